@@ -1,0 +1,120 @@
+# SPDX-License-Identifier: MIT
+# `make help` lists the targets.
+
+BUILD ?= build
+PREFIX ?= /usr/local
+LIBDIR ?= $(PREFIX)/lib
+CFLAGS ?= -O2 -g
+# What tools/scripts/install-deps fetches or unpacks.
+DEPS ?= $(abspath $(BUILD))/deps
+export DEPS
+
+VERSION := $(shell awk '/define COLLCOMM_VERSION_/ { printf "%s%s", dot, $$3; dot = "." }' \
+		lib/include/collcomm.h)
+SONAME := libcollcomm.so.0
+MACHINE := $(shell $(CC) -dumpmachine)
+ARCH := $(firstword $(subst -, ,$(MACHINE)))
+JOBS := $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
+SUBMAKE := --no-print-directory $(JOBS)
+
+UNPACKED := $(wildcard $(DEPS)/root)
+ifneq ($(UNPACKED),)
+UNPACKED_LIBS := $(UNPACKED)/usr/lib/$(shell uname -m)-linux-gnu
+export PATH := $(UNPACKED)/usr/bin:$(PATH)
+export LD_LIBRARY_PATH := $(UNPACKED_LIBS):$(UNPACKED)/usr/lib$(LD_LIBRARY_PATH:%=:%)
+export PYTHONPATH := $(UNPACKED)/usr/lib/python3/dist-packages$(PYTHONPATH:%=:%)
+DEPS_CPPFLAGS := -isystem $(UNPACKED)/usr/include -isystem $(UNPACKED)/usr/include/$(MACHINE)
+DEPS_LDFLAGS := -L$(UNPACKED_LIBS)
+HWLOC_RPATH := -Wl,--disable-new-dtags,-rpath,$(UNPACKED_LIBS)
+endif
+
+WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wvla -Wundef -Wstrict-prototypes \
+	    -Wmissing-prototypes $(if $(WERROR),-Werror)
+SANITIZERS := $(SANITIZE:%=-fsanitize=% -fno-sanitize-recover=all -fno-omit-frame-pointer)
+ALL_CPPFLAGS = -D_GNU_SOURCE -Ilib -Ilib/include $(DEPS_CPPFLAGS) $(CPPFLAGS)
+# The last two come after the user's flags, because results must not depend on those.
+ALL_CFLAGS = -std=gnu11 -pthread -fPIC -fno-semantic-interposition -ffunction-sections $(WARNINGS) \
+	     $(CFLAGS) $(SANITIZERS) -fno-fast-math -ffp-contract=off
+ALL_LDFLAGS = -pthread -Wl,--gc-sections $(SANITIZERS) $(DEPS_LDFLAGS) $(LDFLAGS)
+
+has_header = $(shell $(CC) $(ALL_CPPFLAGS) -include $1 -E -x c /dev/null >/dev/null 2>&1 && echo y)
+HWLOC ?= $(call has_header,hwloc.h)
+
+ifeq ($(V),)
+.SILENT:
+endif
+say = $(if $(findstring s,$(firstword -$(MAKEFLAGS))),:,echo "  $1	$@")
+
+.PHONY: all help install uninstall demo clean FORCE
+all:
+
+include lib/Makefile
+include tools/Makefile
+include selftests/Makefile
+
+all: $(SHARED_LIB) $(STATIC_LIB) $(COMMAND) $(EXAMPLES)
+
+help:
+	echo "make           the libraries, the command and the examples, in $(BUILD)/"
+	echo "make install   under PREFIX [$(PREFIX)], and DESTDIR; also: make uninstall"
+	echo "make demo      a checked AllReduce between processes"
+	echo "make check     the tests, also under sanitizers, and the protocol models"
+	echo "make lint      formatting, linters and type checks; also: make format"
+	echo "make bench     against the MPIs"
+	echo "make docs      the manual, as HTML"
+	echo "The last five first install the packages that they need."
+
+# Rebuilds everything when the compiler, its flags or the libraries found have changed.
+$(BUILD)/flags: export FLAGS := $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(ALL_LDFLAGS) $(HWLOC)
+$(BUILD)/flags: FORCE
+	$(if $(call has_header,openssl/sha.h)$(CROSS),,$(error OpenSSL's headers are missing: \
+		install libssl-dev or openssl-devel, or run `make demo`))
+	mkdir -p $(@D)
+	echo "$$FLAGS" | cmp -s - $@ || echo "$$FLAGS" >$@
+
+define compile
+	$(call say,CC)
+	mkdir -p $(@D)
+	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(FILE_FLAGS) -MMD -MP -c $< -o $@
+endef
+
+define link
+	$(call say,LD)
+	mkdir -p $(@D)
+	$(CC) $(filter %.o %.a,$^) $(ALL_LDFLAGS) $(LIBS) -o $@
+endef
+
+$(BUILD)/obj/%.o: %.c $(BUILD)/flags
+	$(compile)
+
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+install: all
+	install -D -m 755 $(COMMAND) "$(DESTDIR)$(PREFIX)/bin/collcomm"
+	install -D -m 644 lib/include/collcomm.h "$(DESTDIR)$(PREFIX)/include/collcomm.h"
+	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(STATIC_LIB) $(SHARED_LIB).$(VERSION)
+	ln -sf libcollcomm.so.$(VERSION) "$(DESTDIR)$(LIBDIR)/$(SONAME)"
+	ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libcollcomm.so"
+	install -d "$(DESTDIR)$(LIBDIR)/pkgconfig"
+	{ echo "prefix=$(PREFIX)"; echo "libdir=$(LIBDIR)"; \
+	  sed 's/@VERSION@/$(VERSION)/; s/ *@CRYPTO@/$(SHARED_CRYPTO:%= %)/' lib/collcomm.pc.in; \
+	} >"$(DESTDIR)$(LIBDIR)/pkgconfig/collcomm.pc"
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man1" Documentation/man/collcomm.1
+	echo "Installed collcomm $(VERSION) under $(DESTDIR)$(PREFIX)"
+
+uninstall:
+	cd "$(DESTDIR)$(PREFIX)" && rm -f bin/collcomm include/collcomm.h share/man/man1/collcomm.1
+	cd "$(DESTDIR)$(LIBDIR)" && rm -f libcollcomm.a libcollcomm.so $(SONAME) \
+		libcollcomm.so.$(VERSION) pkgconfig/collcomm.pc
+
+DEMO_RANKS ?= $(if $(filter 1 2 3,$(shell nproc)),2,4)
+demo:
+	tools/scripts/install-deps demo
+	$(MAKE) $(SUBMAKE) -s all
+	$(COMMAND) run -n $(DEMO_RANKS) $(BUILD)/examples/demo
+
+# Keeps what was fetched.
+clean:
+	rm -rf $(filter-out $(BUILD)/deps,$(wildcard $(BUILD)/*))

@@ -1,0 +1,232 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "api/config.h"
+#include "base/settings.h"
+#include "plan/plan.h"
+
+#define MAX_CONFIG_BYTES 4096
+
+static int copy_fields(struct collcomm_config *fields, const struct collcomm_config *given)
+{
+	size_t size, unit;
+
+	*fields = (struct collcomm_config)COLLCOMM_CONFIG_INIT;
+	if (!given)
+		return 0;
+	size = given->size;
+	if (size < sizeof(given->size))
+		return cc_error(-EINVAL, "config.size is %zu; start from COLLCOMM_CONFIG_INIT", size);
+	if (size > MAX_CONFIG_BYTES)
+		return cc_error(-E2BIG, "config.size is %zu, above %d; start from COLLCOMM_CONFIG_INIT",
+				size, MAX_CONFIG_BYTES);
+	for (size_t i = sizeof(*fields); i < size; i++)
+		if (((const char *)given)[i])
+			return cc_error(-E2BIG,
+					"config sets a field at byte %zu that this version of collcomm does not know",
+					i);
+	/* A field that the size cuts through takes its default. */
+	unit = size < offsetof(struct collcomm_config, domain) ? sizeof(int) : sizeof(void *);
+	memcpy(fields, given, min_size(size / unit * unit, sizeof(*fields)));
+	return 0;
+}
+
+static int fill_int(int *field, enum cc_setting setting)
+{
+	return *field == COLLCOMM_DEFAULT ? cc_getenv_int(cc_settings[setting].name, field) : 0;
+}
+
+static int or_default(int field, int fallback)
+{
+	return field == COLLCOMM_DEFAULT ? fallback : field;
+}
+
+static int fill_text(const char **field, enum cc_setting setting, const char *name)
+{
+	*field = *field ?: cc_setting(setting);
+	if (*field && strnlen(*field, CC_MAX_NAME + 1) > CC_MAX_NAME)
+		return cc_error(-EINVAL, "%s is longer than %d bytes", name, CC_MAX_NAME);
+	return 0;
+}
+
+int cc_check_timeout(int timeout_ms)
+{
+	if (timeout_ms < -1)
+		return cc_error(-EINVAL, "timeout_ms is %d; it must be at least 0, or -1 for none",
+				timeout_ms);
+	return 0;
+}
+
+int cc_check_nranks(int nranks)
+{
+	if (nranks < 1 || nranks > CC_MAX_RANKS)
+		return cc_error(-EINVAL, "nranks is %d; it must be 1 to %d", nranks, CC_MAX_RANKS);
+	return 0;
+}
+
+static int check_rank(const char *name, int rank, int nranks)
+{
+	if (rank < 0 || rank >= nranks)
+		return cc_error(-EINVAL, "%s is %d; with %d ranks it must be 0 to %d", name, rank,
+				nranks, nranks - 1);
+	return 0;
+}
+
+static int resolve_ranks(struct cc_job *job, struct collcomm_config *fields,
+			 const struct cc_launch *launch)
+{
+	int err;
+
+	/* A caller who asks for one rank means this process, whatever launched it. */
+	if (fields->nranks == 1)
+		fields->rank = or_default(fields->rank, 0);
+	err = fill_int(&fields->nranks, CC_SETTING_NRANKS) ?: fill_int(&fields->rank, CC_SETTING_RANK);
+	if (err)
+		return err;
+	if (launch->many_hosts && or_default(fields->nranks, launch->nranks) == launch->nranks)
+		return cc_error(-EOPNOTSUPP,
+				"%s spread the job over several hosts, and this version runs on one",
+				launch->launcher);
+	if (launch->launcher) {
+		fields->nranks = or_default(fields->nranks, launch->nranks);
+		fields->rank = or_default(fields->rank, fields->nranks == 1 ? 0 : launch->rank);
+	}
+	job->terms.nranks = or_default(fields->nranks, 1);
+	job->rank = or_default(fields->rank, 0);
+	err = cc_check_nranks(job->terms.nranks);
+	if (!err && job->terms.nranks > 1 && fields->rank == COLLCOMM_DEFAULT)
+		return cc_error(-EINVAL, "nranks is %d, but no rank is given; set it, or COLLCOMM_RANK",
+				job->terms.nranks);
+	if (!err && job->rank && fields->nranks == COLLCOMM_DEFAULT)
+		return cc_error(-EINVAL, "rank is %d, but no nranks is given; set it, or COLLCOMM_NRANKS",
+				job->rank);
+	return err ?: check_rank("rank", job->rank, job->terms.nranks);
+}
+
+static int resolve_name(struct cc_job *job, struct collcomm_config *fields,
+			const struct cc_launch *launch)
+{
+	const char *id = fields->id ? fields->id->text : NULL;
+	char text[2 * sizeof(launch->identity) + 1];
+	int err;
+
+	if (!id && !fields->address && !fields->rank_table && !fields->exchange) {
+		id = fields->secret ? NULL : cc_setting(CC_SETTING_ID);
+		fields->address = cc_setting(CC_SETTING_ADDRESS);
+		fields->rank_table = cc_setting(CC_SETTING_RANK_TABLE);
+	}
+	if (!!id + !!fields->address + !!fields->rank_table + !!fields->exchange > 1)
+		return cc_error(-EINVAL, "give at most one of id, address, rank_table and exchange");
+	if (fields->address || fields->rank_table)
+		return cc_error(-EOPNOTSUPP,
+				"this version runs on one host, and takes no %s; use an id, or a domain",
+				fields->address ? "address" : "rank table");
+	err = fill_text(&fields->domain, CC_SETTING_DOMAIN, "domain") ?:
+		      fill_text(&fields->secret, CC_SETTING_SECRET, "secret");
+	if (!err && id)
+		err = cc_id_check(id);
+	if (err)
+		return err;
+	snprintf(text, sizeof(text), "%u", geteuid());
+	cc_digest_add(&job->name, text);
+	cc_hex(text, launch->identity.bytes, sizeof(launch->identity));
+	cc_digest_add(&job->name, id ?: fields->secret ?: text);
+	cc_digest_add(&job->name, fields->domain);
+	cc_digest_add(&job->terms.host_id, cc_setting(CC_SETTING_HOST_ID));
+	job->socket_dir = cc_setting(CC_SETTING_SOCKET_DIR);
+	return 0;
+}
+
+static int check_transports(const char *list)
+{
+	static const char *const known[] = { "shm", "kmod", "verbs", "tcp" };
+	static const char separators[] = ", ";
+	bool shm = false;
+
+	for (const char *name = list + strspn(list, separators); *name;) {
+		size_t length = strcspn(name, separators), i = 0;
+
+		while (i < ARRAY_SIZE(known) &&
+		       (strlen(known[i]) != length || strncasecmp(name, known[i], length) != 0))
+			i++;
+		if (i == ARRAY_SIZE(known))
+			return cc_error(-EINVAL,
+					"transports names \"%.*s\"; the names are kmod, shm, verbs and tcp",
+					(int)min_size(length, 64), name);
+		shm |= i == 0;
+		name += length + strspn(name + length, separators);
+	}
+	if (!shm && !list[strspn(list, separators)])
+		return cc_error(-EINVAL, "transports names none; allow at least shm");
+	if (!shm)
+		return cc_error(-ENODEV, "transports is \"%.64s\", but this version has only shm", list);
+	return 0;
+}
+
+static int resolve_algorithm(struct cc_config *config)
+{
+	const char *name = cc_setting(CC_SETTING_ALGORITHM);
+
+	if (name && !cc_same_name(name, "auto")) {
+		config->algorithm = cc_algorithm_name(name);
+		if (!config->algorithm)
+			return cc_error(-EINVAL,
+					"COLLCOMM_ALGORITHM is \"%.64s\"; use auto, one-shot, two-shot, ring or halving-doubling",
+					name);
+	}
+	snprintf(config->job.terms.algorithm, sizeof(config->job.terms.algorithm), "%s",
+		 config->algorithm ?: "auto");
+	return 0;
+}
+
+static int resolve_behaviour(struct cc_config *config, struct collcomm_config *fields)
+{
+	struct cc_job *job = &config->job;
+	int wrap_after = 0;
+	int err = fill_int(&fields->root, CC_SETTING_ROOT) ?:
+		  fill_int(&fields->deterministic, CC_SETTING_DETERMINISTIC) ?:
+		  fill_int(&fields->timeout_ms, CC_SETTING_TIMEOUT_MS) ?:
+		  fill_text(&fields->transports, CC_SETTING_TRANSPORTS, "transports") ?:
+		  cc_getenv_int(cc_settings[CC_SETTING_WRAP_AFTER].name, &wrap_after);
+
+	if (err)
+		return err;
+	job->terms.root = or_default(fields->root, 0);
+	job->terms.deterministic = or_default(fields->deterministic, 0);
+	job->timeout_ms = or_default(fields->timeout_ms, CC_DEFAULT_TIMEOUT_MS);
+	job->origin = -(uint32_t)wrap_after;
+	if (fields->reserved)
+		return cc_error(-EINVAL, "config.reserved is %d; it must be 0", fields->reserved);
+	if (job->terms.deterministic & ~1)
+		return cc_error(-EINVAL, "deterministic is %d; it must be 0 or 1",
+				job->terms.deterministic);
+	return check_rank("root", job->terms.root, job->terms.nranks) ?:
+	       cc_check_timeout(job->timeout_ms) ?:
+	       check_transports(fields->transports ?: "shm") ?:
+	       resolve_algorithm(config) ?:
+	       cc_kernels_find(cc_setting(CC_SETTING_ISA), &config->kernels);
+}
+
+int cc_config_resolve(struct cc_config *config, const struct collcomm_config *given,
+		      int local_ranks)
+{
+	struct cc_job *job = &config->job;
+	struct collcomm_config fields;
+	struct cc_launch launch;
+	int err = copy_fields(&fields, given);
+
+	*config = (struct cc_config){ .job.terms.nranks = local_ranks };
+	if (!err && !local_ranks) {
+		job->exchange = fields.exchange;
+		job->exchange_arg = fields.exchange_arg;
+		err = cc_launch_detect(&launch) ?: resolve_ranks(job, &fields, &launch) ?:
+						   resolve_name(job, &fields, &launch);
+	}
+	err = err ?: resolve_behaviour(config, &fields);
+	if (!err)
+		cc_host_probe(&job->host);
+	return err;
+}

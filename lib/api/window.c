@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: MIT
+/* Windows, and the memory that peers can map. */
+#include <stdlib.h>
+
+#include "api/comm.h"
+#include "exec/header.h"
+#include "transport/shm.h"
+
+_Static_assert(sizeof(struct cc_window_part) <= CC_MAIL_BYTES, "a part must fit beside a header");
+
+int collcomm_mem_alloc(void **ptr, size_t size)
+{
+	int err;
+
+	if (!ptr)
+		return cc_report(__func__, cc_error(-EINVAL, "ptr is NULL"));
+	*ptr = NULL;
+	err = size ? cc_shm_alloc(ptr, size) : 0;
+	return err ? cc_report(__func__, err) : 0;
+}
+
+int collcomm_mem_free(void *ptr)
+{
+	int err = ptr ? cc_shm_free(ptr) : 0;
+
+	return err ? cc_report(__func__, err) : 0;
+}
+
+const struct cc_window *cc_find_window(const struct collcomm_comm *comm, const void *buf,
+				       size_t size)
+{
+	const struct collcomm_window *window;
+
+	TAILQ_FOREACH(window, &comm->windows, link) {
+		const struct cc_window_view *own = &window->views[comm->engine.transport.rank];
+
+		if (window->window.reachable &&
+		    cc_fits((uintptr_t)buf - (uintptr_t)own->base, size, own->size))
+			return &window->window;
+	}
+	return NULL;
+}
+
+void cc_drop_window(struct collcomm_comm *comm, struct collcomm_window *window)
+{
+	struct cc_transport *transport = &comm->engine.transport;
+
+	if (transport->process == cc_process_token)
+		cc_await_sibling_threads(&comm->engine);
+	TAILQ_REMOVE(&comm->windows, window, link);
+	comm->nwindows--;
+	transport->ops->window_release(transport, &window->window);
+	free(window);
+}
+
+static int barrier(struct cc_engine *engine)
+{
+	return cc_gather(engine, CC_WINDOW_REGISTER, NULL, NULL, 0);
+}
+
+/* One descriptor is in flight at a time, however many ranks there are. */
+static int map_part(struct cc_engine *engine, struct cc_window *window, unsigned int owner,
+		    const struct cc_window_part *part)
+{
+	struct cc_transport *transport = &engine->transport;
+	bool mine = owner == transport->rank;
+	int err = barrier(engine);
+
+	/* After that barrier, the last owner has withdrawn its part. */
+	if (!err && mine && (err = transport->ops->window_publish(transport, window)))
+		return cc_fail_here(engine, err);
+	err = err ?: barrier(engine);
+	if (!err && !mine &&
+	    (err = transport->ops->window_import(transport, &window->views[owner], part)))
+		return cc_fail_here(engine, err);
+	err = err ?: barrier(engine);
+	if (!err && mine)
+		transport->ops->window_withdraw(transport);
+	return err;
+}
+
+static int share_window(struct cc_engine *engine, struct cc_window *window, char *buf, size_t size)
+{
+	struct cc_window_part parts[CC_MAX_RANKS], mine = { .address = buf, .size = size };
+	struct cc_transport *transport = &engine->transport;
+	bool one_process = true, all_publish = true;
+	int err;
+
+	transport->ops->window_hold(window, &mine);
+	err = cc_gather(engine, CC_WINDOW_REGISTER, &mine, parts, sizeof(mine));
+	if (err)
+		return err;
+	for (unsigned int rank = 0; rank < transport->nranks; rank++) {
+		one_process &= cc_same_process(transport, rank);
+		all_publish &= parts[rank].publishes || !parts[rank].size;
+	}
+	window->reachable = one_process || all_publish;
+	for (unsigned int rank = 0; !err && rank < transport->nranks; rank++) {
+		window->views[rank].size = parts[rank].size;
+		if (one_process || rank == transport->rank)
+			window->views[rank].base = parts[rank].address;
+		if (!one_process && all_publish && parts[rank].size)
+			err = map_part(engine, window, rank, &parts[rank]);
+	}
+	return err;
+}
+
+static int check_registration(const struct collcomm_comm *comm, const void *buf, size_t size,
+			      struct collcomm_window **window, unsigned int flags)
+{
+	if (!window)
+		return cc_error(-EINVAL, "window is NULL");
+	if (flags & ~COLLCOMM_WINDOW_SYMMETRIC)
+		return cc_error(-EINVAL, "flags is %#x; it must be 0 or COLLCOMM_WINDOW_SYMMETRIC",
+				flags);
+	if (size && !buf)
+		return cc_error(-EINVAL, "buf is NULL");
+	if (size > PTRDIFF_MAX || (uintptr_t)buf + size < (uintptr_t)buf)
+		return cc_error(-EINVAL, "buf runs past the end of memory");
+	if (comm->nwindows == CC_MAX_WINDOWS)
+		return cc_error(-EINVAL, "the communicator has %d windows already; deregister some",
+				CC_MAX_WINDOWS);
+	return 0;
+}
+
+static int register_window(struct collcomm_comm *comm, void *buf, size_t size,
+			   struct collcomm_window **made)
+{
+	struct cc_engine *engine = &comm->engine;
+	struct collcomm_window *window =
+		calloc(1, sizeof(*window) + engine->transport.nranks * sizeof(window->views[0]));
+	int err;
+
+	if (!window)
+		return cc_fail_here(engine, cc_error(-ENOMEM, "no memory for a window"));
+	window->window = (struct cc_window){ .id = ++comm->registrations, .views = window->views };
+	TAILQ_INSERT_TAIL(&comm->windows, window, link);
+	comm->nwindows++;
+	err = share_window(engine, &window->window, buf, size);
+	if (err) {
+		cc_drop_window(comm, window);
+		return err;
+	}
+	cc_end_turn(engine);
+	*made = window;
+	return 0;
+}
+
+int collcomm_window_register(struct collcomm_comm *comm, void *buf, size_t size,
+			     struct collcomm_window **window, unsigned int flags)
+{
+	int err = cc_check_working(comm);
+
+	if (window)
+		*window = NULL;
+	if (err)
+		return cc_report(__func__, err);
+	err = check_registration(comm, buf, size, window, flags);
+	if (err)
+		cc_refuse_turn(&comm->engine,
+			       &(struct cc_signature){ .what = cc_what(CC_WINDOW_REGISTER, 0, 0),
+						       .turn = comm->engine.turn });
+	else
+		err = register_window(comm, buf, size, window);
+	return err ? cc_report(__func__, err) : 0;
+}
+
+int collcomm_window_deregister(struct collcomm_comm *comm, struct collcomm_window *window)
+{
+	struct collcomm_window *known;
+
+	if (!comm)
+		return cc_report(__func__, cc_check_comm(comm));
+	TAILQ_FOREACH(known, &comm->windows, link) {
+		if (known == window) {
+			cc_drop_window(comm, window);
+			return 0;
+		}
+	}
+	return cc_report(__func__, cc_error(-EINVAL, "the window is not one of this communicator's, or was deregistered"));
+}

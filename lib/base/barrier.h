@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+/* Accesses to memory that other ranks share, under their kernel names. */
+#ifndef CC_BASE_BARRIER_H
+#define CC_BASE_BARRIER_H
+
+#include <stdbool.h>
+
+#define READ_ONCE(var) __atomic_load_n(&(var), __ATOMIC_RELAXED)
+#define WRITE_ONCE(var, value) __atomic_store_n(&(var), (value), __ATOMIC_RELAXED)
+#define smp_load_acquire(ptr) __atomic_load_n((ptr), __ATOMIC_ACQUIRE)
+#define smp_store_release(ptr, value) __atomic_store_n((ptr), (value), __ATOMIC_RELEASE)
+#define xchg(ptr, value) __atomic_exchange_n((ptr), (value), __ATOMIC_SEQ_CST)
+#define try_cmpxchg(ptr, old, value) \
+	__atomic_compare_exchange_n((ptr), (old), (value), false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)
+
+#if defined(__x86_64__)
+/* Several times cheaper than the mfence that some compilers emit. */
+#define smp_mb() __asm__ volatile("lock addl $0, -4(%%rsp)" : : : "memory", "cc")
+#define cpu_relax() __builtin_ia32_pause()
+#elif defined(__aarch64__)
+#define smp_mb() __asm__ volatile("dmb ish" : : : "memory")
+/* "yield" takes no time on most cores; "isb" pauses about as long as x86 does. */
+#define cpu_relax() __asm__ volatile("isb" : : : "memory")
+#else
+#error "collcomm knows the barriers of x86-64 and arm64 only"
+#endif
+
+#endif

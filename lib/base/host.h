@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/* What the host gives the calling thread: CPUs, caches and a share of their time. */
+#ifndef CC_BASE_HOST_H
+#define CC_BASE_HOST_H
+
+#include "base/util.h"
+
+#define CC_MAX_CPUS 8192
+
+struct cc_cpus {
+	uint64_t words[CC_MAX_CPUS / 64];
+};
+
+struct cc_host {
+	struct cc_cpus allowed;
+	uint64_t l2_bytes;
+	uint64_t l3_bytes;
+	uint32_t l3_cpus; /* how many CPUs share that cache */
+	uint32_t quota_millicpus; /* the tightest cgroup limit; 0: none */
+	uint64_t quota_group; /* names the cgroup that sets it */
+};
+
+/* Never fails: what cannot be read gets a modest default. */
+void cc_host_probe(struct cc_host *host);
+
+unsigned int cc_cpus_common(const struct cc_cpus *a, const struct cc_cpus *b);
+
+static inline unsigned int cc_cpus_count(const struct cc_cpus *cpus)
+{
+	return cc_cpus_common(cpus, cpus);
+}
+
+static inline bool cc_cpus_has(const struct cc_cpus *cpus, unsigned int cpu)
+{
+	return cpus->words[cpu / 64] >> cpu % 64 & 1;
+}
+
+/* Reads the start of a small file as a string. */
+__printf(3, 4) bool cc_read_file(char *text, size_t size, const char *path_format, ...);
+
+#endif

@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/process.h"
+
+uint64_t cc_process_token;
+
+static pthread_mutex_t process_lock = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, cc_fd) private_fds;
+static int fork_handler_status;
+
+void cc_process_lock(void)
+{
+	pthread_mutex_lock(&process_lock);
+}
+
+void cc_process_unlock(void)
+{
+	pthread_mutex_unlock(&process_lock);
+}
+
+int cc_fd_adopt(struct cc_fd *owner, int fd)
+{
+	owner->fd = fd;
+	if (fd >= 0)
+		LIST_INSERT_HEAD(&private_fds, owner, link);
+	return fd;
+}
+
+void cc_fd_close_locked(struct cc_fd *owner)
+{
+	if (owner->fd < 0)
+		return;
+	LIST_REMOVE(owner, link);
+	close(owner->fd);
+	owner->fd = -1;
+}
+
+void cc_fd_close(struct cc_fd *owner)
+{
+	cc_process_lock();
+	cc_fd_close_locked(owner);
+	cc_process_unlock();
+}
+
+static void enter_child(void)
+{
+	while (!LIST_EMPTY(&private_fds))
+		cc_fd_close_locked(LIST_FIRST(&private_fds));
+	cc_process_token = 0;
+	cc_process_unlock();
+}
+
+/* At load, because a fork must never find the lock taken and the handlers missing. */
+static void __attribute__((constructor)) watch_forks(void)
+{
+	fork_handler_status = pthread_atfork(cc_process_lock, cc_process_unlock, enter_child);
+}
+
+int cc_random(void *bytes, size_t size)
+{
+	ssize_t got;
+	int fd;
+
+	if (TEMP_FAILURE_RETRY(getrandom(bytes, size, 0)) == (ssize_t)size)
+		return 0;
+	/* Old seccomp profiles deny getrandom(). */
+	fd = open("/dev/urandom", O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return cc_system_error("get random bytes");
+	got = read(fd, bytes, size);
+	close(fd);
+	return got == (ssize_t)size ? 0 : cc_error(-EIO, "cannot read /dev/urandom");
+}
+
+int cc_process_init(void)
+{
+	uint64_t token;
+	int err = 0;
+
+	if (fork_handler_status)
+		return cc_error(-ENOMEM, "no memory was left to register fork handlers");
+	cc_process_lock();
+	if (!cc_process_token) {
+		err = cc_random(&token, sizeof(token));
+		if (!err)
+			cc_process_token = token | 1;
+	}
+	cc_process_unlock();
+	return err;
+}

@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: MIT
+#include <ctype.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/settings.h"
+
+#define SETTING(id, ...) [CC_SETTING_##id] = { .name = "COLLCOMM_" #id, .purpose = __VA_ARGS__ }
+
+const struct cc_setting_info cc_settings[CC_SETTINGS] = {
+	SETTING(RANK, "this process's rank"),
+	SETTING(NRANKS, "the number of ranks"),
+	SETTING(ROOT, "the rank that the others meet at"),
+	SETTING(DETERMINISTIC, "1: the same bits whatever algorithm is forced"),
+	SETTING(TIMEOUT_MS, "how long to wait for a peer; -1: no limit"),
+	SETTING(DOMAIN, "tells apart communicators that start together"),
+	SETTING(TRANSPORTS, "the transports allowed"),
+	SETTING(SECRET, "tells this job from others", .secret = true),
+	SETTING(ID, "the id to meet by", .secret = true),
+	SETTING(ADDRESS, "the root's host:port"),
+	SETTING(RANK_TABLE, "the path of an HCCL rank table"),
+	SETTING(ALGORITHM, "forces an algorithm"),
+	SETTING(ISA, "forces an instruction set"),
+	SETTING(SOCKET_DIR, "a directory to meet in, across network namespaces"),
+	SETTING(HOST_ID, "ranks that differ in it count as on different hosts"),
+	SETTING(DEBUG, "1: report choices and failures on stderr"),
+	SETTING(WRAP_AFTER, "for tests: counters wrap after this many steps"),
+};
+
+const char *cc_getenv(const char *name)
+{
+	const char *value = secure_getenv(name);
+
+	return value && *value ? value : NULL;
+}
+
+const char *cc_setting(enum cc_setting setting)
+{
+	return cc_getenv(cc_settings[setting].name);
+}
+
+int cc_getenv_int(const char *name, int *value)
+{
+	const char *text = cc_getenv(name);
+	long parsed;
+	char *end;
+
+	if (!text)
+		return 0;
+	parsed = strtol(text, &end, 10);
+	if (end == text || end[strspn(end, " \t\r\n")] || parsed <= INT_MIN || parsed > INT_MAX)
+		return cc_error(-EINVAL, "%s is \"%.64s\"; it must be a whole number below 2^31",
+				name, text);
+	*value = parsed;
+	return 0;
+}
+
+bool cc_same_name(const char *a, const char *b)
+{
+	for (;; a++, b++) {
+		a += strspn(a, "-_");
+		b += strspn(b, "-_");
+		if (tolower((unsigned char)*a) != tolower((unsigned char)*b))
+			return false;
+		if (!*a)
+			return true;
+	}
+}

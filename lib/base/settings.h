@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/* Every COLLCOMM_* variable. Documentation/settings.rst has the same table. */
+#ifndef CC_BASE_SETTINGS_H
+#define CC_BASE_SETTINGS_H
+
+#include "base/util.h"
+
+enum cc_setting {
+	CC_SETTING_RANK,
+	CC_SETTING_NRANKS,
+	CC_SETTING_ROOT,
+	CC_SETTING_DETERMINISTIC,
+	CC_SETTING_TIMEOUT_MS,
+	CC_SETTING_DOMAIN,
+	CC_SETTING_TRANSPORTS,
+	CC_SETTING_SECRET,
+	CC_SETTING_ID,
+	CC_SETTING_ADDRESS,
+	CC_SETTING_RANK_TABLE,
+	CC_SETTING_ALGORITHM,
+	CC_SETTING_ISA,
+	CC_SETTING_SOCKET_DIR,
+	CC_SETTING_HOST_ID,
+	CC_SETTING_DEBUG,
+	CC_SETTING_WRAP_AFTER,
+	CC_SETTINGS
+};
+
+struct cc_setting_info {
+	const char *name;
+	const char *purpose;
+	bool secret;
+};
+
+extern const struct cc_setting_info cc_settings[CC_SETTINGS];
+
+/* These give NULL for a variable that is unset or empty. */
+const char *cc_getenv(const char *name);
+const char *cc_setting(enum cc_setting setting);
+
+/* Reads the variable as a decimal int. Leaves @value alone if it is not set. */
+int cc_getenv_int(const char *name, int *value);
+
+/* Whether two names are equal but for case, hyphens and underscores. */
+bool cc_same_name(const char *a, const char *b);
+
+#endif

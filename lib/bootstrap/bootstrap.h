@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: MIT */
+/* How the ranks of a job find each other, and come to share memory. */
+#ifndef CC_BOOTSTRAP_BOOTSTRAP_H
+#define CC_BOOTSTRAP_BOOTSTRAP_H
+
+#include <collcomm.h>
+
+#include "base/digest.h"
+#include "transport/transport.h"
+
+/* What all ranks must have in common. */
+struct cc_terms {
+	int32_t nranks;
+	int32_t root;
+	int32_t deterministic;
+	char algorithm[20]; /* forced, or "auto" */
+	struct cc_digest host_id;
+};
+
+struct cc_job {
+	int rank;
+	struct cc_terms terms;
+	int timeout_ms;
+	uint32_t origin; /* of the counters, if this rank is the one to make them */
+	struct cc_digest name; /* of the user, the job and the domain */
+	const char *socket_dir; /* NULL: an abstract socket */
+	collcomm_exchange_fn exchange;
+	void *exchange_arg;
+	struct cc_host host;
+};
+
+struct cc_launch {
+	const char *launcher; /* NULL: none, and the rest is empty */
+	int rank;
+	int nranks;
+	bool many_hosts;
+	struct cc_digest identity;
+};
+
+int cc_launch_detect(struct cc_launch *launch);
+
+int cc_id_create(struct collcomm_id *id);
+/* @text has at least sizeof(struct collcomm_id) bytes, or a NUL. */
+int cc_id_check(const char *text);
+
+/*
+ * Gives @transport the job's memory and enters it. The other ranks may not all have come yet.
+ *
+ * A rank that has already failed passes its error as @err, with the thread's last error explaining
+ * it. It still comes, to tell the others. It allocates nothing before they have heard.
+ * The caller leaves the transport if it has operations, even after a failure.
+ */
+int cc_meet(struct cc_job *job, struct cc_transport *transport, int err);
+
+/* For a rank whose configuration is refused: does its part of the caller's allgather. */
+void cc_decline_exchange(const struct cc_job *job, int err);
+
+#endif

@@ -1,0 +1,303 @@
+// SPDX-License-Identifier: MIT
+/* The side of the rank that hosts the meeting. */
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "base/clock.h"
+#include "bootstrap/meeting.h"
+#include "transport/shm.h"
+
+/* Guests served at once. The rest wait in the backlog, where they cost the host no descriptor. */
+#define DESKS 4
+#define POLL_MS 20
+#define PROBE_PERIOD (100 * CC_MSEC)
+/* A connection that says nothing gives up its desk after this long. */
+#define SILENCE (500 * CC_MSEC)
+/* After a failure the host stays to tell latecomers, but a death must be reported in a second. */
+#define LINGER (2 * CC_SEC)
+#define LINGER_AFTER_DEATH (500 * CC_MSEC)
+
+struct desk {
+	struct cc_fd socket;
+	int rank; /* -1 until it has been sent the memory */
+	uint64_t since;
+};
+
+struct meeting {
+	const struct cc_job *job;
+	struct cc_venue *venue;
+	struct cc_transport *transport;
+	struct desk desks[DESKS];
+	uint64_t processes[CC_MAX_RANKS]; /* by rank, of those that have said hello */
+	int nheard;
+	int expected; /* the most ranks that any has spoken of */
+	int nentered;
+	struct cc_note verdict; /* status 0 until the meeting fails */
+	uint64_t end;
+};
+
+static bool has_memory(const struct meeting *meeting)
+{
+	return meeting->transport->ops;
+}
+
+/* The thread's last error explains @err. */
+static void fail(struct meeting *meeting, int err)
+{
+	struct cc_transport *transport = meeting->transport;
+
+	if (meeting->verdict.status)
+		return;
+	if (has_memory(meeting)) {
+		uint64_t failure = cc_failure(transport->board->origin + 1, transport->rank, err);
+
+		err = cc_recall_failure(transport, cc_post_failure(transport, failure, cc_error_text()));
+	}
+	cc_note_fill(&meeting->verdict, err, 0);
+	meeting->end = min_size(meeting->end,
+				cc_now() + (err == -ECONNRESET ? LINGER_AFTER_DEATH : LINGER));
+}
+
+static void fail_for_death(struct meeting *meeting, int rank)
+{
+	fail(meeting, cc_error(-ECONNRESET, "rank %d died or exited during set-up; see that rank's output",
+			       rank));
+}
+
+static int differ(const struct cc_job *job, const struct cc_hello *hello, const char *setting,
+		  int mine, int theirs)
+{
+	if (mine == theirs)
+		return 0;
+	return cc_error(-EPROTO, "ranks disagree about %s: rank %d has %d, but rank %d has %d",
+			setting, job->rank, mine, hello->rank, theirs);
+}
+
+static int check_terms(const struct cc_job *job, const struct cc_hello *hello)
+{
+	const struct cc_terms *mine = &job->terms, *theirs = &hello->terms;
+	const int length = sizeof(mine->algorithm);
+
+	if (strncmp(mine->algorithm, theirs->algorithm, length) != 0)
+		return cc_error(-EPROTO,
+				"ranks disagree about COLLCOMM_ALGORITHM: rank %d has %s, but rank %d has %.*s",
+				job->rank, mine->algorithm, hello->rank, length, theirs->algorithm);
+	if (!cc_digest_equal(&mine->host_id, &theirs->host_id))
+		return cc_error(-ENODEV,
+				"ranks %d and %d differ in COLLCOMM_HOST_ID, and this version has no transport between hosts",
+				job->rank, hello->rank);
+	return differ(job, hello, "nranks", mine->nranks, theirs->nranks) ?:
+	       differ(job, hello, "root", mine->root, theirs->root) ?:
+	       differ(job, hello, "deterministic", mine->deterministic, theirs->deterministic);
+}
+
+static int check_hello(struct meeting *meeting, const struct cc_hello *hello)
+{
+	bool duplicate = meeting->processes[hello->rank];
+
+	meeting->processes[hello->rank] = hello->process;
+	meeting->nheard += !duplicate;
+	if (hello->terms.nranks > meeting->expected)
+		meeting->expected = hello->terms.nranks;
+	if (hello->note.status < 0)
+		return cc_error(hello->note.status, "%s", hello->note.text);
+	if (duplicate)
+		return cc_error(-EPROTO,
+				"two ranks both claim to be rank %d; give each its own rank, and jobs that run together their own id or domain",
+				hello->rank);
+	return check_terms(meeting->job, hello);
+}
+
+static void dismiss(struct desk *desk, const struct cc_note *note)
+{
+	struct cc_note come_again;
+
+	cc_note_fill(&come_again, CC_COME_AGAIN, 0);
+	if (desk->socket.fd >= 0 && desk->rank < 0)
+		cc_message_send(desk->socket.fd, note ?: &come_again, sizeof(*note));
+	cc_fd_close(&desk->socket);
+}
+
+static int admit(struct meeting *meeting, struct desk *desk, int rank)
+{
+	struct cc_note welcome;
+	int err;
+
+	cc_note_fill(&welcome, 0, cc_shm_key(meeting->transport));
+	cc_message_send(desk->socket.fd, &welcome, sizeof(welcome));
+	desk->rank = rank;
+	err = cc_shm_send(meeting->transport, desk->socket.fd);
+	/* A guest that has hung up had the memory already, or has died: see_off() tells which. */
+	return err == -EPIPE || err == -ECONNRESET ? 0 : err;
+}
+
+static void greet(struct meeting *meeting, struct desk *desk)
+{
+	struct cc_hello hello;
+	int err = cc_message_receive(desk->socket.fd, &hello.note, sizeof(hello));
+
+	if (err == -EAGAIN)
+		return;
+	if (!err && (hello.rank < 0 || hello.rank >= hello.terms.nranks ||
+		     hello.terms.nranks > CC_MAX_RANKS || !hello.process))
+		err = -EPROTO;
+	/* It has not said who it is, so it fails nobody. Our note shows it our version. */
+	if (err) {
+		dismiss(desk, NULL);
+		return;
+	}
+	/* A rank that has had the verdict is trying again. */
+	if (meeting->verdict.status && meeting->processes[hello.rank] == hello.process) {
+		dismiss(desk, NULL);
+		return;
+	}
+	err = check_hello(meeting, &hello);
+	if (!err && !meeting->verdict.status)
+		err = admit(meeting, desk, hello.rank);
+	if (err)
+		fail(meeting, err);
+	if (meeting->verdict.status)
+		dismiss(desk, &meeting->verdict);
+}
+
+/* A guest with the memory enters it and hangs up, or says why it could not. */
+static void see_off(struct meeting *meeting, struct desk *desk)
+{
+	struct cc_note note;
+	int err = cc_message_receive(desk->socket.fd, &note, sizeof(note));
+
+	if (err == -EAGAIN)
+		return;
+	if (!err && note.status < 0)
+		fail(meeting, cc_error(note.status, "%s", note.text));
+	else if (cc_presence(cc_member(meeting->transport, desk->rank)) == CC_ABSENT)
+		fail_for_death(meeting, desk->rank);
+	else
+		meeting->nentered++;
+	cc_fd_close(&desk->socket);
+}
+
+static void seat(struct meeting *meeting, struct desk *desk, bool others_seated)
+{
+	int err = cc_venue_accept(meeting->venue, &desk->socket);
+
+	desk->rank = -1;
+	desk->since = cc_now();
+	if (!err || err == -EAGAIN)
+		return;
+	/* Short of descriptors, it serves one guest at a time. */
+	if (!others_seated) {
+		cc_explain("rank %d failed: %s", meeting->job->rank, cc_error_text());
+		fail(meeting, err);
+	}
+	cc_nap(CC_MSEC);
+}
+
+static void serve(struct meeting *meeting)
+{
+	struct pollfd fds[DESKS + 1];
+	struct desk *free_desk = NULL;
+	bool any_seated = false;
+
+	for (int i = 0; i < DESKS; i++) {
+		fds[i] = (struct pollfd){ meeting->desks[i].socket.fd, POLLIN, 0 };
+		any_seated |= fds[i].fd >= 0;
+		if (fds[i].fd < 0)
+			free_desk = &meeting->desks[i];
+	}
+	fds[DESKS] = (struct pollfd){ free_desk ? meeting->venue->socket.fd : -1, POLLIN, 0 };
+	if (poll(fds, DESKS + 1, POLL_MS) < 0)
+		cc_nap(CC_MSEC);
+	for (int i = 0; i < DESKS; i++) {
+		struct desk *desk = &meeting->desks[i];
+
+		if (fds[i].revents)
+			(desk->rank < 0 ? greet : see_off)(meeting, desk);
+		else if (fds[i].fd >= 0 && desk->rank < 0 && cc_now() - desk->since > SILENCE)
+			dismiss(desk, NULL);
+	}
+	if (free_desk && fds[DESKS].revents)
+		seat(meeting, free_desk, any_seated);
+}
+
+static void watch_members(struct meeting *meeting)
+{
+	struct cc_transport *transport = meeting->transport;
+
+	transport->ops->probe(transport);
+	for (unsigned int rank = 0; rank < transport->nranks; rank++)
+		if (cc_is_gone(cc_member(transport, rank)))
+			fail_for_death(meeting, rank);
+}
+
+static void fail_for_absence(struct meeting *meeting)
+{
+	bool missing[CC_MAX_RANKS];
+
+	for (int rank = 0; rank < meeting->job->terms.nranks; rank++)
+		missing[rank] = cc_presence(cc_member(meeting->transport, rank)) == CC_ABSENT;
+	if (memchr(missing, true, meeting->job->terms.nranks))
+		fail(meeting, cc_explain_absence(missing, meeting->job->terms.nranks,
+						 meeting->job->timeout_ms));
+}
+
+static bool is_over(struct meeting *meeting)
+{
+	bool late = cc_now() >= meeting->end;
+	uint64_t failure;
+
+	if (meeting->verdict.status)
+		return late || meeting->nheard >= meeting->expected;
+	failure = cc_read_failure(meeting->transport->board);
+	if (failure)
+		fail(meeting, cc_recall_failure(meeting->transport, failure));
+	else if (late)
+		fail_for_absence(meeting);
+	return late || meeting->nentered == meeting->job->terms.nranks;
+}
+
+/* Whoever is still at the door hears something, and does not take the silence for a death. */
+static void close_doors(struct meeting *meeting)
+{
+	struct desk *desk = &meeting->desks[0];
+
+	shutdown(meeting->venue->socket.fd, SHUT_RDWR);
+	for (int i = 0; i < DESKS; i++)
+		dismiss(&meeting->desks[i], NULL);
+	desk->rank = -1;
+	while (!cc_venue_accept(meeting->venue, &desk->socket))
+		dismiss(desk, NULL);
+}
+
+int cc_host_meeting(const struct cc_job *job, struct cc_venue *venue,
+		    struct cc_transport *transport, uint64_t deadline, int err)
+{
+	struct meeting meeting = { job, venue, transport, .nheard = 1, .nentered = 1,
+				   .expected = job->terms.nranks, .end = deadline };
+	uint64_t next_probe = cc_now() + PROBE_PERIOD;
+
+	meeting.processes[job->rank] = cc_process_token;
+	for (int i = 0; i < DESKS; i++)
+		meeting.desks[i].socket.fd = -1;
+	if (!err) {
+		err = cc_shm_create(transport, job->origin, true) ?: cc_shm_enter(transport, &job->host);
+		if (err)
+			cc_explain("rank %d failed: %s", job->rank, cc_error_text());
+	}
+	if (err)
+		fail(&meeting, err);
+	while (!is_over(&meeting)) {
+		serve(&meeting);
+		if (!meeting.verdict.status && cc_now() >= next_probe) {
+			watch_members(&meeting);
+			next_probe = cc_now() + PROBE_PERIOD;
+		}
+	}
+	close_doors(&meeting);
+	if (meeting.verdict.status)
+		return cc_error(meeting.verdict.status, "%s", meeting.verdict.text);
+	return 0;
+}

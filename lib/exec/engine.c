@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <stdlib.h>
+
+#include "exec/engine.h"
+
+/* Loads are in these parts of a CPU, and rounded down. */
+#define WHOLE_CPU 65536
+
+_Static_assert(CC_MAX_PLANES <= CC_LANES, "each plane needs a lane");
+_Static_assert(CC_FUSED_BYTES <= CC_MAIL_BYTES, "fused data must fit beside a header");
+
+int cc_engine_prepare(struct cc_engine *engine, unsigned int rank, unsigned int nranks)
+{
+	int err = 0;
+
+	engine->peers = calloc(nranks, sizeof(*engine->peers));
+	engine->sources = calloc(nranks, sizeof(*engine->sources));
+	engine->destinations = calloc(nranks, sizeof(*engine->destinations));
+	engine->scales = calloc(nranks, sizeof(const struct cc_scales *));
+	for (int id = 0; !err && id < CC_ALGORITHMS; id++)
+		err = cc_plan_build(&engine->plans[id], &cc_algorithms[id], rank, nranks) ?:
+			      cc_workload_count(&engine->workloads[id], &cc_algorithms[id], nranks);
+	if (err || !engine->peers || !engine->sources || !engine->destinations || !engine->scales)
+		return cc_error(-ENOMEM, "no memory for a communicator's plans");
+	return 0;
+}
+
+void cc_engine_free(struct cc_engine *engine)
+{
+	for (int id = 0; id < CC_ALGORITHMS; id++)
+		cc_plan_free(&engine->plans[id]);
+	free(engine->scales);
+	free(engine->destinations);
+	free(engine->sources);
+	free(engine->peers);
+}
+
+size_t cc_engine_private_bytes(const struct cc_engine *engine)
+{
+	size_t bytes = engine->transport.nranks * (sizeof(struct cc_peer) + 3 * sizeof(void *));
+
+	for (int id = 0; id < CC_ALGORITHMS; id++)
+		bytes += cc_plan_bytes(&engine->plans[id]);
+	return bytes;
+}
+
+void cc_engine_attach(struct cc_engine *engine)
+{
+	const struct cc_transport *transport = &engine->transport;
+	size_t me = transport->rank, n = transport->nranks;
+	uint32_t origin = transport->board->origin;
+
+	engine->self = cc_member(transport, me);
+	engine->stamp = origin + 1;
+	engine->turn = origin + 1;
+	engine->probes_seen = origin;
+	/* Until all have come, nobody knows whose CPU this is. */
+	engine->patience = CC_SLEEP;
+	for (size_t rank = 0; rank < n; rank++) {
+		struct cc_peer *peer = &engine->peers[rank];
+
+		for (int swapped = 0; swapped < 2; swapped++)
+			peer->mail[(engine->stamp + swapped) % 2] =
+				&transport->mail[cc_slot_home(n, swapped, me, rank)];
+		peer->bells_out = &transport->bells[me * n + rank];
+		peer->bells_in = &transport->bells[rank * n + me];
+		for (int plane = 0; plane < CC_MAX_PLANES; plane++) {
+			peer->rung[plane] = origin;
+			peer->consumed[plane] = origin;
+		}
+	}
+}
+
+enum cc_patience cc_choose_patience(const struct cc_member *members, unsigned int nranks,
+				    unsigned int rank)
+{
+	const struct cc_host *mine = &members[rank].host;
+	uint64_t cpus = cc_cpus_count(&mine->allowed), load = 0, under_quota = 0;
+	struct cc_cpus quota_cpus = {};
+
+	for (unsigned int other = 0; other < nranks; other++) {
+		const struct cc_host *host = &members[other].host;
+
+		/* A rank is taken to spread its time evenly over the CPUs that it may use. */
+		load += (uint64_t)WHOLE_CPU * cc_cpus_common(&host->allowed, &mine->allowed) /
+			max_size(cc_cpus_count(&host->allowed), 1);
+		if (!host->quota_millicpus || host->quota_group != mine->quota_group)
+			continue;
+		under_quota++;
+		for (size_t i = 0; i < ARRAY_SIZE(quota_cpus.words); i++)
+			quota_cpus.words[i] |= host->allowed.words[i];
+	}
+	if (1000 * min_size(under_quota, cc_cpus_count(&quota_cpus)) > mine->quota_millicpus)
+		return CC_SLEEP;
+	return load > cpus * WHOLE_CPU ? CC_YIELD : CC_SPIN;
+}
+
+const char *cc_patience_name(enum cc_patience patience)
+{
+	static const char *const names[] = { "spin", "yield", "sleep" };
+
+	return names[patience];
+}
+
+/* From the board alone, so that every rank finds the same. */
+static struct cc_machine describe_machine(const struct cc_transport *transport)
+{
+	struct cc_machine machine = { .nranks = transport->nranks,
+				      .slot_bytes = transport->slot_bytes,
+				      .l2_bytes = SIZE_MAX };
+	struct cc_cpus used = {};
+
+	for (unsigned int rank = 0; rank < transport->nranks; rank++) {
+		const struct cc_host *host = &cc_member(transport, rank)->host;
+
+		machine.l2_bytes = min_size(machine.l2_bytes, host->l2_bytes);
+		for (size_t i = 0; i < ARRAY_SIZE(used.words); i++)
+			used.words[i] |= host->allowed.words[i];
+	}
+	machine.crowded = transport->nranks > cc_cpus_count(&used);
+	return machine;
+}
+
+/*
+ * A result that is stored past the caches is read back from memory, so that pays only once the
+ * buffers of the ranks that share a last-level cache would fill most of it.
+ */
+static size_t streaming_threshold(const struct cc_host *host, unsigned int nranks, bool crowded)
+{
+	size_t sharers = crowded ? nranks : min_size(nranks, host->l3_cpus);
+
+	return max_size(host->l3_bytes / (4 * sharers), host->l2_bytes);
+}
+
+void cc_engine_tune(struct cc_engine *engine, const char *forced_algorithm, bool deterministic)
+{
+	const struct cc_transport *transport = &engine->transport;
+	struct cc_machine machine = describe_machine(transport);
+
+	cc_table_fill(&engine->table, &machine, engine->workloads, forced_algorithm, deterministic);
+	engine->patience =
+		cc_choose_patience(transport->board->members, transport->nranks, transport->rank);
+	engine->streaming_bytes =
+		streaming_threshold(&engine->self->host, transport->nranks, machine.crowded);
+}

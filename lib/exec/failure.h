@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: MIT */
+/* Finds out why a wait will never end, and ends the communicator on all ranks. */
+#ifndef CC_EXEC_FAILURE_H
+#define CC_EXEC_FAILURE_H
+
+#include "exec/engine.h"
+
+#define CC_ALL_PEERS (~0U)
+
+/*
+ * The functions that return an error have made it the thread's last error. It is the first failure
+ * of any rank, which may not be the one that they were given.
+ */
+
+/* This rank cannot go on, for the reason in the thread's last error. */
+__cold int cc_fail_here(struct cc_engine *engine, int err);
+__cold int cc_fail_disagreement(struct cc_engine *engine, const struct cc_signature *mine,
+				unsigned int peer, const struct cc_signature *theirs);
+__cold int cc_fail_timeout(struct cc_engine *engine, unsigned int awaited);
+__cold int cc_adopt_failure(struct cc_engine *engine, uint64_t failure);
+
+/* Fails if @peer, or any, is gone, has refused the current call or has made another. */
+__cold int cc_check_peers(struct cc_engine *engine, unsigned int peer);
+
+/* Fails if some rank has ended the current exchange, or an earlier one. */
+static inline int cc_check_failure(struct cc_engine *engine)
+{
+	uint64_t failure = cc_read_failure(engine->transport.board);
+
+	if (likely(!failure) || !cc_reached(engine->stamp, cc_failure_stamp(failure)))
+		return 0;
+	return cc_adopt_failure(engine, failure);
+}
+
+/* Any thread may call these two. */
+void cc_abort(struct cc_engine *engine);
+int cc_status(const struct cc_engine *engine);
+
+/*
+ * Ranks that are threads use each other's addresses. After a failure, this waits for those that may
+ * still be working on this rank's buffers, so that its caller can free them.
+ */
+void cc_await_sibling_threads(struct cc_engine *engine);
+
+static inline uint64_t cc_windows_mark(const struct cc_engine *engine)
+{
+	return (uint64_t)1 << 32 | engine->stamp;
+}
+
+#endif

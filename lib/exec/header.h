@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Every run begins with an exchange of headers between all pairs of ranks, whatever its plan, and
+ * uses no peer's data until all agree. A pair has two headers, which change hands at each exchange:
+ * a rank writes the one that it has just read, so neither can overwrite what the other needs.
+ * selftests/models/slots.pml models this.
+ */
+#ifndef CC_EXEC_HEADER_H
+#define CC_EXEC_HEADER_H
+
+#include <string.h>
+
+#include "exec/failure.h"
+#include "exec/turn.h"
+#include "exec/wait.h"
+
+#define CC_DATA_IN_FIRST_LINE (CC_LINE - offsetof(struct cc_mail, data))
+
+static inline const struct cc_mail *cc_mail_from(const struct cc_engine *engine, unsigned int peer)
+{
+	return engine->peers[peer].mail[~engine->stamp & 1];
+}
+
+static inline bool cc_header_arrived(const struct cc_engine *engine, unsigned int peer)
+{
+	return cc_rung(&cc_mail_from(engine, peer)->stamp) == engine->stamp;
+}
+
+static inline bool cc_same_call(const struct cc_signature *a, const struct cc_signature *b)
+{
+	return a->count == b->count && a->channels == b->channels && a->what == b->what &&
+	       a->turn == b->turn;
+}
+
+/* The first line goes last and in one burst, since the peer keeps fetching it. */
+static __always_inline void cc_fill_mail(struct cc_mail *mail, const struct cc_signature *call,
+					 const char *data, size_t bytes)
+{
+	if (bytes > CC_DATA_IN_FIRST_LINE) {
+		memcpy(mail->data + CC_DATA_IN_FIRST_LINE, data + CC_DATA_IN_FIRST_LINE,
+		       bytes - CC_DATA_IN_FIRST_LINE);
+		memcpy(mail->data, data, CC_DATA_IN_FIRST_LINE);
+	} else if (bytes) {
+		memcpy(mail->data, data, bytes);
+	}
+	mail->signature = *call;
+}
+
+static __always_inline void cc_post_headers(struct cc_engine *engine,
+					    const struct cc_signature *call, const void *data,
+					    size_t bytes)
+{
+	unsigned int me = engine->transport.rank, n = engine->transport.nranks;
+	uint32_t stamp = engine->stamp;
+
+	for (unsigned int peer = 0; peer < n; peer++) {
+		struct cc_mail *mail = engine->peers[peer].mail[stamp & 1];
+
+		if (peer == me)
+			continue;
+		cc_fill_mail(mail, call, data, bytes);
+		cc_ring(&mail->stamp, stamp);
+	}
+	cc_record_call(&engine->self->entered, call);
+	for (unsigned int peer = 0; peer < n; peer++)
+		__builtin_prefetch(cc_mail_from(engine, peer));
+	cc_fence_rings();
+	for (unsigned int peer = 0; peer < n; peer++)
+		cc_wake_if_waiting(&engine->transport, peer);
+}
+
+/* Checks the peers' headers from *@next on. A step: it returns 0, CC_BLOCKED or an error. */
+static __always_inline int cc_check_headers(struct cc_engine *engine,
+					    const struct cc_signature *call, unsigned int *next,
+					    struct cc_obstacles *obstacles)
+{
+	for (; *next < engine->transport.nranks; ++*next) {
+		const struct cc_mail *mail = cc_mail_from(engine, *next);
+		uint32_t seen;
+
+		if (*next == engine->transport.rank)
+			continue;
+		seen = cc_rung(&mail->stamp);
+		if (seen != engine->stamp)
+			return cc_block_on(obstacles, &mail->stamp, seen, *next);
+		if (unlikely(!cc_same_call(&mail->signature, call)))
+			return cc_fail_disagreement(engine, call, *next, &mail->signature);
+	}
+	return 0;
+}
+
+/* The peers' mail stays readable until this is called. */
+static inline void cc_end_exchange(struct cc_engine *engine)
+{
+	WRITE_ONCE(engine->stamp, engine->stamp + 1);
+}
+
+/*
+ * A whole exchange, for set-up: gives each rank every rank's @size bytes (at most CC_MAIL_BYTES).
+ * With none it is a barrier.
+ */
+int cc_gather(struct cc_engine *engine, enum cc_collective collective, const void *mine, void *all,
+	      size_t size);
+
+#endif

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* The tasks that move data. */
+#ifndef CC_EXEC_TASK_H
+#define CC_EXEC_TASK_H
+
+#include "exec/run.h"
+#include "reduce/fpmode.h"
+
+/* Runs a Memcpy or a Reduce_Inline on the plane's current slice. */
+void cc_move(struct cc_run *run, unsigned int plane, const struct cc_task *task);
+
+static inline void cc_fold_in_default_mode(cc_fold_fn kernel, const struct cc_fold *fold)
+{
+	unsigned long mode = cc_fp_enter();
+
+	kernel(fold);
+	cc_fp_leave(mode);
+}
+
+#endif

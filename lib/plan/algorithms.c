@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: MIT
+/* The list of algorithms. Among equally fast ones, the earlier is chosen. */
+#include "base/settings.h"
+#include "plan/builder.h"
+
+#define ONE_SHOT "one-shot"
+#define TWO_SHOT "two-shot"
+#define RING "ring"
+#define HALVING_DOUBLING "halving-doubling"
+
+const struct cc_algorithm cc_algorithms[CC_ALGORITHMS] = {
+	[CC_ONE_SHOT_FUSED] = { ONE_SHOT, cc_build_one_shot_pushed, CC_FUSED, .ordered = true },
+	[CC_ONE_SHOT_PUSHED] = { ONE_SHOT, cc_build_one_shot_pushed, CC_STAGED, .ordered = true,
+				 .swaps = true },
+	[CC_ONE_SHOT_SHARED] = { ONE_SHOT, cc_build_one_shot_shared, CC_STAGED, .ordered = true,
+				 .swaps = true },
+	[CC_ONE_SHOT_ZERO_COPY] = { ONE_SHOT, cc_build_one_shot_shared, CC_ZERO_COPY,
+				    .ordered = true, .out_of_place = true },
+	[CC_TWO_SHOT] = { TWO_SHOT, cc_build_two_shot, CC_STAGED, .ordered = true },
+	[CC_TWO_SHOT_ZERO_COPY] = { TWO_SHOT, cc_build_two_shot, CC_ZERO_COPY, .ordered = true },
+	[CC_RING] = { RING, cc_build_ring, CC_STAGED, .ordered = false },
+	[CC_RING_ZERO_COPY] = { RING, cc_build_ring, CC_ZERO_COPY, .ordered = false },
+	[CC_HALVING_DOUBLING] = { HALVING_DOUBLING, cc_build_halving_doubling, CC_STAGED,
+				  .ordered = false },
+	[CC_HALVING_DOUBLING_ZERO_COPY] = { HALVING_DOUBLING, cc_build_halving_doubling,
+					    CC_ZERO_COPY, .ordered = false },
+};
+
+const char *cc_algorithm_name(const char *name)
+{
+	for (int i = 0; i < CC_ALGORITHMS; i++)
+		if (cc_same_name(name, cc_algorithms[i].name))
+			return cc_algorithms[i].name;
+	return NULL;
+}
+
+const char *cc_path_name(enum cc_path path)
+{
+	static const char *const names[] = { "fused", "staged", "zero-copy" };
+
+	return names[path];
+}

@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: MIT
+/* An algorithm runs twice: first with no arrays, to count what it adds. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "plan/builder.h"
+
+void cc_add_task(struct cc_plan *plan, enum cc_task_kind kind, unsigned int chunk, bool final)
+{
+	if (plan->tasks)
+		plan->tasks[plan->ntasks] = (struct cc_task){
+			.kind = kind, .final = final, .chunk = chunk, .first = plan->nplaces
+		};
+	plan->ntasks++;
+}
+
+static void add_place(struct cc_plan *plan, struct cc_place place, bool source, bool crossing)
+{
+	if (plan->tasks) {
+		struct cc_task *task = &plan->tasks[plan->ntasks - 1];
+
+		task->nsrc += source;
+		task->ndst += !source;
+		task->noutputs += !source && place.space == CC_OUTPUT;
+		task->ncrossing += crossing;
+		plan->places[plan->nplaces] = place;
+	}
+	plan->nplaces++;
+}
+
+void cc_add_own(struct cc_plan *plan, struct cc_place place)
+{
+	add_place(plan, place, true, false);
+}
+
+void cc_add_received(struct cc_plan *plan, struct cc_place place)
+{
+	add_place(plan, place, true, true);
+}
+
+void cc_add_destination(struct cc_plan *plan, struct cc_place place)
+{
+	add_place(plan, place, false, place.space == CC_OUTPUT && place.rank != plan->rank);
+}
+
+static void add_peer(struct cc_plan *plan, unsigned int peer)
+{
+	add_place(plan, (struct cc_place){ .space = CC_PEER, .rank = peer }, true, false);
+}
+
+void cc_add_notify(struct cc_plan *plan, enum cc_task_kind kind, unsigned int peer)
+{
+	cc_add_task(plan, kind, 0, false);
+	add_peer(plan, peer);
+}
+
+void cc_add_barrier(struct cc_plan *plan)
+{
+	unsigned int n = plan->nranks;
+
+	if (n == 1)
+		return;
+	/* Each rank starts at a different peer, and first waits for the one that rang it first. */
+	cc_add_task(plan, CC_NOTIFY_RECORD, 0, false);
+	for (unsigned int step = 1; step < n; step++)
+		add_peer(plan, (plan->rank + step) % n);
+	cc_add_task(plan, CC_NOTIFY_WAIT, 0, false);
+	for (unsigned int step = 1; step < n; step++)
+		add_peer(plan, (plan->rank + n - step) % n);
+}
+
+void cc_add_offer(struct cc_plan *plan, unsigned int chunk)
+{
+	if (cc_zero_copy(plan))
+		return;
+	cc_add_task(plan, CC_MEMCPY, chunk, false);
+	cc_add_own(plan, cc_input(plan->rank));
+	cc_add_destination(plan, cc_offered(plan, plan->rank, chunk));
+}
+
+void cc_add_delivery(struct cc_plan *plan, unsigned int chunk, const unsigned int *children,
+		     unsigned int nchildren)
+{
+	if (cc_zero_copy(plan) && !nchildren)
+		return;
+	cc_add_task(plan, CC_MEMCPY, chunk, true);
+	if (cc_zero_copy(plan)) {
+		/* The parent has counted its store into this buffer. */
+		cc_add_own(plan, cc_output(plan->rank));
+	} else {
+		cc_add_received(plan, cc_outbox(plan, plan->rank, chunk));
+		cc_add_destination(plan, cc_output(plan->rank));
+	}
+	for (unsigned int i = 0; i < nchildren; i++)
+		cc_add_destination(plan, cc_outbox(plan, children[i], chunk));
+}
+
+static bool opens_with_all(const struct cc_plan *plan)
+{
+	for (unsigned int i = 0; i + 1 < plan->ntasks; i++) {
+		const struct cc_task *task = &plan->tasks[i];
+
+		if (task->kind == CC_NOTIFY_RECORD || task->kind == CC_NOTIFY_WAIT)
+			return task[0].kind == CC_NOTIFY_RECORD && task[1].kind == CC_NOTIFY_WAIT &&
+			       task[0].nsrc == plan->nranks - 1 && task[1].nsrc == plan->nranks - 1;
+	}
+	return false;
+}
+
+size_t cc_plan_bytes(const struct cc_plan *plan)
+{
+	return plan->ntasks * sizeof(*plan->tasks) + plan->nplaces * sizeof(*plan->places);
+}
+
+int cc_plan_build(struct cc_plan *plan, const struct cc_algorithm *algorithm, unsigned int rank,
+		  unsigned int nranks)
+{
+	*plan = (struct cc_plan){ .algorithm = algorithm, .rank = rank, .nranks = nranks };
+	algorithm->build(plan);
+	plan->tasks = malloc(cc_plan_bytes(plan));
+	if (!plan->tasks)
+		return -ENOMEM;
+	plan->places = (struct cc_place *)(plan->tasks + plan->ntasks);
+	plan->ntasks = 0;
+	plan->nplaces = 0;
+	algorithm->build(plan);
+	plan->opens_with_all = opens_with_all(plan);
+	return 0;
+}
+
+void cc_plan_free(struct cc_plan *plan)
+{
+	free(plan->tasks);
+	plan->tasks = NULL;
+}

@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: MIT */
+/* The cost model, and the table of plans that it fills. Equal machines give equal tables. */
+#ifndef CC_PLAN_CHOICE_H
+#define CC_PLAN_CHOICE_H
+
+#include "plan/plan.h"
+
+/* The largest chunk of a zero-copy slice. A failure is noticed between slices. */
+#define CC_ZERO_COPY_CHUNK (4 * CC_MIB)
+/* Sizes up to 2^0, 2^1, ... bytes of result; the last takes all that are larger. */
+#define CC_SIZE_CLASSES 32
+
+enum cc_arithmetic {
+	CC_INTEGERS, /* exact in any order */
+	CC_FLOATS,
+	CC_HALVES,
+	CC_QUANTIZED,
+	CC_ARITHMETICS
+};
+
+/* What rank 0, the busiest in every algorithm, does for a slice. All but the first two in chunks. */
+struct cc_workload {
+	unsigned int steps; /* waits, one after another */
+	unsigned int operands; /* places and doorbells */
+	unsigned int nchunks;
+	unsigned int crossing; /* moved between ranks */
+	unsigned int reclaimed; /* stored to lines that peers still cache */
+	unsigned int touched; /* loaded or stored */
+	unsigned int folded;
+};
+
+struct cc_machine {
+	unsigned int nranks;
+	bool crowded; /* some ranks share a CPU, so a step costs a context switch */
+	size_t slot_bytes;
+	size_t l2_bytes;
+};
+
+struct cc_choice {
+	uint8_t algorithm; /* CC_ALGORITHMS: there is none */
+	uint8_t nplanes;
+};
+
+struct cc_options {
+	struct cc_choice staged;
+	/* If all ranks' buffers are in windows; by whether any rank works in place. */
+	struct cc_choice zero_copy[2];
+};
+
+struct cc_table {
+	struct cc_options options[CC_ARITHMETICS][CC_SIZE_CLASSES];
+};
+
+int cc_workload_count(struct cc_workload *workload, const struct cc_algorithm *algorithm,
+		      unsigned int nranks);
+
+/* @forced is a canonical name or NULL. */
+void cc_table_fill(struct cc_table *table, const struct cc_machine *machine,
+		   const struct cc_workload workloads[CC_ALGORITHMS], const char *forced,
+		   bool deterministic);
+
+static inline const struct cc_options *cc_table_find(const struct cc_table *table,
+						     enum cc_arithmetic arithmetic, size_t bytes)
+{
+	unsigned int size_class = bytes > 1 ? 64 - __builtin_clzll(bytes - 1) : 0;
+
+	return &table->options[arithmetic][min_size(size_class, CC_SIZE_CLASSES - 1)];
+}
+
+#endif

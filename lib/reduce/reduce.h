@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: MIT */
+/* Arithmetic. Every instruction set gives the same bits, given the default floating-point mode. */
+#ifndef CC_REDUCE_REDUCE_H
+#define CC_REDUCE_REDUCE_H
+
+#include <collcomm.h>
+
+#include "base/util.h"
+
+#define CC_DTYPES (COLLCOMM_FLOAT64 + 1)
+#define CC_OPS (COLLCOMM_BXOR + 1)
+
+/* A kernel reads this many scales at once, so a table repeats that far past its period. */
+#define CC_SCALE_OVERRUN 128
+
+/* One rank's quantization, widened. */
+struct cc_scales {
+	float offset;
+	float scale[] __aligned(CC_LINE);
+};
+
+/*
+ * One pass that folds the sources, first to last, and stores the result to every destination.
+ * A destination may be a source. Nothing outside @count elements is read or written.
+ */
+struct cc_fold {
+	const void *const *src;
+	void *const *dst;
+	size_t count;
+	unsigned int nsrc;
+	unsigned int ndst;
+	unsigned int nstreamed; /* the first destinations, whose stores should bypass the cache */
+	unsigned int divisor; /* for avg */
+	bool prefetch; /* the operands are long, and in other cores' caches or in memory */
+
+	/* For quantized sums, whose int8 sources may lie at the end of a destination. */
+	const struct cc_scales *const *scales; /* one for each source */
+	size_t period;
+	size_t phase; /* the first element's channel */
+};
+
+typedef void (*cc_fold_fn)(const struct cc_fold *fold);
+
+struct cc_kernels {
+	const char *name;
+	cc_fold_fn fold[CC_DTYPES][CC_OPS]; /* NULL where the operation does not suit the type */
+	cc_fold_fn fold_quantized[CC_DTYPES]; /* by the type of the result */
+	/* Leaves alone what is already equal, so that peers keep it in their caches. */
+	void (*widen)(float *dst, const void *src, size_t count, enum collcomm_dtype dtype);
+};
+
+struct cc_isa {
+	const struct cc_kernels *kernels;
+	const char *needs; /* the CPU's features, as /proc/cpuinfo spells them */
+	bool (*usable)(void);
+};
+
+/* Those built for this architecture, best first, and then an empty entry. */
+extern const struct cc_isa cc_isas[];
+
+extern const struct cc_kernels cc_kernels_avx512, cc_kernels_avx2, cc_kernels_neon;
+extern const struct cc_kernels cc_kernels_plain;
+
+/* Finds the set called @name, or with NULL the best that this CPU runs. */
+int cc_kernels_find(const char *name, const struct cc_kernels **kernels);
+
+/* Fills a table for a fold of @count elements, from @period scales of @dtype. */
+void cc_scales_fill(const struct cc_kernels *kernels, struct cc_scales *table, const void *scale,
+		    const void *offset, size_t period, size_t count, enum collcomm_dtype dtype);
+
+const char *cc_dtype_name(unsigned int dtype);
+const char *cc_op_name(unsigned int op);
+
+/* log2 of an element's size. */
+static __always_inline unsigned int cc_dtype_shift(enum collcomm_dtype dtype)
+{
+	static const uint8_t shifts[CC_DTYPES] = { 0, 0, 1, 1, 2, 2, 3, 3, 1, 1, 2, 3 };
+
+	return shifts[dtype];
+}
+
+static __always_inline bool cc_dtype_is_float(enum collcomm_dtype dtype)
+{
+	return dtype >= COLLCOMM_FLOAT16;
+}
+
+static __always_inline bool cc_dtype_is_half(enum collcomm_dtype dtype)
+{
+	return dtype == COLLCOMM_FLOAT16 || dtype == COLLCOMM_BFLOAT16;
+}
+
+#endif

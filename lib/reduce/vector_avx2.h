@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: MIT */
+/* AVX2's part of vector.h, with F16C. */
+#include <immintrin.h>
+
+#define HAVE_STREAMING
+#define HAVE_TESTS
+#define HAVE_CONVERSIONS
+
+static __always_inline void store_streaming(void *to, vu32 value)
+{
+	_mm256_stream_si256(to, (__m256i)value);
+}
+
+static __always_inline void streaming_fence(void)
+{
+	_mm_sfence();
+}
+
+static __always_inline bool differ(vu32 a, vu32 b)
+{
+	return !_mm256_testz_si256((__m256i)(a ^ b), (__m256i)(a ^ b));
+}
+
+static __always_inline bool may_hold_nan(vf32 a, vf32 b)
+{
+	return _mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_UNORD_Q));
+}
+
+static __always_inline vf32 widen_s8(const void *from)
+{
+	return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64(from)));
+}
+
+static __always_inline vu32 widen_u16(const void *from)
+{
+	return (vu32)_mm256_cvtepu16_epi32(_mm_loadu_si128(from));
+}
+
+static __always_inline vf32 widen_f16(const void *from)
+{
+	return _mm256_cvtph_ps(_mm_loadu_si128(from));
+}
+
+static __always_inline vu32 pack_u16(vu32 first, vu32 second)
+{
+	/* Packing works within 128 bits, and leaves the two sources' halves interleaved. */
+	__m256i packed = _mm256_packus_epi32((__m256i)(first & 0xffff), (__m256i)(second & 0xffff));
+
+	return (vu32)_mm256_permute4x64_epi64(packed, _MM_SHUFFLE(3, 1, 2, 0));
+}
+
+static __always_inline vu32 narrow_f16(vf32 first, vf32 second)
+{
+	return (vu32)_mm256_set_m128i(_mm256_cvtps_ph(second, _MM_FROUND_TO_NEAREST_INT),
+				      _mm256_cvtps_ph(first, _MM_FROUND_TO_NEAREST_INT));
+}

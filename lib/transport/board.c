@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <stdio.h>
+
+#include "transport/transport.h"
+
+void cc_wake_all(struct cc_transport *transport)
+{
+	/* Orders the news before the sleep flags. Pairs with the barrier in doze(). */
+	smp_mb();
+	for (unsigned int peer = 0; peer < transport->nranks; peer++) {
+		uint32_t *sleeping = &cc_member(transport, peer)->sleeping;
+
+		if (READ_ONCE(*sleeping) && xchg(sleeping, CC_AWAKE))
+			transport->ops->wake(transport, peer);
+	}
+}
+
+uint64_t cc_post_failure(struct cc_transport *transport, uint64_t failure, const char *text)
+{
+	uint64_t known = cc_read_failure(transport->board);
+
+	if (text)
+		snprintf(cc_member(transport, transport->rank)->failure_text, CC_ERROR_MAX, "%s",
+			 text);
+	while (!known || !cc_reached(cc_failure_stamp(failure), cc_failure_stamp(known))) {
+		/* Publishes the text. Pairs with the acquire in cc_read_failure(). */
+		if (try_cmpxchg(&transport->board->failure, &known, failure)) {
+			cc_wake_all(transport);
+			return failure;
+		}
+	}
+	return known;
+}
+
+int cc_recall_failure(const struct cc_transport *transport, uint64_t failure)
+{
+	unsigned int rank = cc_failure_rank(failure) % transport->nranks;
+	int err = cc_failure_errno(failure);
+
+	if (err == -ECANCELED)
+		return cc_error(err, "rank %u called collcomm_abort(); destroy the communicator",
+				rank);
+	return cc_error(err, "%.*s", CC_ERROR_MAX - 1, cc_member(transport, rank)->failure_text);
+}
+
+int cc_explain_absence(const bool *missing, unsigned int nranks, int timeout_ms)
+{
+	char ranks[CC_RANK_LIST_MAX];
+
+	cc_list_ranks(ranks, missing, nranks);
+	return cc_error(-ETIMEDOUT,
+			"%s of %u did not join within %d ms; check that every rank starts, on this host, as this user, with the same id and domain",
+			ranks, nranks, timeout_ms);
+}

@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: MIT */
+/* What the ranks of a host tell each other outside plans: who is there, where, and what failed. */
+#ifndef CC_TRANSPORT_BOARD_H
+#define CC_TRANSPORT_BOARD_H
+
+#include "base/barrier.h"
+#include "base/error.h"
+#include "base/host.h"
+
+/* Changes whenever shared memory or the meeting's messages do. */
+#define CC_PROTOCOL 1
+
+/* CPUs fetch lines in pairs, so what different ranks write is kept this far apart. */
+#define CC_APART (2 * CC_LINE)
+
+/* A call, as far as the ranks must agree on it. */
+struct cc_signature {
+	uint64_t count;
+	uint64_t channels;
+	uint32_t what; /* see cc_what() */
+	uint32_t turn; /* counts calls, refused ones too */
+};
+
+enum cc_presence {
+	CC_ABSENT,
+	CC_PRESENT,
+	CC_LEFT,
+	CC_DEAD,
+};
+
+/* Values of cc_member.sleeping, besides the awaited rank plus one. */
+#define CC_AWAKE 0U
+#define CC_AWAITS_ANY UINT32_MAX
+
+/* Only its rank writes it, except that peers clear @sleeping and mark it dead. */
+struct cc_member {
+	/* Read by every ringer, so it stays in their caches until this rank sleeps. */
+	uint32_t sleeping __aligned(CC_APART);
+
+	/* Written in every call, and read only by peers that have waited long. */
+	struct cc_signature entered __aligned(CC_APART);
+	struct cc_signature refused;
+	uint32_t finished; /* the last turn that it completed or refused */
+	uint64_t in_windows; /* not 0 while it may touch peers' buffers: see cc_windows_mark() */
+
+	uint32_t presence __aligned(CC_APART);
+	uint64_t process;
+	struct cc_host host;
+	char failure_text[CC_ERROR_MAX];
+};
+
+struct cc_board {
+	uint64_t failure __aligned(CC_APART); /* see cc_failure(); 0: none */
+	uint32_t origin; /* where every counter starts */
+	uint32_t probes __aligned(CC_APART); /* how often some rank has looked for the dead */
+	struct cc_member members[];
+};
+
+/*
+ * A failure ends the exchange of headers numbered @stamp and all later ones. Ranks that are still
+ * finishing the one before have all they need, and complete it.
+ */
+static inline uint64_t cc_failure(uint32_t stamp, unsigned int rank, int err)
+{
+	return (uint64_t)stamp << 32 | rank << 16 | (uint16_t)-err;
+}
+
+static inline uint32_t cc_failure_stamp(uint64_t failure)
+{
+	return failure >> 32;
+}
+
+static inline unsigned int cc_failure_rank(uint64_t failure)
+{
+	return (uint16_t)(failure >> 16);
+}
+
+static inline int cc_failure_errno(uint64_t failure)
+{
+	return -(int)(uint16_t)failure;
+}
+
+static inline enum cc_presence cc_presence(const struct cc_member *member)
+{
+	/* Pairs with the releases in cc_shm_enter() and shm_leave(). */
+	return smp_load_acquire(&member->presence);
+}
+
+static inline bool cc_is_gone(const struct cc_member *member)
+{
+	return cc_presence(member) >= CC_LEFT;
+}
+
+static inline uint64_t cc_read_failure(const struct cc_board *board)
+{
+	/* Pairs with the exchange in cc_post_failure(), which follows the failure's text. */
+	return smp_load_acquire(&board->failure);
+}
+
+#endif

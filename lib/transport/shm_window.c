@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Memory that peers can map. Each allocation is a memfd of its own, so pages that a peer still maps
+ * are never handed out again.
+ */
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+#include "base/memfd.h"
+#include "transport/shm.h"
+
+/* A forked child keeps these, descriptor and all, but none of its parent's windows. */
+struct allocation {
+	LIST_ENTRY(allocation) link;
+	char *base;
+	size_t size;
+	int fd;
+	unsigned int windows; /* of the process whose token is @process */
+	uint64_t process;
+};
+
+/* The list and its counts are under the process lock. */
+static LIST_HEAD(, allocation) allocations;
+
+static struct allocation *find_allocation(const char *address, size_t size)
+{
+	struct allocation *found;
+
+	LIST_FOREACH(found, &allocations, link) {
+		if (!cc_fits((uintptr_t)address - (uintptr_t)found->base, size, found->size))
+			continue;
+		if (found->process != cc_process_token)
+			found->windows = 0;
+		found->process = cc_process_token;
+		return found;
+	}
+	return NULL;
+}
+
+static int map_allocation(struct allocation *allocation)
+{
+	int err;
+
+	allocation->fd = cc_memfd_create("collcomm-window", allocation->size);
+	if (allocation->fd < 0)
+		return allocation->fd;
+	allocation->base =
+		mmap(NULL, allocation->size, PROT_READ | PROT_WRITE, MAP_SHARED, allocation->fd, 0);
+	if (allocation->base == MAP_FAILED) {
+		err = cc_system_error("map %zu bytes of shared memory", allocation->size);
+		close(allocation->fd);
+		return err;
+	}
+	madvise(allocation->base, allocation->size, MADV_HUGEPAGE);
+	return 0;
+}
+
+int cc_shm_alloc(void **ptr, size_t size)
+{
+	struct allocation *allocation;
+	struct sysinfo host;
+	int err;
+
+	/* The kernel grants a memfd any size, and kills its user when the pages run out. */
+	if (size > PTRDIFF_MAX ||
+	    (!sysinfo(&host) && size / host.mem_unit > host.totalram + host.totalswap))
+		return cc_error(-ENOMEM, "%zu bytes are more than this host's memory", size);
+	allocation = calloc(1, sizeof(*allocation));
+	if (!allocation)
+		return cc_error(-ENOMEM, "no memory to record an allocation");
+	allocation->size = align_up(size, getpagesize());
+	err = map_allocation(allocation);
+	if (err) {
+		free(allocation);
+		return err;
+	}
+	*ptr = allocation->base;
+	cc_process_lock();
+	LIST_INSERT_HEAD(&allocations, allocation, link);
+	cc_process_unlock();
+	return 0;
+}
+
+int cc_shm_free(void *ptr)
+{
+	struct allocation *allocation;
+	int err = 0;
+
+	cc_process_lock();
+	allocation = find_allocation(ptr, 1);
+	if (!allocation || allocation->base != ptr)
+		err = cc_error(-EINVAL, "%p is not from collcomm_mem_alloc(), or was freed", ptr);
+	else if (allocation->windows)
+		err = cc_error(-EBUSY, "the memory is still in %u window(s); deregister them first",
+			       allocation->windows);
+	else
+		LIST_REMOVE(allocation, link);
+	cc_process_unlock();
+	if (err)
+		return err;
+	munmap(allocation->base, allocation->size);
+	close(allocation->fd);
+	free(allocation);
+	return 0;
+}
+
+void cc_shm_window_hold(struct cc_window *window, struct cc_window_part *part)
+{
+	struct allocation *allocation;
+
+	if (!part->size)
+		return;
+	cc_process_lock();
+	allocation = find_allocation(part->address, 1);
+	if (allocation) {
+		allocation->windows++;
+		part->offset = part->address - allocation->base;
+		part->publishes = cc_fits(part->offset, part->size, allocation->size);
+	}
+	cc_process_unlock();
+	window->backing = allocation;
+}
+
+int cc_shm_window_publish(struct cc_transport *transport, struct cc_window *window)
+{
+	const struct cc_segment *segment = transport->private_data;
+	const struct allocation *allocation = window->backing;
+
+	return cc_send_fds(segment->bus_in.fd, &allocation->fd, 1);
+}
+
+int cc_shm_window_import(struct cc_transport *transport, struct cc_window_view *view,
+			 const struct cc_window_part *part)
+{
+	const struct cc_segment *segment = transport->private_data;
+	size_t lead = part->offset % getpagesize();
+	int fd, err;
+
+	/* Peeking copies the descriptor and leaves it for the next rank. No fork may come between. */
+	cc_process_lock();
+	err = cc_receive_fds(segment->bus_out.fd, &fd, 1, MSG_PEEK);
+	if (!err) {
+		err = cc_memfd_map(fd, part->offset - lead, lead + part->size, &view->mapping);
+		close(fd);
+	}
+	cc_process_unlock();
+	if (err)
+		return err;
+	view->mapping_size = lead + part->size;
+	view->base = (char *)view->mapping + lead;
+	madvise(view->mapping, view->mapping_size, MADV_HUGEPAGE);
+	return 0;
+}
+
+void cc_shm_window_withdraw(struct cc_transport *transport)
+{
+	const struct cc_segment *segment = transport->private_data;
+	char byte;
+
+	/* With no room given for it, the descriptor is dropped. */
+	recv(segment->bus_out.fd, &byte, 1, MSG_DONTWAIT);
+}
+
+void cc_shm_window_release(struct cc_transport *transport, struct cc_window *window)
+{
+	struct allocation *allocation = window->backing;
+
+	if (transport->process != cc_process_token)
+		return;
+	for (unsigned int rank = 0; rank < transport->nranks; rank++)
+		if (window->views[rank].mapping)
+			munmap(window->views[rank].mapping, window->views[rank].mapping_size);
+	cc_process_lock();
+	if (allocation)
+		allocation->windows--;
+	cc_process_unlock();
+}

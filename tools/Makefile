@@ -1,0 +1,51 @@
+# SPDX-License-Identifier: MIT
+# Included by the top Makefile.
+
+# Debian's Python modules are for Debian's interpreter, whichever is first in PATH.
+PYTHON ?= $(firstword $(wildcard $(UNPACKED:%=%/usr/bin/python3) /usr/bin/python3) python3)
+export PYTHON
+
+COMMAND := $(BUILD)/bin/collcomm
+EXAMPLES := $(patsubst tools/%.c,$(BUILD)/%,$(wildcard tools/examples/*.c))
+COMMAND_SOURCES := $(filter-out tools/collcomm/share_%.c,$(wildcard tools/collcomm/*.c)) \
+		   tools/collcomm/share_$(if $(HWLOC),hwloc,plain).c
+
+$(COMMAND): LIBS = $(CRYPTO) -lm $(if $(HWLOC),-lhwloc $(HWLOC_RPATH))
+$(COMMAND): $(COMMAND_SOURCES:%.c=$(BUILD)/obj/%.o) $(INNER_LIB)
+	$(link)
+
+$(BUILD)/examples/%: LIBS = -L$(BUILD)/lib -lcollcomm -Wl,-rpath,'$$ORIGIN/../lib'
+$(BUILD)/examples/%: $(BUILD)/obj/tools/examples/%.o $(SHARED_LIB)
+	$(link)
+
+.PHONY: bench docs lint format
+
+bench:
+	tools/scripts/install-deps bench
+	$(MAKE) $(SUBMAKE) -s all
+	$(MAKE) $(SUBMAKE) run-bench
+
+docs:
+	tools/scripts/install-deps docs
+	$(MAKE) $(SUBMAKE) run-docs
+
+lint:
+	tools/scripts/install-deps lint
+	$(MAKE) $(SUBMAKE) run-lint
+
+format:
+	tools/scripts/lint --format
+
+# These run in a second make, which finds what the first has installed.
+.PHONY: run-bench run-docs run-lint
+
+run-bench:
+	CC="$(CC)" $(PYTHON) tools/bench/bench.py --build $(BUILD) --peers $(DEPS)/peers $(BENCH_FLAGS)
+
+run-docs:
+	KSRC=$(KSRC) $(PYTHON) -m sphinx -q -W -b html Documentation $(BUILD)/html
+	echo "The manual is in $(BUILD)/html/index.html"
+
+run-lint:
+	$(MAKE) --no-print-directory -s BUILD=$(BUILD)/strict WERROR=1 all
+	KSRC=$(KSRC) BUILD=$(BUILD) LINT_FLAGS="$(ALL_CPPFLAGS)" tools/scripts/lint

@@ -1,0 +1,105 @@
+# SPDX-License-Identifier: MIT
+"""The MPIs to compare with: how to build against each, and how to launch it."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+from dataclasses import dataclass, field
+from pathlib import Path
+
+SOURCE = Path(__file__).with_name("versus_mpi.c")
+INCLUDE = Path(__file__).parents[2] / "lib" / "include"
+LAUNCH_TIMEOUT_S = 900
+
+# Nanoseconds in each round, by size and then by contender.
+Rounds = dict[int, dict[str, list[float]]]
+
+
+@dataclass
+class Peer:
+    name: str
+    compiler: list[str]
+    libraries: list[str]
+    launcher: list[str]
+    bound: list[str] = field(default_factory=list)
+    # How to launch more ranks than cores. None for an MPI that only spins then.
+    crowded: list[str] | None = None
+    environment: dict[str, str] = field(default_factory=dict)
+    version: str = ""
+
+    def program(self, build: Path) -> Path:
+        return build / "bench" / ("versus-" + "".join(filter(str.isalnum, self.name.lower())))
+
+    def compile(self, build: Path) -> None:
+        self.program(build).parent.mkdir(parents=True, exist_ok=True)
+        ours = [f"-L{build}/lib", f"-Wl,-rpath,{build}/lib", "-lcollcomm"]
+        subprocess.run([*self.compiler, "-O2", "-g", "-Wall", f"-I{INCLUDE}", str(SOURCE), *ours,
+                        *self.libraries, "-o", str(self.program(build))], check=True)
+
+    def run(self, build: Path, nranks: int, contenders: list[str], sizes: list[int]) -> Rounds:
+        fits = nranks <= len(os.sched_getaffinity(0))
+        placement = self.bound if fits else self.crowded or []
+        command = [*self.launcher, *placement, "-n", str(nranks), str(self.program(build)),
+                   ",".join(contenders), *map(str, sizes)]
+        output = subprocess.run(command, check=True, text=True, stdin=subprocess.DEVNULL,
+                                stdout=subprocess.PIPE, timeout=LAUNCH_TIMEOUT_S,
+                                env={**os.environ, **self.environment}).stdout
+        rounds: Rounds = {}
+        for line in output.splitlines():
+            if line.startswith("# "):
+                self.version = " ".join(line[2:].split())
+            elif line.startswith("{"):
+                record = json.loads(line)
+                rounds[record["bytes"]] = record["ns"]
+        return rounds
+
+
+def _compiler(headers: Path) -> list[str]:
+    return [*shlex.split(os.environ.get("CC", "cc")), "-isystem", str(headers / "include")]
+
+
+def _library(prefix: Path, name: str) -> list[str]:
+    return [str(prefix / "lib" / name), f"-Wl,-rpath,{prefix}/lib", "-Wl,--allow-shlib-undefined"]
+
+
+def _open_mpi(name: str, compiler: list[str], libraries: list[str], mpiexec: str,
+              flags: list[str]) -> Peer:
+    root = ["--allow-run-as-root"] if os.geteuid() == 0 else []
+    return Peer(name, compiler, libraries, [mpiexec, *root, "--oversubscribe", *flags],
+                bound=["--bind-to", "core"], crowded=["--bind-to", "none"])
+
+
+def _host_mpi() -> list[Peer]:
+    mpiexec = shutil.which("mpiexec")
+    if not mpiexec or not shutil.which("mpicc"):
+        return []
+    version = subprocess.run([mpiexec, "--version"], capture_output=True, text=True, check=False)
+    if "open" in version.stdout.lower():
+        return [_open_mpi("Open MPI", ["mpicc"], [], mpiexec, [])]
+    return [Peer("MPI", ["mpicc"], [], [mpiexec], bound=["-bind-to", "core"])]
+
+
+def find_peers(directory: Path) -> list[Peer]:
+    """Those that install-deps put in the directory, or else the host's own MPI."""
+    open_mpi, mpich, intel = (directory / name for name in ("openmpi", "mpich", "intel"))
+    peers = []
+    if open_mpi.exists():
+        local = ["--mca", "btl", "self,sm", "-x", "UCX_TLS=self,sm"]
+        ucc = ["--mca", "coll_ucc_enable", "1", "--mca", "coll_ucc_priority", "100"]
+        for name, flags in (("Open MPI", local), ("Open MPI + UCC", local + ucc)):
+            peers.append(_open_mpi(name, _compiler(open_mpi), _library(open_mpi, "libmpi.so"),
+                                   str(open_mpi / "bin" / "mpiexec"), flags))
+    if mpich.exists():
+        peers.append(Peer("MPICH", _compiler(mpich), _library(mpich, "libmpi.so"),
+                          [str(mpich / "bin" / "mpiexec"), "-hosts", "localhost",
+                           "-genv", "UCX_TLS", "self,sm"], bound=["-bind-to", "core"]))
+    if mpich.exists() and intel.exists():
+        # Its package has no headers, but it keeps MPICH's ABI. It binds ranks by default.
+        peers.append(Peer("Intel MPI", _compiler(mpich), _library(intel, "libmpi.so.12"),
+                          [str(intel / "bin" / "mpiexec"), "-hosts", "localhost",
+                           "-genv", "I_MPI_FABRICS", "shm"],
+                          environment={"I_MPI_ROOT": str(intel),
+                                       "PATH": f"{intel}/bin:{os.environ['PATH']}"}))
+    return peers or _host_mpi()

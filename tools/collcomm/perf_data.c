@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: MIT
+/* Inputs, and the results that they must give, worked out without the library's kernels. */
+#include <math.h>
+#include <string.h>
+
+#include "perf.h"
+
+/* A prime, so that a chunk in the wrong place shows. */
+#define PERIOD ((size_t)4093)
+
+static int64_t input(const struct perf_row *row, size_t index, unsigned int rank,
+		     unsigned int nranks, size_t seed)
+{
+	uint64_t hash = (index + PERIOD * (rank + CC_MAX_RANKS * seed) + 1) * 0x9e3779b97f4a7c15ULL;
+
+	hash = (hash ^ hash >> 31) * 0xd6e8feb86659fd93ULL >> 40;
+	switch (row->op) {
+	case COLLCOMM_SUM:
+	case COLLCOMM_AVG:
+		/* bfloat16 holds the whole numbers up to 256. */
+		return hash % (256 / nranks + 1);
+	case COLLCOMM_PROD:
+		return index % nranks == rank ? hash % 7 + 1 : 1 + (index / 7 % nranks == rank);
+	case COLLCOMM_BAND:
+		return ~(1U << hash % 16) & 127;
+	case COLLCOMM_BOR:
+		return 1U << hash % 16 & 127;
+	default:
+		return hash % 128;
+	}
+}
+
+static int64_t apply(enum collcomm_op op, int64_t a, int64_t b)
+{
+	switch (op) {
+	case COLLCOMM_PROD:
+		return a * b;
+	case COLLCOMM_MAX:
+		return a > b ? a : b;
+	case COLLCOMM_MIN:
+		return a < b ? a : b;
+	case COLLCOMM_BAND:
+		return a & b;
+	case COLLCOMM_BOR:
+		return a | b;
+	case COLLCOMM_BXOR:
+		return a ^ b;
+	default:
+		return a + b;
+	}
+}
+
+/* For 0 and normal values above it. A carry out of the fraction lands in the exponent. */
+static uint64_t encode_half(float value, int fraction_bits, int bias)
+{
+	int exponent;
+	float fraction = frexpf(value, &exponent);
+
+	if (value == 0)
+		return 0;
+	return ((uint64_t)(exponent + bias - 2) << fraction_bits) +
+	       lrintf(ldexpf(fraction, fraction_bits + 1));
+}
+
+/* An element's bytes, little-endian. */
+static uint64_t encode(enum collcomm_dtype dtype, int64_t value, unsigned int divisor)
+{
+	double wide = (double)value / divisor;
+	float single = (float)value / (float)divisor;
+	uint64_t bits = value;
+
+	if (dtype == COLLCOMM_FLOAT16)
+		return encode_half(single, 10, 15);
+	if (dtype == COLLCOMM_BFLOAT16)
+		return encode_half(single, 7, 127);
+	if (dtype == COLLCOMM_FLOAT32)
+		memcpy(&bits, &single, sizeof(single));
+	if (dtype == COLLCOMM_FLOAT64)
+		memcpy(&bits, &wide, sizeof(wide));
+	return bits;
+}
+
+void perf_fill(void *buffer, const struct perf_row *row, unsigned int rank, unsigned int nranks,
+	       size_t seed)
+{
+	size_t size = (size_t)1 << cc_dtype_shift(row->dtype);
+	char *bytes = buffer;
+
+	for (size_t i = 0; i < min_size(row->count, PERIOD); i++) {
+		uint64_t bits = encode(row->dtype, input(row, i, rank, nranks, seed), 1);
+
+		memcpy(bytes + i * size, &bits, size);
+	}
+	for (size_t i = PERIOD; i < row->count; i += PERIOD)
+		memcpy(bytes + i * size, bytes, min_size(PERIOD, row->count - i) * size);
+}
+
+uint64_t perf_count_wrong(const void *buffer, const struct perf_row *row, unsigned int nranks,
+			  size_t seed)
+{
+	size_t size = (size_t)1 << cc_dtype_shift(row->dtype);
+	char expected[PERIOD * sizeof(uint64_t)];
+	uint64_t wrong = 0;
+
+	for (size_t i = 0; i < min_size(row->count, PERIOD); i++) {
+		int64_t value = input(row, i, 0, nranks, seed);
+		uint64_t bits;
+
+		for (unsigned int rank = 1; rank < nranks; rank++)
+			value = apply(row->op, value, input(row, i, rank, nranks, seed));
+		bits = encode(row->dtype, value, row->op == COLLCOMM_AVG ? nranks : 1);
+		memcpy(expected + i * size, &bits, size);
+	}
+	for (size_t first = 0; first < row->count; first += PERIOD) {
+		const char *got = (const char *)buffer + first * size;
+		size_t bytes = min_size(PERIOD, row->count - first) * size;
+
+		if (!memcmp(got, expected, bytes))
+			continue;
+		for (size_t at = 0; at < bytes; at += size)
+			wrong += memcmp(got + at, expected + at, size) != 0;
+	}
+	return wrong;
+}
