@@ -5,7 +5,7 @@ OBJCOPY ?= objcopy
 
 ISAS_x86_64 := plain avx2 avx512
 ISAS_aarch64 := plain neon
-ISA_FLAGS_avx2 := -mavx2 -mf16c -mprfchw
+ISA_FLAGS_avx2 := -mavx2 -mf16c -mfma -mprfchw
 ISA_FLAGS_avx512 := -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprfchw
 
 LIB_SOURCES := $(filter-out lib/reduce/kernels.c,$(wildcard lib/*/*.c))

@@ -11,8 +11,8 @@ static __always_inline int check_buffer(const char *name, const void *buf, size_
 	if (unlikely(!buf))
 		return cc_error(-EINVAL, "%s is NULL", name);
 	if (unlikely((uintptr_t)buf & ((1U << shift) - 1)))
-		return cc_error(-EINVAL, "%s, %p, is not aligned for elements of %u bytes", name, buf,
-				1U << shift);
+		return cc_error(-EINVAL, "%s, %p, is not aligned for elements of %u bytes", name,
+				buf, 1U << shift);
 	if (unlikely((uintptr_t)buf + (count << shift) < (uintptr_t)buf))
 		return cc_error(-EINVAL, "%s runs past the end of memory", name);
 	return 0;
@@ -45,7 +45,8 @@ static __always_inline int check_allreduce(const void *send, const void *recv, s
 		return cc_error(-EINVAL, "op is %d; it must be 0 to %d", op, CC_OPS - 1);
 	if (unlikely(!kernels->fold[dtype][op]))
 		return cc_error(-EINVAL, "%s takes %s types, and %s is not one", cc_op_name(op),
-				op == COLLCOMM_AVG ? "floating-point" : "integer", cc_dtype_name(dtype));
+				op == COLLCOMM_AVG ? "floating-point" : "integer",
+				cc_dtype_name(dtype));
 	if (unlikely(check_buffer("send", send, count, shift) ||
 		     check_buffer("recv", recv, count, shift)))
 		return -EINVAL;
@@ -68,9 +69,10 @@ static __always_inline void place(struct cc_reduction *reduction, const struct c
 	size_t bytes = reduction->count << reduction->output_shift;
 
 	reduction->options = cc_table_find(&comm->engine.table, arithmetic, bytes);
+	reduction->distance = bytes >= comm->engine.far_bytes ? CC_FAR : CC_NEAR;
 	/* In place, the lines to be written have just been read, and are in the cache already. */
-	reduction->streaming =
-		bytes >= comm->engine.streaming_bytes && reduction->input != reduction->output;
+	if (bytes >= comm->engine.streaming_bytes && reduction->input != reduction->output)
+		reduction->distance = CC_STREAMED;
 	if (reduction->options->zero_copy[false].algorithm == CC_ALGORITHMS)
 		return;
 	reduction->input_window =
@@ -129,7 +131,8 @@ static int check_quant(const int8_t *send, const void *recv, size_t count,
 	size_t nscales = count ? quant->channels : 0, noffsets = count && quant->offset;
 
 	if (!kernels->fold_quantized[quant->dtype])
-		return cc_error(-EINVAL, "quant.dtype is %s; it must be float16, bfloat16 or float32",
+		return cc_error(-EINVAL,
+				"quant.dtype is %s; it must be float16, bfloat16 or float32",
 				cc_dtype_name(quant->dtype));
 	if (quant->flags)
 		return cc_error(-EINVAL, "quant.flags is %#x; it must be 0", quant->flags);
@@ -151,7 +154,9 @@ int collcomm_allreduce_quant(const int8_t *send, void *recv, size_t count,
 			     const struct collcomm_quant *quant, struct collcomm_comm *comm,
 			     struct collcomm_stream *stream)
 {
-	struct cc_reduction reduction = { .input = (const char *)send, .output = recv, .count = count };
+	struct cc_reduction reduction = { .input = (const char *)send,
+					  .output = recv,
+					  .count = count };
 	struct collcomm_quant given = { .dtype = CC_DTYPES };
 	int err = cc_check_working(comm);
 
@@ -159,9 +164,10 @@ int collcomm_allreduce_quant(const int8_t *send, void *recv, size_t count,
 		return cc_report(__func__, err);
 	if (quant)
 		given = *quant;
-	reduction.call = (struct cc_signature){ count, given.channels,
-						cc_what(CC_ALLREDUCE_QUANT, given.dtype, COLLCOMM_SUM),
-						comm->engine.turn };
+	reduction.call =
+		(struct cc_signature){ count, given.channels,
+				       cc_what(CC_ALLREDUCE_QUANT, given.dtype, COLLCOMM_SUM),
+				       comm->engine.turn };
 	if (!quant)
 		err = cc_error(-EINVAL, "quant is NULL");
 	if (err || check_common(count, given.dtype, stream) ||

@@ -15,7 +15,8 @@ int cc_report(const char *function, int err)
 
 int collcomm_version(void)
 {
-	return COLLCOMM_VERSION_MAJOR * 10000 + COLLCOMM_VERSION_MINOR * 100 + COLLCOMM_VERSION_PATCH;
+	return COLLCOMM_VERSION_MAJOR * 10000 + COLLCOMM_VERSION_MINOR * 100 +
+	       COLLCOMM_VERSION_PATCH;
 }
 
 const char *collcomm_last_error(void)
@@ -30,7 +31,8 @@ int collcomm_id_create(struct collcomm_id *id, const char *address)
 	if (!id)
 		err = cc_error(-EINVAL, "id is NULL");
 	else if (address)
-		err = cc_error(-EOPNOTSUPP, "this version runs on one host; pass NULL as the address");
+		err = cc_error(-EOPNOTSUPP,
+			       "this version runs on one host; pass NULL as the address");
 	else
 		err = cc_id_create(id);
 	return err ? cc_report(__func__, err) : 0;
@@ -209,7 +211,8 @@ static struct collcomm_stats read_stats(const struct cc_engine *engine)
 		.staged_bytes = engine->staged_bytes,
 		.peer_bytes = engine->peer_bytes,
 		.sleeps = engine->sleeps,
-		.shared_bytes = div_round_up(engine->transport.shared_bytes, engine->transport.nranks),
+		.shared_bytes =
+			div_round_up(engine->transport.shared_bytes, engine->transport.nranks),
 		.private_bytes = sizeof(struct collcomm_comm) + cc_engine_private_bytes(engine),
 		.algorithm = last ? last->name : "",
 		.path = last ? cc_path_name(last->path) : "",

@@ -33,8 +33,9 @@ static inline int cc_check_comm(const struct collcomm_comm *comm)
 	if (unlikely(!comm))
 		return cc_error(-EINVAL, "comm is NULL");
 	if (unlikely(comm->engine.transport.process != cc_process_token))
-		return cc_error(-EINVAL,
-				"the communicator belongs to the parent of this forked process; make a new one");
+		return cc_error(
+			-EINVAL,
+			"the communicator belongs to the parent of this forked process; make a new one");
 	return 0;
 }
 

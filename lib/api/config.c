@@ -19,15 +19,18 @@ static int copy_fields(struct collcomm_config *fields, const struct collcomm_con
 		return 0;
 	size = given->size;
 	if (size < sizeof(given->size))
-		return cc_error(-EINVAL, "config.size is %zu; start from COLLCOMM_CONFIG_INIT", size);
+		return cc_error(-EINVAL, "config.size is %zu; start from COLLCOMM_CONFIG_INIT",
+				size);
 	if (size > MAX_CONFIG_BYTES)
-		return cc_error(-E2BIG, "config.size is %zu, above %d; start from COLLCOMM_CONFIG_INIT",
+		return cc_error(-E2BIG,
+				"config.size is %zu, above %d; start from COLLCOMM_CONFIG_INIT",
 				size, MAX_CONFIG_BYTES);
 	for (size_t i = sizeof(*fields); i < size; i++)
 		if (((const char *)given)[i])
-			return cc_error(-E2BIG,
-					"config sets a field at byte %zu that this version of collcomm does not know",
-					i);
+			return cc_error(
+				-E2BIG,
+				"config sets a field at byte %zu that this version of collcomm does not know",
+				i);
 	/* A field that the size cuts through takes its default. */
 	unit = size < offsetof(struct collcomm_config, domain) ? sizeof(int) : sizeof(void *);
 	memcpy(fields, given, min_size(size / unit * unit, sizeof(*fields)));
@@ -83,7 +86,8 @@ static int resolve_ranks(struct cc_job *job, struct collcomm_config *fields,
 	/* A caller who asks for one rank means this process, whatever launched it. */
 	if (fields->nranks == 1)
 		fields->rank = or_default(fields->rank, 0);
-	err = fill_int(&fields->nranks, CC_SETTING_NRANKS) ?: fill_int(&fields->rank, CC_SETTING_RANK);
+	err = fill_int(&fields->nranks, CC_SETTING_NRANKS) ?:
+							     fill_int(&fields->rank, CC_SETTING_RANK);
 	if (err)
 		return err;
 	if (launch->many_hosts && or_default(fields->nranks, launch->nranks) == launch->nranks)
@@ -98,10 +102,12 @@ static int resolve_ranks(struct cc_job *job, struct collcomm_config *fields,
 	job->rank = or_default(fields->rank, 0);
 	err = cc_check_nranks(job->terms.nranks);
 	if (!err && job->terms.nranks > 1 && fields->rank == COLLCOMM_DEFAULT)
-		return cc_error(-EINVAL, "nranks is %d, but no rank is given; set it, or COLLCOMM_RANK",
+		return cc_error(-EINVAL,
+				"nranks is %d, but no rank is given; set it, or COLLCOMM_RANK",
 				job->terms.nranks);
 	if (!err && job->rank && fields->nranks == COLLCOMM_DEFAULT)
-		return cc_error(-EINVAL, "rank is %d, but no nranks is given; set it, or COLLCOMM_NRANKS",
+		return cc_error(-EINVAL,
+				"rank is %d, but no nranks is given; set it, or COLLCOMM_NRANKS",
 				job->rank);
 	return err ?: check_rank("rank", job->rank, job->terms.nranks);
 }
@@ -119,11 +125,13 @@ static int resolve_name(struct cc_job *job, struct collcomm_config *fields,
 		fields->rank_table = cc_setting(CC_SETTING_RANK_TABLE);
 	}
 	if (!!id + !!fields->address + !!fields->rank_table + !!fields->exchange > 1)
-		return cc_error(-EINVAL, "give at most one of id, address, rank_table and exchange");
+		return cc_error(-EINVAL,
+				"give at most one of id, address, rank_table and exchange");
 	if (fields->address || fields->rank_table)
-		return cc_error(-EOPNOTSUPP,
-				"this version runs on one host, and takes no %s; use an id, or a domain",
-				fields->address ? "address" : "rank table");
+		return cc_error(
+			-EOPNOTSUPP,
+			"this version runs on one host, and takes no %s; use an id, or a domain",
+			fields->address ? "address" : "rank table");
 	err = fill_text(&fields->domain, CC_SETTING_DOMAIN, "domain") ?:
 		      fill_text(&fields->secret, CC_SETTING_SECRET, "secret");
 	if (!err && id)
@@ -153,16 +161,18 @@ static int check_transports(const char *list)
 		       (strlen(known[i]) != length || strncasecmp(name, known[i], length) != 0))
 			i++;
 		if (i == ARRAY_SIZE(known))
-			return cc_error(-EINVAL,
-					"transports names \"%.*s\"; the names are kmod, shm, verbs and tcp",
-					(int)min_size(length, 64), name);
+			return cc_error(
+				-EINVAL,
+				"transports names \"%.*s\"; the names are kmod, shm, verbs and tcp",
+				(int)min_size(length, 64), name);
 		shm |= i == 0;
 		name += length + strspn(name + length, separators);
 	}
 	if (!shm && !list[strspn(list, separators)])
 		return cc_error(-EINVAL, "transports names none; allow at least shm");
 	if (!shm)
-		return cc_error(-ENODEV, "transports is \"%.64s\", but this version has only shm", list);
+		return cc_error(-ENODEV, "transports is \"%.64s\", but this version has only shm",
+				list);
 	return 0;
 }
 
@@ -173,9 +183,10 @@ static int resolve_algorithm(struct cc_config *config)
 	if (name && !cc_same_name(name, "auto")) {
 		config->algorithm = cc_algorithm_name(name);
 		if (!config->algorithm)
-			return cc_error(-EINVAL,
-					"COLLCOMM_ALGORITHM is \"%.64s\"; use auto, one-shot, two-shot, ring or halving-doubling",
-					name);
+			return cc_error(
+				-EINVAL,
+				"COLLCOMM_ALGORITHM is \"%.64s\"; use auto, one-shot, two-shot, ring or halving-doubling",
+				name);
 	}
 	snprintf(config->job.terms.algorithm, sizeof(config->job.terms.algorithm), "%s",
 		 config->algorithm ?: "auto");
@@ -186,11 +197,11 @@ static int resolve_behaviour(struct cc_config *config, struct collcomm_config *f
 {
 	struct cc_job *job = &config->job;
 	int wrap_after = 0;
-	int err = fill_int(&fields->root, CC_SETTING_ROOT) ?:
-		  fill_int(&fields->deterministic, CC_SETTING_DETERMINISTIC) ?:
-		  fill_int(&fields->timeout_ms, CC_SETTING_TIMEOUT_MS) ?:
-		  fill_text(&fields->transports, CC_SETTING_TRANSPORTS, "transports") ?:
-		  cc_getenv_int(cc_settings[CC_SETTING_WRAP_AFTER].name, &wrap_after);
+	int err = fill_int(&fields->root, CC_SETTING_ROOT)				      ?:
+			  fill_int(&fields->deterministic, CC_SETTING_DETERMINISTIC)	      ?:
+			  fill_int(&fields->timeout_ms, CC_SETTING_TIMEOUT_MS)		      ?:
+			  fill_text(&fields->transports, CC_SETTING_TRANSPORTS, "transports") ?:
+			  cc_getenv_int(cc_settings[CC_SETTING_WRAP_AFTER].name, &wrap_after);
 
 	if (err)
 		return err;
@@ -204,10 +215,10 @@ static int resolve_behaviour(struct cc_config *config, struct collcomm_config *f
 		return cc_error(-EINVAL, "deterministic is %d; it must be 0 or 1",
 				job->terms.deterministic);
 	return check_rank("root", job->terms.root, job->terms.nranks) ?:
-	       cc_check_timeout(job->timeout_ms) ?:
-	       check_transports(fields->transports ?: "shm") ?:
-	       resolve_algorithm(config) ?:
-	       cc_kernels_find(cc_setting(CC_SETTING_ISA), &config->kernels);
+		       cc_check_timeout(job->timeout_ms)	      ?:
+		       check_transports(fields->transports ?: "shm")  ?:
+		       resolve_algorithm(config)		      ?:
+		       cc_kernels_find(cc_setting(CC_SETTING_ISA), &config->kernels);
 }
 
 int cc_config_resolve(struct cc_config *config, const struct collcomm_config *given,
@@ -222,8 +233,9 @@ int cc_config_resolve(struct cc_config *config, const struct collcomm_config *gi
 	if (!err && !local_ranks) {
 		job->exchange = fields.exchange;
 		job->exchange_arg = fields.exchange_arg;
-		err = cc_launch_detect(&launch) ?: resolve_ranks(job, &fields, &launch) ?:
-						   resolve_name(job, &fields, &launch);
+		err = cc_launch_detect(&launch)			   ?:
+			      resolve_ranks(job, &fields, &launch) ?:
+			      resolve_name(job, &fields, &launch);
 	}
 	err = err ?: resolve_behaviour(config, &fields);
 	if (!err)

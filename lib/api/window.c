@@ -177,5 +177,8 @@ int collcomm_window_deregister(struct collcomm_comm *comm, struct collcomm_windo
 			return 0;
 		}
 	}
-	return cc_report(__func__, cc_error(-EINVAL, "the window is not one of this communicator's, or was deregistered"));
+	return cc_report(
+		__func__,
+		cc_error(-EINVAL,
+			 "the window is not one of this communicator's, or was deregistered"));
 }

@@ -10,8 +10,9 @@
 #define smp_load_acquire(ptr) __atomic_load_n((ptr), __ATOMIC_ACQUIRE)
 #define smp_store_release(ptr, value) __atomic_store_n((ptr), (value), __ATOMIC_RELEASE)
 #define xchg(ptr, value) __atomic_exchange_n((ptr), (value), __ATOMIC_SEQ_CST)
-#define try_cmpxchg(ptr, old, value) \
-	__atomic_compare_exchange_n((ptr), (old), (value), false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)
+#define try_cmpxchg(ptr, old, value)                                                \
+	__atomic_compare_exchange_n((ptr), (old), (value), false, __ATOMIC_SEQ_CST, \
+				    __ATOMIC_SEQ_CST)
 
 #if defined(__x86_64__)
 /* Several times cheaper than the mfence that some compilers emit. */

@@ -22,21 +22,24 @@ static int read_card(const struct cc_job *job, const struct card *card, int rank
 	char reason[128];
 
 	if (card->protocol != CC_PROTOCOL)
-		return cc_error(-EPROTO,
-				"the exchange function gave nothing for rank %d, or that rank has another version of collcomm",
-				rank);
+		return cc_error(
+			-EPROTO,
+			"the exchange function gave nothing for rank %d, or that rank has another version of collcomm",
+			rank);
 	if (card->status == -ENODEV)
-		return cc_error(-ENODEV,
-				"rank %d shares no memory with rank 0, and this version has no transport between hosts; across containers, set COLLCOMM_SOCKET_DIR",
-				rank);
+		return cc_error(
+			-ENODEV,
+			"rank %d shares no memory with rank 0, and this version has no transport between hosts; across containers, set COLLCOMM_SOCKET_DIR",
+			rank);
 	if (card->status < 0)
 		return cc_error(card->status == -EINVAL ? -EPROTO : card->status,
 				"rank %d failed during set-up: %s; see that rank's error", rank,
 				strerror_r(-card->status, reason, sizeof(reason)));
 	if (card->rank != rank || card->nranks != job->terms.nranks)
-		return cc_error(-EPROTO,
-				"the exchange function's rank %d of %d is configured as rank %d of %d",
-				rank, job->terms.nranks, card->rank, card->nranks);
+		return cc_error(
+			-EPROTO,
+			"the exchange function's rank %d of %d is configured as rank %d of %d",
+			rank, job->terms.nranks, card->rank, card->nranks);
 	return 0;
 }
 
@@ -67,8 +70,9 @@ int cc_exchange_venue(struct cc_job *job, struct cc_venue *venue, int err)
 {
 	*venue = (struct cc_venue){ .socket.fd = -1, .directory.fd = -1 };
 	if (!err && !job->rank)
-		err = cc_random(&job->name, sizeof(job->name)) ?: cc_venue_open(venue, job) ?:
-								  cc_venue_bind(venue);
+		err = cc_random(&job->name, sizeof(job->name)) ?:
+			      cc_venue_open(venue, job)	       ?:
+								 cc_venue_bind(venue);
 	err = exchange(job, err, &job->name);
 	if (err)
 		return err;

@@ -54,7 +54,8 @@ static void fail(struct meeting *meeting, int err)
 	if (has_memory(meeting)) {
 		uint64_t failure = cc_failure(transport->board->origin + 1, transport->rank, err);
 
-		err = cc_recall_failure(transport, cc_post_failure(transport, failure, cc_error_text()));
+		err = cc_recall_failure(transport,
+					cc_post_failure(transport, failure, cc_error_text()));
 	}
 	cc_note_fill(&meeting->verdict, err, 0);
 	meeting->end = min_size(meeting->end,
@@ -63,8 +64,9 @@ static void fail(struct meeting *meeting, int err)
 
 static void fail_for_death(struct meeting *meeting, int rank)
 {
-	fail(meeting, cc_error(-ECONNRESET, "rank %d died or exited during set-up; see that rank's output",
-			       rank));
+	fail(meeting,
+	     cc_error(-ECONNRESET, "rank %d died or exited during set-up; see that rank's output",
+		      rank));
 }
 
 static int differ(const struct cc_job *job, const struct cc_hello *hello, const char *setting,
@@ -82,16 +84,19 @@ static int check_terms(const struct cc_job *job, const struct cc_hello *hello)
 	const int length = sizeof(mine->algorithm);
 
 	if (strncmp(mine->algorithm, theirs->algorithm, length) != 0)
-		return cc_error(-EPROTO,
-				"ranks disagree about COLLCOMM_ALGORITHM: rank %d has %s, but rank %d has %.*s",
-				job->rank, mine->algorithm, hello->rank, length, theirs->algorithm);
+		return cc_error(
+			-EPROTO,
+			"ranks disagree about COLLCOMM_ALGORITHM: rank %d has %s, but rank %d has %.*s",
+			job->rank, mine->algorithm, hello->rank, length, theirs->algorithm);
 	if (!cc_digest_equal(&mine->host_id, &theirs->host_id))
-		return cc_error(-ENODEV,
-				"ranks %d and %d differ in COLLCOMM_HOST_ID, and this version has no transport between hosts",
-				job->rank, hello->rank);
-	return differ(job, hello, "nranks", mine->nranks, theirs->nranks) ?:
-	       differ(job, hello, "root", mine->root, theirs->root) ?:
-	       differ(job, hello, "deterministic", mine->deterministic, theirs->deterministic);
+		return cc_error(
+			-ENODEV,
+			"ranks %d and %d differ in COLLCOMM_HOST_ID, and this version has no transport between hosts",
+			job->rank, hello->rank);
+	return differ(job, hello, "nranks", mine->nranks, theirs->nranks)   ?:
+		       differ(job, hello, "root", mine->root, theirs->root) ?:
+		       differ(job, hello, "deterministic", mine->deterministic,
+			      theirs->deterministic);
 }
 
 static int check_hello(struct meeting *meeting, const struct cc_hello *hello)
@@ -105,9 +110,10 @@ static int check_hello(struct meeting *meeting, const struct cc_hello *hello)
 	if (hello->note.status < 0)
 		return cc_error(hello->note.status, "%s", hello->note.text);
 	if (duplicate)
-		return cc_error(-EPROTO,
-				"two ranks both claim to be rank %d; give each its own rank, and jobs that run together their own id or domain",
-				hello->rank);
+		return cc_error(
+			-EPROTO,
+			"two ranks both claim to be rank %d; give each its own rank, and jobs that run together their own id or domain",
+			hello->rank);
 	return check_terms(meeting->job, hello);
 }
 
@@ -275,15 +281,21 @@ static void close_doors(struct meeting *meeting)
 int cc_host_meeting(const struct cc_job *job, struct cc_venue *venue,
 		    struct cc_transport *transport, uint64_t deadline, int err)
 {
-	struct meeting meeting = { job, venue, transport, .nheard = 1, .nentered = 1,
-				   .expected = job->terms.nranks, .end = deadline };
+	struct meeting meeting = { job,
+				   venue,
+				   transport,
+				   .nheard = 1,
+				   .nentered = 1,
+				   .expected = job->terms.nranks,
+				   .end = deadline };
 	uint64_t next_probe = cc_now() + PROBE_PERIOD;
 
 	meeting.processes[job->rank] = cc_process_token;
 	for (int i = 0; i < DESKS; i++)
 		meeting.desks[i].socket.fd = -1;
 	if (!err) {
-		err = cc_shm_create(transport, job->origin, true) ?: cc_shm_enter(transport, &job->host);
+		err = cc_shm_create(transport, job->origin, true) ?:
+			      cc_shm_enter(transport, &job->host);
 		if (err)
 			cc_explain("rank %d failed: %s", job->rank, cc_error_text());
 	}

@@ -37,7 +37,8 @@ static void add_socket_owner(struct cc_digest *identity, const char *variable)
 	char text[16];
 	int fd = -1;
 
-	if (cc_getenv_int(variable, &fd) || getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &owner, &length))
+	if (cc_getenv_int(variable, &fd) ||
+	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &owner, &length))
 		return;
 	snprintf(text, sizeof(text), "%d", owner.pid);
 	cc_digest_add(identity, text);

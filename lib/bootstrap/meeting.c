@@ -18,8 +18,9 @@ static int await_host(int socket, uint64_t deadline)
 
 	while (poll(&host, 1, POLL_MS) <= 0)
 		if (cc_now() >= deadline)
-			return cc_error(-ETIMEDOUT,
-					"the rank that came first does not answer; it may be stopped");
+			return cc_error(
+				-ETIMEDOUT,
+				"the rank that came first does not answer; it may be stopped");
 	return 0;
 }
 
@@ -32,9 +33,12 @@ static int hear_verdict(int socket, struct cc_note *verdict, uint64_t deadline)
 			      cc_message_receive(socket, verdict, sizeof(*verdict));
 	while (err == -EAGAIN);
 	if (err == -ECONNRESET)
-		return cc_error(err, "the rank that came first died or gave up during set-up; see the other ranks' output");
+		return cc_error(
+			err,
+			"the rank that came first died or gave up during set-up; see the other ranks' output");
 	if (err == -EPROTO)
-		return cc_error(err, "another rank has another version of collcomm; use one for all");
+		return cc_error(err,
+				"another rank has another version of collcomm; use one for all");
 	if (!err && verdict->status < 0)
 		return cc_error(verdict->status, "%s", verdict->text);
 	return err ?: verdict->status ? CC_COME_AGAIN : 0;
@@ -43,8 +47,9 @@ static int hear_verdict(int socket, struct cc_note *verdict, uint64_t deadline)
 static int take_memory(const struct cc_job *job, int socket, struct cc_transport *transport,
 		       uint64_t key, uint64_t deadline)
 {
-	int err = await_host(socket, deadline) ?: cc_shm_receive(transport, key, socket) ?:
-						  cc_shm_enter(transport, &job->host);
+	int err = await_host(socket, deadline)			 ?:
+			  cc_shm_receive(transport, key, socket) ?:
+			  cc_shm_enter(transport, &job->host);
 	struct cc_note note;
 
 	if (!err)
@@ -101,9 +106,10 @@ static int attend_until(const struct cc_job *job, struct cc_venue *venue,
 	while ((err = attend(job, venue, hello, transport, deadline)) == CC_COME_AGAIN) {
 		cc_fd_close(&venue->socket);
 		if (cc_now() >= deadline)
-			return cc_error(-ETIMEDOUT,
-					"the socket %s stayed busy for %d ms; use an id or another domain",
-					venue->name, job->timeout_ms);
+			return cc_error(
+				-ETIMEDOUT,
+				"the socket %s stayed busy for %d ms; use an id or another domain",
+				venue->name, job->timeout_ms);
 		cc_nap(RETRY_PAUSE);
 	}
 	return err;
@@ -111,13 +117,16 @@ static int attend_until(const struct cc_job *job, struct cc_venue *venue,
 
 int cc_meet(struct cc_job *job, struct cc_transport *transport, int err)
 {
-	struct cc_hello hello = { .process = cc_process_token, .rank = job->rank, .terms = job->terms };
+	struct cc_hello hello = { .process = cc_process_token,
+				  .rank = job->rank,
+				  .terms = job->terms };
 	struct cc_venue venue;
 
 	*transport = (struct cc_transport){ .rank = job->rank, .nranks = job->terms.nranks };
 	if (job->terms.nranks == 1)
-		return err ?: cc_shm_create(transport, job->origin, false) ?:
-			      cc_shm_enter(transport, &job->host);
+		return err						    ?:
+			       cc_shm_create(transport, job->origin, false) ?:
+			       cc_shm_enter(transport, &job->host);
 	if (err)
 		cc_explain("rank %d failed: %s", job->rank, cc_error_text());
 	cc_note_fill(&hello.note, err, 0);

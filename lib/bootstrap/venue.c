@@ -20,7 +20,9 @@ int cc_venue_open(struct cc_venue *venue, const struct cc_job *job)
 	size_t length;
 	int fd;
 
-	*venue = (struct cc_venue){ .socket.fd = -1, .directory.fd = -1, .name = NAME_PREFIX,
+	*venue = (struct cc_venue){ .socket.fd = -1,
+				    .directory.fd = -1,
+				    .name = NAME_PREFIX,
 				    .address.sun_family = AF_UNIX };
 	cc_hex(venue->name + strlen(NAME_PREFIX), job->name.bytes, NAME_BYTES);
 	if (job->socket_dir) {
@@ -29,7 +31,8 @@ int cc_venue_open(struct cc_venue *venue, const struct cc_job *job)
 				 open(job->socket_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 		cc_process_unlock();
 		if (fd < 0)
-			return cc_system_error("open COLLCOMM_SOCKET_DIR, \"%.200s\"", job->socket_dir);
+			return cc_system_error("open COLLCOMM_SOCKET_DIR, \"%.200s\"",
+					       job->socket_dir);
 		length = snprintf(path, room, "%s/%s", job->socket_dir, venue->name);
 		if (length >= room)
 			length = snprintf(path, room, "/proc/self/fd/%d/%s", fd, venue->name);
@@ -66,7 +69,8 @@ static bool is_own_user(int socket)
 	socklen_t length = sizeof(struct ucred);
 	struct ucred peer;
 
-	return !getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &length) && peer.uid == geteuid();
+	return !getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &length) &&
+	       peer.uid == geteuid();
 }
 
 int cc_venue_connect(struct cc_venue *venue)
@@ -81,7 +85,8 @@ int cc_venue_connect(struct cc_venue *venue)
 		return cc_system_error("connect to the other ranks at %s", venue->name);
 	}
 	if (!is_own_user(venue->socket.fd))
-		return cc_error(-EACCES, "another user holds the socket %s; use an id or another domain",
+		return cc_error(-EACCES,
+				"another user holds the socket %s; use an id or another domain",
 				venue->name);
 	return 0;
 }
@@ -112,7 +117,8 @@ static int remove_if_abandoned(struct cc_venue *venue)
 	if (probe < 0)
 		return cc_system_error("create a socket to meet the other ranks");
 	if (connect(probe, (struct sockaddr *)&venue->address, venue->address_length) &&
-	    errno == ECONNREFUSED && unlinkat(venue->directory.fd, venue->name, 0) && errno != ENOENT)
+	    errno == ECONNREFUSED && unlinkat(venue->directory.fd, venue->name, 0) &&
+	    errno != ENOENT)
 		err = cc_system_error("remove the old socket %s", venue->name);
 	close(probe);
 	return err;
@@ -137,7 +143,8 @@ int cc_venue_accept(struct cc_venue *venue, struct cc_fd *guest)
 	int fd;
 
 	cc_process_lock();
-	fd = cc_fd_adopt(guest, accept4(venue->socket.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
+	fd = cc_fd_adopt(guest,
+			 accept4(venue->socket.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
 	cc_process_unlock();
 	if (fd < 0 && errno != EAGAIN && errno != ECONNABORTED && errno != EINTR)
 		return cc_system_error("accept another rank's connection");
@@ -167,7 +174,8 @@ int cc_message_receive(int socket, struct cc_note *message, size_t size)
 		return -EAGAIN;
 	if (got <= 0)
 		return -ECONNRESET;
-	if ((size_t)got != size || message->protocol != CC_PROTOCOL || message->status < -UINT16_MAX)
+	if ((size_t)got != size || message->protocol != CC_PROTOCOL ||
+	    message->status < -UINT16_MAX)
 		return -EPROTO;
 	message->text[sizeof(message->text) - 1] = '\0';
 	return 0;

@@ -141,6 +141,7 @@ void cc_engine_tune(struct cc_engine *engine, const char *forced_algorithm, bool
 	cc_table_fill(&engine->table, &machine, engine->workloads, forced_algorithm, deterministic);
 	engine->patience =
 		cc_choose_patience(transport->board->members, transport->nranks, transport->rank);
+	engine->far_bytes = engine->self->host.l2_bytes / 2;
 	engine->streaming_bytes =
 		streaming_threshold(&engine->self->host, transport->nranks, machine.crowded);
 }

@@ -49,7 +49,8 @@ struct cc_engine {
 	int timeout_ms;
 	enum cc_patience patience;
 	uint32_t probes_seen;
-	size_t streaming_bytes; /* from this size, results bypass the cache */
+	size_t far_bytes; /* from this size a call's buffers are not in the core's own cache */
+	size_t streaming_bytes; /* and from this one results bypass the caches */
 	bool slots_touched;
 	bool swapped[CC_MAX_PLANES];
 	unsigned int notice; /* which of its two boards this rank wrote last */

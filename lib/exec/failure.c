@@ -33,8 +33,9 @@ static const char *describe(char text[CALL_TEXT], struct cc_signature call)
 			 cc_op_name(call.what >> 16));
 		return text;
 	case CC_ALLREDUCE_QUANT:
-		snprintf(text, CALL_TEXT, "allreduce_quant(count %" PRIu64 ", %s, %" PRIu64 " channels)",
-			 call.count, dtype, call.channels);
+		snprintf(text, CALL_TEXT,
+			 "allreduce_quant(count %" PRIu64 ", %s, %" PRIu64 " channels)", call.count,
+			 dtype, call.channels);
 		return text;
 	case CC_WINDOW_REGISTER:
 		return "window_register";
@@ -77,9 +78,10 @@ static int fail_refusal(struct cc_engine *engine, unsigned int refuser, unsigned
 	struct cc_signature refused = read_record(&cc_member(&engine->transport, refuser)->refused);
 	char text[2][CALL_TEXT];
 
-	cc_explain("ranks disagree about call %u: rank %u called %s, but rank %u refused its %s; see that rank's error",
-		   call_number(engine, call.turn), caller, describe(text[0], call), refuser,
-		   describe(text[1], refused));
+	cc_explain(
+		"ranks disagree about call %u: rank %u called %s, but rank %u refused its %s; see that rank's error",
+		call_number(engine, call.turn), caller, describe(text[0], call), refuser,
+		describe(text[1], refused));
 	return fail(engine, -EPROTO);
 }
 
@@ -91,11 +93,13 @@ int cc_fail_disagreement(struct cc_engine *engine, const struct cc_signature *mi
 
 	/* Only a refusal takes a turn without a header. */
 	if (theirs->turn != mine->turn)
-		return cc_reached(theirs->turn, mine->turn) ? fail_refusal(engine, peer, me, *mine) :
-							      fail_refusal(engine, me, peer, *theirs);
-	cc_explain("ranks disagree about call %u: rank %u called %s, but rank %u called %s; all must make the same calls in the same order",
-		   call_number(engine, mine->turn), me, describe(text[0], *mine), peer,
-		   describe(text[1], *theirs));
+		return cc_reached(theirs->turn, mine->turn) ?
+			       fail_refusal(engine, peer, me, *mine) :
+			       fail_refusal(engine, me, peer, *theirs);
+	cc_explain(
+		"ranks disagree about call %u: rank %u called %s, but rank %u called %s; all must make the same calls in the same order",
+		call_number(engine, mine->turn), me, describe(text[0], *mine), peer,
+		describe(text[1], *theirs));
 	return fail(engine, -EPROTO);
 }
 
@@ -201,15 +205,15 @@ void cc_abort(struct cc_engine *engine)
 {
 	struct cc_transport *transport = &engine->transport;
 
-	cc_post_failure(transport, cc_failure(READ_ONCE(engine->stamp), transport->rank, -ECANCELED),
-			NULL);
+	cc_post_failure(transport,
+			cc_failure(READ_ONCE(engine->stamp), transport->rank, -ECANCELED), NULL);
 }
 
 int cc_status(const struct cc_engine *engine)
 {
 	/* Pairs with the release in cc_adopt_failure(). */
-	uint64_t failure =
-		smp_load_acquire(&engine->failure) ?: cc_read_failure(engine->transport.board);
+	uint64_t failure = smp_load_acquire(&engine->failure) ?:
+				   cc_read_failure(engine->transport.board);
 
 	return failure ? cc_recall_failure(&engine->transport, failure) : 0;
 }

@@ -21,7 +21,8 @@ int cc_gather(struct cc_engine *engine, enum cc_collective collective, const voi
 	}
 	for (unsigned int rank = 0; size && rank < engine->transport.nranks; rank++)
 		memcpy((char *)all + rank * size,
-		       rank == engine->transport.rank ? mine : cc_mail_from(engine, rank)->data, size);
+		       rank == engine->transport.rank ? mine : cc_data_from(engine, rank, size),
+		       size);
 	cc_end_exchange(engine);
 	return 0;
 }

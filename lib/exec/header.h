@@ -14,11 +14,17 @@
 #include "exec/turn.h"
 #include "exec/wait.h"
 
-#define CC_DATA_IN_FIRST_LINE (CC_LINE - offsetof(struct cc_mail, data))
-
 static inline const struct cc_mail *cc_mail_from(const struct cc_engine *engine, unsigned int peer)
 {
 	return engine->peers[peer].mail[~engine->stamp & 1];
+}
+
+static inline const char *cc_data_from(const struct cc_engine *engine, unsigned int peer,
+				       size_t bytes)
+{
+	const struct cc_mail *mail = cc_mail_from(engine, peer);
+
+	return bytes > sizeof(mail->little) ? mail->data : mail->little;
 }
 
 static inline bool cc_header_arrived(const struct cc_engine *engine, unsigned int peer)
@@ -32,18 +38,35 @@ static inline bool cc_same_call(const struct cc_signature *a, const struct cc_si
 	       a->turn == b->turn;
 }
 
+/* Up to 32 bytes, without a call. */
+static __always_inline void cc_copy_few(char *to, const char *from, size_t bytes)
+{
+	if (bytes >= 16) {
+		memcpy(to, from, 16);
+		memcpy(to + bytes - 16, from + bytes - 16, 16);
+	} else if (bytes >= 8) {
+		memcpy(to, from, 8);
+		memcpy(to + bytes - 8, from + bytes - 8, 8);
+	} else if (bytes >= 4) {
+		memcpy(to, from, 4);
+		memcpy(to + bytes - 4, from + bytes - 4, 4);
+	} else if (bytes) {
+		to[0] = from[0];
+		to[bytes / 2] = from[bytes / 2];
+		to[bytes - 1] = from[bytes - 1];
+	}
+}
+
 /* The first line goes last and in one burst, since the peer keeps fetching it. */
 static __always_inline void cc_fill_mail(struct cc_mail *mail, const struct cc_signature *call,
 					 const char *data, size_t bytes)
 {
-	if (bytes > CC_DATA_IN_FIRST_LINE) {
-		memcpy(mail->data + CC_DATA_IN_FIRST_LINE, data + CC_DATA_IN_FIRST_LINE,
-		       bytes - CC_DATA_IN_FIRST_LINE);
-		memcpy(mail->data, data, CC_DATA_IN_FIRST_LINE);
-	} else if (bytes) {
+	if (bytes > sizeof(mail->little))
 		memcpy(mail->data, data, bytes);
-	}
-	mail->signature = *call;
+	else
+		cc_copy_few(mail->little, data, bytes);
+	/* By field: a wider load of what was just stored would wait for those stores to retire. */
+	cc_record_call(&mail->signature, call);
 }
 
 static __always_inline void cc_post_headers(struct cc_engine *engine,
@@ -61,12 +84,14 @@ static __always_inline void cc_post_headers(struct cc_engine *engine,
 		cc_fill_mail(mail, call, data, bytes);
 		cc_ring(&mail->stamp, stamp);
 	}
-	cc_record_call(&engine->self->entered, call);
-	for (unsigned int peer = 0; peer < n; peer++)
-		__builtin_prefetch(cc_mail_from(engine, peer));
 	cc_fence_rings();
-	for (unsigned int peer = 0; peer < n; peer++)
+	for (unsigned int peer = 0; peer < n; peer++) {
+		if (peer == me)
+			continue;
+		__builtin_prefetch(cc_mail_from(engine, peer));
 		cc_wake_if_waiting(&engine->transport, peer);
+	}
+	cc_record_call(&engine->self->entered, call);
 }
 
 /* Checks the peers' headers from *@next on. A step: it returns 0, CC_BLOCKED or an error. */

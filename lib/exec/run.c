@@ -45,7 +45,8 @@ static void adopt_plan(struct cc_run *run, struct cc_choice choice)
 	run->plan = plan;
 	run->nplanes = choice.nplanes;
 	run->slicing = cc_slice(reduction->count, (size_t)choice.nplanes * plan->nchunks,
-				largest >> reduction->output_shift, CC_LINE >> reduction->input_shift);
+				largest >> cc_slot_shift(plan, reduction),
+				CC_LINE >> reduction->input_shift);
 	memset(run->planes, 0, sizeof(run->planes));
 	engine->peers[plan->rank].input = reduction->input;
 	engine->peers[plan->rank].output = reduction->output;
@@ -104,17 +105,24 @@ static int settle_plan(struct cc_run *run)
 		struct placement its = mine;
 
 		if (rank != engine->transport.rank)
-			memcpy(&its, cc_mail_from(engine, rank)->data, sizeof(its));
-		if (its.input_window != mine.input_window || its.output_window != mine.output_window) {
+			memcpy(&its, cc_data_from(engine, rank, sizeof(its)), sizeof(its));
+		if (its.input_window != mine.input_window ||
+		    its.output_window != mine.output_window) {
 			adopt_plan(run, reduction->options->staged);
 			return 0;
 		}
-		if (!cc_fits(its.input_offset, reduction->count << reduction->input_shift, input->size) ||
-		    !cc_fits(its.output_offset, reduction->count << reduction->output_shift, output->size))
-			return cc_fail_here(engine, cc_error(-EPROTO, "rank %u's buffer is outside its window", rank));
+		if (!cc_fits(its.input_offset, reduction->count << reduction->input_shift,
+			     input->size) ||
+		    !cc_fits(its.output_offset, reduction->count << reduction->output_shift,
+			     output->size))
+			return cc_fail_here(engine,
+					    cc_error(-EPROTO,
+						     "rank %u's buffer is outside its window",
+						     rank));
 		engine->peers[rank].input = input->base + its.input_offset;
 		engine->peers[rank].output = output->base + its.output_offset;
-		in_place |= its.input_window == its.output_window && its.input_offset == its.output_offset;
+		in_place |= its.input_window == its.output_window &&
+			    its.input_offset == its.output_offset;
 	}
 	choice = reduction->options->zero_copy[in_place];
 	if (choice.algorithm == CC_ALGORITHMS) {
@@ -138,7 +146,7 @@ static void notify_record(struct cc_run *run, unsigned int plane, const struct c
 
 	if (!plane && run->header_rings) {
 		run->header_rings = false;
-		cc_post_headers(engine, &run->reduction->call, NULL, 0);
+		cc_post_headers(engine, &run->reduction->call, "", 0);
 		return;
 	}
 	for (unsigned int i = 0; i < task->nsrc; i++) {
@@ -199,7 +207,8 @@ static int step_plane(struct cc_run *run, unsigned int plane)
 			if (err)
 				return err;
 		}
-		run->engine->swapped[plane] ^= plan->algorithm->swaps;
+		for (unsigned int lane = 0; lane <= plan->algorithm->both_lanes; lane++)
+			run->engine->swapped[plane + lane] ^= plan->algorithm->swaps;
 		at->task = 0;
 		if (++at->round < run->slicing.rounds)
 			err = cc_check_failure(run->engine);
@@ -243,7 +252,7 @@ static void start_planes(struct cc_run *run)
 
 /*
  * The fused plan's Memcpy and Notify Record are the posting of the headers, and its Notify Wait is
- * their check. The fold's operands are found first, while the headers are on their way.
+ * their check. The fold is made ready while they are on their way.
  */
 static __always_inline void start_fused(struct cc_run *run)
 {
@@ -255,61 +264,55 @@ static __always_inline void start_fused(struct cc_run *run)
 	cc_post_headers(engine, &reduction->call, reduction->input, bytes);
 	run->plan = &engine->plans[CC_ONE_SHOT_FUSED];
 	for (unsigned int rank = 0; rank < n; rank++)
-		engine->sources[rank] = cc_mail_from(engine, rank)->data;
+		engine->sources[rank] = cc_data_from(engine, rank, bytes);
 	engine->sources[engine->transport.rank] = reduction->input;
+	engine->destinations[0] = reduction->output;
+	run->fold = (struct cc_fold){
+		.src = engine->sources,
+		.dst = engine->destinations,
+		.count = reduction->count,
+		.nsrc = n,
+		.ndst = 1,
+		.divisor = n,
+		.scales = engine->scales,
+		.period = reduction->period,
+	};
 	engine->staged_bytes += (n - 1) * bytes;
 	engine->peer_bytes += (n - 1) * bytes;
 }
 
 static __always_inline int step_fused(struct cc_run *run)
 {
-	const struct cc_reduction *reduction = run->reduction;
-	struct cc_engine *engine = run->engine;
-	void *output = reduction->output;
 	int err = agree(run);
 
-	if (err)
-		return err;
-	cc_fold_in_default_mode(reduction->fold, &(struct cc_fold){
-							 .src = engine->sources,
-							 .dst = &output,
-							 .count = reduction->count,
-							 .nsrc = engine->transport.nranks,
-							 .ndst = 1,
-							 .divisor = engine->transport.nranks,
-							 .scales = engine->scales,
-							 .period = reduction->period,
-						 });
-	return 0;
+	if (!err)
+		cc_fold_in_default_mode(run->reduction->fold, &run->fold);
+	return err;
 }
 
-static __always_inline bool is_fused(const struct cc_reduction *reduction)
-{
-	return reduction->options->staged.algorithm == CC_ONE_SHOT_FUSED;
-}
-
-void cc_run_start(struct cc_run *run, struct cc_engine *engine,
-		  const struct cc_reduction *reduction)
+static __always_inline void start(struct cc_run *run, struct cc_engine *engine,
+				  const struct cc_reduction *reduction, bool fused)
 {
 	run->engine = engine;
 	run->reduction = reduction;
 	run->headers_checked = 0;
 	run->obstacles.since = 0;
-	if (is_fused(reduction))
+	if (fused)
 		start_fused(run);
 	else
 		start_planes(run);
 }
 
-int cc_run_step(struct cc_run *run)
+/* Never waits, so one thread can advance many runs. Returns 0, CC_BLOCKED or an error. */
+static __always_inline int step(struct cc_run *run, bool fused)
 {
 	run->obstacles.count = 0;
-	return is_fused(run->reduction) ? step_fused(run) : step_planes(run);
+	return fused ? step_fused(run) : step_planes(run);
 }
 
-int cc_run_finish(struct cc_run *run, int err)
+static __always_inline int finish(struct cc_run *run, int err, bool fused)
 {
-	if (run->plan && run->plan->algorithm->path == CC_ZERO_COPY)
+	if (!fused && run->plan && run->plan->algorithm->path == CC_ZERO_COPY)
 		err = leave_windows(run->engine, err);
 	if (unlikely(err || !run->plan))
 		return err;
@@ -318,14 +321,27 @@ int cc_run_finish(struct cc_run *run, int err)
 	return 0;
 }
 
-int cc_execute(struct cc_engine *engine, const struct cc_reduction *reduction)
+static __always_inline int execute(struct cc_engine *engine, const struct cc_reduction *reduction,
+				   bool fused)
 {
 	struct cc_run run;
 	int err;
 
-	cc_run_start(&run, engine, reduction);
-	do
-		err = cc_run_step(&run);
-	while (err == CC_BLOCKED && !(err = cc_wait(engine, &run.obstacles)));
-	return cc_run_finish(&run, err);
+	start(&run, engine, reduction, fused);
+	for (;;) {
+		err = step(&run, fused);
+		if (err != CC_BLOCKED)
+			break;
+		err = cc_wait(engine, &run.obstacles);
+		if (unlikely(err))
+			break;
+	}
+	return finish(&run, err, fused);
+}
+
+int cc_execute(struct cc_engine *engine, const struct cc_reduction *reduction)
+{
+	if (reduction->options->staged.algorithm == CC_ONE_SHOT_FUSED)
+		return execute(engine, reduction, true);
+	return execute(engine, reduction, false);
 }

@@ -5,6 +5,13 @@
 
 #include "exec/wait.h"
 
+/* How far from the core a call's own buffers are likely to be. */
+enum cc_distance {
+	CC_NEAR,
+	CC_FAR,
+	CC_STREAMED, /* so far that results should bypass the cache */
+};
+
 struct cc_reduction {
 	struct cc_signature call;
 	const char *input;
@@ -15,7 +22,7 @@ struct cc_reduction {
 	cc_fold_fn partial_fold; /* for a fold that is not a chunk's last: avg does not divide yet */
 	uint8_t input_shift; /* log2 of an element's size */
 	uint8_t output_shift;
-	bool streaming;
+	enum cc_distance distance;
 	size_t period; /* of the tables in cc_engine.scales; 0 if it is not quantized */
 	/* The windows that hold the buffers, or NULL. Read only if @options offers zero-copy. */
 	const struct cc_window *input_window;
@@ -39,17 +46,11 @@ struct cc_run {
 	bool header_rings;
 	bool header_awaited;
 	struct cc_slicing slicing;
+	struct cc_fold fold; /* a fused plan's only one */
 	struct cc_plane planes[CC_MAX_PLANES];
 };
 
-/* One thread can advance many runs: a step never waits. It returns 0, CC_BLOCKED or an error. */
-void cc_run_start(struct cc_run *run, struct cc_engine *engine,
-		  const struct cc_reduction *reduction);
-int cc_run_step(struct cc_run *run);
-/* Follows the last step or wait, whose result is @err. Returns the run's. */
-int cc_run_finish(struct cc_run *run, int err);
-
-/* All three, waiting whenever it is blocked. */
+/* Steps a run to its end, and waits whenever it is blocked. */
 int cc_execute(struct cc_engine *engine, const struct cc_reduction *reduction);
 
 /* @reduction covers the whole tensor, and lacks its period. */

@@ -7,8 +7,7 @@
 struct chunk {
 	size_t first; /* elements */
 	size_t count;
-	char *slots; /* the plane's */
-	bool swapped;
+	size_t plane;
 	/*
 	 * Input that is narrower than the result lies this far into its slot, so that the fold can
 	 * overwrite it with the result as it goes.
@@ -21,14 +20,15 @@ static __always_inline void *locate(const struct cc_run *run, const struct chunk
 {
 	const struct cc_transport *transport = &run->engine->transport;
 	const struct cc_peer *owner = &run->engine->peers[place.rank];
-	size_t home;
+	size_t lane = chunk->plane + place.lane, home;
 
 	if (place.space == CC_INPUT)
 		return (char *)owner->input + (chunk->first << run->reduction->input_shift);
 	if (place.space == CC_OUTPUT)
 		return owner->output + (chunk->first << run->reduction->output_shift);
-	home = cc_slot_home(transport->nranks, chunk->swapped, place.rank, place.index);
-	return chunk->slots + home * transport->slot_stride + (place.raw ? chunk->raw_offset : 0);
+	home = cc_slot_home(transport->nranks, run->engine->swapped[lane], place.rank, place.index);
+	return transport->slots + lane * transport->lane_stride + home * transport->slot_stride +
+	       (place.raw ? chunk->raw_offset : 0);
 }
 
 static void account(struct cc_run *run, const struct cc_task *task, size_t source_bytes,
@@ -38,12 +38,13 @@ static void account(struct cc_run *run, const struct cc_task *task, size_t sourc
 	unsigned int written = task->noutputs - (task->noutputs && dst->rank == run->plan->rank);
 
 	run->engine->staged_bytes += (task->ndst - task->noutputs) * result_bytes;
-	run->engine->peer_bytes += written * result_bytes + (task->ncrossing - written) * source_bytes;
+	run->engine->peer_bytes +=
+		written * result_bytes + (task->ncrossing - written) * source_bytes;
 }
 
 static void copy(const struct cc_engine *engine, struct cc_fold *fold, size_t bytes)
 {
-	if (fold->ndst == 1 && !fold->nstreamed) {
+	if (fold->ndst == 1 && !fold->far) {
 		memcpy(fold->dst[0], fold->src[0], bytes);
 		return;
 	}
@@ -65,9 +66,8 @@ void cc_move(struct cc_run *run, unsigned int plane, const struct cc_task *task)
 	if (chunk.first >= reduction->count)
 		return;
 	chunk.count = min_size(run->slicing.chunk, reduction->count - chunk.first);
-	chunk.slots = engine->transport.slots + plane * engine->transport.lane_stride;
-	chunk.swapped = engine->swapped[plane];
-	chunk.raw_offset = (run->slicing.chunk << reduction->output_shift) -
+	chunk.plane = plane;
+	chunk.raw_offset = (run->slicing.chunk << cc_slot_shift(run->plan, reduction)) -
 			   (run->slicing.chunk << reduction->input_shift);
 	for (unsigned int i = 0; i < task->nsrc; i++)
 		engine->sources[i] = locate(run, &chunk, places[i]);
@@ -82,9 +82,9 @@ void cc_move(struct cc_run *run, unsigned int plane, const struct cc_task *task)
 		.count = chunk.count,
 		.nsrc = task->nsrc,
 		.ndst = task->ndst,
-		.nstreamed = reduction->streaming && task->final ? task->noutputs : 0,
+		.nstreamed = reduction->distance == CC_STREAMED && task->final ? task->noutputs : 0,
 		.divisor = run->plan->nranks,
-		.prefetch = run->plan->algorithm->path == CC_ZERO_COPY,
+		.far = reduction->distance != CC_NEAR || run->plan->algorithm->path == CC_ZERO_COPY,
 		.scales = engine->scales,
 		.period = reduction->period,
 		.phase = reduction->period ? chunk.first % reduction->period : 0,

@@ -17,6 +17,8 @@ const struct cc_algorithm cc_algorithms[CC_ALGORITHMS] = {
 	[CC_ONE_SHOT_ZERO_COPY] = { ONE_SHOT, cc_build_one_shot_shared, CC_ZERO_COPY,
 				    .ordered = true, .out_of_place = true },
 	[CC_TWO_SHOT] = { TWO_SHOT, cc_build_two_shot, CC_STAGED, .ordered = true },
+	[CC_TWO_SHOT_SWAPPING] = { TWO_SHOT, cc_build_two_shot, CC_STAGED, .ordered = true,
+				   .swaps = true, .both_lanes = true },
 	[CC_TWO_SHOT_ZERO_COPY] = { TWO_SHOT, cc_build_two_shot, CC_ZERO_COPY, .ordered = true },
 	[CC_RING] = { RING, cc_build_ring, CC_STAGED, .ordered = false },
 	[CC_RING_ZERO_COPY] = { RING, cc_build_ring, CC_ZERO_COPY, .ordered = false },

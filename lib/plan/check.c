@@ -72,10 +72,12 @@ static struct cc_bell_queue *bell(struct checker *checker, size_t set, size_t fr
 static struct cc_cell *buffer(struct checker *checker, bool output, size_t owner, size_t chunk)
 {
 	return &checker->cells[(CC_MAX_PLANES + 1) * checker->nslots +
-			       ((size_t)output * checker->nranks + owner) * checker->max_chunks + chunk];
+			       ((size_t)output * checker->nranks + owner) * checker->max_chunks +
+			       chunk];
 }
 
-static struct cc_cell *mail(struct checker *checker, const struct rank *rank, size_t from, size_t to)
+static struct cc_cell *mail(struct checker *checker, const struct rank *rank, size_t from,
+			    size_t to)
 {
 	return &checker->cells[CC_MAX_PLANES * checker->nslots +
 			       cc_slot_home(checker->nranks, rank->call % 2, from, to)];
@@ -93,8 +95,12 @@ static struct cc_cell *find_cell(struct checker *checker, const struct rank *ran
 	case CC_OUTPUT:
 		if (place.rank != rank->id && call->plans->algorithm->path != CC_ZERO_COPY)
 			return NULL;
-		return buffer(checker, place.space == CC_OUTPUT && !call->in_place, place.rank, chunk);
+		return buffer(checker, place.space == CC_OUTPUT && !call->in_place, place.rank,
+			      chunk);
 	case CC_SLOT:
+		if (place.lane > call->plans->algorithm->both_lanes)
+			return NULL;
+		plane += place.lane;
 		return &checker->cells[(plane - rank->planes) * checker->nslots +
 				       cc_slot_home(checker->nranks, plane->swapped, place.rank,
 						    place.index)];
@@ -132,8 +138,8 @@ static int await_headers(struct checker *checker, struct rank *rank, struct plan
 			return BLOCKED;
 	for (unsigned int peer = 0; needed && !err && peer < checker->nranks; peer++)
 		if (peer != rank->id)
-			cc_queue_consume(bell(checker, HEADER_BELLS, peer, rank->id), &rank->headers,
-					 checker->nactors);
+			cc_queue_consume(bell(checker, HEADER_BELLS, peer, rank->id),
+					 &rank->headers, checker->nactors);
 	if (!plane->agreed)
 		cc_clock_join(plane->actor.clock, rank->headers.clock, checker->nactors);
 	for (unsigned int peer = 0; needed && !err && peer < checker->nranks; peer++)
@@ -174,6 +180,8 @@ static int notify(struct checker *checker, struct rank *rank, struct plane *plan
 static int check_width(const struct cc_plan *plan, struct cc_place place,
 		       const struct cc_value *value)
 {
+	if (place.space == CC_SLOT && value->folded && !cc_stages_results(plan->algorithm))
+		return cc_error(-EPROTO, "its slots have no room for a result");
 	if (plan->algorithm->ordered && (place.raw || place.space == CC_INPUT) == value->folded)
 		return cc_error(-EPROTO, "it mistakes raw input for a result, or the reverse");
 	return 0;
@@ -233,7 +241,8 @@ static int move(struct checker *checker, struct rank *rank, struct plane *plane,
 			return err;
 	}
 	if (crossing != task->ncrossing)
-		return cc_error(-EPROTO, "it counts %u crossings for %u", task->ncrossing, crossing);
+		return cc_error(-EPROTO, "it counts %u crossings for %u", task->ncrossing,
+				crossing);
 	return 0;
 }
 
@@ -256,7 +265,8 @@ static int run_plane(struct checker *checker, struct rank *rank, struct plane *p
 				return err;
 		}
 		plane->task = 0;
-		plane->swapped ^= plan->algorithm->swaps;
+		for (int lane = 0; lane <= plan->algorithm->both_lanes; lane++)
+			plane[lane].swapped ^= plan->algorithm->swaps;
 	}
 	return 0;
 }
@@ -329,9 +339,11 @@ static int leave_call(struct checker *checker, struct rank *rank)
 
 	join_planes(checker, rank);
 	for (size_t chunk = 0; chunk < count_chunks(call_of(checker, rank)); chunk++) {
-		int err = check_result(checker, rank, chunk) ?:
-			  cc_cell_write(buffer(checker, false, rank->id, chunk), caller, &junk) ?:
-			  cc_cell_write(buffer(checker, true, rank->id, chunk), caller, &junk);
+		int err =
+			check_result(checker, rank, chunk) ?:
+				cc_cell_write(buffer(checker, false, rank->id, chunk), caller, &junk) ?:
+				cc_cell_write(buffer(checker, true, rank->id, chunk), caller,
+					      &junk);
 
 		if (err)
 			return cc_error(err, "on return, chunk %zu: %s", chunk, cc_error_text());
@@ -399,7 +411,8 @@ static int set_up(struct checker *checker)
 	uint32_t *clock;
 
 	for (unsigned int i = 0; i < checker->ncalls; i++)
-		checker->max_chunks = max_size(checker->max_chunks, count_chunks(&checker->calls[i]));
+		checker->max_chunks =
+			max_size(checker->max_chunks, count_chunks(&checker->calls[i]));
 	checker->nactors = n * CC_MAX_PLANES;
 	checker->nslots = n * (n + 1);
 	checker->ncells = (CC_MAX_PLANES + 1) * checker->nslots + 2 * n * checker->max_chunks;
@@ -435,6 +448,11 @@ int cc_check(const struct cc_check_call *calls, unsigned int ncalls, unsigned in
 	if (!ncalls || !nranks || nranks > CC_MAX_RANKS)
 		return cc_error(-EINVAL, "the checker takes 1 to %d ranks, and at least one call",
 				CC_MAX_RANKS);
+	for (unsigned int i = 0; i < ncalls; i++)
+		if (!calls[i].nplanes ||
+		    calls[i].nplanes > cc_max_planes(calls[i].plans->algorithm))
+			return cc_error(-EINVAL, "call %u cannot run on %u planes", i,
+					calls[i].nplanes);
 	err = set_up(&checker) ?: run_all(&checker);
 	for (size_t i = 0; checker.bells && i < checker.nbells; i++)
 		while (checker.bells[i].first)

@@ -71,8 +71,9 @@ int cc_value_fold(struct cc_value *sum, const struct cc_value *term, unsigned in
 	if (term->final)
 		return cc_error(-EPROTO, "it folds a finished result");
 	if (!position)
-		*sum = (struct cc_value){ .call = term->call, .chunk = term->chunk, .folded = true,
-					  .ordered = true };
+		*sum = (struct cc_value){
+			.call = term->call, .chunk = term->chunk, .folded = true, .ordered = true
+		};
 	for (size_t i = 0; i < ARRAY_SIZE(sum->ranks); i++) {
 		if (sum->ranks[i] & term->ranks[i])
 			return cc_error(-EPROTO, "it counts rank %zu's input twice",

@@ -5,14 +5,39 @@
 #include "plan/choice.h"
 
 /* Picoseconds, fitted to an Ice Lake Xeon. Only their ratios matter. */
-#define STEP_PS 130000
+#define STEP_PS 150000
 #define CROWDED_STEP_PS 4000000
 #define OPERAND_PS 8000
-/* These are for a byte. */
+/* These are for a byte. One that is still in its writer's first-level cache is slower to fetch. */
 #define CROSSING_PS 55
+#define CROSSING_FROM_L1_PS 90
 #define RECLAIM_PS 45
 #define TOUCH_PS 8
-static const uint8_t fold_ps[CC_ARITHMETICS] = { 2, 2, 16, 24 };
+#define STAYS_IN_L1 (16 * CC_KIB)
+static const uint8_t fold_ps[CC_ARITHMETICS] = { 2, 2, 8, 24 };
+
+static void count_task(struct cc_workload *workload, const struct cc_plan *plan,
+		       const struct cc_task *task)
+{
+	const struct cc_place *places = plan->places + task->first;
+	bool reads_raw = task->kind == CC_REDUCE_INLINE || !task->final;
+
+	if (task->kind == CC_REDUCE_INLINE)
+		workload->folded += task->nsrc;
+	/* A result that replaces the input in its slot needs all of its own lines to cross. */
+	if (reads_raw && (plan->algorithm->swaps || plan->algorithm->out_of_place))
+		workload->crossing.raw += task->ncrossing;
+	else
+		workload->crossing.results += task->ncrossing;
+	for (unsigned int i = 0; i < task->nsrc + task->ndst; i++) {
+		if (places[i].raw || places[i].space == CC_INPUT)
+			workload->touched.raw++;
+		else
+			workload->touched.results++;
+		if (i >= task->nsrc && places[i].raw && places[i].rank == places[i].index)
+			workload->reclaimed++;
+	}
+}
 
 int cc_workload_count(struct cc_workload *workload, const struct cc_algorithm *algorithm,
 		      unsigned int nranks)
@@ -24,14 +49,9 @@ int cc_workload_count(struct cc_workload *workload, const struct cc_algorithm *a
 		return err;
 	*workload = (struct cc_workload){ .operands = plan.nplaces, .nchunks = plan.nchunks };
 	for (const struct cc_task *task = plan.tasks; task < plan.tasks + plan.ntasks; task++) {
-		const struct cc_place *dst = plan.places + task->first + task->nsrc;
-
 		workload->steps += task->kind == CC_NOTIFY_WAIT;
-		workload->crossing += task->ncrossing;
-		workload->touched += task->ndst ? task->nsrc + task->ndst : 0;
-		workload->folded += task->kind == CC_REDUCE_INLINE ? task->nsrc : 0;
-		for (unsigned int i = 0; algorithm->swaps && i < task->ndst; i++)
-			workload->reclaimed += dst[i].space == CC_SLOT && dst[i].rank == dst[i].index;
+		if (task->ndst)
+			count_task(workload, &plan, task);
 	}
 	cc_plan_free(&plan);
 	return 0;
@@ -52,19 +72,25 @@ static uint64_t predict(const struct question *question, struct cc_choice choice
 	const struct cc_algorithm *algorithm = &cc_algorithms[choice.algorithm];
 	const struct cc_machine *machine = question->machine;
 	size_t largest = algorithm->path == CC_ZERO_COPY ? CC_ZERO_COPY_CHUNK : machine->slot_bytes;
-	size_t chunks = (size_t)choice.nplanes * work->nchunks;
-	struct cc_slicing slicing = cc_slice(question->bytes, chunks, largest, CC_LINE);
-	uint64_t slices = slicing.rounds * choice.nplanes;
-	uint64_t steps = slicing.rounds * work->steps;
-	uint64_t byte_ps = work->crossing * CROSSING_PS + work->reclaimed * RECLAIM_PS +
-			   work->touched * TOUCH_PS + work->folded * fold_ps[question->arithmetic];
-	uint64_t busy = slices * (work->operands * OPERAND_PS + slicing.chunk * byte_ps);
-	uint64_t idle = steps * (machine->crowded ? CROWDED_STEP_PS : STEP_PS);
+	struct cc_slicing slicing =
+		cc_slice(question->bytes, (size_t)choice.nplanes * work->nchunks, largest, CC_LINE);
+	uint64_t chunk = slicing.chunk,
+		 raw = question->arithmetic == CC_QUANTIZED ? chunk / 2 : chunk;
+	uint64_t crossing = work->crossing.raw * raw + work->crossing.results * chunk;
+	uint64_t step = machine->crowded ? CROWDED_STEP_PS : STEP_PS;
+	bool in_l1 = crossing <= STAYS_IN_L1 * min_size(work->steps, 2);
+	uint64_t slice = crossing * (in_l1 ? CROSSING_FROM_L1_PS : CROSSING_PS) +
+			 work->reclaimed * raw * RECLAIM_PS +
+			 (work->touched.raw * raw + work->touched.results * chunk) * TOUCH_PS +
+			 work->folded * chunk * fold_ps[question->arithmetic] +
+			 (uint64_t)work->operands * OPERAND_PS;
 
-	/* One plane works while another waits, given enough to do. */
-	if (choice.nplanes > 1 && !machine->crowded)
-		idle -= min_size(idle / 2, busy / 32);
-	return busy + idle;
+	/* Planes share a context switch, and once they are under way one works while another waits. */
+	if (machine->crowded)
+		step /= choice.nplanes;
+	else if (choice.nplanes > 1 && slicing.rounds > 1)
+		step = step * 3 / 4;
+	return slicing.rounds * choice.nplanes * (slice + work->steps * step);
 }
 
 static bool suits(const struct question *question, const struct cc_algorithm *algorithm,
@@ -86,14 +112,13 @@ static struct cc_choice choose(const struct question *question, bool zero_copy, 
 
 	for (int id = 0; id < CC_ALGORITHMS; id++) {
 		const struct cc_algorithm *algorithm = &cc_algorithms[id];
-		int max_planes = algorithm->path == CC_STAGED ? CC_MAX_PLANES : 1;
 
 		if (!suits(question, algorithm, zero_copy, in_place))
 			continue;
 		/* Every call sends headers to all, so what fits beside them travels for free. */
 		if (algorithm->path == CC_FUSED)
 			return (struct cc_choice){ id, 1 };
-		for (int nplanes = 1; nplanes <= max_planes; nplanes++) {
+		for (unsigned int nplanes = 1; nplanes <= cc_max_planes(algorithm); nplanes++) {
 			struct cc_choice choice = { id, nplanes };
 			uint64_t time = predict(question, choice);
 

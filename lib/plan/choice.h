@@ -18,15 +18,21 @@ enum cc_arithmetic {
 	CC_ARITHMETICS
 };
 
-/* What rank 0, the busiest in every algorithm, does for a slice. All but the first two in chunks. */
+/* Chunks of input and of results, which differ in size when the input is quantized. */
+struct cc_volume {
+	unsigned int raw;
+	unsigned int results;
+};
+
+/* What rank 0, the busiest in every algorithm, does for a slice. */
 struct cc_workload {
 	unsigned int steps; /* waits, one after another */
 	unsigned int operands; /* places and doorbells */
 	unsigned int nchunks;
-	unsigned int crossing; /* moved between ranks */
-	unsigned int reclaimed; /* stored to lines that peers still cache */
-	unsigned int touched; /* loaded or stored */
-	unsigned int folded;
+	unsigned int folded; /* chunks */
+	unsigned int reclaimed; /* chunks of input stored to lines that peers still cache */
+	struct cc_volume crossing; /* moved between ranks */
+	struct cc_volume touched; /* loaded or stored */
 };
 
 struct cc_machine {

@@ -78,12 +78,13 @@ static void halve(struct cc_plan *plan, unsigned int distance)
 		unsigned int chunk = first_kept(me, distance) + i;
 
 		cc_add_task(plan, CC_REDUCE_INLINE, chunk, distance == 1);
-		cc_add_own(plan,
-			   is_fresh(plan, me, distance) ? cc_input(me) : cc_outbox(plan, me, chunk));
+		cc_add_own(plan, is_fresh(plan, me, distance) ? cc_input(me) :
+								cc_outbox(plan, me, chunk));
 		cc_add_received(plan, is_fresh(plan, partner, distance) ?
 					      cc_offered(plan, partner, chunk) :
 					      cc_outbox(plan, partner, chunk));
-		cc_add_destination(plan, distance == 1 ? cc_output(me) : cc_outbox(plan, me, chunk));
+		cc_add_destination(plan,
+				   distance == 1 ? cc_output(me) : cc_outbox(plan, me, chunk));
 	}
 	for (unsigned int i = 0; distance == 1 && i < nchildren; i++)
 		cc_add_destination(plan, cc_outbox(plan, children[i], me));

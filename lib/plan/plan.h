@@ -31,6 +31,7 @@ enum cc_space {
 struct cc_place {
 	uint8_t space;
 	bool raw; /* staging that holds a rank's input, which may be narrower than the result */
+	uint8_t lane; /* 1: the next plane's slot, in an algorithm that takes both lanes */
 	uint16_t rank;
 	uint16_t index;
 };
@@ -60,6 +61,7 @@ struct cc_algorithm {
 	enum cc_path path;
 	bool ordered; /* one rank folds each element from all raw inputs, in rank order */
 	bool swaps; /* slots change hands after each slice */
+	bool both_lanes; /* it runs on one plane, with the slots of two */
 	bool out_of_place; /* wrong if any rank's input is its output */
 };
 
@@ -69,6 +71,7 @@ enum cc_algorithm_id {
 	CC_ONE_SHOT_SHARED,
 	CC_ONE_SHOT_ZERO_COPY,
 	CC_TWO_SHOT,
+	CC_TWO_SHOT_SWAPPING,
 	CC_TWO_SHOT_ZERO_COPY,
 	CC_RING,
 	CC_RING_ZERO_COPY,
@@ -114,6 +117,17 @@ static inline size_t cc_slot_home(size_t nranks, bool swapped, size_t holder, si
 	if (!swapped)
 		return holder * (nranks + 1) + index;
 	return index * (nranks + 1) + (holder == index ? nranks : holder);
+}
+
+static inline unsigned int cc_max_planes(const struct cc_algorithm *algorithm)
+{
+	return algorithm->path == CC_STAGED && !algorithm->both_lanes ? CC_MAX_PLANES : 1;
+}
+
+/* Whether a slot may come to hold results, which can be wider than inputs. */
+static inline bool cc_stages_results(const struct cc_algorithm *algorithm)
+{
+	return !algorithm->swaps || algorithm->both_lanes;
 }
 
 /* How a count is cut up. Chunks past its end are empty, but their doorbells still ring. */

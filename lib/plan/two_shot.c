@@ -5,6 +5,17 @@
  */
 #include "plan/builder.h"
 
+/*
+ * Usually a result replaces the input in its slot. A quantized result is wider than its input, and
+ * would pull more lines across than the input did, so it can go in a slot of the folding rank's.
+ */
+static struct cc_place result_box(const struct cc_plan *plan, unsigned int from, unsigned int to)
+{
+	if (plan->algorithm->both_lanes)
+		return (struct cc_place){ .space = CC_SLOT, .lane = 1, .rank = from, .index = to };
+	return cc_outbox(plan, to, from);
+}
+
 void cc_build_two_shot(struct cc_plan *plan)
 {
 	unsigned int me = plan->rank, n = plan->nranks;
@@ -23,9 +34,14 @@ void cc_build_two_shot(struct cc_plan *plan)
 	}
 	cc_add_destination(plan, cc_output(me));
 	for (unsigned int step = 1; step < n; step++)
-		cc_add_destination(plan, cc_outbox(plan, (me + step) % n, me));
+		cc_add_destination(plan, result_box(plan, me, (me + step) % n));
 
 	cc_add_barrier(plan);
-	for (unsigned int step = 1; step < n; step++)
-		cc_add_delivery(plan, (me + step) % n, NULL, 0);
+	for (unsigned int step = 1; step < n && !cc_zero_copy(plan); step++) {
+		unsigned int chunk = (me + step) % n;
+
+		cc_add_task(plan, CC_MEMCPY, chunk, true);
+		cc_add_received(plan, result_box(plan, chunk, me));
+		cc_add_destination(plan, cc_output(me));
+	}
 }

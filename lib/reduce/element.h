@@ -9,13 +9,7 @@
 #include "reduce/reduce.h"
 #include "reduce/vector.h"
 
-/* One stored vector in mid-fold. A 16-bit float takes twice its room as float32. */
-struct partial {
-	vu32 first;
-	vu32 second;
-};
-
-#define BY_WIDTH(shift, a, operator, b)                      \
+#define BY_WIDTH(shift, a, operator, b)                       \
 	((shift) == 0 ? (vu32)((vu8)(a) operator(vu8)(b)) :   \
 	 (shift) == 1 ? (vu32)((vu16)(a) operator(vu16)(b)) : \
 	 (shift) == 2 ? (vu32)((vu32)(a) operator(vu32)(b)) : \
@@ -59,9 +53,9 @@ static __always_inline vu32 combine_integers(enum collcomm_dtype dtype, enum col
 }
 
 #define BY_PRECISION(is_double, a, operator, b) \
-	((is_double) ? (vu32)((vf64)(a) operator(vf64)(b)) : (vu32)((vf32)(a) operator(vf32)(b)))
+	((is_double) ? (vf32)((vf64)(a) operator(vf64)(b)) : (vf32)((a) operator(b)))
 
-static __always_inline vu32 combine_floats(bool is_double, enum collcomm_op op, vu32 a, vu32 b)
+static __always_inline vf32 combine_floats(bool is_double, enum collcomm_op op, vf32 a, vf32 b)
 {
 	vu32 above, below;
 
@@ -73,18 +67,18 @@ static __always_inline vu32 combine_floats(bool is_double, enum collcomm_op op, 
 	 * Equal values set both masks, and their sign bits then put -0 below +0. A NaN sets
 	 * neither, which gives all ones: a NaN again.
 	 */
-	above = BY_PRECISION(is_double, a, >=, b);
-	below = BY_PRECISION(is_double, a, <=, b);
+	above = (vu32)BY_PRECISION(is_double, a, >=, b);
+	below = (vu32)BY_PRECISION(is_double, a, <=, b);
 	if (op == COLLCOMM_MAX)
-		return (a | ~above) & (b | ~below);
-	return (a & below) | (b & above) | ~(above | below);
+		return (vf32)(((vu32)a | ~above) & ((vu32)b | ~below));
+	return (vf32)(((vu32)a & below) | ((vu32)b & above) | ~(above | below));
 }
 
 static __always_inline struct partial combine(enum collcomm_dtype dtype, enum collcomm_op op,
 					      struct partial a, struct partial b)
 {
 	if (!cc_dtype_is_float(dtype)) {
-		a.first = combine_integers(dtype, op, a.first, b.first);
+		a.first = (vf32)combine_integers(dtype, op, (vu32)a.first, (vu32)b.first);
 		return a;
 	}
 	a.first = combine_floats(dtype == COLLCOMM_FLOAT64, op, a.first, b.first);
@@ -97,42 +91,65 @@ static __always_inline struct partial combine(enum collcomm_dtype dtype, enum co
 static __always_inline struct partial widen(enum collcomm_dtype dtype, const char *from)
 {
 	if (dtype == COLLCOMM_FLOAT16)
-		return (struct partial){ (vu32)widen_f16(from),
-					 (vu32)widen_f16(from + VECTOR_BYTES / 2) };
+		return (struct partial){ widen_f16(from), widen_f16(from + VECTOR_BYTES / 2) };
 	if (dtype == COLLCOMM_BFLOAT16)
-		return (struct partial){ load(from) << 16, load(from) & 0xffff0000 };
-	return (struct partial){ .first = load(from) };
+		return (struct partial){ (vf32)(load(from) << 16),
+					 (vf32)(load(from) & 0xffff0000) };
+	return (struct partial){ .first = (vf32)load(from) };
 }
 
-/* One rank's term of a quantized sum whose result is of @dtype. Its elements stay in order. */
-static __always_inline struct partial dequantize(enum collcomm_dtype dtype, const char *from,
-						 float offset, const float *scale)
-{
-	struct partial term = { .first = (vu32)((widen_s8(from) + offset) * (vf32)load(scale)) };
+/* Shortcuts that a quantized sum may take, where they change no bit. */
+struct shortcuts {
+	bool no_offsets;
+	bool exact_products; /* so fusing one with the next addition skips no rounding */
+};
 
-	if (cc_dtype_is_half(dtype))
-		term.second = (vu32)((widen_s8(from + FLOAT_LANES) + offset) *
-				     (vf32)load(scale + FLOAT_LANES));
-	return term;
+/* Adds one rank's term to @sum, or with NULL starts one. */
+static __always_inline vf32 dequantize(struct shortcuts shortcuts, const char *from, float offset,
+				       const float *scale, const vf32 *sum)
+{
+	vf32 values = shortcuts.no_offsets ? widen_s8(from) : widen_s8(from) + offset;
+
+	if (!sum)
+		return values * (vf32)load(scale);
+	if (shortcuts.exact_products)
+		return multiply_add(values, (vf32)load(scale), *sum);
+	return *sum + values * (vf32)load(scale);
 }
 
 static __always_inline struct partial divide(enum collcomm_dtype dtype, struct partial sum,
 					     unsigned int divisor)
 {
 	if (dtype == COLLCOMM_FLOAT64)
-		sum.first = (vu32)((vf64)sum.first / (double)divisor);
+		sum.first = (vf32)((vf64)sum.first / (double)divisor);
 	else
-		sum.first = (vu32)((vf32)sum.first / (float)divisor);
+		sum.first /= (float)divisor;
 	if (cc_dtype_is_half(dtype))
-		sum.second = (vu32)((vf32)sum.second / (float)divisor);
+		sum.second /= (float)divisor;
 	return sum;
 }
 
-static __always_inline vu32 quieten(bool is_double, vu32 value)
+static __always_inline vf32 quieten(bool is_double, vf32 value)
 {
 	vu32 quiet = is_double ? (vu32)((vu64){} + QUIET_NAN_F64) : (vu32){} + QUIET_NAN_F32;
 
-	return pick(BY_PRECISION(is_double, value, !=, value), quiet, value);
+	return (vf32)pick((vu32)BY_PRECISION(is_double, value, !=, value), quiet, (vu32)value);
+}
+
+/* Makes every NaN in @count finished vectors the positive quiet one. */
+static __always_inline void quieten_all(enum collcomm_dtype dtype, struct partial *values,
+					size_t count)
+{
+	/* The 16-bit types are bound by arithmetic, and NaNs are rare. */
+	if (!cc_dtype_is_float(dtype) ||
+	    (cc_dtype_is_half(dtype) && likely(!may_hold_nan(values, count))))
+		return;
+	unrolled for (size_t v = 0; v < count; v++)
+	{
+		values[v].first = quieten(dtype == COLLCOMM_FLOAT64, values[v].first);
+		if (cc_dtype_is_half(dtype))
+			values[v].second = quieten(false, values[v].second);
+	}
 }
 
 /* Rounds float32 values, given as their upper and lower halves, to nearest even. */
@@ -142,21 +159,15 @@ static __always_inline vu32 round_to_bf16(vu32 upper, vu32 lower)
 	return (vu32)round_up((vu16)upper, (vu16)(lower | (upper & 0x10001)));
 }
 
-/* What to store for a finished fold. @in_order says that dequantize() began it. */
+/* What to store for a finished fold. @in_order says that its halves are not even and odd. */
 static __always_inline vu32 narrow(enum collcomm_dtype dtype, bool in_order, struct partial value)
 {
-	vu32 first = value.first, second = value.second;
+	vu32 first = (vu32)value.first, second = (vu32)value.second;
 
-	if (!cc_dtype_is_float(dtype))
-		return first;
 	if (!cc_dtype_is_half(dtype))
-		return quieten(dtype == COLLCOMM_FLOAT64, first);
-	if (unlikely(may_hold_nan((vf32)first, (vf32)second))) {
-		first = quieten(false, first);
-		second = quieten(false, second);
-	}
+		return first;
 	if (dtype == COLLCOMM_FLOAT16)
-		return narrow_f16((vf32)first, (vf32)second);
+		return narrow_f16(value.first, value.second);
 	if (in_order)
 		return round_to_bf16(pack_u16(first >> 16, second >> 16), pack_u16(first, second));
 	return round_to_bf16(first >> 16 | (second & 0xffff0000), (first & 0xffff) | second << 16);

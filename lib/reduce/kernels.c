@@ -2,26 +2,26 @@
 /* The loops of every fold. This file is built once for each instruction set. */
 #include "reduce/element.h"
 
-/* Vectors of a step: enough to hide an add's latency and to pay for the walk over the sources. */
-#define UNROLL 4
 #define STEP_BYTES ((size_t)UNROLL * VECTOR_BYTES)
 #define PREFETCH_BYTES 1024
-#define unrolled _Pragma("GCC unroll 4")
+/* Keeps GCC from giving each vector of a step an index register of its own. */
+#define hide(pointer) __asm__("" : "+r"(pointer))
 
 _Static_assert(STEP_BYTES / 2 <= CC_SCALE_OVERRUN, "a step's scales must not wrap");
 
-/* Which kernel this is. Constant wherever it is used. */
+/* Which loop this is. Constant wherever it is used. */
 struct kind {
 	enum collcomm_dtype dtype;
 	enum collcomm_op op;
 	bool quantized;
+	struct shortcuts shortcuts;
+	bool far; /* it prefetches, and may stream */
 };
 
 /* Where a kernel has got to. */
 struct cursor {
 	size_t offset; /* bytes into a destination */
 	size_t phase;
-	unsigned int nstreamed;
 };
 
 static __always_inline size_t source_bytes(struct kind kind, size_t result_bytes)
@@ -29,21 +29,57 @@ static __always_inline size_t source_bytes(struct kind kind, size_t result_bytes
 	return kind.quantized ? result_bytes >> cc_dtype_shift(kind.dtype) : result_bytes;
 }
 
-static __always_inline struct partial term(struct kind kind, const struct cc_fold *fold,
-					   unsigned int source, const char *from, size_t phase)
+static __always_inline void take_quantized(struct kind kind, const struct cc_scales *table,
+					   size_t phase, bool first, const char *from,
+					   struct partial *values, size_t vectors)
 {
-	if (kind.quantized)
-		return dequantize(kind.dtype, from, fold->scales[source]->offset,
-				  fold->scales[source]->scale + phase);
-	return widen(kind.dtype, from);
+	const float *scale = table->scale + phase;
+
+	hide(scale);
+	unrolled for (size_t v = 0; v < vectors; v++)
+	{
+		size_t at = v * source_bytes(kind, VECTOR_BYTES);
+
+		values[v].first = dequantize(kind.shortcuts, from + at, table->offset, scale + at,
+					     first ? NULL : &values[v].first);
+		at += FLOAT_LANES;
+		if (cc_dtype_is_half(kind.dtype))
+			values[v].second = dequantize(kind.shortcuts, from + at, table->offset,
+						      scale + at, first ? NULL : &values[v].second);
+	}
 }
 
-static __always_inline vu32 finish(struct kind kind, const struct cc_fold *fold,
-				   struct partial value)
+/* Folds @vectors from source number @source into @values. The first source starts them. */
+static __always_inline void take_source(struct kind kind, const struct cc_fold *fold,
+					const struct cursor *at, unsigned int source,
+					const char *from, struct partial *values, size_t vectors)
 {
-	if (kind.op == COLLCOMM_AVG)
-		value = divide(kind.dtype, value, fold->divisor);
-	return narrow(kind.dtype, kind.quantized, value);
+	size_t prefetched = kind.far ? source_bytes(kind, vectors * VECTOR_BYTES) : 0;
+
+	hide(from);
+	unrolled for (size_t line = 0; line < prefetched; line += CC_LINE)
+		__builtin_prefetch(from + line + PREFETCH_BYTES, 0);
+	if (kind.quantized) {
+		take_quantized(kind, fold->scales[source], at->phase, !source, from, values,
+			       vectors);
+		return;
+	}
+	unrolled for (size_t v = 0; v < vectors; v++)
+	{
+		struct partial term = widen(kind.dtype, from + v * VECTOR_BYTES);
+
+		values[v] = source ? combine(kind.dtype, kind.op, values[v], term) : term;
+	}
+}
+
+static __always_inline void finish(struct kind kind, const struct cc_fold *fold,
+				   struct partial *values, vu32 *results, size_t vectors)
+{
+	unrolled for (size_t v = 0; v < vectors; v++) if (kind.op == COLLCOMM_AVG)
+		values[v] = divide(kind.dtype, values[v], fold->divisor);
+	quieten_all(kind.dtype, values, vectors);
+	unrolled for (size_t v = 0; v < vectors; v++)
+		results[v] = narrow(kind.dtype, kind.quantized, values[v]);
 }
 
 /* Folds @bytes, which is less than a vector. */
@@ -52,110 +88,124 @@ static __always_inline void fold_scrap(struct kind kind, const struct cc_fold *f
 {
 	size_t offset = source_bytes(kind, at->offset), length = source_bytes(kind, bytes);
 	vu32 raw = load_partial((const char *)fold->src[0] + offset, length);
-	struct partial value = term(kind, fold, 0, (const char *)&raw, at->phase);
+	struct partial value = {};
 
+	take_source(kind, fold, at, 0, (const char *)&raw, &value, 1);
 	for (unsigned int i = 1; i < fold->nsrc; i++) {
 		raw = load_partial((const char *)fold->src[i] + offset, length);
-		value = combine(kind.dtype, kind.op, value,
-				term(kind, fold, i, (const char *)&raw, at->phase));
+		take_source(kind, fold, at, i, (const char *)&raw, &value, 1);
 	}
-	raw = finish(kind, fold, value);
+	finish(kind, fold, &value, &raw, 1);
 	for (unsigned int i = 0; i < fold->ndst; i++)
 		store_partial((char *)fold->dst[i] + at->offset, raw, bytes);
 }
 
-static __always_inline void prefetch_source(const char *from, size_t bytes)
+static __always_inline void give_destination(struct kind kind, char *to, bool streamed,
+					     const vu32 *results, size_t vectors)
 {
-	unrolled for (size_t line = 0; line < bytes; line += CC_LINE)
-		__builtin_prefetch(from + line + PREFETCH_BYTES, 0);
-}
+	size_t prefetched = kind.far ? vectors * VECTOR_BYTES : 0;
 
-static __always_inline void prefetch_destination(char *to, size_t bytes)
-{
-	unrolled for (size_t line = 0; line < bytes; line += CC_LINE)
-		__builtin_prefetch(to + line + PREFETCH_BYTES, 1);
-}
-
-static __always_inline void store_vectors(const struct cc_fold *fold, const struct cursor *at,
-					  const vu32 *results, size_t vectors)
-{
-	for (unsigned int i = 0; i < fold->ndst; i++) {
-		char *to = (char *)fold->dst[i] + at->offset;
-
-		if (i < at->nstreamed && !((uintptr_t)to % VECTOR_BYTES)) {
-			unrolled for (size_t v = 0; v < vectors; v++)
-				store_streaming(to + v * VECTOR_BYTES, results[v]);
-			continue;
-		}
-		if (fold->prefetch)
-			prefetch_destination(to, vectors * VECTOR_BYTES);
+	if (kind.far && streamed && !((uintptr_t)to % VECTOR_BYTES)) {
 		unrolled for (size_t v = 0; v < vectors; v++)
-			store(to + v * VECTOR_BYTES, results[v]);
+			store_streaming(to + v * VECTOR_BYTES, results[v]);
+		return;
 	}
+	unrolled for (size_t line = 0; line < prefetched; line += CC_LINE)
+		__builtin_prefetch(to + line + PREFETCH_BYTES, 1);
+	unrolled for (size_t v = 0; v < vectors; v++) store(to + v * VECTOR_BYTES, results[v]);
 }
 
 /* Reads all sources before it writes, which is what lets a destination be a source. */
 static __always_inline void fold_vectors(struct kind kind, const struct cc_fold *fold,
 					 const struct cursor *at, size_t vectors)
 {
-	size_t offset = source_bytes(kind, at->offset), stride = source_bytes(kind, VECTOR_BYTES);
-	const char *from = (const char *)fold->src[0] + offset;
-	struct partial values[UNROLL];
+	size_t offset = source_bytes(kind, at->offset);
+	struct partial values[UNROLL] = {};
 	vu32 results[UNROLL];
 
-	if (fold->prefetch)
-		prefetch_source(from, vectors * stride);
-	unrolled for (size_t v = 0; v < vectors; v++)
-		values[v] = term(kind, fold, 0, from + v * stride, at->phase + v * stride);
-	for (unsigned int i = 1; i < fold->nsrc; i++) {
-		from = (const char *)fold->src[i] + offset;
-		if (fold->prefetch)
-			prefetch_source(from, vectors * stride);
-		unrolled for (size_t v = 0; v < vectors; v++)
-			values[v] = combine(kind.dtype, kind.op, values[v],
-					    term(kind, fold, i, from + v * stride,
-						 at->phase + v * stride));
-	}
-	unrolled for (size_t v = 0; v < vectors; v++)
-		results[v] = finish(kind, fold, values[v]);
-	store_vectors(fold, at, results, vectors);
+	take_source(kind, fold, at, 0, (const char *)fold->src[0] + offset, values, vectors);
+	for (unsigned int i = 1; i < fold->nsrc; i++)
+		take_source(kind, fold, at, i, (const char *)fold->src[i] + offset, values,
+			    vectors);
+	finish(kind, fold, values, results, vectors);
+	for (unsigned int i = 0; i < fold->ndst; i++)
+		give_destination(kind, (char *)fold->dst[i] + at->offset, i < fold->nstreamed,
+				 results, vectors);
 }
 
-static __always_inline void advance(struct kind kind, const struct cc_fold *fold,
-				    struct cursor *at, size_t bytes)
+static __always_inline void advance(struct kind kind, const struct cc_fold *fold, struct cursor *at,
+				    size_t bytes)
 {
 	at->offset += bytes;
 	if (!kind.quantized || fold->period == 1)
 		return;
 	at->phase += source_bytes(kind, bytes);
-	if (at->phase >= fold->period)
+	if (unlikely(at->phase >= fold->period))
 		at->phase %= fold->period;
 }
 
-static __always_inline void fold_all(struct kind kind, const struct cc_fold *request)
+static __always_inline void fold_steps(struct kind kind, const struct cc_fold *request,
+				       struct cursor *at, size_t size)
 {
 	/* A copy, which the compiler can keep in registers across the stores. */
 	const struct cc_fold fold = *request;
-	size_t size = fold.count << cc_dtype_shift(kind.dtype);
-	struct cursor at = { .phase = kind.quantized ? fold.phase : 0 };
 
-	if (fold.nstreamed && size >= STEP_BYTES) {
-		size_t head = -(uintptr_t)fold.dst[0] % VECTOR_BYTES;
+	for (; size - at->offset >= STEP_BYTES; advance(kind, &fold, at, STEP_BYTES))
+		fold_vectors(kind, &fold, at, UNROLL);
+}
 
-		if (head)
-			fold_scrap(kind, &fold, &at, head);
-		advance(kind, &fold, &at, head);
-		at.nstreamed = fold.nstreamed;
-	}
-	for (; size - at.offset >= STEP_BYTES; advance(kind, &fold, &at, STEP_BYTES))
-		fold_vectors(kind, &fold, &at, UNROLL);
-	for (; size - at.offset >= VECTOR_BYTES; advance(kind, &fold, &at, VECTOR_BYTES))
-		fold_vectors(kind, &fold, &at, 1);
-	if (at.offset < size)
-		fold_scrap(kind, &fold, &at, size - at.offset);
+static __always_inline void fold_far(struct kind kind, const struct cc_fold *fold,
+				     struct cursor *at, size_t size)
+{
+	size_t head = -(uintptr_t)fold->dst[0] % VECTOR_BYTES;
+
+	if (head)
+		fold_scrap(kind, fold, at, head);
+	advance(kind, fold, at, head);
+	kind.far = true;
+	fold_steps(kind, fold, at, size);
 	/* Streaming stores escape the release in cc_ring(), which pairs with cc_rung(). */
-	if (at.nstreamed)
+	if (fold->nstreamed)
 		streaming_fence();
+}
+
+static __always_inline void fold_all(struct kind kind, const struct cc_fold *fold)
+{
+	size_t size = fold->count << cc_dtype_shift(kind.dtype);
+	struct cursor at = { .phase = kind.quantized ? fold->phase : 0 };
+
+	if (size >= STEP_BYTES && fold->far)
+		fold_far(kind, fold, &at, size);
+	else if (size >= STEP_BYTES)
+		fold_steps(kind, fold, &at, size);
+	for (; size - at.offset >= VECTOR_BYTES; advance(kind, fold, &at, VECTOR_BYTES))
+		fold_vectors(kind, fold, &at, 1);
+	if (at.offset < size)
+		fold_scrap(kind, fold, &at, size - at.offset);
+}
+
+/* Then int8 + offset has at most 13 bits, and with a float16 scale's 11 the product fits float32. */
+static bool is_short(float offset)
+{
+	return offset >= -128 && offset <= 128 && offset * 32 == (float)(int)(offset * 32);
+}
+
+static __always_inline void fold_quantized(enum collcomm_dtype dtype, const struct cc_fold *fold)
+{
+	bool half = dtype == COLLCOMM_FLOAT16, no_offsets = true, exact = half;
+
+	for (unsigned int i = 0; i < fold->nsrc; i++) {
+		no_offsets &= fold->scales[i]->offset == 0;
+		exact = exact && is_short(fold->scales[i]->offset);
+	}
+	if (no_offsets)
+		fold_all((struct kind){ dtype, .quantized = true, .shortcuts = { true, half } },
+			 fold);
+	else if (exact)
+		fold_all((struct kind){ dtype, .quantized = true, .shortcuts = { false, true } },
+			 fold);
+	else
+		fold_all((struct kind){ dtype, .quantized = true }, fold);
 }
 
 static __always_inline vu32 widen_in_order(enum collcomm_dtype dtype, const void *from)
@@ -185,16 +235,16 @@ static void widen_scales(float *dst, const void *src, size_t count, enum collcom
 }
 
 /* clang-format off */
-#define KERNEL(type, op)								\
-	static void fold_##type##_##op(const struct cc_fold *fold)			\
+#define KERNEL(type, how)								\
+	static void fold_##type##_##how(const struct cc_fold *fold)			\
 	{										\
-		fold_all((struct kind){ COLLCOMM_##type, COLLCOMM_##op, false }, fold);	\
+		fold_all((struct kind){ COLLCOMM_##type, .op = COLLCOMM_##how }, fold);	\
 	}
 
 #define QUANTIZED_KERNEL(type)								\
 	static void fold_quantized_##type(const struct cc_fold *fold)			\
 	{										\
-		fold_all((struct kind){ COLLCOMM_##type, COLLCOMM_SUM, true }, fold);	\
+		fold_quantized(COLLCOMM_##type, fold);					\
 	}
 
 #define ORDER_KERNELS(type) KERNEL(type, MAX) KERNEL(type, MIN)

@@ -26,15 +26,15 @@ static bool has_avx2(void)
 {
 	unsigned int eax, ebx, ecx, edx;
 
-	return __builtin_cpu_supports("avx2") && __get_cpuid(1, &eax, &ebx, &ecx, &edx) &&
-	       (ecx & bit_F16C);
+	return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+	       __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
 }
 #endif
 
 const struct cc_isa cc_isas[] = {
 #ifdef __x86_64__
 	{ &cc_kernels_avx512, "avx512f avx512bw avx512dq avx512vl", has_avx512 },
-	{ &cc_kernels_avx2, "avx2 f16c", has_avx2 },
+	{ &cc_kernels_avx2, "avx2 f16c fma", has_avx2 },
 #else
 	{ &cc_kernels_neon, "asimd", always },
 #endif
@@ -58,9 +58,10 @@ int cc_kernels_find(const char *name, const struct cc_kernels **kernels)
 		*kernels = isa->kernels;
 		return 0;
 	}
-	return cc_error(-EINVAL,
-			"COLLCOMM_ISA is \"%.64s\"; use plain, avx2 or avx512 (x86-64), or neon (arm64)",
-			name);
+	return cc_error(
+		-EINVAL,
+		"COLLCOMM_ISA is \"%.64s\"; use plain, avx2 or avx512 (x86-64), or neon (arm64)",
+		name);
 }
 
 void cc_scales_fill(const struct cc_kernels *kernels, struct cc_scales *table, const void *scale,

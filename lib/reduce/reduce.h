@@ -29,9 +29,9 @@ struct cc_fold {
 	size_t count;
 	unsigned int nsrc;
 	unsigned int ndst;
-	unsigned int nstreamed; /* the first destinations, whose stores should bypass the cache */
 	unsigned int divisor; /* for avg */
-	bool prefetch; /* the operands are long, and in other cores' caches or in memory */
+	bool far; /* the operands are in other cores' caches or in memory: prefetch them */
+	unsigned int nstreamed; /* if far: the first destinations, which should bypass the cache */
 
 	/* For quantized sums, whose int8 sources may lie at the end of a destination. */
 	const struct cc_scales *const *scales; /* one for each source */

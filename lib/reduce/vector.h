@@ -28,6 +28,9 @@
 #define VECTOR_BYTES 16
 #endif
 #define FLOAT_LANES (VECTOR_BYTES / 4)
+/* Vectors of a step: enough to hide an add's latency and to pay for the walk over the sources. */
+#define UNROLL 4
+#define unrolled _Pragma("GCC unroll 8")
 #define __vector(bytes) __attribute__((vector_size(bytes)))
 
 typedef uint8_t __vector(VECTOR_BYTES) vu8;
@@ -43,6 +46,15 @@ typedef double __vector(VECTOR_BYTES) vf64;
 /* These have as many lanes as vf32. */
 typedef uint16_t __vector(VECTOR_BYTES / 2) half_vu16;
 typedef int8_t __vector(VECTOR_BYTES / 4) quarter_vs8;
+
+/*
+ * One stored vector in mid-fold. A 16-bit float takes twice its room as float32. Other types only
+ * borrow the float type: GCC copies a register at each cast in a loop, and floats are the busiest.
+ */
+struct partial {
+	vf32 first;
+	vf32 second;
+};
 
 #define QUIET_NAN_F32 0x7fc00000U
 #define QUIET_NAN_F64 0x7ff8000000000000ULL
@@ -110,9 +122,17 @@ static __always_inline bool differ(vu32 a, vu32 b)
 }
 
 /* May say yes when there is none. */
-static __always_inline bool may_hold_nan(vf32 a, vf32 b)
+static __always_inline bool may_hold_nan(const struct partial *values, size_t count)
 {
 	return true;
+}
+#endif
+
+#ifndef HAVE_FMA
+/* Fused or not: the product is exact. */
+static __always_inline vf32 multiply_add(vf32 a, vf32 b, vf32 c)
+{
+	return a * b + c;
 }
 #endif
 

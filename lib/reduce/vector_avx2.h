@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* AVX2's part of vector.h, with F16C. */
+/* AVX2's part of vector.h, with F16C and FMA. */
 #include <immintrin.h>
 
 #define HAVE_STREAMING
 #define HAVE_TESTS
+#define HAVE_FMA
 #define HAVE_CONVERSIONS
 
 static __always_inline void store_streaming(void *to, vu32 value)
@@ -21,9 +22,18 @@ static __always_inline bool differ(vu32 a, vu32 b)
 	return !_mm256_testz_si256((__m256i)(a ^ b), (__m256i)(a ^ b));
 }
 
-static __always_inline bool may_hold_nan(vf32 a, vf32 b)
+static __always_inline bool may_hold_nan(const struct partial *values, size_t count)
 {
-	return _mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_UNORD_Q));
+	vu32 nans = {};
+
+	unrolled for (size_t i = 0; i < count; i++)
+		nans |= (vu32)_mm256_cmp_ps(values[i].first, values[i].second, _CMP_UNORD_Q);
+	return _mm256_movemask_ps((vf32)nans);
+}
+
+static __always_inline vf32 multiply_add(vf32 a, vf32 b, vf32 c)
+{
+	return _mm256_fmadd_ps(a, b, c);
 }
 
 static __always_inline vf32 widen_s8(const void *from)

@@ -5,6 +5,7 @@
 #define HAVE_PARTIAL
 #define HAVE_STREAMING
 #define HAVE_TESTS
+#define HAVE_FMA
 #define HAVE_CONVERSIONS
 #define HAVE_ROUND_UP
 
@@ -33,9 +34,18 @@ static __always_inline bool differ(vu32 a, vu32 b)
 	return _mm512_cmpneq_epu32_mask((__m512i)a, (__m512i)b);
 }
 
-static __always_inline bool may_hold_nan(vf32 a, vf32 b)
+static __always_inline bool may_hold_nan(const struct partial *values, size_t count)
 {
-	return _mm512_cmp_ps_mask(a, b, _CMP_UNORD_Q);
+	__mmask16 numbers = UINT16_MAX;
+
+	unrolled for (size_t i = 0; i < count; i++) numbers =
+		_mm512_mask_cmp_ps_mask(numbers, values[i].first, values[i].second, _CMP_ORD_Q);
+	return !_kortestc_mask16_u8(numbers, numbers);
+}
+
+static __always_inline vf32 multiply_add(vf32 a, vf32 b, vf32 c)
+{
+	return _mm512_fmadd_ps(a, b, c);
 }
 
 static __always_inline vf32 widen_s8(const void *from)
@@ -73,5 +83,6 @@ static __always_inline vu16 round_up(vu16 value, vu16 remainder)
 {
 	__mmask32 up = _mm512_cmpgt_epu16_mask((__m512i)remainder, _mm512_set1_epi16(INT16_MIN));
 
-	return (vu16)_mm512_mask_add_epi16((__m512i)value, up, (__m512i)value, _mm512_set1_epi16(1));
+	return (vu16)_mm512_mask_add_epi16((__m512i)value, up, (__m512i)value,
+					   _mm512_set1_epi16(1));
 }

@@ -3,6 +3,7 @@
 #include <arm_neon.h>
 
 #define HAVE_TESTS
+#define HAVE_FMA
 #define HAVE_CONVERSIONS
 
 static __always_inline bool differ(vu32 a, vu32 b)
@@ -10,10 +11,19 @@ static __always_inline bool differ(vu32 a, vu32 b)
 	return vmaxvq_u32(a ^ b);
 }
 
-static __always_inline bool may_hold_nan(vf32 a, vf32 b)
+static __always_inline bool may_hold_nan(const struct partial *values, size_t count)
 {
+	vf32 largest = {};
+
 	/* Both instructions propagate NaN. */
-	return __builtin_isnan(vmaxvq_f32(vmaxq_f32(a, b)));
+	unrolled for (size_t i = 0; i < count; i++)
+		largest = vmaxq_f32(largest, vmaxq_f32(values[i].first, values[i].second));
+	return __builtin_isnan(vmaxvq_f32(largest));
+}
+
+static __always_inline vf32 multiply_add(vf32 a, vf32 b, vf32 c)
+{
+	return vfmaq_f32(c, a, b);
 }
 
 static __always_inline vf32 widen_s8(const void *from)

@@ -8,18 +8,19 @@
 
 #include "transport/board.h"
 
-#define CC_MAIL_BYTES 352
+#define CC_MAIL_BYTES 320
 /* Each rank has doorbells and staging slots for this many planes. */
 #define CC_LANES 2
 /* Each rank has two boards, for what all its peers read during a call. */
 #define CC_NOTICE_BYTES (65 * CC_KIB)
 
-/* One rank's header for one peer. The stamp is a doorbell, in the line of the first data. */
+/* One rank's header for one peer. The stamp is a doorbell, and shares its line with a little data. */
 struct cc_mail {
 	struct cc_signature signature;
 	uint32_t stamp;
 	uint32_t unused;
-	char data[CC_MAIL_BYTES];
+	char little[32];
+	char data[CC_MAIL_BYTES]; /* for more: loads that straddle two missing lines are slow */
 } __aligned(CC_APART);
 
 /* From one rank to another. */

@@ -15,7 +15,8 @@ MIB = 1 << 20
 SIZES = [8] + [64 * 4**step for step in range(11)]
 FRESH = ["mpi", "ordinary", "window"]
 UNTOUCHED = [name + "-untouched" for name in FRESH]
-TYPES = ["ordinary", "bfloat16", "float16", "per-tensor", "per-channel"]
+HALVES = ["bfloat16", "float16"]
+QUANTIZED = ["per-tensor", "per-channel", "per-tensor+offset", "per-channel+offset"]
 RANKS_A_CORE = 4
 
 Series = dict[int, float]
@@ -83,8 +84,9 @@ def target_table(pair: dict[str, Contest], crowd: Contest | None, crowd_name: st
               ("symmetric windows, 64 KiB to 64 MiB", geometric_mean(within(window, *large)), 2.1)]
     if crowd:
         floors.append((f"{crowd_name}, 8 B to 16 MiB", geometric_mean(crowd.ratio.values()), 1.5))
-    ceilings = [(f"{name}, the worst size", max(series.values()), 1.3 if "32" in name else 1.0)
-                for name, series in types.items()]
+    ceilings = [(f"{name} / {other}, the worst size", max(types[name].values()), goal)
+                for names, other, goal in ((HALVES, "float32", 1.3), (QUANTIZED, "float16", 1.0))
+                for name in names]
     rows = [[name, f"{value:.2f}x", f"at least {goal}x", "met" if value >= goal else "MISSED"]
             for name, value, goal in floors]
     rows += [[name, f"{value:.2f}x", f"at most {goal}x", "met" if value <= goal else "MISSED"]
@@ -93,13 +95,9 @@ def target_table(pair: dict[str, Contest], crowd: Contest | None, crowd_name: st
 
 
 def type_series(rounds: Rounds) -> dict[str, Series]:
-    series = {f"{name} / float32": ratios(rounds, name, "ordinary")
-              for name in ("bfloat16", "float16")}
-    for name in ("per-tensor", "per-channel"):
-        series[f"{name} / float16"] = {size: value for size, value
-                                       in ratios(rounds, name, "float16").items()
-                                       if size >= 64 * KIB}
-    return series
+    series = {name: ratios(rounds, name, "ordinary") for name in HALVES}
+    large = {size: ns for size, ns in rounds.items() if size >= 64 * KIB}
+    return series | {name: ratios(large, name, "float16") for name in QUANTIZED}
 
 
 def plot(lines: dict[str, Series], title: str, path: Path) -> None:
@@ -154,7 +152,8 @@ def main() -> None:
 
     results = measure(peers, build, 2, FRESH + UNTOUCHED, SIZES)
     pair = {name: Contest(results, name) for name in FRESH[1:] + UNTOUCHED[1:]}
-    types = type_series(measure(peers[:1], build, 2, TYPES, SIZES)[peers[0].name])
+    results = measure(peers[:1], build, 2, ["ordinary", *HALVES, *QUANTIZED], SIZES)
+    types = type_series(results[peers[0].name])
     os.sched_setaffinity(0, cpus[:2])
     crowd_name = f"{2 * RANKS_A_CORE} ranks on 2 cores"
     results = measure([peer for peer in peers if peer.crowded], build, 2 * RANKS_A_CORE,
@@ -170,7 +169,8 @@ def main() -> None:
     if crowd:
         parts += [f"{crowd_name}:\n", contest_table({"ordinary": crowd})]
         lines[crowd_name] = crowd.ratio
-    parts += ["Time by type, on two ranks, for the same size of result:\n",
+    parts += ["Time on two ranks for the same size of result: the 16-bit types over float32,\n"
+              "and quantized calls over float16:\n",
               table(["size", *types],
                     [[size_text(size), *(times(series, size) for series in types.values())]
                      for size in SIZES])]

@@ -27,6 +27,7 @@ struct contender {
 	bool mpi;
 	bool window;
 	bool untouched;
+	bool offset;
 	size_t channels; /* 0: not quantized */
 };
 
@@ -41,6 +42,8 @@ static const struct contender contenders[] = {
 	{ "float16", COLLCOMM_FLOAT16, .window = false },
 	{ "per-tensor", COLLCOMM_FLOAT16, .channels = 1 },
 	{ "per-channel", COLLCOMM_FLOAT16, .channels = CHANNELS },
+	{ "per-tensor+offset", COLLCOMM_FLOAT16, .offset = true, .channels = 1 },
+	{ "per-channel+offset", COLLCOMM_FLOAT16, .offset = true, .channels = CHANNELS },
 };
 
 #define CONTENDERS (sizeof(contenders) / sizeof(contenders[0]))
@@ -184,11 +187,12 @@ static void prepare(struct trial *trial, char *memory, size_t room, size_t bytes
 	trial->count = bytes / (contender->dtype == COLLCOMM_FLOAT32 ? 4 : 2);
 	trial->send_bytes = contender->channels ? trial->count : bytes;
 	write_words((char *)ones, sizeof(ones), 4, word_of(COLLCOMM_FLOAT16, 1));
-	trial->quant = (struct collcomm_quant){ ones, NULL, contender->channels, contender->dtype, 0 };
+	trial->quant = (struct collcomm_quant){ ones, contender->offset ? ones : NULL,
+						contender->channels, contender->dtype, 0 };
 	for (int i = 0; i < VALUES; i++) {
 		int mine = i + 1 + !rank;
 
-		trial->inputs[i] = contender->channels ? mine * 0x01010101U :
+		trial->inputs[i] = contender->channels ? (mine - contender->offset) * 0x01010101U :
 							 word_of(contender->dtype, mine);
 		trial->results[i] = word_of(contender->dtype, (i + 1) * nranks + 1);
 	}
@@ -233,7 +237,8 @@ static void compare(const char *names, size_t bytes)
 	if (!ordinary || !bytes || bytes % 8 || bytes > (size_t)1 << 32)
 		die("a size must be a multiple of 8 bytes, up to 4 GiB, that fits in memory");
 	require(collcomm_mem_alloc(&shared, 2 * room));
-	require(collcomm_window_register(comm, shared, 2 * room, &window, COLLCOMM_WINDOW_SYMMETRIC));
+	require(collcomm_window_register(comm, shared, 2 * room, &window,
+					 COLLCOMM_WINDOW_SYMMETRIC));
 	for (const struct contender *next = contenders; next < contenders + CONTENDERS; next++) {
 		if (!is_listed(names, next->name) || (next->channels && bytes / 2 % next->channels))
 			continue;

@@ -45,7 +45,8 @@ static void print_cpu(const struct cc_host *host)
 static void print_transports(const char *fault)
 {
 	puts("\nTransports");
-	printf(LABEL "%s%s\n", "shm", fault ? "off: " : "on: sealed memfds and futexes", fault ?: "");
+	printf(LABEL "%s%s\n", "shm", fault ? "off: " : "on: sealed memfds and futexes",
+	       fault ?: "");
 	printf(LABEL "off: not in this version, which runs on one host with no module\n",
 	       "kmod, verbs, tcp");
 }
@@ -74,7 +75,8 @@ static void print_spinning(const struct cc_host *host)
 		printf("off above %u ranks: the cgroup's quota is %.2f CPUs, so they sleep to wait; raise it (docker --cpus), or use a cpuset instead\n",
 		       host->quota_millicpus / 1000, host->quota_millicpus / 1000.0);
 	else
-		printf("on up to %u ranks, a CPU each; more take turns, so give them more CPUs\n", cpus);
+		printf("on up to %u ranks, a CPU each; more take turns, so give them more CPUs\n",
+		       cpus);
 }
 
 static void print_huge_pages(void)

@@ -127,7 +127,8 @@ static int dispatch(int argc, char **argv)
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
 		if (!strcmp(argv[0], commands[i].name)) {
-			snprintf(command_name, sizeof(command_name), "collcomm %s", commands[i].name);
+			snprintf(command_name, sizeof(command_name), "collcomm %s",
+				 commands[i].name);
 			return commands[i].run(argc, argv);
 		}
 	}

@@ -68,7 +68,8 @@ static double time_loop(struct rank *rank, const struct perf_row *row, const voi
 
 static int compare_doubles(const void *a, const void *b)
 {
-	return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+	return (*(const double *)a > *(const double *)b) -
+	       (*(const double *)a < *(const double *)b);
 }
 
 /* Apart from the loop above, which reading the clock at every call would slow. */
@@ -154,7 +155,8 @@ static void sweep(struct rank *rank, struct perf_report *report)
 		for (int op = 0; op < CC_OPS; op++)
 			if (options->dtypes >> dtype & options->ops >> op & 1 &&
 			    cc_kernels_plain.fold[dtype][op])
-				sweep_sizes(rank, report, (struct perf_row){ .dtype = dtype, .op = op });
+				sweep_sizes(rank, report,
+					    (struct perf_row){ .dtype = dtype, .op = op });
 }
 
 static void allocate(struct rank *rank)
@@ -219,7 +221,8 @@ static int run_threads(const struct rank *model)
 	/* An id of their own keeps these ranks apart from other jobs, with a launcher or without. */
 	if (!collcomm_rank(processes))
 		require(collcomm_id_create(&id, NULL));
-	require(collcomm_allreduce(&id, &id, sizeof(id), COLLCOMM_UINT8, COLLCOMM_BOR, processes, NULL));
+	require(collcomm_allreduce(&id, &id, sizeof(id), COLLCOMM_UINT8, COLLCOMM_BOR, processes,
+				   NULL));
 	for (int i = 0; i < nthreads; i++) {
 		ranks[i] = *model;
 		ranks[i].config.id = &id;

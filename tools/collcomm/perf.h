@@ -7,7 +7,12 @@
 
 #include "reduce/reduce.h"
 
-enum perf_average { PERF_RANK_0, PERF_MEAN, PERF_MIN, PERF_MAX };
+enum perf_average {
+	PERF_RANK_0,
+	PERF_MEAN,
+	PERF_MIN,
+	PERF_MAX
+};
 
 struct perf_options {
 	size_t min_bytes;

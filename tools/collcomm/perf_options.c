@@ -153,7 +153,8 @@ static void take_option(struct perf_options *options, int letter, const char *va
 		options->nthreads = parse_number(name, value, 1, CC_MAX_RANKS);
 		break;
 	case 'T':
-		options->timeout_ms = 1000 * (int)parse_number(name, value, 0, INT_MAX / 1000) ?: -1;
+		options->timeout_ms = 1000 * (int)parse_number(name, value, 0, INT_MAX / 1000) ?:
+												 -1;
 		break;
 	case 'J':
 		options->output_file = value;

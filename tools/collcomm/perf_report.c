@@ -110,18 +110,22 @@ static void write_row(FILE *to, const struct perf_report *report, const struct p
 {
 	char wrong[24];
 
-	fprintf(to, "%s\n    {\"size\": %zu, \"count\": %zu, \"type\": \"%s\", \"redop\": \"%s\", \"root\": -1",
+	fprintf(to,
+		"%s\n    {\"size\": %zu, \"count\": %zu, \"type\": \"%s\", \"redop\": \"%s\", \"root\": -1",
 		report->rows ? "," : "", row_bytes(row), row->count, perf_dtype_name(row->dtype),
 		cc_op_name(row->op));
 	for (int in_place = 0; in_place < 2; in_place++) {
 		const struct perf_timing *timing = &row->timings[in_place];
 
-		fprintf(to, ",\n     \"%s\": {\"time\": %.4f, \"algbw\": %.6g, \"busbw\": %.6g, \"wrong\": %s, ",
+		fprintf(to,
+			",\n     \"%s\": {\"time\": %.4f, \"algbw\": %.6g, \"busbw\": %.6g, \"wrong\": %s, ",
 			in_place ? "in_place" : "out_of_place", timing->time, algbw(row, timing),
 			busbw(report, row, timing), format_wrong(wrong, report, timing, "null"));
-		fprintf(to, "\"median\": %.4f, \"p99\": %.4f, \"min\": %.4f, \"max\": %.4f, \"cv\": %.2f, ",
+		fprintf(to,
+			"\"median\": %.4f, \"p99\": %.4f, \"min\": %.4f, \"max\": %.4f, \"cv\": %.2f, ",
 			timing->median, timing->p99, timing->min, timing->max, timing->variation);
-		fprintf(to, "\"algorithm\": \"%s\", \"path\": \"%s\"}", timing->algorithm, timing->path);
+		fprintf(to, "\"algorithm\": \"%s\", \"path\": \"%s\"}", timing->algorithm,
+			timing->path);
 	}
 	fputc('}', to);
 }

@@ -30,8 +30,10 @@ static void deal(hwloc_topology_t topology, hwloc_obj_t parent, int depth, unsig
 	unsigned int room = 0, passed = 0, dealt = 0;
 	hwloc_obj_t unit = NULL, child;
 
-	for (child = parent->first_child; child && parent->depth < depth; child = child->next_sibling)
-		room += hwloc_get_nbobjs_inside_cpuset_by_depth(topology, child->cpuset, depth) / each;
+	for (child = parent->first_child; child && parent->depth < depth;
+	     child = child->next_sibling)
+		room += hwloc_get_nbobjs_inside_cpuset_by_depth(topology, child->cpuset, depth) /
+			each;
 	if (room < nranks) {
 		for (unsigned int i = 0; i < nranks * each; i++) {
 			unit = hwloc_get_next_obj_inside_cpuset_by_depth(topology, parent->cpuset,
@@ -43,7 +45,8 @@ static void deal(hwloc_topology_t topology, hwloc_obj_t parent, int depth, unsig
 	for (child = parent->first_child; dealt < nranks; child = child->next_sibling) {
 		unsigned int due;
 
-		passed += hwloc_get_nbobjs_inside_cpuset_by_depth(topology, child->cpuset, depth) / each;
+		passed += hwloc_get_nbobjs_inside_cpuset_by_depth(topology, child->cpuset, depth) /
+			  each;
 		due = div_round_up((size_t)passed * nranks, room);
 		if (due > dealt)
 			deal(topology, child, depth, each, shares + dealt, due - dealt);

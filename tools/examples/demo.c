@@ -54,8 +54,9 @@ static uint64_t show(struct collcomm_comm *comm, const char *memory, float *send
 		wrong += recv[i] != i % 1000 * n + ranks_total;
 	require(collcomm_allreduce(&wrong, &wrong, 1, COLLCOMM_UINT64, COLLCOMM_SUM, comm, NULL));
 	if (!rank)
-		printf("%10zu  %-8s  %-9s  %-9s  %10.2f  %7.2f  %s\n", bytes, memory, stats.algorithm,
-		       stats.path, time, bytes / time / 1e3, wrong ? "WRONG" : "ok");
+		printf("%10zu  %-8s  %-9s  %-9s  %10.2f  %7.2f  %s\n", bytes, memory,
+		       stats.algorithm, stats.path, time, bytes / time / 1e3,
+		       wrong ? "WRONG" : "ok");
 	return wrong;
 }
 
