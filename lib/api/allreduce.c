@@ -18,11 +18,6 @@ static __always_inline int check_buffer(const char *name, const void *buf, size_
 	return 0;
 }
 
-static __always_inline bool overlap(const void *a, size_t a_bytes, const void *b, size_t b_bytes)
-{
-	return (uintptr_t)a < (uintptr_t)b + b_bytes && (uintptr_t)b < (uintptr_t)a + a_bytes;
-}
-
 static __always_inline int check_common(size_t count, unsigned int dtype,
 					const struct collcomm_stream *stream)
 {
@@ -50,7 +45,7 @@ static __always_inline int check_allreduce(const void *send, const void *recv, s
 	if (unlikely(check_buffer("send", send, count, shift) ||
 		     check_buffer("recv", recv, count, shift)))
 		return -EINVAL;
-	if (unlikely(send != recv && overlap(send, count << shift, recv, count << shift)))
+	if (unlikely(send != recv && cc_overlap(send, count << shift, recv, count << shift)))
 		return cc_error(-EINVAL, "send and recv overlap; they must be equal, or apart");
 	return 0;
 }
@@ -143,9 +138,9 @@ static int check_quant(const int8_t *send, const void *recv, size_t count,
 	    check_buffer("quant.scale", quant->scale, nscales, shift) ||
 	    check_buffer("quant.offset", quant->offset, noffsets, shift))
 		return -EINVAL;
-	if (overlap(recv, count << shift, send, count) ||
-	    overlap(recv, count << shift, quant->scale, nscales << shift) ||
-	    overlap(recv, count << shift, quant->offset, noffsets << shift))
+	if (cc_overlap(recv, count << shift, send, count) ||
+	    cc_overlap(recv, count << shift, quant->scale, nscales << shift) ||
+	    cc_overlap(recv, count << shift, quant->offset, noffsets << shift))
 		return cc_error(-EINVAL, "recv overlaps send, the scales or the offset");
 	return 0;
 }

@@ -73,13 +73,14 @@ static int init(struct collcomm_comm **made, const struct collcomm_config *given
 	struct cc_transport transport;
 	struct cc_config config;
 	struct cc_engine *engine;
-	int err = cc_config_resolve(&config, given, 0) ?: cc_process_init();
+	int err = cc_config_resolve(&config, given, 0);
+	int unfit = config.can_meet ? cc_process_init() : err;
 
-	if (err) {
-		cc_decline_exchange(&config.job, err);
-		return err;
+	if (unfit) {
+		cc_decline_exchange(&config.job, unfit);
+		return unfit;
 	}
-	err = make_comm(made, &config, config.job.rank);
+	err = err ?: make_comm(made, &config, config.job.rank);
 	err = cc_meet(&config.job, &transport, err);
 	if (!*made)
 		return err;
@@ -177,7 +178,7 @@ int collcomm_abort(struct collcomm_comm *comm)
 
 int collcomm_status(struct collcomm_comm *comm)
 {
-	int err = cc_check_comm(comm) ?: cc_status(&comm->engine);
+	int err = cc_check_working(comm);
 
 	return err ? cc_report(__func__, err) : 0;
 }

@@ -22,18 +22,21 @@ static int copy_fields(struct collcomm_config *fields, const struct collcomm_con
 		return cc_error(-EINVAL, "config.size is %zu; start from COLLCOMM_CONFIG_INIT",
 				size);
 	if (size > MAX_CONFIG_BYTES)
-		return cc_error(-E2BIG,
-				"config.size is %zu, above %d; start from COLLCOMM_CONFIG_INIT",
+		return cc_error(-E2BIG, "config.size is %zu, above %d; start from COLLCOMM_CONFIG_INIT",
 				size, MAX_CONFIG_BYTES);
-	for (size_t i = sizeof(*fields); i < size; i++)
-		if (((const char *)given)[i])
-			return cc_error(
-				-E2BIG,
-				"config sets a field at byte %zu that this version of collcomm does not know",
-				i);
 	/* A field that the size cuts through takes its default. */
 	unit = size < offsetof(struct collcomm_config, domain) ? sizeof(int) : sizeof(void *);
 	memcpy(fields, given, min_size(size / unit * unit, sizeof(*fields)));
+	return 0;
+}
+
+static int check_unknown_fields(const struct collcomm_config *given)
+{
+	for (size_t i = sizeof(*given); given && i < given->size; i++)
+		if (((const char *)given)[i])
+			return cc_error(-E2BIG,
+					"config sets a field at byte %zu that this version of collcomm does not know",
+					i);
 	return 0;
 }
 
@@ -78,29 +81,36 @@ static int check_rank(const char *name, int rank, int nranks)
 	return 0;
 }
 
-static int resolve_ranks(struct cc_job *job, struct collcomm_config *fields,
-			 const struct cc_launch *launch)
+static int ask_launcher(struct collcomm_config *fields)
+{
+	struct cc_launch launch;
+	int err = cc_launch_read(&launch);
+
+	if (err || !launch.launcher)
+		return err;
+	fields->nranks = or_default(fields->nranks, launch.nranks);
+	fields->rank = or_default(fields->rank, fields->nranks == 1 ? 0 : launch.rank);
+	if (launch.many_hosts && fields->nranks == launch.nranks)
+		return cc_error(-EOPNOTSUPP,
+				"%s spread the job over several hosts, and this version runs on one",
+				launch.launcher);
+	return 0;
+}
+
+static int resolve_ranks(struct cc_job *job, struct collcomm_config *fields)
 {
 	int err;
 
 	/* A caller who asks for one rank means this process, whatever launched it. */
 	if (fields->nranks == 1)
 		fields->rank = or_default(fields->rank, 0);
-	err = fill_int(&fields->nranks, CC_SETTING_NRANKS) ?:
-							     fill_int(&fields->rank, CC_SETTING_RANK);
-	if (err)
-		return err;
-	if (launch->many_hosts && or_default(fields->nranks, launch->nranks) == launch->nranks)
-		return cc_error(-EOPNOTSUPP,
-				"%s spread the job over several hosts, and this version runs on one",
-				launch->launcher);
-	if (launch->launcher) {
-		fields->nranks = or_default(fields->nranks, launch->nranks);
-		fields->rank = or_default(fields->rank, fields->nranks == 1 ? 0 : launch->rank);
-	}
+	err = fill_int(&fields->nranks, CC_SETTING_NRANKS);
+	err = err ?: fill_int(&fields->rank, CC_SETTING_RANK);
+	if (!err && (fields->nranks == COLLCOMM_DEFAULT || fields->rank == COLLCOMM_DEFAULT))
+		err = ask_launcher(fields);
 	job->terms.nranks = or_default(fields->nranks, 1);
 	job->rank = or_default(fields->rank, 0);
-	err = cc_check_nranks(job->terms.nranks);
+	err = err ?: cc_check_nranks(job->terms.nranks);
 	if (!err && job->terms.nranks > 1 && fields->rank == COLLCOMM_DEFAULT)
 		return cc_error(-EINVAL,
 				"nranks is %d, but no rank is given; set it, or COLLCOMM_RANK",
@@ -112,11 +122,10 @@ static int resolve_ranks(struct cc_job *job, struct collcomm_config *fields,
 	return err ?: check_rank("rank", job->rank, job->terms.nranks);
 }
 
-static int resolve_name(struct cc_job *job, struct collcomm_config *fields,
-			const struct cc_launch *launch)
+static int resolve_name(struct cc_job *job, struct collcomm_config *fields)
 {
 	const char *id = fields->id ? fields->id->text : NULL;
-	char text[2 * sizeof(launch->identity) + 1];
+	char user[16];
 	int err;
 
 	if (!id && !fields->address && !fields->rank_table && !fields->exchange) {
@@ -132,16 +141,18 @@ static int resolve_name(struct cc_job *job, struct collcomm_config *fields,
 			-EOPNOTSUPP,
 			"this version runs on one host, and takes no %s; use an id, or a domain",
 			fields->address ? "address" : "rank table");
-	err = fill_text(&fields->domain, CC_SETTING_DOMAIN, "domain") ?:
-		      fill_text(&fields->secret, CC_SETTING_SECRET, "secret");
+	err = fill_text(&fields->domain, CC_SETTING_DOMAIN, "domain");
+	err = err ?: fill_text(&fields->secret, CC_SETTING_SECRET, "secret");
 	if (!err && id)
 		err = cc_id_check(id);
 	if (err)
 		return err;
-	snprintf(text, sizeof(text), "%u", geteuid());
-	cc_digest_add(&job->name, text);
-	cc_hex(text, launch->identity.bytes, sizeof(launch->identity));
-	cc_digest_add(&job->name, id ?: fields->secret ?: text);
+	snprintf(user, sizeof(user), "%u", geteuid());
+	cc_digest_add(&job->name, user);
+	if (id || fields->secret)
+		cc_digest_add(&job->name, id ?: fields->secret);
+	else
+		cc_launch_identify(&job->name);
 	cc_digest_add(&job->name, fields->domain);
 	cc_digest_add(&job->terms.host_id, cc_setting(CC_SETTING_HOST_ID));
 	job->socket_dir = cc_setting(CC_SETTING_SOCKET_DIR);
@@ -197,12 +208,12 @@ static int resolve_behaviour(struct cc_config *config, struct collcomm_config *f
 {
 	struct cc_job *job = &config->job;
 	int wrap_after = 0;
-	int err = fill_int(&fields->root, CC_SETTING_ROOT)				      ?:
-			  fill_int(&fields->deterministic, CC_SETTING_DETERMINISTIC)	      ?:
-			  fill_int(&fields->timeout_ms, CC_SETTING_TIMEOUT_MS)		      ?:
-			  fill_text(&fields->transports, CC_SETTING_TRANSPORTS, "transports") ?:
-			  cc_getenv_int(cc_settings[CC_SETTING_WRAP_AFTER].name, &wrap_after);
+	int err = fill_int(&fields->timeout_ms, CC_SETTING_TIMEOUT_MS);
 
+	err = err ?: fill_int(&fields->root, CC_SETTING_ROOT);
+	err = err ?: fill_int(&fields->deterministic, CC_SETTING_DETERMINISTIC);
+	err = err ?: fill_text(&fields->transports, CC_SETTING_TRANSPORTS, "transports");
+	err = err ?: cc_getenv_int(cc_settings[CC_SETTING_WRAP_AFTER].name, &wrap_after);
 	if (err)
 		return err;
 	job->terms.root = or_default(fields->root, 0);
@@ -214,11 +225,11 @@ static int resolve_behaviour(struct cc_config *config, struct collcomm_config *f
 	if (job->terms.deterministic & ~1)
 		return cc_error(-EINVAL, "deterministic is %d; it must be 0 or 1",
 				job->terms.deterministic);
-	return check_rank("root", job->terms.root, job->terms.nranks) ?:
-		       cc_check_timeout(job->timeout_ms)	      ?:
-		       check_transports(fields->transports ?: "shm")  ?:
-		       resolve_algorithm(config)		      ?:
-		       cc_kernels_find(cc_setting(CC_SETTING_ISA), &config->kernels);
+	err = check_rank("root", job->terms.root, job->terms.nranks);
+	err = err ?: cc_check_timeout(job->timeout_ms);
+	err = err ?: check_transports(fields->transports ?: "shm");
+	err = err ?: resolve_algorithm(config);
+	return err ?: cc_kernels_find(cc_setting(CC_SETTING_ISA), &config->kernels);
 }
 
 int cc_config_resolve(struct cc_config *config, const struct collcomm_config *given,
@@ -226,17 +237,16 @@ int cc_config_resolve(struct cc_config *config, const struct collcomm_config *gi
 {
 	struct cc_job *job = &config->job;
 	struct collcomm_config fields;
-	struct cc_launch launch;
 	int err = copy_fields(&fields, given);
 
-	*config = (struct cc_config){ .job.terms.nranks = local_ranks };
+	*config = (struct cc_config){ .job = { .terms.nranks = local_ranks, .timeout_ms = -1 } };
 	if (!err && !local_ranks) {
 		job->exchange = fields.exchange;
 		job->exchange_arg = fields.exchange_arg;
-		err = cc_launch_detect(&launch)			   ?:
-			      resolve_ranks(job, &fields, &launch) ?:
-			      resolve_name(job, &fields, &launch);
+		err = resolve_ranks(job, &fields) ?: resolve_name(job, &fields);
+		config->can_meet = !err;
 	}
+	err = err ?: check_unknown_fields(given);
 	err = err ?: resolve_behaviour(config, &fields);
 	if (!err)
 		cc_host_probe(&job->host);

@@ -11,6 +11,7 @@
 
 struct cc_config {
 	struct cc_job job;
+	bool can_meet; /* the rank knows its job, even if another setting is refused */
 	const struct cc_kernels *kernels;
 	const char *algorithm; /* forced, or NULL */
 };

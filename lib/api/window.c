@@ -64,30 +64,35 @@ static int map_part(struct cc_engine *engine, struct cc_window *window, unsigned
 {
 	struct cc_transport *transport = &engine->transport;
 	bool mine = owner == transport->rank;
+	/* After this, the last owner has withdrawn its part. */
 	int err = barrier(engine);
 
-	/* After that barrier, the last owner has withdrawn its part. */
-	if (!err && mine && (err = transport->ops->window_publish(transport, window)))
+	if (err)
+		return err;
+	err = mine ? transport->ops->window_publish(transport, window) : 0;
+	if (err)
 		return cc_fail_here(engine, err);
+	err = barrier(engine);
+	if (!err && !mine) {
+		err = transport->ops->window_import(transport, &window->views[owner], part);
+		if (err)
+			return cc_fail_here(engine, err);
+	}
 	err = err ?: barrier(engine);
-	if (!err && !mine &&
-	    (err = transport->ops->window_import(transport, &window->views[owner], part)))
-		return cc_fail_here(engine, err);
-	err = err ?: barrier(engine);
-	if (!err && mine)
+	if (mine)
 		transport->ops->window_withdraw(transport);
 	return err;
 }
 
-static int share_window(struct cc_engine *engine, struct cc_window *window, char *buf, size_t size)
+static int share_window(struct cc_engine *engine, struct cc_window *window)
 {
-	struct cc_window_part parts[CC_MAX_RANKS], mine = { .address = buf, .size = size };
+	struct cc_window_part parts[CC_MAX_RANKS];
 	struct cc_transport *transport = &engine->transport;
 	bool one_process = true, all_publish = true;
 	int err;
 
-	transport->ops->window_hold(window, &mine);
-	err = cc_gather(engine, CC_WINDOW_REGISTER, &mine, parts, sizeof(mine));
+	transport->ops->window_hold(window);
+	err = cc_gather(engine, CC_WINDOW_REGISTER, &window->own, parts, sizeof(parts[0]));
 	if (err)
 		return err;
 	for (unsigned int rank = 0; rank < transport->nranks; rank++) {
@@ -133,10 +138,10 @@ static int register_window(struct collcomm_comm *comm, void *buf, size_t size,
 
 	if (!window)
 		return cc_fail_here(engine, cc_error(-ENOMEM, "no memory for a window"));
-	window->window = (struct cc_window){ .id = ++comm->registrations, .views = window->views };
+	window->window = (struct cc_window){ .id = ++comm->registrations, .own = { .address = buf, .size = size }, .views = window->views };
 	TAILQ_INSERT_TAIL(&comm->windows, window, link);
 	comm->nwindows++;
-	err = share_window(engine, &window->window, buf, size);
+	err = share_window(engine, &window->window);
 	if (err) {
 		cc_drop_window(comm, window);
 		return err;

@@ -27,6 +27,12 @@ static inline int cc_negative(int err)
 
 const char *cc_error_text(void);
 
+/* Makes the thread's last error one that other ranks can report too. Returns @err. */
+static inline int cc_blame(int rank, int err)
+{
+	return cc_error(err, "rank %d failed: %s", rank, cc_error_text());
+}
+
 /* Writes "rank 3" or "ranks 1, 4-7", shortened if it must be. Returns how many are @chosen. */
 int cc_list_ranks(char text[CC_RANK_LIST_MAX], const bool *chosen, int nranks);
 

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/memfd.h"
+#include "base/process.h"
 
 #ifndef MFD_NOEXEC_SEAL
 #define MFD_NOEXEC_SEAL 8U
@@ -41,6 +42,7 @@ int cc_memfd_create(const char *name, size_t size)
 	fd = memfd_create(name, flags | MFD_NOEXEC_SEAL);
 	if (fd < 0 && errno == EINVAL)
 		fd = memfd_create(name, flags);
+	fd = cc_fd_avoid_stdio(fd);
 	if (fd < 0)
 		return cc_system_error("create shared memory (memfd_create)");
 	if (resize(fd, size) || fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)) {

@@ -24,12 +24,25 @@ void cc_process_unlock(void)
 	pthread_mutex_unlock(&process_lock);
 }
 
+int cc_fd_avoid_stdio(int fd)
+{
+	int moved;
+
+	if (fd < 0 || fd > STDERR_FILENO)
+		return fd;
+	moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	close(fd);
+	if (moved < 0)
+		errno = EMFILE;
+	return moved;
+}
+
 int cc_fd_adopt(struct cc_fd *owner, int fd)
 {
-	owner->fd = fd;
-	if (fd >= 0)
+	owner->fd = cc_fd_avoid_stdio(fd);
+	if (owner->fd >= 0)
 		LIST_INSERT_HEAD(&private_fds, owner, link);
-	return fd;
+	return owner->fd;
 }
 
 void cc_fd_close_locked(struct cc_fd *owner)

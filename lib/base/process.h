@@ -25,7 +25,13 @@ struct cc_fd {
 	LIST_ENTRY(cc_fd) link;
 };
 
-/* The caller has held the lock since before @fd was opened. Returns @fd, which may be -1. */
+/*
+ * A process that has closed its standard streams may still write to them, or dup2() over them.
+ * Gives @fd another number if it has one of theirs. Takes and returns -1 for a failure, with errno.
+ */
+int cc_fd_avoid_stdio(int fd);
+
+/* Does that too. The caller has held the lock since before @fd was opened. */
 int cc_fd_adopt(struct cc_fd *owner, int fd);
 void cc_fd_close_locked(struct cc_fd *owner);
 void cc_fd_close(struct cc_fd *owner);

@@ -60,6 +60,12 @@ static inline bool cc_reached(uint32_t counter, uint32_t mark)
 	return (int32_t)(counter - mark) >= 0;
 }
 
+static inline bool cc_overlap(const void *a, size_t a_bytes, const void *b, size_t b_bytes)
+{
+	return a_bytes && b_bytes && (uintptr_t)a < (uintptr_t)b + b_bytes &&
+	       (uintptr_t)b < (uintptr_t)a + a_bytes;
+}
+
 /* Whether @length bytes at @offset lie within @size bytes. */
 static inline bool cc_fits(size_t offset, size_t length, size_t size)
 {

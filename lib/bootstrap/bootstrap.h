@@ -34,10 +34,11 @@ struct cc_launch {
 	int rank;
 	int nranks;
 	bool many_hosts;
-	struct cc_digest identity;
 };
 
-int cc_launch_detect(struct cc_launch *launch);
+int cc_launch_read(struct cc_launch *launch);
+/* Adds what tells the launcher's job from others, if there is a launcher. */
+void cc_launch_identify(struct cc_digest *name);
 
 int cc_id_create(struct collcomm_id *id);
 /* @text has at least sizeof(struct collcomm_id) bytes, or a NUL. */
@@ -52,7 +53,10 @@ int cc_id_check(const char *text);
  */
 int cc_meet(struct cc_job *job, struct cc_transport *transport, int err);
 
-/* For a rank whose configuration is refused: does its part of the caller's allgather. */
+/* For a rank that does not even know its place in the job: does its part of the allgathers. */
 void cc_decline_exchange(const struct cc_job *job, int err);
+
+/* Whether this process could host a meeting. Changes the job's name. */
+int cc_try_meeting(struct cc_job *job);
 
 #endif

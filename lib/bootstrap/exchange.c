@@ -2,7 +2,7 @@
 /*
  * Meeting through the caller's allgather, in two rounds. The first spreads a random name at which
  * rank 0 already listens, so a rank that cannot connect knows at once that it is on another host.
- * The second tells the rest of that. A rank takes part in a round even if it has failed.
+ * The second tells the rest of that. Every rank takes part in both, whatever has failed.
  */
 #include <errno.h>
 #include <string.h>
@@ -12,10 +12,18 @@
 struct card {
 	uint32_t protocol;
 	int32_t status;
+	int32_t unreachable; /* it could not connect to rank 0 */
 	int32_t rank;
 	int32_t nranks;
 	struct cc_digest name;
 };
+
+static int explain_distance(int rank)
+{
+	return cc_error(-ENODEV,
+			"rank %d shares no memory with rank 0, and this version has no transport between hosts; across containers, set COLLCOMM_SOCKET_DIR",
+			rank);
+}
 
 static int read_card(const struct cc_job *job, const struct card *card, int rank)
 {
@@ -26,13 +34,10 @@ static int read_card(const struct cc_job *job, const struct card *card, int rank
 			-EPROTO,
 			"the exchange function gave nothing for rank %d, or that rank has another version of collcomm",
 			rank);
-	if (card->status == -ENODEV)
-		return cc_error(
-			-ENODEV,
-			"rank %d shares no memory with rank 0, and this version has no transport between hosts; across containers, set COLLCOMM_SOCKET_DIR",
-			rank);
+	if (card->unreachable)
+		return explain_distance(rank);
 	if (card->status < 0)
-		return cc_error(card->status == -EINVAL ? -EPROTO : card->status,
+		return cc_error(cc_error_for_peers(card->status),
 				"rank %d failed during set-up: %s; see that rank's error", rank,
 				strerror_r(-card->status, reason, sizeof(reason)));
 	if (card->rank != rank || card->nranks != job->terms.nranks)
@@ -44,9 +49,9 @@ static int read_card(const struct cc_job *job, const struct card *card, int rank
 }
 
 /* Returns this rank's @status if that is an error, or else the first peer's. */
-static int exchange(const struct cc_job *job, int status, struct cc_digest *name)
+static int exchange(const struct cc_job *job, int status, bool unreachable, struct cc_digest *name)
 {
-	struct card mine = { CC_PROTOCOL, status, job->rank, job->terms.nranks, job->name };
+	struct card mine = { CC_PROTOCOL, status, unreachable, job->rank, job->terms.nranks, job->name };
 	struct card all[CC_MAX_RANKS] = {};
 	int err = job->exchange(&mine, all, sizeof(mine), job->exchange_arg);
 
@@ -62,28 +67,31 @@ static int exchange(const struct cc_job *job, int status, struct cc_digest *name
 
 void cc_decline_exchange(const struct cc_job *job, int err)
 {
-	if (job->exchange && job->terms.nranks > 1 && job->terms.nranks <= CC_MAX_RANKS)
-		exchange(job, err, NULL);
+	if (!job->exchange || job->terms.nranks < 2 || job->terms.nranks > CC_MAX_RANKS)
+		return;
+	exchange(job, err, false, NULL);
+	exchange(job, err, false, NULL);
 }
 
-int cc_exchange_venue(struct cc_job *job, struct cc_venue *venue, int err)
+int cc_exchange_venue(struct cc_job *job, struct cc_venue *venue, const struct cc_hello *hello)
 {
+	int err = hello->note.status;
+	bool unreachable = false;
+
 	*venue = (struct cc_venue){ .socket.fd = -1, .directory.fd = -1 };
-	if (!err && !job->rank)
-		err = cc_random(&job->name, sizeof(job->name)) ?:
-			      cc_venue_open(venue, job)	       ?:
-								 cc_venue_bind(venue);
-	err = exchange(job, err, &job->name);
-	if (err)
-		return err;
-	if (job->rank)
-		err = cc_venue_open(venue, job) ?: cc_venue_connect(venue);
-	/* A full backlog is proof enough, and the rank connects later. */
-	if (err == -EAGAIN) {
-		cc_fd_close(&venue->socket);
-		err = 0;
-	} else if (err == -ECONNREFUSED) {
-		err = read_card(job, &(struct card){ CC_PROTOCOL, .status = -ENODEV }, job->rank);
+	if (!err && !job->rank) {
+		err = cc_random(&job->name, sizeof(job->name)) ?: cc_venue_open(venue, job);
+		err = err ?: cc_venue_claim(venue);
 	}
-	return exchange(job, err, &job->name);
+	err = exchange(job, err, false, &job->name);
+	if (!err && job->rank) {
+		err = cc_venue_open(venue, job) ?: cc_venue_knock(venue, hello);
+		unreachable = err == -ECONNREFUSED;
+		if (unreachable)
+			err = explain_distance(job->rank);
+		/* A full backlog is proof enough, and the rank knocks again later. */
+		if (err == -EAGAIN)
+			err = 0;
+	}
+	return exchange(job, err, unreachable, &job->name);
 }

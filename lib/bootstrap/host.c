@@ -31,7 +31,7 @@ struct meeting {
 	struct cc_venue *venue;
 	struct cc_transport *transport;
 	struct desk desks[DESKS];
-	uint64_t processes[CC_MAX_RANKS]; /* by rank, of those that have said hello */
+	uint64_t callers[CC_MAX_RANKS]; /* by rank, of those that have said hello */
 	int nheard;
 	int expected; /* the most ranks that any has spoken of */
 	int nentered;
@@ -101,14 +101,14 @@ static int check_terms(const struct cc_job *job, const struct cc_hello *hello)
 
 static int check_hello(struct meeting *meeting, const struct cc_hello *hello)
 {
-	bool duplicate = meeting->processes[hello->rank];
+	bool duplicate = meeting->callers[hello->rank];
 
-	meeting->processes[hello->rank] = hello->process;
+	meeting->callers[hello->rank] = hello->caller;
 	meeting->nheard += !duplicate;
 	if (hello->terms.nranks > meeting->expected)
 		meeting->expected = hello->terms.nranks;
 	if (hello->note.status < 0)
-		return cc_error(hello->note.status, "%s", hello->note.text);
+		return cc_error(cc_error_for_peers(hello->note.status), "%s", hello->note.text);
 	if (duplicate)
 		return cc_error(
 			-EPROTO,
@@ -134,10 +134,15 @@ static int admit(struct meeting *meeting, struct desk *desk, int rank)
 
 	cc_note_fill(&welcome, 0, cc_shm_key(meeting->transport));
 	cc_message_send(desk->socket.fd, &welcome, sizeof(welcome));
-	desk->rank = rank;
 	err = cc_shm_send(meeting->transport, desk->socket.fd);
 	/* A guest that has hung up had the memory already, or has died: see_off() tells which. */
-	return err == -EPIPE || err == -ECONNRESET ? 0 : err;
+	if (!err || err == -EPIPE || err == -ECONNRESET) {
+		desk->rank = rank;
+		return 0;
+	}
+	/* The byte that would have carried the descriptors. The verdict follows it. */
+	cc_message_send(desk->socket.fd, "", 1);
+	return cc_blame(meeting->job->rank, err);
 }
 
 static void greet(struct meeting *meeting, struct desk *desk)
@@ -148,7 +153,7 @@ static void greet(struct meeting *meeting, struct desk *desk)
 	if (err == -EAGAIN)
 		return;
 	if (!err && (hello.rank < 0 || hello.rank >= hello.terms.nranks ||
-		     hello.terms.nranks > CC_MAX_RANKS || !hello.process))
+		     hello.terms.nranks > CC_MAX_RANKS || !hello.caller))
 		err = -EPROTO;
 	/* It has not said who it is, so it fails nobody. Our note shows it our version. */
 	if (err) {
@@ -156,7 +161,7 @@ static void greet(struct meeting *meeting, struct desk *desk)
 		return;
 	}
 	/* A rank that has had the verdict is trying again. */
-	if (meeting->verdict.status && meeting->processes[hello.rank] == hello.process) {
+	if (meeting->verdict.status && meeting->callers[hello.rank] == hello.caller) {
 		dismiss(desk, NULL);
 		return;
 	}
@@ -196,8 +201,10 @@ static void seat(struct meeting *meeting, struct desk *desk, bool others_seated)
 		return;
 	/* Short of descriptors, it serves one guest at a time. */
 	if (!others_seated) {
-		cc_explain("rank %d failed: %s", meeting->job->rank, cc_error_text());
-		fail(meeting, err);
+		fail(meeting, cc_blame(meeting->job->rank, err));
+		/* The descriptors that this frees let it tell the others. */
+		if (has_memory(meeting))
+			meeting->transport->ops->leave(meeting->transport);
 	}
 	cc_nap(CC_MSEC);
 }
@@ -278,8 +285,7 @@ static void close_doors(struct meeting *meeting)
 		dismiss(desk, NULL);
 }
 
-int cc_host_meeting(const struct cc_job *job, struct cc_venue *venue,
-		    struct cc_transport *transport, uint64_t deadline, int err)
+int cc_host_meeting(const struct cc_job *job, struct cc_venue *venue, const struct cc_hello *own, struct cc_transport *transport, uint64_t deadline)
 {
 	struct meeting meeting = { job,
 				   venue,
@@ -289,18 +295,19 @@ int cc_host_meeting(const struct cc_job *job, struct cc_venue *venue,
 				   .expected = job->terms.nranks,
 				   .end = deadline };
 	uint64_t next_probe = cc_now() + PROBE_PERIOD;
+	int err = own->note.status;
 
-	meeting.processes[job->rank] = cc_process_token;
+	meeting.callers[job->rank] = own->caller;
 	for (int i = 0; i < DESKS; i++)
 		meeting.desks[i].socket.fd = -1;
-	if (!err) {
-		err = cc_shm_create(transport, job->origin, true) ?:
-			      cc_shm_enter(transport, &job->host);
+	if (err) {
+		fail(&meeting, cc_error(cc_error_for_peers(err), "%s", own->note.text));
+	} else {
+		err = cc_shm_create(transport, job->origin, true);
+		err = err ?: cc_shm_enter(transport, &job->host);
 		if (err)
-			cc_explain("rank %d failed: %s", job->rank, cc_error_text());
+			fail(&meeting, cc_blame(job->rank, err));
 	}
-	if (err)
-		fail(&meeting, err);
 	while (!is_over(&meeting)) {
 		serve(&meeting);
 		if (!meeting.verdict.status && cc_now() >= next_probe) {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* What other launchers say in the environment. `collcomm run` sets the COLLCOMM_* variables. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 
 #include "base/settings.h"
@@ -29,46 +30,55 @@ static const struct launcher launchers[] = {
 	  .identity = { "SLURM_JOB_ID", "SLURM_STEP_ID" } },
 };
 
-/* MPICH gives its jobs no name in the environment, but each has one proxy on a host. */
-static void add_socket_owner(struct cc_digest *identity, const char *variable)
+static const struct launcher *find_launcher(void)
 {
-	socklen_t length = sizeof(struct ucred);
-	struct ucred owner;
-	char text[16];
-	int fd = -1;
-
-	if (cc_getenv_int(variable, &fd) ||
-	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &owner, &length))
-		return;
-	snprintf(text, sizeof(text), "%d", owner.pid);
-	cc_digest_add(identity, text);
+	for (size_t i = 0; i < ARRAY_SIZE(launchers); i++)
+		if (cc_getenv(launchers[i].rank) && cc_getenv(launchers[i].nranks))
+			return &launchers[i];
+	return NULL;
 }
 
-static int read_launcher(const struct launcher *launcher, struct cc_launch *launch)
+int cc_launch_read(struct cc_launch *launch)
 {
-	int local_ranks = -1, nhosts = 1;
-	int err = cc_getenv_int(launcher->rank, &launch->rank) ?:
-			  cc_getenv_int(launcher->nranks, &launch->nranks);
+	const struct launcher *launcher = find_launcher();
+	int local_ranks = -1, nhosts = 1, err;
 
+	*launch = (struct cc_launch){};
+	if (!launcher)
+		return 0;
+	err = cc_getenv_int(launcher->rank, &launch->rank);
+	err = err ?: cc_getenv_int(launcher->nranks, &launch->nranks);
 	if (!err && launcher->local_ranks)
 		err = cc_getenv_int(launcher->local_ranks, &local_ranks);
 	if (!err && launcher->nhosts)
 		err = cc_getenv_int(launcher->nhosts, &nhosts);
 	launch->launcher = launcher->name;
 	launch->many_hosts = nhosts > 1 || (local_ranks > 0 && local_ranks < launch->nranks);
-	cc_digest_add(&launch->identity, launcher->name);
-	for (size_t i = 0; i < ARRAY_SIZE(launcher->identity) && launcher->identity[i]; i++)
-		cc_digest_add(&launch->identity, cc_getenv(launcher->identity[i]));
-	if (launcher->job_socket)
-		add_socket_owner(&launch->identity, launcher->job_socket);
 	return err;
 }
 
-int cc_launch_detect(struct cc_launch *launch)
+/* MPICH gives its jobs no name in the environment, but each has one proxy on a host. */
+static void add_socket_owner(struct cc_digest *name, const char *fd)
 {
-	*launch = (struct cc_launch){};
-	for (size_t i = 0; i < ARRAY_SIZE(launchers); i++)
-		if (cc_getenv(launchers[i].rank) && cc_getenv(launchers[i].nranks))
-			return read_launcher(&launchers[i], launch);
-	return 0;
+	socklen_t length = sizeof(struct ucred);
+	struct ucred owner;
+	char text[16];
+
+	if (!fd || getsockopt(strtol(fd, NULL, 10), SOL_SOCKET, SO_PEERCRED, &owner, &length))
+		return;
+	snprintf(text, sizeof(text), "%d", owner.pid);
+	cc_digest_add(name, text);
+}
+
+void cc_launch_identify(struct cc_digest *name)
+{
+	const struct launcher *launcher = find_launcher();
+
+	if (!launcher)
+		return;
+	cc_digest_add(name, launcher->name);
+	for (size_t i = 0; i < ARRAY_SIZE(launcher->identity) && launcher->identity[i]; i++)
+		cc_digest_add(name, cc_getenv(launcher->identity[i]));
+	if (launcher->job_socket)
+		add_socket_owner(name, cc_getenv(launcher->job_socket));
 }

@@ -2,136 +2,148 @@
 /* Finding the meeting, and the side of a guest. */
 #include <errno.h>
 #include <poll.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "bootstrap/meeting.h"
 #include "transport/shm.h"
 
 #define RETRY_PAUSE (2 * CC_MSEC)
-/* A rank that has failed tries this long to tell the others. */
+/* A rank that has failed tries this long to tell the others; less for a mistake of its caller's. */
 #define TELLING_TIME (2 * CC_SEC)
+#define SHORT_TELLING_TIME (400 * CC_MSEC)
 #define POLL_MS 100
 
-static int await_host(int socket, uint64_t deadline)
+static int await_host(const struct cc_venue *venue, uint64_t deadline)
 {
-	struct pollfd host = { socket, POLLIN, 0 };
+	struct pollfd host = { venue->socket.fd, POLLIN, 0 };
 
 	while (poll(&host, 1, POLL_MS) <= 0)
 		if (cc_now() >= deadline)
-			return cc_error(
-				-ETIMEDOUT,
-				"the rank that came first does not answer; it may be stopped");
+			return cc_error(-ETIMEDOUT,
+					"the rank that came first (process %d) does not answer; it may be stopped",
+					venue->host_pid);
 	return 0;
 }
 
-static int hear_verdict(int socket, struct cc_note *verdict, uint64_t deadline)
+static int hear_verdict(const struct cc_venue *venue, struct cc_note *verdict, uint64_t deadline)
 {
 	int err;
 
-	do
-		err = await_host(socket, deadline) ?:
-			      cc_message_receive(socket, verdict, sizeof(*verdict));
-	while (err == -EAGAIN);
+	do {
+		err = await_host(venue, deadline);
+		if (err)
+			return err;
+		err = cc_message_receive(venue->socket.fd, verdict, sizeof(*verdict));
+	} while (err == -EAGAIN);
 	if (err == -ECONNRESET)
-		return cc_error(
-			err,
-			"the rank that came first died or gave up during set-up; see the other ranks' output");
-	if (err == -EPROTO)
-		return cc_error(err,
-				"another rank has another version of collcomm; use one for all");
-	if (!err && verdict->status < 0)
+		return cc_error(err, "the rank that came first (process %d) died or gave up during set-up; see its output",
+				venue->host_pid);
+	if (err)
+		return cc_error(err, "another rank has another version of collcomm; use one for all");
+	if (verdict->status < 0)
 		return cc_error(verdict->status, "%s", verdict->text);
-	return err ?: verdict->status ? CC_COME_AGAIN : 0;
+	return verdict->status ? CC_COME_AGAIN : 0;
 }
 
-static int take_memory(const struct cc_job *job, int socket, struct cc_transport *transport,
-		       uint64_t key, uint64_t deadline)
+static int visit(const struct cc_job *job, const struct cc_venue *venue,
+		 struct cc_transport *transport, uint64_t deadline)
 {
-	int err = await_host(socket, deadline)			 ?:
-			  cc_shm_receive(transport, key, socket) ?:
-			  cc_shm_enter(transport, &job->host);
 	struct cc_note note;
+	int err = hear_verdict(venue, &note, deadline) ?: await_host(venue, deadline);
 
+	if (err)
+		return err;
+	err = cc_shm_receive(transport, note.key, venue->socket.fd);
+	/* The host could not send it, and says why; or it has died. */
+	if (err == -ECONNRESET)
+		return hear_verdict(venue, &note, deadline) ?: err;
+	err = err ?: cc_shm_enter(transport, &job->host);
 	if (!err)
 		return 0;
-	cc_explain("rank %d failed: %s", job->rank, cc_error_text());
+	cc_blame(job->rank, err);
 	/* Its leaving would show on the board before the host had read the note. */
 	if (transport->ops)
 		cc_post_failure(transport, cc_failure(transport->board->origin + 1, job->rank, err),
 				cc_error_text());
 	cc_note_fill(&note, err, 0);
-	cc_message_send(socket, &note, sizeof(note));
+	cc_message_send(venue->socket.fd, &note, sizeof(note));
 	return err;
 }
 
-static int visit(const struct cc_job *job, int socket, const struct cc_hello *hello,
-		 struct cc_transport *transport, uint64_t deadline)
+/* Knocks if someone hosts the meeting, and else becomes its host. */
+static int find_meeting(const struct cc_job *job, struct cc_venue *venue, const struct cc_hello *hello)
 {
-	struct cc_note verdict;
+	int err = venue->socket.fd < 0 ? cc_venue_knock(venue, hello) : 0;
 
-	cc_message_send(socket, hello, sizeof(*hello));
-	return hear_verdict(socket, &verdict, deadline) ?:
-		       take_memory(job, socket, transport, verdict.key, deadline);
+	if (err != -ECONNREFUSED)
+		return err;
+	if (job->exchange)
+		return cc_error(-ECONNRESET, "rank 0 died or gave up during set-up; see its output");
+	return cc_venue_claim(venue);
 }
 
-/* One attempt: as a guest if someone hosts the meeting, or else as its host. */
-static int attend(const struct cc_job *job, struct cc_venue *venue, const struct cc_hello *hello,
-		  struct cc_transport *transport, uint64_t deadline)
+static uint64_t deadline_for(const struct cc_job *job, uint64_t start, int status)
 {
-	int err = 0;
+	uint64_t telling = status == -EINVAL ? SHORT_TELLING_TIME : TELLING_TIME;
 
-	if (venue->socket.fd < 0)
-		err = cc_venue_connect(venue);
-	if (err == -ECONNREFUSED && !job->exchange)
-		err = cc_venue_claim(venue);
-	else if (err == -ECONNREFUSED)
-		err = cc_error(-ECONNRESET, "rank 0 died or gave up during set-up; see its output");
-	if (err)
-		return err == -EAGAIN ? CC_COME_AGAIN : err;
-	if (!venue->hosting)
-		return visit(job, venue->socket.fd, hello, transport, deadline);
-	if (hello->note.status)
-		cc_explain("%s", hello->note.text);
-	return cc_host_meeting(job, venue, transport, deadline, hello->note.status);
+	return min_size(cc_deadline(start, job->timeout_ms), status ? cc_now() + telling : CC_NEVER);
 }
 
-static int attend_until(const struct cc_job *job, struct cc_venue *venue,
-			const struct cc_hello *hello, struct cc_transport *transport)
+static int attend(const struct cc_job *job, struct cc_venue *venue, struct cc_hello *hello,
+		  struct cc_transport *transport)
 {
-	uint64_t start = cc_now(), deadline = cc_deadline(start, job->timeout_ms);
-	int err;
+	uint64_t start = cc_now(), deadline = deadline_for(job, start, hello->note.status);
 
-	if (hello->note.status)
-		deadline = min_size(deadline, start + TELLING_TIME);
-	while ((err = attend(job, venue, hello, transport, deadline)) == CC_COME_AGAIN) {
-		cc_fd_close(&venue->socket);
-		if (cc_now() >= deadline)
-			return cc_error(
-				-ETIMEDOUT,
-				"the socket %s stayed busy for %d ms; use an id or another domain",
-				venue->name, job->timeout_ms);
+	do {
+		int err = find_meeting(job, venue, hello);
+
+		if (!err && venue->hosting)
+			return cc_host_meeting(job, venue, hello, transport, deadline);
+		if (!err) {
+			err = visit(job, venue, transport, deadline);
+			if (err != CC_COME_AGAIN)
+				return err;
+		} else if (err != -EAGAIN) {
+			/* It tries once more, in case it can still tell the others. */
+			if (hello->note.status || err == -ECONNRESET)
+				return err;
+			cc_note_fill(&hello->note, cc_blame(job->rank, err), 0);
+			deadline = deadline_for(job, start, err);
+		}
+		cc_venue_hang_up(venue);
 		cc_nap(RETRY_PAUSE);
-	}
-	return err;
+	} while (cc_now() < deadline);
+	return cc_error(-ETIMEDOUT, "the socket %s stayed busy for %d ms; use an id or another domain",
+			venue->name, job->timeout_ms);
 }
 
 int cc_meet(struct cc_job *job, struct cc_transport *transport, int err)
 {
-	struct cc_hello hello = { .process = cc_process_token,
-				  .rank = job->rank,
-				  .terms = job->terms };
+	struct cc_hello hello = { .rank = job->rank, .terms = job->terms };
 	struct cc_venue venue;
 
 	*transport = (struct cc_transport){ .rank = job->rank, .nranks = job->terms.nranks };
-	if (job->terms.nranks == 1)
-		return err						    ?:
-			       cc_shm_create(transport, job->origin, false) ?:
-			       cc_shm_enter(transport, &job->host);
-	if (err)
-		cc_explain("rank %d failed: %s", job->rank, cc_error_text());
-	cc_note_fill(&hello.note, err, 0);
-	err = job->exchange ? cc_exchange_venue(job, &venue, err) : cc_venue_open(&venue, job);
-	err = err ?: attend_until(job, &venue, &hello, transport);
+	if (job->terms.nranks == 1) {
+		err = err ?: cc_shm_create(transport, job->origin, false);
+		return err ?: cc_shm_enter(transport, &job->host);
+	}
+	hello.caller = cc_process_token ^ (uint64_t)gettid() << 1;
+	cc_note_fill(&hello.note, err ? cc_blame(job->rank, err) : 0, 0);
+	err = job->exchange ? cc_exchange_venue(job, &venue, &hello) : cc_venue_open(&venue, job);
+	err = err ?: attend(job, &venue, &hello, transport);
 	cc_venue_close(&venue);
 	return hello.note.status ? cc_error(hello.note.status, "%s", hello.note.text) : err;
+}
+
+int cc_try_meeting(struct cc_job *job)
+{
+	struct cc_venue venue;
+	int err = cc_random(&job->name, sizeof(job->name));
+
+	if (err)
+		return err;
+	err = cc_venue_open(&venue, job) ?: cc_venue_claim(&venue);
+	cc_venue_close(&venue);
+	return err;
 }

@@ -25,7 +25,7 @@ struct cc_note {
 
 struct cc_hello {
 	struct cc_note note;
-	uint64_t process;
+	uint64_t caller; /* names its process and thread */
 	int32_t rank;
 	struct cc_terms terms;
 };
@@ -34,6 +34,7 @@ struct cc_venue {
 	struct cc_fd socket;
 	struct cc_fd directory; /* if the socket has a path */
 	bool hosting;
+	pid_t host_pid; /* for messages only; 0 if it is in another namespace */
 	struct sockaddr_un address;
 	socklen_t address_length;
 	char name[48];
@@ -42,11 +43,12 @@ struct cc_venue {
 /* A venue is closed whatever comes of this. */
 int cc_venue_open(struct cc_venue *venue, const struct cc_job *job);
 void cc_venue_close(struct cc_venue *venue);
-/* Starts listening; -EAGAIN if the name is taken. Claiming also takes it from a dead host. */
-int cc_venue_bind(struct cc_venue *venue);
+/* Undoes either of the next two. */
+void cc_venue_hang_up(struct cc_venue *venue);
+/* Starts listening; -EAGAIN if the name is taken. */
 int cc_venue_claim(struct cc_venue *venue);
-/* -ECONNREFUSED if nobody listens, and -EAGAIN if the backlog is full. */
-int cc_venue_connect(struct cc_venue *venue);
+/* Connects and says hello; -ECONNREFUSED if nobody listens, and -EAGAIN if the backlog is full. */
+int cc_venue_knock(struct cc_venue *venue, const struct cc_hello *hello);
 /* Takes a waiting connection of this user's, or returns -EAGAIN. */
 int cc_venue_accept(struct cc_venue *venue, struct cc_fd *guest);
 
@@ -57,11 +59,17 @@ void cc_message_send(int socket, const void *message, size_t size);
 /* @size bytes that begin with a note. Returns 0, -EAGAIN, -ECONNRESET or -EPROTO. */
 int cc_message_receive(int socket, struct cc_note *message, size_t size);
 
-/* Serves the guests until all have come or the meeting has failed. See cc_meet() for @err. */
-int cc_host_meeting(const struct cc_job *job, struct cc_venue *venue,
-		    struct cc_transport *transport, uint64_t deadline, int err);
+/* Serves the guests until all have come or the meeting has failed. @own is the host's hello. */
+int cc_host_meeting(const struct cc_job *job, struct cc_venue *venue, const struct cc_hello *own,
+		    struct cc_transport *transport, uint64_t deadline);
 
-/* Agrees on a name through the caller's allgather, and leaves rank 0 listening at it. */
-int cc_exchange_venue(struct cc_job *job, struct cc_venue *venue, int err);
+/* Agrees on a name through the caller's allgather. Rank 0 then listens there, and the rest knock. */
+int cc_exchange_venue(struct cc_job *job, struct cc_venue *venue, const struct cc_hello *hello);
+
+/* A rank's own bad setting is, to its peers, a disagreement. */
+static inline int cc_error_for_peers(int err)
+{
+	return err == -EINVAL || err == -E2BIG ? -EPROTO : err;
+}
 
 #endif

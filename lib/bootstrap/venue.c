@@ -1,17 +1,23 @@
 // SPDX-License-Identifier: MIT
 /* The meeting's socket, and its messages. */
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "bootstrap/meeting.h"
 
 #define NAME_PREFIX "collcomm-"
 #define NAME_BYTES 16
+/* How much of a directory's listing is swept: some ten thousand files. */
+#define SWEEP_BYTES CC_MIB
+#define LOCK_TRIES 500
 
 int cc_venue_open(struct cc_venue *venue, const struct cc_job *job)
 {
@@ -43,13 +49,18 @@ int cc_venue_open(struct cc_venue *venue, const struct cc_job *job)
 	return 0;
 }
 
-void cc_venue_close(struct cc_venue *venue)
+void cc_venue_hang_up(struct cc_venue *venue)
 {
 	/* While the socket is still open, no other rank takes its file for a dead host's. */
 	if (venue->hosting && venue->directory.fd >= 0)
 		unlinkat(venue->directory.fd, venue->name, 0);
 	venue->hosting = false;
 	cc_fd_close(&venue->socket);
+}
+
+void cc_venue_close(struct cc_venue *venue)
+{
+	cc_venue_hang_up(venue);
 	cc_fd_close(&venue->directory);
 }
 
@@ -64,16 +75,18 @@ static int new_socket(struct cc_fd *owner)
 	return fd < 0 ? cc_system_error("create a socket to meet the other ranks") : 0;
 }
 
-static bool is_own_user(int socket)
+static bool is_own_user(int socket, pid_t *pid)
 {
 	socklen_t length = sizeof(struct ucred);
 	struct ucred peer;
 
-	return !getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &length) &&
-	       peer.uid == geteuid();
+	if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &length))
+		return false;
+	*pid = peer.pid;
+	return peer.uid == geteuid();
 }
 
-int cc_venue_connect(struct cc_venue *venue)
+int cc_venue_knock(struct cc_venue *venue, const struct cc_hello *hello)
 {
 	int err = new_socket(&venue->socket);
 
@@ -82,24 +95,26 @@ int cc_venue_connect(struct cc_venue *venue)
 	if (connect(venue->socket.fd, (struct sockaddr *)&venue->address, venue->address_length)) {
 		if (errno == ENOENT)
 			errno = ECONNREFUSED;
-		return cc_system_error("connect to the other ranks at %s", venue->name);
+		err = cc_system_error("connect to the other ranks at %s", venue->name);
+	} else if (!is_own_user(venue->socket.fd, &venue->host_pid)) {
+		err = cc_error(-EACCES, "another user holds the socket %s; use an id or another domain",
+			       venue->name);
 	}
-	if (!is_own_user(venue->socket.fd))
-		return cc_error(-EACCES,
-				"another user holds the socket %s; use an id or another domain",
-				venue->name);
-	return 0;
+	if (err)
+		cc_fd_close(&venue->socket);
+	else
+		cc_message_send(venue->socket.fd, hello, sizeof(*hello));
+	return err;
 }
 
-int cc_venue_bind(struct cc_venue *venue)
+static int bind_and_listen(struct cc_venue *venue)
 {
 	int err = new_socket(&venue->socket);
 
 	if (err)
 		return err;
 	if (bind(venue->socket.fd, (struct sockaddr *)&venue->address, venue->address_length))
-		return errno == EADDRINUSE ? -EAGAIN :
-					     cc_system_error("bind the socket %s", venue->name);
+		return errno == EADDRINUSE ? -EAGAIN : cc_system_error("bind the socket %s", venue->name);
 	venue->hosting = true;
 	if (listen(venue->socket.fd, 2 * CC_MAX_RANKS))
 		return cc_system_error("listen on the socket %s", venue->name);
@@ -107,39 +122,76 @@ int cc_venue_bind(struct cc_venue *venue)
 }
 
 /*
- * A host that was killed leaves its file. A datagram socket tells that from one that is bound,
- * listening or not, without disturbing it: only a file with no socket refuses with ECONNREFUSED.
+ * A datagram socket tells a dead host's file from a live one's without disturbing it: only a file
+ * that has no socket at all refuses with ECONNREFUSED.
  */
-static int remove_if_abandoned(struct cc_venue *venue)
+static bool is_abandoned(const struct cc_venue *venue, int probe, const char *name)
 {
-	int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), err = 0;
+	struct sockaddr_un address = venue->address;
+	struct stat file;
+
+	if (strlen(name) != strlen(venue->name) || strncmp(name, NAME_PREFIX, strlen(NAME_PREFIX)) != 0 ||
+	    fstatat(venue->directory.fd, name, &file, AT_SYMLINK_NOFOLLOW) ||
+	    !S_ISSOCK(file.st_mode) || file.st_uid != geteuid())
+		return false;
+	memcpy(strrchr(address.sun_path, '/') + 1, name, strlen(name) + 1);
+	return connect(probe, (struct sockaddr *)&address, venue->address_length) && errno == ECONNREFUSED;
+}
+
+/* Removes the files that this user's killed hosts have left. */
+static void sweep(struct cc_venue *venue)
+{
+	int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	char entries[4096] __aligned(8);
+	size_t size, read = 0;
 
 	if (probe < 0)
-		return cc_system_error("create a socket to meet the other ranks");
-	if (connect(probe, (struct sockaddr *)&venue->address, venue->address_length) &&
-	    errno == ECONNREFUSED && unlinkat(venue->directory.fd, venue->name, 0) &&
-	    errno != ENOENT)
-		err = cc_system_error("remove the old socket %s", venue->name);
+		return;
+	if (is_abandoned(venue, probe, venue->name))
+		unlinkat(venue->directory.fd, venue->name, 0);
+	/* Not readdir(), which allocates. */
+	lseek(venue->directory.fd, 0, SEEK_SET);
+	while (read < SWEEP_BYTES) {
+		ssize_t got = getdents64(venue->directory.fd, entries, sizeof(entries));
+
+		if (got <= 0)
+			break;
+		for (char *next = entries; next < entries + got; next += size) {
+			const char *name = next + offsetof(struct dirent64, d_name);
+			unsigned short length;
+
+			memcpy(&length, next + offsetof(struct dirent64, d_reclen), sizeof(length));
+			size = length;
+			if (is_abandoned(venue, probe, name))
+				unlinkat(venue->directory.fd, name, 0);
+		}
+		read += got;
+	}
 	close(probe);
-	return err;
 }
 
 int cc_venue_claim(struct cc_venue *venue)
 {
-	int err;
+	int directory = venue->directory.fd, err;
 
-	if (venue->directory.fd < 0)
-		return cc_venue_bind(venue);
-	/* Keeps one rank from removing the file that another has just put in a dead one's place. */
-	if (flock(venue->directory.fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
-		return -EAGAIN;
-	err = remove_if_abandoned(venue) ?: cc_venue_bind(venue);
-	flock(venue->directory.fd, LOCK_UN);
+	if (directory < 0)
+		return bind_and_listen(venue);
+	if (!flock(directory, LOCK_EX | LOCK_NB))
+		sweep(venue);
+	/* A file looks abandoned while it is being bound. A lock that lasts is no sweep of ours. */
+	for (int tries = LOCK_TRIES; tries; tries--) {
+		if (!flock(directory, LOCK_SH | LOCK_NB) || errno != EWOULDBLOCK)
+			break;
+		cc_nap(CC_MSEC);
+	}
+	err = bind_and_listen(venue);
+	flock(directory, LOCK_UN);
 	return err;
 }
 
 int cc_venue_accept(struct cc_venue *venue, struct cc_fd *guest)
 {
+	pid_t pid;
 	int fd;
 
 	cc_process_lock();
@@ -148,7 +200,7 @@ int cc_venue_accept(struct cc_venue *venue, struct cc_fd *guest)
 	cc_process_unlock();
 	if (fd < 0 && errno != EAGAIN && errno != ECONNABORTED && errno != EINTR)
 		return cc_system_error("accept another rank's connection");
-	if (fd >= 0 && is_own_user(fd))
+	if (fd >= 0 && is_own_user(fd, &pid))
 		return 0;
 	cc_fd_close(guest);
 	return -EAGAIN;

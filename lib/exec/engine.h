@@ -45,7 +45,7 @@ struct cc_engine {
 	const struct cc_kernels *kernels;
 	uint32_t stamp; /* of the exchange of headers that is current or next; abort reads it */
 	uint32_t turn; /* of the call that is current or next */
-	uint64_t failure; /* the one that this rank has returned; status reads it */
+	uint64_t failure; /* the first that this rank returned, from any thread */
 	int timeout_ms;
 	enum cc_patience patience;
 	uint32_t probes_seen;

@@ -46,15 +46,14 @@ static const char *describe(char text[CALL_TEXT], struct cc_signature call)
 
 int cc_adopt_failure(struct cc_engine *engine, uint64_t failure)
 {
-	bool first = !engine->failure;
+	uint64_t earlier = 0;
 	int err;
 
-	/* Pairs with the acquire in cc_status(). */
-	if (first)
-		smp_store_release(&engine->failure, failure);
-	err = cc_recall_failure(&engine->transport, engine->failure);
-	if (first)
-		cc_debug("rank %u: %s", engine->transport.rank, cc_error_text());
+	/* The board's can give way to one in an earlier call, but a rank's error never changes. */
+	if (!try_cmpxchg(&engine->failure, &earlier, failure))
+		return cc_recall_failure(&engine->transport, earlier);
+	err = cc_recall_failure(&engine->transport, failure);
+	cc_debug("rank %u: %s", engine->transport.rank, cc_error_text());
 	return err;
 }
 
@@ -68,8 +67,7 @@ static int fail(struct cc_engine *engine, int err)
 
 int cc_fail_here(struct cc_engine *engine, int err)
 {
-	cc_explain("rank %u failed: %s", engine->transport.rank, cc_error_text());
-	return fail(engine, err);
+	return fail(engine, cc_blame(engine->transport.rank, err));
 }
 
 static int fail_refusal(struct cc_engine *engine, unsigned int refuser, unsigned int caller,
@@ -209,20 +207,11 @@ void cc_abort(struct cc_engine *engine)
 			cc_failure(READ_ONCE(engine->stamp), transport->rank, -ECANCELED), NULL);
 }
 
-int cc_status(const struct cc_engine *engine)
-{
-	/* Pairs with the release in cc_adopt_failure(). */
-	uint64_t failure = smp_load_acquire(&engine->failure) ?:
-				   cc_read_failure(engine->transport.board);
-
-	return failure ? cc_recall_failure(&engine->transport, failure) : 0;
-}
-
 void cc_await_sibling_threads(struct cc_engine *engine)
 {
 	const struct cc_transport *transport = &engine->transport;
 
-	if (!engine->failure)
+	if (!READ_ONCE(engine->failure))
 		return;
 	/* Orders the posted failure before their marks. Pairs with the barrier in enter_windows(). */
 	smp_mb();

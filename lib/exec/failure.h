@@ -32,9 +32,8 @@ static inline int cc_check_failure(struct cc_engine *engine)
 	return cc_adopt_failure(engine, failure);
 }
 
-/* Any thread may call these two. */
+/* Any thread may call this, and cc_adopt_failure(). */
 void cc_abort(struct cc_engine *engine);
-int cc_status(const struct cc_engine *engine);
 
 /*
  * Ranks that are threads use each other's addresses. After a failure, this waits for those that may

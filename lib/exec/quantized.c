@@ -4,6 +4,7 @@
  * that fold read them. It alternates between two: it can finish a run only after every peer has
  * begun it, and so is done with the board before.
  */
+#include "exec/failure.h"
 #include "exec/task.h"
 
 /* A wider tensor goes in bands of columns, a row at a time. */
@@ -33,7 +34,7 @@ static void post_scales(struct cc_engine *engine, const struct collcomm_quant *q
 		engine->scales[rank] = notice_board(engine, rank);
 }
 
-int cc_execute_quantized(struct cc_engine *engine, const struct cc_reduction *reduction,
+static int execute_bands(struct cc_engine *engine, const struct cc_reduction *reduction,
 			 const struct collcomm_quant *quant)
 {
 	size_t channels = quant->channels, nbands = div_round_up(channels, BAND_CHANNELS);
@@ -42,8 +43,6 @@ int cc_execute_quantized(struct cc_engine *engine, const struct cc_reduction *re
 	struct cc_reduction band = *reduction;
 	int err = 0;
 
-	if (!reduction->count)
-		return cc_execute(engine, reduction);
 	for (size_t first = 0; !err && first < channels; first += width) {
 		band.period = min_size(width, channels - first);
 		band.count = nbands == 1 ? row : band.period;
@@ -51,8 +50,16 @@ int cc_execute_quantized(struct cc_engine *engine, const struct cc_reduction *re
 		for (size_t start = first; !err && start < reduction->count; start += row) {
 			band.input = reduction->input + start;
 			band.output = reduction->output + (start << band.output_shift);
-			err = cc_execute(engine, &band);
+			err = cc_check_failure(engine) ?: cc_execute(engine, &band);
 		}
 	}
 	return err;
+}
+
+int cc_execute_quantized(struct cc_engine *engine, const struct cc_reduction *reduction,
+			 const struct collcomm_quant *quant)
+{
+	if (!reduction->count)
+		return cc_execute(engine, reduction);
+	return execute_bands(engine, reduction, quant);
 }

@@ -84,7 +84,7 @@ static int leave_windows(struct cc_engine *engine, int err)
 	/*
 	 * A peer that gave up has returned to its caller, which may have changed the input that this
 	 * rank, or one that served it, was reading. Orders those reads before the look, and pairs
-	 * with the barrier in cc_wake_all(), which that peer passed before it returned.
+	 * with that peer's barrier in cc_wake_all(), or its acquire in cc_read_failure().
 	 */
 	smp_mb();
 	return err ?: cc_check_failure(engine);

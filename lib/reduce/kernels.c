@@ -194,6 +194,9 @@ static __always_inline void fold_quantized(enum collcomm_dtype dtype, const stru
 {
 	bool half = dtype == COLLCOMM_FLOAT16, no_offsets = true, exact = half;
 
+	/* An empty call has posted no scales. */
+	if (!fold->count)
+		return;
 	for (unsigned int i = 0; i < fold->nsrc; i++) {
 		no_offsets &= fold->scales[i]->offset == 0;
 		exact = exact && is_short(fold->scales[i]->offset);

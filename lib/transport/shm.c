@@ -103,6 +103,7 @@ static void use_segment(struct cc_transport *transport, struct cc_segment *segme
 static int add_segment(struct cc_transport *transport, uint64_t key, const int fds[3])
 {
 	struct cc_segment *segment = calloc(1, sizeof(*segment));
+	bool failed;
 	int err;
 
 	if (!segment) {
@@ -112,10 +113,13 @@ static int add_segment(struct cc_transport *transport, uint64_t key, const int f
 		return cc_error(-ENOMEM, "no memory for a communicator");
 	}
 	segment->key = key;
-	cc_fd_adopt(&segment->memory, fds[0]);
-	cc_fd_adopt(&segment->bus_in, fds[1]);
-	cc_fd_adopt(&segment->bus_out, fds[2]);
-	err = cc_memfd_map(fds[0], 0, cc_shm_bytes(transport->nranks), &segment->base);
+	failed = cc_fd_adopt(&segment->memory, fds[0]) < 0;
+	failed |= cc_fd_adopt(&segment->bus_in, fds[1]) < 0 && fds[1] >= 0;
+	failed |= cc_fd_adopt(&segment->bus_out, fds[2]) < 0 && fds[2] >= 0;
+	if (failed)
+		err = cc_system_error("keep a communicator's descriptors");
+	else
+		err = cc_memfd_map(segment->memory.fd, 0, cc_shm_bytes(transport->nranks), &segment->base);
 	if (err) {
 		free_segment(segment);
 		return err;

@@ -36,7 +36,7 @@ int cc_shm_enter(struct cc_transport *transport, const struct cc_host *host);
 /* The memory that @nranks ranks share. */
 size_t cc_shm_bytes(unsigned int nranks);
 
-void cc_shm_window_hold(struct cc_window *window, struct cc_window_part *part);
+void cc_shm_window_hold(struct cc_window *window);
 int cc_shm_window_publish(struct cc_transport *transport, struct cc_window *window);
 int cc_shm_window_import(struct cc_transport *transport, struct cc_window_view *view,
 			 const struct cc_window_part *part);

@@ -19,26 +19,39 @@ struct allocation {
 	char *base;
 	size_t size;
 	int fd;
-	unsigned int windows; /* of the process whose token is @process */
-	uint64_t process;
-};
+	};
 
-/* The list and its counts are under the process lock. */
+/* Both are under the process lock. A forked child finds another's token, and forgets the windows. */
 static LIST_HEAD(, allocation) allocations;
+static LIST_HEAD(window_list, cc_window) windows;
+static uint64_t windows_process;
+
+static struct window_list *own_windows(void)
+{
+	if (windows_process != cc_process_token)
+		LIST_INIT(&windows);
+	windows_process = cc_process_token;
+	return &windows;
+}
 
 static struct allocation *find_allocation(const char *address, size_t size)
 {
 	struct allocation *found;
 
-	LIST_FOREACH(found, &allocations, link) {
-		if (!cc_fits((uintptr_t)address - (uintptr_t)found->base, size, found->size))
-			continue;
-		if (found->process != cc_process_token)
-			found->windows = 0;
-		found->process = cc_process_token;
-		return found;
-	}
+	LIST_FOREACH(found, &allocations, link)
+		if (cc_fits((uintptr_t)address - (uintptr_t)found->base, size, found->size))
+			return found;
 	return NULL;
+}
+
+static bool is_registered(const struct allocation *allocation)
+{
+	const struct cc_window *window;
+
+	LIST_FOREACH(window, own_windows(), held)
+		if (cc_overlap(window->own.address, window->own.size, allocation->base, allocation->size))
+			return true;
+	return false;
 }
 
 static int map_allocation(struct allocation *allocation)
@@ -94,9 +107,8 @@ int cc_shm_free(void *ptr)
 	allocation = find_allocation(ptr, 1);
 	if (!allocation || allocation->base != ptr)
 		err = cc_error(-EINVAL, "%p is not from collcomm_mem_alloc(), or was freed", ptr);
-	else if (allocation->windows)
-		err = cc_error(-EBUSY, "the memory is still in %u window(s); deregister them first",
-			       allocation->windows);
+	else if (is_registered(allocation))
+		err = cc_error(-EBUSY, "the memory is still in a window; deregister that first");
 	else
 		LIST_REMOVE(allocation, link);
 	cc_process_unlock();
@@ -108,29 +120,28 @@ int cc_shm_free(void *ptr)
 	return 0;
 }
 
-void cc_shm_window_hold(struct cc_window *window, struct cc_window_part *part)
+void cc_shm_window_hold(struct cc_window *window)
 {
-	struct allocation *allocation;
+	const struct allocation *allocation;
+	struct window_list *list;
 
-	if (!part->size)
-		return;
 	cc_process_lock();
-	allocation = find_allocation(part->address, 1);
+	list = own_windows();
+	LIST_INSERT_HEAD(list, window, held);
+	allocation = find_allocation(window->own.address, window->own.size);
 	if (allocation) {
-		allocation->windows++;
-		part->offset = part->address - allocation->base;
-		part->publishes = cc_fits(part->offset, part->size, allocation->size);
+		window->own.offset = window->own.address - allocation->base;
+		window->own.publishes = true;
+		window->fd = allocation->fd;
 	}
 	cc_process_unlock();
-	window->backing = allocation;
 }
 
 int cc_shm_window_publish(struct cc_transport *transport, struct cc_window *window)
 {
 	const struct cc_segment *segment = transport->private_data;
-	const struct allocation *allocation = window->backing;
 
-	return cc_send_fds(segment->bus_in.fd, &allocation->fd, 1);
+	return cc_send_fds(segment->bus_in.fd, &window->fd, 1);
 }
 
 int cc_shm_window_import(struct cc_transport *transport, struct cc_window_view *view,
@@ -167,15 +178,12 @@ void cc_shm_window_withdraw(struct cc_transport *transport)
 
 void cc_shm_window_release(struct cc_transport *transport, struct cc_window *window)
 {
-	struct allocation *allocation = window->backing;
-
 	if (transport->process != cc_process_token)
 		return;
 	for (unsigned int rank = 0; rank < transport->nranks; rank++)
 		if (window->views[rank].mapping)
 			munmap(window->views[rank].mapping, window->views[rank].mapping_size);
 	cc_process_lock();
-	if (allocation)
-		allocation->windows--;
+	LIST_REMOVE(window, held);
 	cc_process_unlock();
 }

@@ -6,6 +6,8 @@
 #ifndef CC_TRANSPORT_TRANSPORT_H
 #define CC_TRANSPORT_TRANSPORT_H
 
+#include <sys/queue.h>
+
 #include "transport/board.h"
 
 #define CC_MAIL_BYTES 320
@@ -46,7 +48,9 @@ struct cc_window_view {
 struct cc_window {
 	uint64_t id; /* from 1, the same on all ranks, and never reused */
 	bool reachable; /* every rank has a view of every part */
-	void *backing; /* the transport's hold on this rank's part */
+	struct cc_window_part own;
+	int fd; /* of the memory that this rank publishes */
+	LIST_ENTRY(cc_window) held; /* among the windows of this process */
 	struct cc_window_view *views; /* by rank */
 };
 
@@ -62,8 +66,8 @@ struct cc_transport_ops {
 	/* Frees all. In a forked child it touches nothing of the parent's. */
 	void (*leave)(struct cc_transport *transport);
 
-	/* Holds this rank's part of a window, and fills in how peers can get at it. */
-	void (*window_hold)(struct cc_window *window, struct cc_window_part *part);
+	/* Holds this rank's part of a window, and adds to it how peers can get at it. */
+	void (*window_hold)(struct cc_window *window);
 	/* One rank at a time publishes its part; the others import it; it then withdraws it. */
 	int (*window_publish)(struct cc_transport *transport, struct cc_window *window);
 	int (*window_import)(struct cc_transport *transport, struct cc_window_view *view,

@@ -175,14 +175,14 @@ int info_command(int argc, char **argv)
 		usage_error("unexpected '%s'", argv[optind]);
 	printf("collcomm %d.%d.%d\n", COLLCOMM_VERSION_MAJOR, COLLCOMM_VERSION_MINOR,
 	       COLLCOMM_VERSION_PATCH);
-	if (cc_config_resolve(&config, NULL, CC_MAX_RANKS)) {
+	if (cc_config_resolve(&config, NULL, 0)) {
 		complain("%s", collcomm_last_error());
 		print_settings();
 		return 1;
 	}
 	print_cpu(&config.job.host);
 	alone.root = 0;
-	err = collcomm_init_all(&comm, 1, &alone);
+	err = collcomm_init_all(&comm, 1, &alone) ?: cc_try_meeting(&config.job);
 	print_transports(err ? collcomm_last_error() : NULL);
 	collcomm_destroy(comm);
 	print_fast_paths(&config);

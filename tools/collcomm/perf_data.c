@@ -8,29 +8,29 @@
 /* A prime, so that a chunk in the wrong place shows. */
 #define PERIOD ((size_t)4093)
 
-static int64_t input(const struct perf_row *row, size_t index, unsigned int rank,
+static uint64_t input(const struct perf_row *row, size_t index, unsigned int rank,
 		     unsigned int nranks, size_t seed)
 {
 	uint64_t hash = (index + PERIOD * (rank + CC_MAX_RANKS * seed) + 1) * 0x9e3779b97f4a7c15ULL;
 
-	hash = (hash ^ hash >> 31) * 0xd6e8feb86659fd93ULL >> 40;
-	switch (row->op) {
-	case COLLCOMM_SUM:
-	case COLLCOMM_AVG:
-		/* bfloat16 holds the whole numbers up to 256. */
-		return hash % (256 / nranks + 1);
-	case COLLCOMM_PROD:
-		return index % nranks == rank ? hash % 7 + 1 : 1 + (index / 7 % nranks == rank);
-	case COLLCOMM_BAND:
-		return ~(1U << hash % 16) & 127;
-	case COLLCOMM_BOR:
-		return 1U << hash % 16 & 127;
-	default:
+	hash = (hash ^ hash >> 31) * 0xd6e8feb86659fd93ULL;
+	hash ^= hash >> 32;
+	if (row->op == COLLCOMM_MAX || row->op == COLLCOMM_MIN)
 		return hash % 128;
-	}
+	if (row->op == COLLCOMM_BAND)
+		return ~(1ULL << hash % 64);
+	if (row->op == COLLCOMM_BOR)
+		return 1ULL << hash % 64;
+	/* Integers wrap, and odd factors keep a product from becoming 0. */
+	if (!cc_dtype_is_float(row->dtype))
+		return hash | (row->op == COLLCOMM_PROD);
+	if (row->op == COLLCOMM_PROD)
+		return index % nranks == rank ? hash % 7 + 1 : 1 + (index / 7 % nranks == rank);
+	/* bfloat16 holds the whole numbers up to 256. */
+	return hash % (256 / nranks + 1);
 }
 
-static int64_t apply(enum collcomm_op op, int64_t a, int64_t b)
+static uint64_t apply(enum collcomm_op op, uint64_t a, uint64_t b)
 {
 	switch (op) {
 	case COLLCOMM_PROD:
@@ -63,7 +63,7 @@ static uint64_t encode_half(float value, int fraction_bits, int bias)
 }
 
 /* An element's bytes, little-endian. */
-static uint64_t encode(enum collcomm_dtype dtype, int64_t value, unsigned int divisor)
+static uint64_t encode(enum collcomm_dtype dtype, uint64_t value, unsigned int divisor)
 {
 	double wide = (double)value / divisor;
 	float single = (float)value / (float)divisor;
@@ -103,7 +103,7 @@ uint64_t perf_count_wrong(const void *buffer, const struct perf_row *row, unsign
 	uint64_t wrong = 0;
 
 	for (size_t i = 0; i < min_size(row->count, PERIOD); i++) {
-		int64_t value = input(row, i, 0, nranks, seed);
+		uint64_t value = input(row, i, 0, nranks, seed);
 		uint64_t bits;
 
 		for (unsigned int rank = 1; rank < nranks; rank++)

@@ -1,0 +1,288 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Every instruction set's kernels give the oracle's bits, and so each other's. */
+#include <fenv.h>
+#include <inttypes.h>
+#include <sys/mman.h>
+
+#include "support/harness.h"
+#include "support/oracle.h"
+
+#include "reduce/fpmode.h"
+#include "reduce/reduce.h"
+
+#define MAX_SOURCES 9
+#define MAX_DESTINATIONS 3
+#define ROOM (256 * CC_KIB)
+#define FENCE 0x5a
+
+FIXTURE(isa)
+{
+	const struct cc_kernels *kernels;
+	/* Each ends at a page that cannot be touched. */
+	char *ends[MAX_SOURCES + MAX_DESTINATIONS];
+	const void *src[MAX_SOURCES];
+	void *dst[MAX_DESTINATIONS];
+	struct cc_scales *tables[MAX_SOURCES];
+	uint64_t random;
+};
+
+FIXTURE_VARIANT(isa)
+{
+	const char *name;
+};
+
+FIXTURE_VARIANT_ADD(isa, plain){ "plain" };
+#ifdef __x86_64__
+FIXTURE_VARIANT_ADD(isa, avx2){ "avx2" };
+FIXTURE_VARIANT_ADD(isa, avx512){ "avx512" };
+#else
+FIXTURE_VARIANT_ADD(isa, neon){ "neon" };
+#endif
+
+static char *map_room(void)
+{
+	char *room = mmap(NULL, 2 * ROOM, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	return room == MAP_FAILED || mprotect(room, ROOM, PROT_READ | PROT_WRITE) ? NULL : room;
+}
+
+FIXTURE_SETUP(isa)
+{
+	if (cc_kernels_find(variant->name, &self->kernels))
+		SKIP(return, "this CPU lacks %s", variant->name);
+	ASSERT_STREQ(variant->name, self->kernels->name);
+	for (size_t i = 0; i < ARRAY_SIZE(self->ends); i++) {
+		char *room = map_room();
+
+		ASSERT_NE(NULL, room);
+		self->ends[i] = room + ROOM;
+	}
+	for (size_t i = 0; i < MAX_SOURCES; i++) {
+		self->tables[i] = (struct cc_scales *)map_room();
+		ASSERT_NE(NULL, self->tables[i]);
+	}
+}
+
+FIXTURE_TEARDOWN(isa)
+{
+}
+
+static size_t pick(FIXTURE_DATA(isa) * self, size_t choices)
+{
+	return next_random(&self->random) % choices;
+}
+
+/* A fold of random shape, whose sources end at their guard pages. */
+static struct cc_fold shape_fold(FIXTURE_DATA(isa) * self, size_t count, size_t source_size,
+				 size_t result_size)
+{
+	struct cc_fold fold = { self->src, self->dst, count, .scales = (void *)self->tables };
+
+	fold.nsrc = 1 + pick(self, MAX_SOURCES);
+	fold.ndst = 1 + pick(self, MAX_DESTINATIONS);
+	fold.divisor = fold.nsrc;
+	fold.far = pick(self, 2);
+	fold.nstreamed = fold.far ? pick(self, fold.ndst + 1) : 0;
+	for (unsigned int i = 0; i < fold.nsrc; i++)
+		self->src[i] = self->ends[i] - count * source_size;
+	for (unsigned int i = 0; i < fold.ndst; i++) {
+		size_t bytes = (count + pick(self, 2) * pick(self, 64)) * result_size;
+
+		self->dst[i] = self->ends[MAX_SOURCES + i] - bytes;
+		memset((char *)self->dst[i] - 1, FENCE, bytes + 1);
+	}
+	return fold;
+}
+
+static bool holds(const struct cc_fold *fold, enum collcomm_dtype dtype, const uint64_t *expected)
+{
+	for (unsigned int d = 0; d < fold->ndst; d++) {
+		for (size_t i = 0; i < fold->count; i++) {
+			uint64_t seen = element_get(fold->dst[d], dtype, i);
+
+			if (seen == expected[i])
+				continue;
+			printf("# type %d, %u sources, element %zu of %zu: %#" PRIx64 ", not %#" PRIx64 "\n",
+			       dtype, fold->nsrc, i, fold->count, seen, expected[i]);
+			return false;
+		}
+	}
+	return true;
+}
+
+static bool stays_inside(FIXTURE_DATA(isa) * self, const struct cc_fold *fold, size_t size)
+{
+	const char *start = fold->dst[0], *end = start + fold->count * size;
+
+	return start[-1] == FENCE && (end == self->ends[MAX_SOURCES] || *end == FENCE);
+}
+
+static bool folds_right(FIXTURE_DATA(isa) * self, enum collcomm_dtype dtype, enum collcomm_op op,
+			size_t count)
+{
+	static uint64_t expected[4096];
+	size_t size = element_size(dtype);
+	struct cc_fold fold = shape_fold(self, count, size, size);
+
+	for (size_t i = 0; i < count; i++) {
+		uint64_t inputs[MAX_SOURCES];
+
+		for (unsigned int s = 0; s < fold.nsrc; s++) {
+			inputs[s] = wild_element(dtype, next_random(&self->random));
+			element_set((void *)self->src[s], dtype, i, inputs[s]);
+		}
+		expected[i] = oracle_fold(dtype, op, inputs, fold.nsrc);
+	}
+	if (fold.ndst > 1)
+		self->dst[1] = (void *)self->src[pick(self, fold.nsrc)];
+	self->kernels->fold[dtype][op](&fold);
+	if (holds(&fold, dtype, expected) && stays_inside(self, &fold, size))
+		return true;
+	printf("# %s of %zu %s\n", cc_op_name(op), count, cc_dtype_name(dtype));
+	return false;
+}
+
+TEST_F(isa, every_type_and_operation_at_every_length)
+{
+	for (int dtype = 0; dtype < DTYPES; dtype++) {
+		for (int op = 0; op < OPS; op++) {
+			ASSERT_EQ(op_suits(dtype, op), !!self->kernels->fold[dtype][op]);
+			for (size_t count = 0; op_suits(dtype, op) && count < 1500;
+			     count += 1 + count / 70 * pick(self, 40))
+				ASSERT_TRUE(folds_right(self, dtype, op, count));
+		}
+	}
+}
+
+/* Against partners that make ties, subnormals and overflows of the rounding. */
+TEST_F(isa, every_16_bit_value)
+{
+	static const double partners[] = { 0, 1, -1.5, 3, 0x1p-8, 0x1p-11, 0x1p-24, 0x1p-126, 65504 };
+	static uint64_t expected[1 << 16];
+	struct cc_fold fold = { self->src, self->dst, ARRAY_SIZE(expected), 2, 1, .divisor = 2 };
+
+	self->src[0] = self->ends[0] - 2 * fold.count;
+	self->src[1] = self->ends[1] - 2 * fold.count;
+	self->dst[0] = self->ends[2] - 2 * fold.count;
+	for (int dtype = COLLCOMM_FLOAT16; dtype <= COLLCOMM_BFLOAT16; dtype++) {
+		for (size_t trial = 0; trial < ARRAY_SIZE(partners) * (COLLCOMM_AVG + 1); trial++) {
+			uint64_t inputs[2] = { 0, encode(dtype, partners[trial % ARRAY_SIZE(partners)]) };
+			int op = trial / ARRAY_SIZE(partners);
+
+			for (size_t i = 0; i < fold.count; i++) {
+				inputs[0] = i;
+				element_set((void *)self->src[0], dtype, i, inputs[0]);
+				element_set((void *)self->src[1], dtype, i, inputs[1]);
+				expected[i] = oracle_fold(dtype, op, inputs, 2);
+			}
+			self->kernels->fold[dtype][op](&fold);
+			ASSERT_TRUE(holds(&fold, dtype, expected));
+		}
+	}
+}
+
+/* None, whole, with a short fraction, or any: each kind has a loop of its own. */
+static uint64_t pick_offset(FIXTURE_DATA(isa) * self, enum collcomm_dtype dtype, size_t kind)
+{
+	if (kind == 0)
+		return encode(dtype, pick(self, 2) ? 0.0 : -0.0);
+	if (kind < 4)
+		return encode(dtype, ((double)pick(self, 257 << 2 * kind) - (128 << 2 * kind)) /
+					     (1 << 2 * kind));
+	return wild_element(dtype, next_random(&self->random));
+}
+
+static bool dequantizes_right(FIXTURE_DATA(isa) * self, enum collcomm_dtype dtype, size_t count,
+			      size_t period)
+{
+	static uint64_t expected[4096], scales[MAX_SOURCES][1024];
+	size_t size = element_size(dtype), offset_kind = pick(self, 5);
+	struct cc_fold fold = shape_fold(self, count, 1, size);
+	struct quant_term terms[MAX_SOURCES];
+
+	fold.period = period;
+	fold.phase = pick(self, period);
+	for (unsigned int s = 0; s < fold.nsrc; s++) {
+		terms[s].offset = pick_offset(self, dtype, offset_kind);
+		for (size_t i = 0; i < period; i++)
+			element_set(scales[s], dtype, i, wild_element(dtype, next_random(&self->random)));
+		cc_scales_fill(self->kernels, self->tables[s], scales[s], &terms[s].offset, period,
+			       max_size(fold.phase + count, period), dtype);
+	}
+	for (size_t i = 0; i < count; i++) {
+		for (unsigned int s = 0; s < fold.nsrc; s++) {
+			terms[s].value = (int8_t)next_random(&self->random);
+			terms[s].scale = element_get(scales[s], dtype, (fold.phase + i) % period);
+			((int8_t *)self->src[s])[i] = terms[s].value;
+		}
+		expected[i] = oracle_quant(dtype, terms, fold.nsrc);
+	}
+	/* As in a slot, where the result overtakes the input only at the very end. */
+	if (fold.ndst > 1)
+		self->dst[1] = self->ends[0] - count * size;
+	self->kernels->fold_quantized[dtype](&fold);
+	return holds(&fold, dtype, expected) && stays_inside(self, &fold, size);
+}
+
+TEST_F(isa, quantized_sums_at_every_length_and_period)
+{
+	static const size_t periods[] = { 1, 2, 3, 7, 16, 31, 64, 127, 128, 129, 1000 };
+
+	for (int dtype = COLLCOMM_FLOAT16; dtype <= COLLCOMM_FLOAT32; dtype++)
+		for (size_t p = 0; p < ARRAY_SIZE(periods); p++)
+			for (size_t count = 0; count < 3000; count += 1 + count / 40 * pick(self, 60))
+				ASSERT_TRUE(dequantizes_right(self, dtype, count, periods[p]));
+}
+
+TEST_F(isa, the_default_mode_is_entered_and_the_callers_restored)
+{
+#ifdef __x86_64__
+	const unsigned long flush_subnormals = 0x8040;
+#else
+	const unsigned long flush_subnormals = 1 << 24 | 1 << 19;
+#endif
+	unsigned long callers, saved;
+
+	ASSERT_EQ(0, fesetround(FE_UPWARD));
+	cc_fp_write(cc_fp_read() | flush_subnormals);
+	callers = cc_fp_read();
+	saved = cc_fp_enter();
+	for (int dtype = COLLCOMM_FLOAT16; dtype < DTYPES; dtype++)
+		ASSERT_TRUE(folds_right(self, dtype, COLLCOMM_AVG, 1000));
+	ASSERT_TRUE(cc_fp_is_default(cc_fp_read()));
+	cc_fp_leave(saved);
+	ASSERT_EQ(callers, cc_fp_read());
+}
+
+/* Values worked out by hand, which hold the oracle itself to the contract. */
+TEST(the_oracle_knows_the_edge_cases)
+{
+	static const struct {
+		enum collcomm_dtype dtype;
+		enum collcomm_op op;
+		uint64_t inputs[3];
+		uint64_t result;
+	} cases[] = {
+		/* 2048 + 1 + 1 is rounded once, and 2048 + 1 + 0 is a tie that goes to even. */
+		{ COLLCOMM_FLOAT16, COLLCOMM_SUM, { 0x6800, 0x3c00, 0x3c00 }, 0x6801 },
+		{ COLLCOMM_FLOAT16, COLLCOMM_SUM, { 0x6800, 0x3c00, 0 }, 0x6800 },
+		{ COLLCOMM_FLOAT16, COLLCOMM_AVG, { 0x7bff, 0x7bff, 0x7bff }, 0x7bff },
+		{ COLLCOMM_FLOAT16, COLLCOMM_SUM, { 0x7bff, 0x4c00, 0 }, 0x7c00 },
+		{ COLLCOMM_BFLOAT16, COLLCOMM_SUM, { 1, 2, 0x8000 }, 3 },
+		{ COLLCOMM_BFLOAT16, COLLCOMM_SUM, { 0x7f80, 0xff80, 0 }, 0x7fc0 },
+		/* (2^24 + 1) + 1 loses both ones. */
+		{ COLLCOMM_FLOAT32, COLLCOMM_SUM, { 0x4b800000, 0x3f800000, 0x3f800000 }, 0x4b800000 },
+		{ COLLCOMM_FLOAT32, COLLCOMM_MAX, { 0x80000000, 0, 0x80000000 }, 0 },
+		{ COLLCOMM_FLOAT32, COLLCOMM_MIN, { 0, 0x80000000, 0 }, 0x80000000 },
+		{ COLLCOMM_FLOAT32, COLLCOMM_MIN, { 0, 0xff800001, 0 }, 0x7fc00000 },
+		{ COLLCOMM_FLOAT64, COLLCOMM_SUM, { 1, 1, 1 }, 3 },
+		{ COLLCOMM_INT8, COLLCOMM_SUM, { 127, 1, 0 }, 0x80 },
+		{ COLLCOMM_INT8, COLLCOMM_MAX, { 0x80, 0xff, 0xfe }, 0xff },
+		{ COLLCOMM_UINT16, COLLCOMM_MIN, { 0x8000, 0xffff, 2 }, 2 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		EXPECT_EQ(cases[i].result, oracle_fold(cases[i].dtype, cases[i].op, cases[i].inputs, 3));
+}
+
+TEST_HARNESS_MAIN

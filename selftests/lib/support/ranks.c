@@ -1,0 +1,215 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <dirent.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "ranks.h"
+
+struct runner {
+	struct rank rank;
+	const struct job *job;
+	pthread_t thread;
+};
+
+static __thread int current_rank = -1;
+
+void fail_at(const char *file, int line, const char *format, ...)
+{
+	char text[1024];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	printf("# %s:%d: rank %d: %s (last error: %s)\n", file, line, current_rank, text,
+	       collcomm_last_error());
+	fflush(stdout);
+	_exit(1);
+}
+
+void check_equal(const char *file, int line, const char *what, int64_t expected, int64_t seen)
+{
+	if (seen != expected)
+		fail_at(file, line, "%s is %" PRId64 ", not %" PRId64, what, seen, expected);
+}
+
+void check_says(const char *file, int line, const char *words)
+{
+	if (!strstr(collcomm_last_error(), words))
+		fail_at(file, line, "the error does not say \"%s\"", words);
+}
+
+void *shared_alloc(size_t size)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	CHECK(memory != MAP_FAILED);
+	return memory;
+}
+
+static void await_count(const uint32_t *counter, uint32_t count)
+{
+	uint64_t deadline = cc_deadline(cc_now(), PATIENCE_MS);
+
+	/* Pairs with the additions in meet_all() and raise_flag(). */
+	while (smp_load_acquire(counter) < count) {
+		CHECK(cc_now() < deadline);
+		cc_nap(200 * CC_USEC);
+	}
+}
+
+void meet_all(struct rank *rank)
+{
+	__atomic_fetch_add(&rank->shared->arrivals, 1, __ATOMIC_SEQ_CST);
+	await_count(&rank->shared->arrivals, ++rank->meetings * rank->nranks);
+}
+
+void raise_flag(struct rank *rank, int flag)
+{
+	__atomic_fetch_add(&rank->shared->flags[flag], 1, __ATOMIC_SEQ_CST);
+}
+
+void await_flag(struct rank *rank, int flag)
+{
+	await_count(&rank->shared->flags[flag], 1);
+}
+
+void kill_self_after(struct rank *rank, uint64_t ns)
+{
+	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL };
+	struct itimerspec when = { .it_value = cc_timespec(ns + 1) };
+	timer_t timer;
+
+	WRITE_ONCE(rank->shared->time, cc_now() + ns);
+	CHECK_OK(timer_create(CLOCK_MONOTONIC, &event, &timer));
+	CHECK_OK(timer_settime(timer, 0, &when, NULL));
+}
+
+struct collcomm_stats stats_of(struct collcomm_comm *comm)
+{
+	struct collcomm_stats stats = { .size = sizeof(stats) };
+
+	CHECK_OK(collcomm_get_stats(comm, &stats));
+	return stats;
+}
+
+int count_descriptors(void)
+{
+	DIR *directory = opendir("/proc/self/fd");
+	int count = 0;
+
+	CHECK(directory);
+	while (readdir(directory))
+		count++;
+	closedir(directory);
+	/* Less ".", ".." and the directory's own. */
+	return count - 3;
+}
+
+int count_mappings(const char *name)
+{
+	FILE *maps = fopen("/proc/self/maps", "re");
+	char line[512];
+	int count = 0;
+
+	CHECK(maps);
+	while (fgets(line, sizeof(line), maps))
+		count += !!strstr(line, name);
+	fclose(maps);
+	return count;
+}
+
+void set_variable(const char *name, long value)
+{
+	char text[32];
+
+	snprintf(text, sizeof(text), "%ld", value);
+	CHECK_OK(setenv(name, text, 1));
+}
+
+static void *run_one(void *arg)
+{
+	struct runner *runner = arg;
+	struct rank *rank = &runner->rank;
+
+	current_rank = rank->rank;
+	rank->shared->pids[rank->rank] = getpid();
+	if (!runner->job->no_init)
+		CHECK_OK(collcomm_init(&rank->comm, &rank->config));
+	runner->job->body(rank);
+	CHECK_OK(collcomm_destroy(rank->comm));
+	return NULL;
+}
+
+static pid_t start_process(struct runner *runners, int count)
+{
+	pid_t pid;
+
+	fflush(stdout);
+	pid = fork();
+	CHECK(pid >= 0);
+	if (pid)
+		return pid;
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	for (int i = 1; i < count; i++)
+		CHECK_OK(pthread_create(&runners[i].thread, NULL, run_one, &runners[i]));
+	run_one(runners);
+	for (int i = 1; i < count; i++)
+		CHECK_OK(pthread_join(runners[i].thread, NULL));
+	/* Not _exit(): the sanitizers report here. */
+	exit(0);
+}
+
+static bool ended_well(const struct job *job, int process, pid_t pid)
+{
+	bool victim = process < 64 && job->killed >> process & 1;
+	int status;
+
+	CHECK_EQ(pid, waitpid(pid, &status, 0));
+	if (victim && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)
+		return true;
+	if (!status && (!victim || job->may_survive))
+		return true;
+	printf("# process %d of %d ranks (arg %ld) ended with wait status %#x\n", process,
+	       job->nranks, job->arg, status);
+	return false;
+}
+
+bool run_ranks(struct job job)
+{
+	static struct runner runners[CC_MAX_RANKS];
+	struct noticeboard *shared = job.shared ?: shared_alloc(sizeof(*shared));
+	int nprocesses = job.threads ? 1 : job.nranks;
+	pid_t pids[CC_MAX_RANKS];
+	struct collcomm_id id;
+	bool passed = true;
+
+	CHECK_OK(collcomm_id_create(&id, NULL));
+	for (int i = 0; i < job.nranks; i++) {
+		struct rank *rank = &runners[i].rank;
+
+		*rank = (struct rank){ i, job.nranks, job.arg, job.threads, COLLCOMM_CONFIG_INIT,
+				       .shared = shared };
+		rank->config.rank = i;
+		rank->config.nranks = job.nranks;
+		rank->config.id = &id;
+		rank->config.timeout_ms = PATIENCE_MS;
+		runners[i].job = &job;
+	}
+	for (int i = 0; i < nprocesses; i++)
+		pids[i] = start_process(&runners[i], job.threads ? job.nranks : 1);
+	for (int i = 0; i < nprocesses; i++)
+		passed &= ended_well(&job, i, pids[i]);
+	if (!job.shared)
+		munmap(shared, sizeof(*shared));
+	fflush(stdout);
+	return passed;
+}

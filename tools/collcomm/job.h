@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef COLLCOMM_JOB_H
+#define COLLCOMM_JOB_H
+
+#include "base/host.h"
+
+struct job {
+	char **argv;
+	unsigned int nranks;
+	const struct cc_cpus *shares; /* by rank; NULL: no binding */
+};
+
+/* Starts the ranks on this host, and ends them together. Returns the exit status. */
+int run_job(const struct job *job);
+
+#endif
