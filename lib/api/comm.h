@@ -33,13 +33,12 @@ static inline int cc_check_comm(const struct collcomm_comm *comm)
 	if (unlikely(!comm))
 		return cc_error(-EINVAL, "comm is NULL");
 	if (unlikely(comm->engine.transport.process != cc_process_token))
-		return cc_error(
-			-EINVAL,
-			"the communicator belongs to the parent of this forked process; make a new one");
+		return cc_error(-EINVAL,
+				"the communicator belongs to the parent of this forked process; make a new one");
 	return 0;
 }
 
-/* Whether a collective may start. No rank can have failed past a call that this one has not made. */
+/* Whether a collective may start. Between calls, any failure is of the next one or earlier. */
 static inline int cc_check_working(struct collcomm_comm *comm)
 {
 	uint64_t failure;

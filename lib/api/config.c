@@ -22,7 +22,8 @@ static int copy_fields(struct collcomm_config *fields, const struct collcomm_con
 		return cc_error(-EINVAL, "config.size is %zu; start from COLLCOMM_CONFIG_INIT",
 				size);
 	if (size > MAX_CONFIG_BYTES)
-		return cc_error(-E2BIG, "config.size is %zu, above %d; start from COLLCOMM_CONFIG_INIT",
+		return cc_error(-E2BIG,
+				"config.size is %zu, above %d; start from COLLCOMM_CONFIG_INIT",
 				size, MAX_CONFIG_BYTES);
 	/* A field that the size cuts through takes its default. */
 	unit = size < offsetof(struct collcomm_config, domain) ? sizeof(int) : sizeof(void *);
@@ -137,10 +138,9 @@ static int resolve_name(struct cc_job *job, struct collcomm_config *fields)
 		return cc_error(-EINVAL,
 				"give at most one of id, address, rank_table and exchange");
 	if (fields->address || fields->rank_table)
-		return cc_error(
-			-EOPNOTSUPP,
-			"this version runs on one host, and takes no %s; use an id, or a domain",
-			fields->address ? "address" : "rank table");
+		return cc_error(-EOPNOTSUPP,
+				"this version runs on one host, and takes no %s; use an id, or a domain",
+				fields->address ? "address" : "rank table");
 	err = fill_text(&fields->domain, CC_SETTING_DOMAIN, "domain");
 	err = err ?: fill_text(&fields->secret, CC_SETTING_SECRET, "secret");
 	if (!err && id)
@@ -172,10 +172,9 @@ static int check_transports(const char *list)
 		       (strlen(known[i]) != length || strncasecmp(name, known[i], length) != 0))
 			i++;
 		if (i == ARRAY_SIZE(known))
-			return cc_error(
-				-EINVAL,
-				"transports names \"%.*s\"; the names are kmod, shm, verbs and tcp",
-				(int)min_size(length, 64), name);
+			return cc_error(-EINVAL,
+					"transports names \"%.*s\"; the names are kmod, shm, verbs and tcp",
+					(int)min_size(length, 64), name);
 		shm |= i == 0;
 		name += length + strspn(name + length, separators);
 	}
@@ -194,10 +193,9 @@ static int resolve_algorithm(struct cc_config *config)
 	if (name && !cc_same_name(name, "auto")) {
 		config->algorithm = cc_algorithm_name(name);
 		if (!config->algorithm)
-			return cc_error(
-				-EINVAL,
-				"COLLCOMM_ALGORITHM is \"%.64s\"; use auto, one-shot, two-shot, ring or halving-doubling",
-				name);
+			return cc_error(-EINVAL,
+					"COLLCOMM_ALGORITHM is \"%.64s\"; use auto, one-shot, two-shot, ring or halving-doubling",
+					name);
 	}
 	snprintf(config->job.terms.algorithm, sizeof(config->job.terms.algorithm), "%s",
 		 config->algorithm ?: "auto");

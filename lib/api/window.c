@@ -138,7 +138,9 @@ static int register_window(struct collcomm_comm *comm, void *buf, size_t size,
 
 	if (!window)
 		return cc_fail_here(engine, cc_error(-ENOMEM, "no memory for a window"));
-	window->window = (struct cc_window){ .id = ++comm->registrations, .own = { .address = buf, .size = size }, .views = window->views };
+	window->window = (struct cc_window){ .id = ++comm->registrations,
+					     .own = { .address = buf, .size = size },
+					     .views = window->views };
 	TAILQ_INSERT_TAIL(&comm->windows, window, link);
 	comm->nwindows++;
 	err = share_window(engine, &window->window);
@@ -182,8 +184,6 @@ int collcomm_window_deregister(struct collcomm_comm *comm, struct collcomm_windo
 			return 0;
 		}
 	}
-	return cc_report(
-		__func__,
-		cc_error(-EINVAL,
-			 "the window is not one of this communicator's, or was deregistered"));
+	cc_explain("the window is not one of this communicator's, or was deregistered");
+	return cc_report(__func__, -EINVAL);
 }

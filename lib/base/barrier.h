@@ -7,7 +7,9 @@
 
 #define READ_ONCE(var) __atomic_load_n(&(var), __ATOMIC_RELAXED)
 #define WRITE_ONCE(var, value) __atomic_store_n(&(var), (value), __ATOMIC_RELAXED)
+/* Later accesses stay after it. */
 #define smp_load_acquire(ptr) __atomic_load_n((ptr), __ATOMIC_ACQUIRE)
+/* Earlier accesses stay before it. */
 #define smp_store_release(ptr, value) __atomic_store_n((ptr), (value), __ATOMIC_RELEASE)
 #define xchg(ptr, value) __atomic_exchange_n((ptr), (value), __ATOMIC_SEQ_CST)
 #define try_cmpxchg(ptr, old, value)                                                \
@@ -19,6 +21,7 @@
 #define smp_mb() __asm__ volatile("lock addl $0, -4(%%rsp)" : : : "memory", "cc")
 #define cpu_relax() __builtin_ia32_pause()
 #elif defined(__aarch64__)
+/* Orders all earlier accesses before all later ones. */
 #define smp_mb() __asm__ volatile("dmb ish" : : : "memory")
 /* "yield" takes no time on most cores; "isb" pauses about as long as x86 does. */
 #define cpu_relax() __asm__ volatile("isb" : : : "memory")

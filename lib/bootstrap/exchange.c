@@ -30,10 +30,9 @@ static int read_card(const struct cc_job *job, const struct card *card, int rank
 	char reason[128];
 
 	if (card->protocol != CC_PROTOCOL)
-		return cc_error(
-			-EPROTO,
-			"the exchange function gave nothing for rank %d, or that rank has another version of collcomm",
-			rank);
+		return cc_error(-EPROTO,
+				"the exchange function gave nothing for rank %d, or that rank has another version of collcomm",
+				rank);
 	if (card->unreachable)
 		return explain_distance(rank);
 	if (card->status < 0)
@@ -41,24 +40,24 @@ static int read_card(const struct cc_job *job, const struct card *card, int rank
 				"rank %d failed during set-up: %s; see that rank's error", rank,
 				strerror_r(-card->status, reason, sizeof(reason)));
 	if (card->rank != rank || card->nranks != job->terms.nranks)
-		return cc_error(
-			-EPROTO,
-			"the exchange function's rank %d of %d is configured as rank %d of %d",
-			rank, job->terms.nranks, card->rank, card->nranks);
+		return cc_error(-EPROTO,
+				"the exchange function's rank %d of %d is configured as rank %d of %d",
+				rank, job->terms.nranks, card->rank, card->nranks);
 	return 0;
 }
 
 /* Returns this rank's @status if that is an error, or else the first peer's. */
 static int exchange(const struct cc_job *job, int status, bool unreachable, struct cc_digest *name)
 {
-	struct card mine = { CC_PROTOCOL, status, unreachable, job->rank, job->terms.nranks, job->name };
+	struct card mine = { CC_PROTOCOL,	status,	  unreachable, job->rank,
+			     job->terms.nranks, job->name };
 	struct card all[CC_MAX_RANKS] = {};
 	int err = job->exchange(&mine, all, sizeof(mine), job->exchange_arg);
 
 	if (status)
 		return status;
 	if (err)
-		return cc_error(err < 0 ? err : -EIO, "the exchange function returned %d", err);
+		return cc_error(err < 0 ? err : -EIO, "the caller's allgather returned %d", err);
 	for (int rank = 0; !err && rank < job->terms.nranks; rank++)
 		err = read_card(job, &all[rank], rank);
 	*name = all[0].name;

@@ -84,19 +84,18 @@ static int check_terms(const struct cc_job *job, const struct cc_hello *hello)
 	const int length = sizeof(mine->algorithm);
 
 	if (strncmp(mine->algorithm, theirs->algorithm, length) != 0)
-		return cc_error(
-			-EPROTO,
-			"ranks disagree about COLLCOMM_ALGORITHM: rank %d has %s, but rank %d has %.*s",
-			job->rank, mine->algorithm, hello->rank, length, theirs->algorithm);
+		return cc_error(-EPROTO,
+				"ranks disagree about COLLCOMM_ALGORITHM: rank %d has %s, but rank %d has %.*s",
+				job->rank, mine->algorithm, hello->rank, length, theirs->algorithm);
 	if (!cc_digest_equal(&mine->host_id, &theirs->host_id))
-		return cc_error(
-			-ENODEV,
-			"ranks %d and %d differ in COLLCOMM_HOST_ID, and this version has no transport between hosts",
-			job->rank, hello->rank);
-	return differ(job, hello, "nranks", mine->nranks, theirs->nranks)   ?:
-		       differ(job, hello, "root", mine->root, theirs->root) ?:
-		       differ(job, hello, "deterministic", mine->deterministic,
-			      theirs->deterministic);
+		return cc_error(-ENODEV,
+				"ranks %d and %d differ in COLLCOMM_HOST_ID, and this version has no transport between hosts",
+				job->rank, hello->rank);
+	if (differ(job, hello, "nranks", mine->nranks, theirs->nranks) ||
+	    differ(job, hello, "root", mine->root, theirs->root) ||
+	    differ(job, hello, "deterministic", mine->deterministic, theirs->deterministic))
+		return -EPROTO;
+	return 0;
 }
 
 static int check_hello(struct meeting *meeting, const struct cc_hello *hello)
@@ -110,10 +109,9 @@ static int check_hello(struct meeting *meeting, const struct cc_hello *hello)
 	if (hello->note.status < 0)
 		return cc_error(cc_error_for_peers(hello->note.status), "%s", hello->note.text);
 	if (duplicate)
-		return cc_error(
-			-EPROTO,
-			"two ranks both claim to be rank %d; give each its own rank, and jobs that run together their own id or domain",
-			hello->rank);
+		return cc_error(-EPROTO,
+				"two ranks both claim to be rank %d; give each its own rank, and jobs that run together their own id or domain",
+				hello->rank);
 	return check_terms(meeting->job, hello);
 }
 
@@ -285,7 +283,8 @@ static void close_doors(struct meeting *meeting)
 		dismiss(desk, NULL);
 }
 
-int cc_host_meeting(const struct cc_job *job, struct cc_venue *venue, const struct cc_hello *own, struct cc_transport *transport, uint64_t deadline)
+int cc_host_meeting(const struct cc_job *job, struct cc_venue *venue, const struct cc_hello *own,
+		    struct cc_transport *transport, uint64_t deadline)
 {
 	struct meeting meeting = { job,
 				   venue,

@@ -26,8 +26,7 @@ int cc_id_check(const char *text)
 	if (strnlen(text, sizeof(struct collcomm_id)) != PREFIX_LENGTH + 2 * SECRET_BYTES ||
 	    strncmp(text, PREFIX, PREFIX_LENGTH) != 0 ||
 	    strspn(text + PREFIX_LENGTH, "0123456789abcdef") != 2 * SECRET_BYTES)
-		return cc_error(
-			-EINVAL,
-			"the id is not from collcomm_id_create(), or was changed on its way here");
+		return cc_error(-EINVAL,
+				"the id is not from collcomm_id_create(), or was changed on its way here");
 	return 0;
 }

@@ -37,10 +37,12 @@ static int hear_verdict(const struct cc_venue *venue, struct cc_note *verdict, u
 		err = cc_message_receive(venue->socket.fd, verdict, sizeof(*verdict));
 	} while (err == -EAGAIN);
 	if (err == -ECONNRESET)
-		return cc_error(err, "the rank that came first (process %d) died or gave up during set-up; see its output",
+		return cc_error(err,
+				"the rank that came first (process %d) died or gave up during set-up; see its output",
 				venue->host_pid);
 	if (err)
-		return cc_error(err, "another rank has another version of collcomm; use one for all");
+		return cc_error(err,
+				"another rank has another version of collcomm; use one for all");
 	if (verdict->status < 0)
 		return cc_error(verdict->status, "%s", verdict->text);
 	return verdict->status ? CC_COME_AGAIN : 0;
@@ -72,14 +74,16 @@ static int visit(const struct cc_job *job, const struct cc_venue *venue,
 }
 
 /* Knocks if someone hosts the meeting, and else becomes its host. */
-static int find_meeting(const struct cc_job *job, struct cc_venue *venue, const struct cc_hello *hello)
+static int find_meeting(const struct cc_job *job, struct cc_venue *venue,
+			const struct cc_hello *hello)
 {
 	int err = venue->socket.fd < 0 ? cc_venue_knock(venue, hello) : 0;
 
 	if (err != -ECONNREFUSED)
 		return err;
 	if (job->exchange)
-		return cc_error(-ECONNRESET, "rank 0 died or gave up during set-up; see its output");
+		return cc_error(-ECONNRESET,
+				"rank 0 died or gave up during set-up; see its output");
 	return cc_venue_claim(venue);
 }
 
@@ -87,7 +91,8 @@ static uint64_t deadline_for(const struct cc_job *job, uint64_t start, int statu
 {
 	uint64_t telling = status == -EINVAL ? SHORT_TELLING_TIME : TELLING_TIME;
 
-	return min_size(cc_deadline(start, job->timeout_ms), status ? cc_now() + telling : CC_NEVER);
+	return min_size(cc_deadline(start, job->timeout_ms),
+			status ? cc_now() + telling : CC_NEVER);
 }
 
 static int attend(const struct cc_job *job, struct cc_venue *venue, struct cc_hello *hello,
@@ -114,7 +119,8 @@ static int attend(const struct cc_job *job, struct cc_venue *venue, struct cc_he
 		cc_venue_hang_up(venue);
 		cc_nap(RETRY_PAUSE);
 	} while (cc_now() < deadline);
-	return cc_error(-ETIMEDOUT, "the socket %s stayed busy for %d ms; use an id or another domain",
+	return cc_error(-ETIMEDOUT,
+			"the socket %s stayed busy for %d ms; use an id or another domain",
 			venue->name, job->timeout_ms);
 }
 

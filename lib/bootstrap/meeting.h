@@ -63,7 +63,7 @@ int cc_message_receive(int socket, struct cc_note *message, size_t size);
 int cc_host_meeting(const struct cc_job *job, struct cc_venue *venue, const struct cc_hello *own,
 		    struct cc_transport *transport, uint64_t deadline);
 
-/* Agrees on a name through the caller's allgather. Rank 0 then listens there, and the rest knock. */
+/* Agrees on a name through the caller's allgather. Rank 0 listens there, and the rest knock. */
 int cc_exchange_venue(struct cc_job *job, struct cc_venue *venue, const struct cc_hello *hello);
 
 /* A rank's own bad setting is, to its peers, a disagreement. */

@@ -97,7 +97,8 @@ int cc_venue_knock(struct cc_venue *venue, const struct cc_hello *hello)
 			errno = ECONNREFUSED;
 		err = cc_system_error("connect to the other ranks at %s", venue->name);
 	} else if (!is_own_user(venue->socket.fd, &venue->host_pid)) {
-		err = cc_error(-EACCES, "another user holds the socket %s; use an id or another domain",
+		err = cc_error(-EACCES,
+			       "another user holds the socket %s; use an id or another domain",
 			       venue->name);
 	}
 	if (err)
@@ -114,7 +115,8 @@ static int bind_and_listen(struct cc_venue *venue)
 	if (err)
 		return err;
 	if (bind(venue->socket.fd, (struct sockaddr *)&venue->address, venue->address_length))
-		return errno == EADDRINUSE ? -EAGAIN : cc_system_error("bind the socket %s", venue->name);
+		return errno == EADDRINUSE ? -EAGAIN :
+					     cc_system_error("bind the socket %s", venue->name);
 	venue->hosting = true;
 	if (listen(venue->socket.fd, 2 * CC_MAX_RANKS))
 		return cc_system_error("listen on the socket %s", venue->name);
@@ -130,12 +132,14 @@ static bool is_abandoned(const struct cc_venue *venue, int probe, const char *na
 	struct sockaddr_un address = venue->address;
 	struct stat file;
 
-	if (strlen(name) != strlen(venue->name) || strncmp(name, NAME_PREFIX, strlen(NAME_PREFIX)) != 0 ||
+	if (strlen(name) != strlen(venue->name) ||
+	    strncmp(name, NAME_PREFIX, strlen(NAME_PREFIX)) != 0 ||
 	    fstatat(venue->directory.fd, name, &file, AT_SYMLINK_NOFOLLOW) ||
 	    !S_ISSOCK(file.st_mode) || file.st_uid != geteuid())
 		return false;
 	memcpy(strrchr(address.sun_path, '/') + 1, name, strlen(name) + 1);
-	return connect(probe, (struct sockaddr *)&address, venue->address_length) && errno == ECONNREFUSED;
+	return connect(probe, (struct sockaddr *)&address, venue->address_length) &&
+	       errno == ECONNREFUSED;
 }
 
 /* Removes the files that this user's killed hosts have left. */

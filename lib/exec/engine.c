@@ -18,9 +18,10 @@ int cc_engine_prepare(struct cc_engine *engine, unsigned int rank, unsigned int 
 	engine->sources = calloc(nranks, sizeof(*engine->sources));
 	engine->destinations = calloc(nranks, sizeof(*engine->destinations));
 	engine->scales = calloc(nranks, sizeof(const struct cc_scales *));
-	for (int id = 0; !err && id < CC_ALGORITHMS; id++)
-		err = cc_plan_build(&engine->plans[id], &cc_algorithms[id], rank, nranks) ?:
-			      cc_workload_count(&engine->workloads[id], &cc_algorithms[id], nranks);
+	for (int id = 0; !err && id < CC_ALGORITHMS; id++) {
+		err = cc_plan_build(&engine->plans[id], &cc_algorithms[id], rank, nranks);
+		err = err ?: cc_workload_count(&engine->workloads[id], &cc_algorithms[id], nranks);
+	}
 	if (err || !engine->peers || !engine->sources || !engine->destinations || !engine->scales)
 		return cc_error(-ENOMEM, "no memory for a communicator's plans");
 	return 0;
@@ -130,7 +131,7 @@ static size_t streaming_threshold(const struct cc_host *host, unsigned int nrank
 {
 	size_t sharers = crowded ? nranks : min_size(nranks, host->l3_cpus);
 
-	return max_size(host->l3_bytes / (4 * sharers), host->l2_bytes);
+	return max_size(host->l3_bytes / (4 * max_size(sharers, 1)), host->l2_bytes);
 }
 
 void cc_engine_tune(struct cc_engine *engine, const char *forced_algorithm, bool deterministic)

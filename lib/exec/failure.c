@@ -76,10 +76,9 @@ static int fail_refusal(struct cc_engine *engine, unsigned int refuser, unsigned
 	struct cc_signature refused = read_record(&cc_member(&engine->transport, refuser)->refused);
 	char text[2][CALL_TEXT];
 
-	cc_explain(
-		"ranks disagree about call %u: rank %u called %s, but rank %u refused its %s; see that rank's error",
-		call_number(engine, call.turn), caller, describe(text[0], call), refuser,
-		describe(text[1], refused));
+	cc_explain("ranks disagree about call %u: rank %u called %s, but rank %u refused its %s; see that rank's error",
+		   call_number(engine, call.turn), caller, describe(text[0], call), refuser,
+		   describe(text[1], refused));
 	return fail(engine, -EPROTO);
 }
 
@@ -94,10 +93,9 @@ int cc_fail_disagreement(struct cc_engine *engine, const struct cc_signature *mi
 		return cc_reached(theirs->turn, mine->turn) ?
 			       fail_refusal(engine, peer, me, *mine) :
 			       fail_refusal(engine, me, peer, *theirs);
-	cc_explain(
-		"ranks disagree about call %u: rank %u called %s, but rank %u called %s; all must make the same calls in the same order",
-		call_number(engine, mine->turn), me, describe(text[0], *mine), peer,
-		describe(text[1], *theirs));
+	cc_explain("ranks disagree about call %u: rank %u called %s, but rank %u called %s; all must make the same calls in the same order",
+		   call_number(engine, mine->turn), me, describe(text[0], *mine), peer,
+		   describe(text[1], *theirs));
 	return fail(engine, -EPROTO);
 }
 
@@ -213,7 +211,7 @@ void cc_await_sibling_threads(struct cc_engine *engine)
 
 	if (!READ_ONCE(engine->failure))
 		return;
-	/* Orders the posted failure before their marks. Pairs with the barrier in enter_windows(). */
+	/* Orders the failure before their marks. Pairs with the barrier in enter_windows(). */
 	smp_mb();
 	for (unsigned int rank = 0; rank < transport->nranks; rank++) {
 		const struct cc_member *member = cc_member(transport, rank);

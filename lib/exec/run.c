@@ -82,8 +82,8 @@ static int leave_windows(struct cc_engine *engine, int err)
 	/* Pairs with the acquire in cc_await_sibling_threads(). */
 	smp_store_release(&engine->self->in_windows, 0);
 	/*
-	 * A peer that gave up has returned to its caller, which may have changed the input that this
-	 * rank, or one that served it, was reading. Orders those reads before the look, and pairs
+	 * A peer that gave up has returned to its caller, which may have changed the input that
+	 * this rank, or one that served it, was reading. Orders those reads before the look. Pairs
 	 * with that peer's barrier in cc_wake_all(), or its acquire in cc_read_failure().
 	 */
 	smp_mb();
@@ -228,7 +228,7 @@ static int step_planes(struct cc_run *run)
 			return err;
 	}
 	/* The timeout runs anew after each step, but once for all headers. */
-	if (run->headers_checked == run->plan->nranks)
+	if (run->headers_checked == run->engine->transport.nranks)
 		run->obstacles.since = 0;
 	return run->obstacles.count ? CC_BLOCKED : 0;
 }
@@ -240,6 +240,7 @@ static void start_planes(struct cc_run *run)
 	struct placement placement = {};
 
 	run->plan = NULL;
+	run->nplanes = 0;
 	if (windows_matter && in_windows(reduction))
 		placement = own_placement(run);
 	else

@@ -19,7 +19,7 @@ struct cc_reduction {
 	size_t count;
 	const struct cc_options *options;
 	cc_fold_fn fold;
-	cc_fold_fn partial_fold; /* for a fold that is not a chunk's last: avg does not divide yet */
+	cc_fold_fn partial_fold; /* for all but a chunk's last fold: avg does not divide yet */
 	uint8_t input_shift; /* log2 of an element's size */
 	uint8_t output_shift;
 	enum cc_distance distance;

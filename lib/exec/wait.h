@@ -28,7 +28,7 @@ static inline int cc_block_on(struct cc_obstacles *obstacles, const uint32_t *be
 
 static inline void cc_ring(uint32_t *bell, uint32_t value)
 {
-	/* Publishes what this rank wrote, and ends its reads. Pairs with the acquire in cc_rung(). */
+	/* Publishes this rank's writes, and ends its reads. Pairs with the acquire in cc_rung(). */
 	smp_store_release(bell, value);
 }
 

@@ -120,8 +120,9 @@ static int post_headers(struct checker *checker, struct rank *rank, struct plane
 
 		if (peer == rank->id)
 			continue;
-		err = cc_cell_write(cell, &plane->actor, &cell->value) ?:
-			      cc_queue_ring(bell(checker, HEADER_BELLS, rank->id, peer),
+		err = cc_cell_write(cell, &plane->actor, &cell->value);
+		if (!err)
+			err = cc_queue_ring(bell(checker, HEADER_BELLS, rank->id, peer),
 					    &plane->actor, checker->nactors);
 	}
 	rank->posted = true;
@@ -220,12 +221,12 @@ static int move(struct checker *checker, struct rank *rank, struct plane *plane,
 		return cc_error(-EPROTO, "it has no such chunk, or the wrong number of sources");
 	for (unsigned int i = 0; i < task->nsrc + task->ndst; i++) {
 		struct cc_cell *cell = find_cell(checker, rank, plane, places[i], chunk);
-		bool source = i < task->nsrc;
+		bool source = i < task->nsrc, is_output = places[i].space == CC_OUTPUT;
 		int err;
 
 		if (!cell || (!source && places[i].space == CC_INPUT))
 			return cc_error(-EPROTO, "its operand %u is out of its reach", i);
-		if (!source && (places[i].space == CC_OUTPUT) != (i - task->nsrc < task->noutputs))
+		if (!source && is_output != (i - task->nsrc < task->noutputs))
 			return cc_error(-EPROTO, "its outputs do not come first");
 		crossing += crosses(rank, places[i], cell, source);
 		err = source ? load(cell, rank, plane, chunk) :
@@ -284,18 +285,26 @@ static void join_planes(struct checker *checker, struct rank *rank)
 		rank->planes[p].actor.clock[rank->planes[p].actor.id]++;
 }
 
+static const struct cc_value junk;
+
+static int overwrite_buffers(struct checker *checker, struct rank *rank, size_t chunk,
+			     const struct cc_value *input)
+{
+	struct cc_actor *caller = &rank->planes[0].actor;
+	int err = cc_cell_write(buffer(checker, false, rank->id, chunk), caller, input);
+
+	return err ?: cc_cell_write(buffer(checker, true, rank->id, chunk), caller, &junk);
+}
+
 static int enter_call(struct checker *checker, struct rank *rank)
 {
-	const struct cc_value junk = {};
 	const struct cc_check_call *call = call_of(checker, rank);
-	struct cc_actor *caller = &rank->planes[0].actor;
 	int err = 0;
 
 	for (size_t chunk = 0; !err && chunk < count_chunks(call); chunk++) {
 		struct cc_value input = cc_value_input(rank->call + 1, chunk, rank->id);
 
-		err = cc_cell_write(buffer(checker, false, rank->id, chunk), caller, &input) ?:
-			      cc_cell_write(buffer(checker, true, rank->id, chunk), caller, &junk);
+		err = overwrite_buffers(checker, rank, chunk, &input);
 	}
 	join_planes(checker, rank);
 	for (int p = 0; p < CC_MAX_PLANES; p++) {
@@ -334,17 +343,11 @@ static int check_result(struct checker *checker, struct rank *rank, size_t chunk
 
 static int leave_call(struct checker *checker, struct rank *rank)
 {
-	const struct cc_value junk = {};
-	struct cc_actor *caller = &rank->planes[0].actor;
-
 	join_planes(checker, rank);
 	for (size_t chunk = 0; chunk < count_chunks(call_of(checker, rank)); chunk++) {
-		int err =
-			check_result(checker, rank, chunk) ?:
-				cc_cell_write(buffer(checker, false, rank->id, chunk), caller, &junk) ?:
-				cc_cell_write(buffer(checker, true, rank->id, chunk), caller,
-					      &junk);
+		int err = check_result(checker, rank, chunk);
 
+		err = err ?: overwrite_buffers(checker, rank, chunk, &junk);
 		if (err)
 			return cc_error(err, "on return, chunk %zu: %s", chunk, cc_error_text());
 	}
@@ -378,6 +381,18 @@ static int run_rank(struct checker *checker, struct rank *rank)
 	return 0;
 }
 
+static int check_all_consumed(struct checker *checker)
+{
+	for (size_t set = 0; set <= HEADER_BELLS; set++)
+		for (size_t from = 0; from < checker->nranks; from++)
+			for (size_t to = 0; to < checker->nranks; to++)
+				if (bell(checker, set, from, to)->first)
+					return cc_error(-EPROTO,
+							"a ring from rank %zu to %zu is left over",
+							from, to);
+	return 0;
+}
+
 static int run_all(struct checker *checker)
 {
 	const struct rank *stuck;
@@ -398,11 +413,7 @@ static int run_all(struct checker *checker)
 			return cc_error(-EPROTO, "deadlock: rank %u waits for ever in call %u",
 					stuck->id, stuck->call);
 	} while (stuck);
-	for (size_t i = 0; i < checker->nbells; i++)
-		if (checker->bells[i].first)
-			return cc_error(-EPROTO, "rank %zu never consumes a ring from rank %zu",
-					i % checker->nranks, i / checker->nranks % checker->nranks);
-	return 0;
+	return check_all_consumed(checker);
 }
 
 static int set_up(struct checker *checker)
@@ -453,7 +464,9 @@ int cc_check(const struct cc_check_call *calls, unsigned int ncalls, unsigned in
 		    calls[i].nplanes > cc_max_planes(calls[i].plans->algorithm))
 			return cc_error(-EINVAL, "call %u cannot run on %u planes", i,
 					calls[i].nplanes);
-	err = set_up(&checker) ?: run_all(&checker);
+	err = set_up(&checker);
+	if (!err)
+		err = run_all(&checker);
 	for (size_t i = 0; checker.bells && i < checker.nbells; i++)
 		while (checker.bells[i].first)
 			cc_queue_drop(&checker.bells[i]);

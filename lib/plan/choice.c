@@ -85,7 +85,7 @@ static uint64_t predict(const struct question *question, struct cc_choice choice
 			 work->folded * chunk * fold_ps[question->arithmetic] +
 			 (uint64_t)work->operands * OPERAND_PS;
 
-	/* Planes share a context switch, and once they are under way one works while another waits. */
+	/* Planes share a context switch, and once under way one works while another waits. */
 	if (machine->crowded)
 		step /= choice.nplanes;
 	else if (choice.nplanes > 1 && slicing.rounds > 1)
@@ -96,7 +96,9 @@ static uint64_t predict(const struct question *question, struct cc_choice choice
 static bool suits(const struct question *question, const struct cc_algorithm *algorithm,
 		  bool zero_copy, bool in_place)
 {
-	if ((algorithm->path == CC_ZERO_COPY) != zero_copy || (in_place && algorithm->out_of_place))
+	if (algorithm->path == CC_ZERO_COPY ? !zero_copy : zero_copy)
+		return false;
+	if (in_place && algorithm->out_of_place)
 		return false;
 	if (algorithm->path == CC_FUSED && question->bytes > CC_FUSED_BYTES)
 		return false;

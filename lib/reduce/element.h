@@ -144,8 +144,7 @@ static __always_inline void quieten_all(enum collcomm_dtype dtype, struct partia
 	if (!cc_dtype_is_float(dtype) ||
 	    (cc_dtype_is_half(dtype) && likely(!may_hold_nan(values, count))))
 		return;
-	unrolled for (size_t v = 0; v < count; v++)
-	{
+	for_each_unrolled(v, count) {
 		values[v].first = quieten(dtype == COLLCOMM_FLOAT64, values[v].first);
 		if (cc_dtype_is_half(dtype))
 			values[v].second = quieten(false, values[v].second);

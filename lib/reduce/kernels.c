@@ -24,6 +24,11 @@ struct cursor {
 	size_t phase;
 };
 
+static __always_inline size_t lines(size_t bytes)
+{
+	return div_round_up(bytes, CC_LINE);
+}
+
 static __always_inline size_t source_bytes(struct kind kind, size_t result_bytes)
 {
 	return kind.quantized ? result_bytes >> cc_dtype_shift(kind.dtype) : result_bytes;
@@ -36,8 +41,7 @@ static __always_inline void take_quantized(struct kind kind, const struct cc_sca
 	const float *scale = table->scale + phase;
 
 	hide(scale);
-	unrolled for (size_t v = 0; v < vectors; v++)
-	{
+	for_each_unrolled(v, vectors) {
 		size_t at = v * source_bytes(kind, VECTOR_BYTES);
 
 		values[v].first = dequantize(kind.shortcuts, from + at, table->offset, scale + at,
@@ -54,18 +58,17 @@ static __always_inline void take_source(struct kind kind, const struct cc_fold *
 					const struct cursor *at, unsigned int source,
 					const char *from, struct partial *values, size_t vectors)
 {
-	size_t prefetched = kind.far ? source_bytes(kind, vectors * VECTOR_BYTES) : 0;
+	size_t prefetched = kind.far ? lines(source_bytes(kind, vectors * VECTOR_BYTES)) : 0;
 
 	hide(from);
-	unrolled for (size_t line = 0; line < prefetched; line += CC_LINE)
-		__builtin_prefetch(from + line + PREFETCH_BYTES, 0);
+	for_each_unrolled(line, prefetched)
+		__builtin_prefetch(from + line * CC_LINE + PREFETCH_BYTES, 0);
 	if (kind.quantized) {
 		take_quantized(kind, fold->scales[source], at->phase, !source, from, values,
 			       vectors);
 		return;
 	}
-	unrolled for (size_t v = 0; v < vectors; v++)
-	{
+	for_each_unrolled(v, vectors) {
 		struct partial term = widen(kind.dtype, from + v * VECTOR_BYTES);
 
 		values[v] = source ? combine(kind.dtype, kind.op, values[v], term) : term;
@@ -75,10 +78,11 @@ static __always_inline void take_source(struct kind kind, const struct cc_fold *
 static __always_inline void finish(struct kind kind, const struct cc_fold *fold,
 				   struct partial *values, vu32 *results, size_t vectors)
 {
-	unrolled for (size_t v = 0; v < vectors; v++) if (kind.op == COLLCOMM_AVG)
-		values[v] = divide(kind.dtype, values[v], fold->divisor);
+	for_each_unrolled(v, vectors)
+		if (kind.op == COLLCOMM_AVG)
+			values[v] = divide(kind.dtype, values[v], fold->divisor);
 	quieten_all(kind.dtype, values, vectors);
-	unrolled for (size_t v = 0; v < vectors; v++)
+	for_each_unrolled(v, vectors)
 		results[v] = narrow(kind.dtype, kind.quantized, values[v]);
 }
 
@@ -103,16 +107,17 @@ static __always_inline void fold_scrap(struct kind kind, const struct cc_fold *f
 static __always_inline void give_destination(struct kind kind, char *to, bool streamed,
 					     const vu32 *results, size_t vectors)
 {
-	size_t prefetched = kind.far ? vectors * VECTOR_BYTES : 0;
+	size_t prefetched = kind.far ? lines(vectors * VECTOR_BYTES) : 0;
 
 	if (kind.far && streamed && !((uintptr_t)to % VECTOR_BYTES)) {
-		unrolled for (size_t v = 0; v < vectors; v++)
+		for_each_unrolled(v, vectors)
 			store_streaming(to + v * VECTOR_BYTES, results[v]);
 		return;
 	}
-	unrolled for (size_t line = 0; line < prefetched; line += CC_LINE)
-		__builtin_prefetch(to + line + PREFETCH_BYTES, 1);
-	unrolled for (size_t v = 0; v < vectors; v++) store(to + v * VECTOR_BYTES, results[v]);
+	for_each_unrolled(line, prefetched)
+		__builtin_prefetch(to + line * CC_LINE + PREFETCH_BYTES, 1);
+	for_each_unrolled(v, vectors)
+		store(to + v * VECTOR_BYTES, results[v]);
 }
 
 /* Reads all sources before it writes, which is what lets a destination be a source. */
@@ -184,7 +189,7 @@ static __always_inline void fold_all(struct kind kind, const struct cc_fold *fol
 		fold_scrap(kind, fold, &at, size - at.offset);
 }
 
-/* Then int8 + offset has at most 13 bits, and with a float16 scale's 11 the product fits float32. */
+/* Then int8 + offset has at most 13 bits, and its product with a float16's 11 fits float32. */
 static bool is_short(float offset)
 {
 	return offset >= -128 && offset <= 128 && offset * 32 == (float)(int)(offset * 32);

@@ -58,10 +58,9 @@ int cc_kernels_find(const char *name, const struct cc_kernels **kernels)
 		*kernels = isa->kernels;
 		return 0;
 	}
-	return cc_error(
-		-EINVAL,
-		"COLLCOMM_ISA is \"%.64s\"; use plain, avx2 or avx512 (x86-64), or neon (arm64)",
-		name);
+	return cc_error(-EINVAL,
+			"COLLCOMM_ISA is \"%.64s\"; use plain, avx2 or avx512 (x86-64), or neon (arm64)",
+			name);
 }
 
 void cc_scales_fill(const struct cc_kernels *kernels, struct cc_scales *table, const void *scale,

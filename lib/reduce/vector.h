@@ -30,22 +30,22 @@
 #define FLOAT_LANES (VECTOR_BYTES / 4)
 /* Vectors of a step: enough to hide an add's latency and to pay for the walk over the sources. */
 #define UNROLL 4
-#define unrolled _Pragma("GCC unroll 8")
+#define for_each_unrolled(i, count) _Pragma("GCC unroll 4") for (size_t i = 0; i < (count); i++)
 #define __vector(bytes) __attribute__((vector_size(bytes)))
 
-typedef uint8_t __vector(VECTOR_BYTES) vu8;
-typedef int8_t __vector(VECTOR_BYTES) vs8;
-typedef uint16_t __vector(VECTOR_BYTES) vu16;
-typedef int16_t __vector(VECTOR_BYTES) vs16;
-typedef uint32_t __vector(VECTOR_BYTES) vu32;
-typedef int32_t __vector(VECTOR_BYTES) vs32;
-typedef uint64_t __vector(VECTOR_BYTES) vu64;
-typedef int64_t __vector(VECTOR_BYTES) vs64;
-typedef float __vector(VECTOR_BYTES) vf32;
-typedef double __vector(VECTOR_BYTES) vf64;
+typedef uint8_t vu8 __vector(VECTOR_BYTES);
+typedef int8_t vs8 __vector(VECTOR_BYTES);
+typedef uint16_t vu16 __vector(VECTOR_BYTES);
+typedef int16_t vs16 __vector(VECTOR_BYTES);
+typedef uint32_t vu32 __vector(VECTOR_BYTES);
+typedef int32_t vs32 __vector(VECTOR_BYTES);
+typedef uint64_t vu64 __vector(VECTOR_BYTES);
+typedef int64_t vs64 __vector(VECTOR_BYTES);
+typedef float vf32 __vector(VECTOR_BYTES);
+typedef double vf64 __vector(VECTOR_BYTES);
 /* These have as many lanes as vf32. */
-typedef uint16_t __vector(VECTOR_BYTES / 2) half_vu16;
-typedef int8_t __vector(VECTOR_BYTES / 4) quarter_vs8;
+typedef uint16_t half_vu16 __vector(VECTOR_BYTES / 2);
+typedef int8_t quarter_vs8 __vector(VECTOR_BYTES / 4);
 
 /*
  * One stored vector in mid-fold. A 16-bit float takes twice its room as float32. Other types only
@@ -159,7 +159,7 @@ static __always_inline vf32 widen_f16(const void *from)
 	vu32 bits = widen_u16(from);
 	vu32 magnitude = bits & 0x7fff;
 	vu32 normal = (magnitude << 13) + ((127 - 15) << 23);
-	vu32 subnormal = (vu32)(__builtin_convertvector((vs32)magnitude, vf32) * 0x1p-24F);
+	vu32 subnormal = (vu32)(__builtin_convertvector((vs32)magnitude, vf32) / (float)(1 << 24));
 	vu32 wide = pick((vu32)((vs32)magnitude < 0x400), subnormal, normal);
 
 	wide |= (vu32)((vs32)magnitude >= 0x7c00) & 0x7f800000;

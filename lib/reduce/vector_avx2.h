@@ -26,7 +26,7 @@ static __always_inline bool may_hold_nan(const struct partial *values, size_t co
 {
 	vu32 nans = {};
 
-	unrolled for (size_t i = 0; i < count; i++)
+	for_each_unrolled(i, count)
 		nans |= (vu32)_mm256_cmp_ps(values[i].first, values[i].second, _CMP_UNORD_Q);
 	return _mm256_movemask_ps((vf32)nans);
 }

@@ -38,8 +38,9 @@ static __always_inline bool may_hold_nan(const struct partial *values, size_t co
 {
 	__mmask16 numbers = UINT16_MAX;
 
-	unrolled for (size_t i = 0; i < count; i++) numbers =
-		_mm512_mask_cmp_ps_mask(numbers, values[i].first, values[i].second, _CMP_ORD_Q);
+	for_each_unrolled(i, count)
+		numbers = _mm512_mask_cmp_ps_mask(numbers, values[i].first, values[i].second,
+						  _CMP_ORD_Q);
 	return !_kortestc_mask16_u8(numbers, numbers);
 }
 

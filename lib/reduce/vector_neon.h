@@ -16,7 +16,7 @@ static __always_inline bool may_hold_nan(const struct partial *values, size_t co
 	vf32 largest = {};
 
 	/* Both instructions propagate NaN. */
-	unrolled for (size_t i = 0; i < count; i++)
+	for_each_unrolled(i, count)
 		largest = vmaxq_f32(largest, vmaxq_f32(values[i].first, values[i].second));
 	return __builtin_isnan(vmaxvq_f32(largest));
 }

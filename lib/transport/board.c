@@ -49,8 +49,7 @@ int cc_explain_absence(const bool *missing, unsigned int nranks, int timeout_ms)
 	char ranks[CC_RANK_LIST_MAX];
 
 	cc_list_ranks(ranks, missing, nranks);
-	return cc_error(
-		-ETIMEDOUT,
-		"%s of %u did not join within %d ms; check that every rank starts, on this host, as this user, with the same id and domain",
-		ranks, nranks, timeout_ms);
+	return cc_error(-ETIMEDOUT,
+			"%s of %u did not join within %d ms; check that every rank starts, on this host, as this user, with the same id and domain",
+			ranks, nranks, timeout_ms);
 }

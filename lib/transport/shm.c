@@ -119,7 +119,8 @@ static int add_segment(struct cc_transport *transport, uint64_t key, const int f
 	if (failed)
 		err = cc_system_error("keep a communicator's descriptors");
 	else
-		err = cc_memfd_map(segment->memory.fd, 0, cc_shm_bytes(transport->nranks), &segment->base);
+		err = cc_memfd_map(segment->memory.fd, 0, cc_shm_bytes(transport->nranks),
+				   &segment->base);
 	if (err) {
 		free_segment(segment);
 		return err;

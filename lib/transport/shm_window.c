@@ -19,9 +19,9 @@ struct allocation {
 	char *base;
 	size_t size;
 	int fd;
-	};
+};
 
-/* Both are under the process lock. A forked child finds another's token, and forgets the windows. */
+/* Both are under the process lock. A forked child, by its new token, forgets the windows. */
 static LIST_HEAD(, allocation) allocations;
 static LIST_HEAD(window_list, cc_window) windows;
 static uint64_t windows_process;
@@ -49,7 +49,8 @@ static bool is_registered(const struct allocation *allocation)
 	const struct cc_window *window;
 
 	LIST_FOREACH(window, own_windows(), held)
-		if (cc_overlap(window->own.address, window->own.size, allocation->base, allocation->size))
+		if (cc_overlap(window->own.address, window->own.size, allocation->base,
+			       allocation->size))
 			return true;
 	return false;
 }
@@ -151,7 +152,7 @@ int cc_shm_window_import(struct cc_transport *transport, struct cc_window_view *
 	size_t lead = part->offset % getpagesize();
 	int fd, err;
 
-	/* Peeking copies the descriptor and leaves it for the next rank. No fork may come between. */
+	/* Peeking copies the descriptor and leaves it for the next rank. No child may get it. */
 	cc_process_lock();
 	err = cc_receive_fds(segment->bus_out.fd, &fd, 1, MSG_PEEK);
 	if (!err) {

@@ -16,7 +16,7 @@
 /* Each rank has two boards, for what all its peers read during a call. */
 #define CC_NOTICE_BYTES (65 * CC_KIB)
 
-/* One rank's header for one peer. The stamp is a doorbell, and shares its line with a little data. */
+/* One rank's header for one peer. The stamp is a doorbell, in one line with a little data. */
 struct cc_mail {
 	struct cc_signature signature;
 	uint32_t stamp;

@@ -19,7 +19,8 @@ static void every_type_and_operation(struct rank *rank)
 	uint64_t seed = 0;
 
 	for (int kind = 0; kind < DTYPES * OPS; kind++) {
-		for (size_t i = 0; op_suits(kind / OPS, kind % OPS) && i < ARRAY_SIZE(counts); i++) {
+		for (size_t i = 0; op_suits(kind / OPS, kind % OPS) && i < ARRAY_SIZE(counts);
+		     i++) {
 			struct call call = { counts[i], kind / OPS, kind % OPS, .seed = ++seed,
 					     .exact = rank->arg };
 
@@ -37,8 +38,7 @@ TEST_F(ranks, every_type_operation_count_and_address)
 	static const int sizes[] = { 1, 2, 3, 4, 7 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
-		ASSERT_TRUE(run_ranks((struct job){ every_type_and_operation, sizes[i],
-						    .threads = variant->threads }));
+		ASSERT_RANKS(every_type_and_operation, sizes[i], .threads = variant->threads);
 }
 
 TEST_F(ranks, every_algorithm_can_be_forced)
@@ -46,8 +46,8 @@ TEST_F(ranks, every_algorithm_can_be_forced)
 	for (size_t i = 0; i < ARRAY_SIZE(algorithms); i++) {
 		setenv("COLLCOMM_ALGORITHM", algorithms[i], 1);
 		for (int nranks = SANITIZED ? 5 : 1; nranks <= 6; nranks += 1 + SANITIZED)
-			ASSERT_TRUE(run_ranks((struct job){ every_type_and_operation, nranks,
-							    variant->threads, .arg = i >= 2 }));
+			ASSERT_RANKS(every_type_and_operation, nranks, variant->threads,
+				     .arg = i >= 2);
 	}
 }
 
@@ -67,7 +67,7 @@ static void with_own_instruction_set(struct rank *rank)
 
 TEST(ranks_with_different_instruction_sets_get_the_same_bits)
 {
-	ASSERT_TRUE(run_ranks((struct job){ with_own_instruction_set, 3, .no_init = true }));
+	ASSERT_RANKS(with_own_instruction_set, 3, .no_init = true);
 }
 
 static void deterministic_sums(struct rank *rank)
@@ -76,14 +76,14 @@ static void deterministic_sums(struct rank *rank)
 	CHECK_OK(collcomm_init(&rank->comm, &rank->config));
 	for (size_t bytes = 4; bytes < 2 * CC_MIB; bytes *= 7)
 		CHECK_OK(try_sum(rank->comm, bytes, 1));
-	CHECK_OK(try_call(rank->comm, (struct call){ 1000, .dtype = COLLCOMM_INT32 }));
+	CHECK_CALL(rank->comm, 1000, .dtype = COLLCOMM_INT32);
 	CHECK(!strcmp(stats_of(rank->comm).algorithm, "ring"));
 }
 
 TEST_F(ranks, deterministic_keeps_rank_order_for_floats_when_ring_is_forced)
 {
 	setenv("COLLCOMM_ALGORITHM", "ring", 1);
-	ASSERT_TRUE(run_ranks((struct job){ deterministic_sums, 5, variant->threads, .no_init = true }));
+	ASSERT_RANKS(deterministic_sums, 5, variant->threads, .no_init = true);
 }
 
 static void unordered_sums(struct rank *rank)
@@ -108,8 +108,7 @@ TEST_F(ranks, unordered_algorithms_give_all_ranks_and_runs_the_same_bits)
 	for (int run = 0; run < 4; run++) {
 		setenv("COLLCOMM_ALGORITHM", algorithms[2 + run / 2], 1);
 		shared->arrivals = 0;
-		ASSERT_TRUE(run_ranks((struct job){ unordered_sums, 6, variant->threads, run % 2,
-						    .shared = shared }));
+		ASSERT_RANKS(unordered_sums, 6, variant->threads, run % 2, .shared = shared);
 	}
 }
 
@@ -145,7 +144,7 @@ static void in_a_strange_mode(struct rank *rank)
 
 TEST_F(ranks, the_callers_rounding_flushing_and_traps_change_no_bit_and_are_kept)
 {
-	ASSERT_TRUE(run_ranks((struct job){ in_a_strange_mode, 3, .threads = variant->threads }));
+	ASSERT_RANKS(in_a_strange_mode, 3, .threads = variant->threads);
 }
 
 static void worked_examples(struct rank *rank)
@@ -160,9 +159,10 @@ static void worked_examples(struct rank *rank)
 		{ COLLCOMM_MIN, { { 3, 100 }, { 3, 20 } }, { 3, 20 } },
 		{ COLLCOMM_PROD, { { -93, -48 }, { -93, -48 } }, { 8649, 2304 } },
 	};
-	static const enum collcomm_dtype dtypes[] = { COLLCOMM_INT16, COLLCOMM_INT32, COLLCOMM_INT64,
-						      COLLCOMM_FLOAT16, COLLCOMM_BFLOAT16,
-						      COLLCOMM_FLOAT32, COLLCOMM_FLOAT64 };
+	static const enum collcomm_dtype dtypes[] = { COLLCOMM_INT16,	 COLLCOMM_INT32,
+						      COLLCOMM_INT64,	 COLLCOMM_FLOAT16,
+						      COLLCOMM_BFLOAT16, COLLCOMM_FLOAT32,
+						      COLLCOMM_FLOAT64 };
 
 	for (size_t trial = 0; trial < ARRAY_SIZE(examples) * ARRAY_SIZE(dtypes); trial++) {
 		enum collcomm_dtype dtype = dtypes[trial / ARRAY_SIZE(examples)];
@@ -170,16 +170,19 @@ static void worked_examples(struct rank *rank)
 		uint64_t send[2], recv[2];
 
 		for (int i = 0; i < 2; i++)
-			element_set(send, dtype, i, encode(dtype, examples[example].inputs[rank->rank][i]));
-		CHECK_OK(collcomm_allreduce(send, recv, 2, dtype, examples[example].op, rank->comm, NULL));
+			element_set(send, dtype, i,
+				    encode(dtype, examples[example].inputs[rank->rank][i]));
+		CHECK_OK(collcomm_allreduce(send, recv, 2, dtype, examples[example].op, rank->comm,
+					    NULL));
 		for (int i = 0; i < 2; i++)
-			CHECK_EQ(encode(dtype, examples[example].results[i]), element_get(recv, dtype, i));
+			CHECK_EQ(encode(dtype, examples[example].results[i]),
+				 element_get(recv, dtype, i));
 	}
 }
 
 TEST_F(ranks, the_worked_examples_of_atb)
 {
-	ASSERT_TRUE(run_ranks((struct job){ worked_examples, 2, .threads = variant->threads }));
+	ASSERT_RANKS(worked_examples, 2, .threads = variant->threads);
 }
 
 static void a_few_sizes(struct rank *rank)
@@ -189,18 +192,18 @@ static void a_few_sizes(struct rank *rank)
 	CHECK_OK(try_sum(rank->comm, 12, 1));
 	CHECK_OK(try_sum(rank->comm, 500, 2));
 	CHECK_OK(try_sum(rank->comm, 1100 * CC_KIB + 4, 3));
-	CHECK_OK(try_call(rank->comm, (struct call){ 3001, COLLCOMM_INT64, .op = COLLCOMM_BXOR }));
-	CHECK_OK(try_call(rank->comm, (struct call){ 20000, COLLCOMM_BFLOAT16, .channels = 1 }));
-	CHECK_OK(try_call(rank->comm, (struct call){ 300 * CC_KIB, COLLCOMM_FLOAT16, COLLCOMM_AVG,
-						     .memory = arena.memory }));
+	CHECK_CALL(rank->comm, 3001, COLLCOMM_INT64, .op = COLLCOMM_BXOR);
+	CHECK_CALL(rank->comm, 20000, COLLCOMM_BFLOAT16, .channels = 1);
+	CHECK_CALL(rank->comm, 300 * CC_KIB, COLLCOMM_FLOAT16, COLLCOMM_AVG,
+		   .memory = arena.memory);
 	close_arena(rank->comm, arena);
 }
 
 TEST_F(ranks, up_to_256_ranks)
 {
-	ASSERT_TRUE(run_ranks((struct job){ a_few_sizes, 33, .threads = variant->threads }));
+	ASSERT_RANKS(a_few_sizes, 33, .threads = variant->threads);
 	if (!SANITIZED)
-		ASSERT_TRUE(run_ranks((struct job){ a_few_sizes, 256, .threads = variant->threads }));
+		ASSERT_RANKS(a_few_sizes, 256, .threads = variant->threads);
 }
 
 #ifndef __SANITIZE_ADDRESS__
@@ -225,7 +228,7 @@ TEST(more_than_2_to_the_31_elements)
 	ASSERT_EQ(0, sysinfo(&host));
 	if (host.totalram * host.mem_unit < 14ULL << 30)
 		SKIP(return, "it needs a host with 14 GiB");
-	ASSERT_TRUE(run_ranks((struct job){ past_two_to_the_32, .nranks = 2 }));
+	ASSERT_RANKS(past_two_to_the_32, .nranks = 2);
 }
 #endif
 
@@ -238,8 +241,8 @@ static void count_bytes(struct rank *rank)
 	for (int in_window = 0; in_window < 2; in_window++) {
 		struct collcomm_stats before = stats_of(rank->comm), after;
 
-		CHECK_OK(try_call(rank->comm, (struct call){ bytes / 4, COLLCOMM_INT32,
-							     .memory = in_window ? arena.memory : NULL }));
+		CHECK_CALL(rank->comm, bytes / 4, COLLCOMM_INT32,
+			   .memory = in_window ? arena.memory : NULL);
 		after = stats_of(rank->comm);
 		CHECK_EQ(least, after.peer_bytes - before.peer_bytes);
 		/* Halving-doubling also stores its partial sums, which come to one buffer more. */
@@ -252,10 +255,10 @@ static void count_bytes(struct rank *rank)
 TEST_F(ranks, a_rank_moves_its_algorithms_minimum_at_8_and_64_ranks)
 {
 	for (size_t i = 0; i <= ARRAY_SIZE(algorithms); i++) {
-		setenv("COLLCOMM_ALGORITHM", i < ARRAY_SIZE(algorithms) ? algorithms[i] : "auto", 1);
+		setenv("COLLCOMM_ALGORITHM", i < ARRAY_SIZE(algorithms) ? algorithms[i] : "auto",
+		       1);
 		for (int nranks = 8; nranks <= (SANITIZED ? 8 : 64); nranks *= 8)
-			ASSERT_TRUE(run_ranks((struct job){ count_bytes, nranks, variant->threads,
-							    .arg = i > 0 }));
+			ASSERT_RANKS(count_bytes, nranks, variant->threads, .arg = i > 0);
 	}
 }
 
@@ -282,7 +285,8 @@ static void alternate_sizes(struct rank *rank)
 		call.skew = own / 4 % 16;
 		if (choices % 3 == 0 || (choices % 3 == 1 && own / 64 % 2))
 			call.memory = arena.memory;
-		if (call.dtype >= COLLCOMM_FLOAT16 && call.dtype != COLLCOMM_FLOAT64 && choices & 16) {
+		if (call.dtype >= COLLCOMM_FLOAT16 && call.dtype != COLLCOMM_FLOAT64 &&
+		    choices & 16) {
 			call.channels = 1;
 			call.in_place = false;
 		}
@@ -303,8 +307,7 @@ TEST_F(ranks, sizes_alternate_across_thresholds_as_counters_wrap_and_a_rank_lags
 		setenv("COLLCOMM_ALGORITHM", i ? algorithms[i - 1] : "auto", 1);
 		for (int nranks = 2; nranks <= 5; nranks += 3) {
 			set_variable("COLLCOMM_WRAP_AFTER", 1 + 7 * i * nranks);
-			ASSERT_TRUE(run_ranks((struct job){ alternate_sizes, nranks, variant->threads,
-							    .arg = i }));
+			ASSERT_RANKS(alternate_sizes, nranks, variant->threads, .arg = i);
 		}
 	}
 }
@@ -332,7 +335,7 @@ TEST_F(ranks, small_calls_back_to_back_across_both_wraps)
 	for (int nranks = 2; nranks <= 8; nranks += 3) {
 		/* Past 2^32, and past the sign bit. */
 		set_variable("COLLCOMM_WRAP_AFTER", nranks % 2 ? -(INT_MAX - 500) : 500);
-		ASSERT_TRUE(run_ranks((struct job){ back_to_back, nranks, .threads = variant->threads }));
+		ASSERT_RANKS(back_to_back, nranks, .threads = variant->threads);
 	}
 }
 

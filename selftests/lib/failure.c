@@ -47,8 +47,9 @@ static void work_until_a_death(struct rank *rank)
 	while (!err) {
 		err = collcomm_window_register(rank->comm, memory, call_room(LARGE), &window, 0);
 		for (size_t i = 0; !err && i < 20; i++)
-			err = try_call(rank->comm, (struct call){ sizes[rank->arg / 4 % 4] / 4,
-								  COLLCOMM_FLOAT32, .memory = memory });
+			err = try_call(rank->comm,
+				       (struct call){ sizes[rank->arg / 4 % 4] / 4,
+						      COLLCOMM_FLOAT32, .memory = memory });
 		if (window)
 			CHECK_OK(collcomm_window_deregister(rank->comm, window));
 	}
@@ -68,8 +69,8 @@ TEST(a_rank_killed_at_any_moment_is_named_within_a_second)
 
 		/* Floats that are not exact need rank order. */
 		setenv("COLLCOMM_ALGORITHM", algorithms[nranks == 2 ? trial / 3 % 3 : 0], 1);
-		ASSERT_TRUE(run_ranks((struct job){ work_until_a_death, nranks, .arg = trial,
-						    .killed = 1 << trial % nranks }));
+		ASSERT_RANKS(work_until_a_death, nranks, .arg = trial,
+			     .killed = 1 << trial % nranks);
 	}
 }
 
@@ -87,7 +88,7 @@ static void one_dies_and_one_dawdles(struct rank *rank)
 
 TEST(a_death_is_found_while_waiting_for_another_rank)
 {
-	ASSERT_TRUE(run_ranks((struct job){ one_dies_and_one_dawdles, 3, .killed = 1 << 2 }));
+	ASSERT_RANKS(one_dies_and_one_dawdles, 3, .killed = 1 << 2);
 }
 
 static void one_leaves(struct rank *rank)
@@ -100,7 +101,7 @@ static void one_leaves(struct rank *rank)
 
 TEST_F(ranks, a_rank_that_leaves_early_is_named)
 {
-	ASSERT_TRUE(run_ranks((struct job){ one_leaves, 3, .threads = variant->threads }));
+	ASSERT_RANKS(one_leaves, 3, .threads = variant->threads);
 }
 
 static void one_execs(struct rank *rank)
@@ -113,7 +114,7 @@ static void one_execs(struct rank *rank)
 
 TEST(a_rank_that_execs_is_gone)
 {
-	ASSERT_TRUE(run_ranks((struct job){ one_execs, 2, .killed = 1 << 1 }));
+	ASSERT_RANKS(one_execs, 2, .killed = 1 << 1);
 }
 
 static char *stall_page;
@@ -133,7 +134,7 @@ static void stall_at(struct rank *rank, char *address)
 	stalled_rank = rank;
 	stall_bytes = getpagesize();
 	stall_page = address - (uintptr_t)address % stall_bytes;
-	signal(SIGSEGV, stall);
+	CHECK_OK(sigaction(SIGSEGV, &(struct sigaction){ .sa_handler = stall }, NULL));
 	CHECK_OK(mprotect(stall_page, stall_bytes, PROT_NONE));
 }
 
@@ -149,7 +150,7 @@ static void *release_later(void *arg)
 static void others_go_on(struct rank *rank)
 {
 	struct call call = { 64 * CC_KIB / 4, COLLCOMM_INT32, .seed = 1 };
-	pthread_t releaser;
+	pthread_t releaser = 0;
 
 	prepare_call(rank->comm, &call);
 	if (!rank->rank) {
@@ -171,7 +172,7 @@ TEST(a_rank_that_exits_after_its_last_call_fails_nobody_who_is_still_in_it)
 {
 	setenv("COLLCOMM_ALGORITHM", "ring", 1);
 	for (int call_again = 0; call_again < 2; call_again++)
-		ASSERT_TRUE(run_ranks((struct job){ others_go_on, 4, .arg = call_again, .killed = 1 << 1 }));
+		ASSERT_RANKS(others_go_on, 4, .arg = call_again, .killed = 1 << 1);
 }
 
 static void exit_at_once(struct rank *rank)
@@ -190,8 +191,7 @@ TEST(ranks_may_exit_without_destroying)
 	static const long counts[] = { 0, 2, 5000, 200000, 400001 };
 
 	for (size_t trial = 0; trial < 4 * ARRAY_SIZE(counts); trial++)
-		ASSERT_TRUE(run_ranks((struct job){ exit_at_once, 5,
-						    .arg = counts[trial % ARRAY_SIZE(counts)] }));
+		ASSERT_RANKS(exit_at_once, 5, .arg = counts[trial % ARRAY_SIZE(counts)]);
 }
 
 static void late_ranks(struct rank *rank)
@@ -208,12 +208,13 @@ static void late_ranks(struct rank *rank)
 	CHECK(rank->rank || cc_now() - start >= 300 * CC_MSEC);
 	raise_flag(rank, 0);
 	CHECK_SAYS("rank 3 was last in call 1, allreduce(count 5, float32, sum)");
-	check_ended(rank, -ETIMEDOUT, "2, 3 did not arrive at call 2, allreduce(count 100, float32, sum)");
+	check_ended(rank, -ETIMEDOUT,
+		    "2, 3 did not arrive at call 2, allreduce(count 100, float32, sum)");
 }
 
 TEST_F(ranks, a_timeout_names_the_late_ranks_and_their_last_calls)
 {
-	ASSERT_TRUE(run_ranks((struct job){ late_ranks, 4, .threads = variant->threads }));
+	ASSERT_RANKS(late_ranks, 4, .threads = variant->threads);
 }
 
 /* Rank 1 stalls before it has read rank 0's input, which changes once rank 0 has given up. */
@@ -240,7 +241,7 @@ static void input_changes_after_a_timeout(struct rank *rank)
 
 TEST(a_stalled_rank_returns_no_result_from_a_peer_that_gave_up)
 {
-	ASSERT_TRUE(run_ranks((struct job){ input_changes_after_a_timeout, .nranks = 2 }));
+	ASSERT_RANKS(input_changes_after_a_timeout, .nranks = 2);
 }
 
 struct disagreement {
@@ -258,7 +259,8 @@ static const struct disagreement disagreements[] = {
 	{ { { 8, F32 }, { 8, .dtype = COLLCOMM_INT32 } }, { "float32", "int32" } },
 	{ { { 8, F32 }, { 8, F32, .op = COLLCOMM_MAX } }, { "sum", "max" } },
 	{ { { 8, F32 }, { 8, F32, .channels = 1 } }, { "allreduce(", "allreduce_quant(" } },
-	{ { { 8, F32, .channels = 2 }, { 8, F32, .channels = 4 } }, { "2 channels", "4 channels" } },
+	{ { { 8, F32, .channels = 2 }, { 8, F32, .channels = 4 } },
+	  { "2 channels", "4 channels" } },
 };
 
 static void disagree(struct rank *rank)
@@ -279,8 +281,7 @@ TEST_F(ranks, calls_that_disagree_are_an_error_that_names_both)
 {
 	for (size_t trial = 0; trial < 4 * ARRAY_SIZE(disagreements); trial++) {
 		setenv("COLLCOMM_ALGORITHM", trial % 2 ? "ring" : "auto", 1);
-		ASSERT_TRUE(run_ranks((struct job){ disagree, 2 + trial % 3, variant->threads,
-						    .arg = trial / 2 }));
+		ASSERT_RANKS(disagree, 2 + trial % 3, variant->threads, .arg = trial / 2);
 	}
 }
 
@@ -295,7 +296,7 @@ static void register_or_reduce(struct rank *rank)
 
 TEST_F(ranks, registering_disagrees_with_reducing)
 {
-	ASSERT_TRUE(run_ranks((struct job){ register_or_reduce, 2, .threads = variant->threads }));
+	ASSERT_RANKS(register_or_reduce, 2, .threads = variant->threads);
 }
 
 static void refuse(struct rank *rank, const void *send, void *recv, size_t count, int dtype, int op,
@@ -318,7 +319,8 @@ static void all_refuse(struct rank *rank)
 	refuse(rank, values, values, 1, COLLCOMM_INT8, 8, "op is 8");
 	refuse(rank, values, values, 1, COLLCOMM_INT32, COLLCOMM_AVG, "avg takes floating-point");
 	refuse(rank, values, values, 0, COLLCOMM_FLOAT16, COLLCOMM_BOR, "bor takes integer");
-	refuse(rank, (char *)values + 4, values + 2, 1, COLLCOMM_INT64, COLLCOMM_SUM, "not aligned");
+	refuse(rank, (char *)values + 4, values + 2, 1, COLLCOMM_INT64, COLLCOMM_SUM,
+	       "not aligned");
 	refuse(rank, values, values + 1, 2, COLLCOMM_INT64, COLLCOMM_SUM, "overlap");
 	refuse(rank, values, values, SIZE_MAX / 4, COLLCOMM_INT64, COLLCOMM_SUM, "at most 2^48");
 	CHECK_EQ(-EINVAL, collcomm_allreduce(values, values, 1, 0, 0, rank->comm, (void *)values));
@@ -328,7 +330,7 @@ static void all_refuse(struct rank *rank)
 
 TEST_F(ranks, a_call_that_all_refuse_ends_nothing)
 {
-	ASSERT_TRUE(run_ranks((struct job){ all_refuse, 3, .threads = variant->threads }));
+	ASSERT_RANKS(all_refuse, 3, .threads = variant->threads);
 }
 
 TEST(a_null_communicator_is_refused)
@@ -351,7 +353,13 @@ TEST(a_null_communicator_is_refused)
 	EXPECT_EQ(0, collcomm_destroy(NULL));
 }
 
-enum { REFUSER_WAITS, REFUSER_GOES_ON, REFUSER_LEAVES, REFUSER_IS_LATE, REFUSALS };
+enum {
+	REFUSER_WAITS,
+	REFUSER_GOES_ON,
+	REFUSER_LEAVES,
+	REFUSER_IS_LATE,
+	REFUSALS
+};
 
 static void one_refuses(struct rank *rank)
 {
@@ -374,7 +382,7 @@ TEST_F(ranks, a_call_refused_on_one_rank_fails_on_the_others)
 {
 	set_variable("COLLCOMM_WRAP_AFTER", 2);
 	for (int way = 0; way < REFUSALS; way++)
-		ASSERT_TRUE(run_ranks((struct job){ one_refuses, 3, variant->threads, .arg = way }));
+		ASSERT_RANKS(one_refuses, 3, variant->threads, .arg = way);
 }
 
 static void *abort_soon(void *arg)
@@ -389,13 +397,18 @@ static void *abort_soon(void *arg)
 	return NULL;
 }
 
-enum { ABORT_WAITING, ABORT_STAGING, ABORT_IN_WINDOWS, ABORTS };
+enum {
+	ABORT_WAITING,
+	ABORT_STAGING,
+	ABORT_IN_WINDOWS,
+	ABORTS
+};
 
 static void aborted(struct rank *rank)
 {
 	struct arena arena = open_arena(rank->comm, LARGE);
 	struct call call = { LARGE / 4, .dtype = COLLCOMM_INT32 };
-	pthread_t aborter;
+	pthread_t aborter = 0;
 	int err;
 
 	call.memory = rank->arg == ABORT_IN_WINDOWS ? arena.memory : NULL;
@@ -420,7 +433,7 @@ static void aborted(struct rank *rank)
 TEST_F(ranks, abort_from_another_thread_ends_every_ranks_call)
 {
 	for (int trial = 0; trial < 3 * ABORTS; trial++)
-		ASSERT_TRUE(run_ranks((struct job){ aborted, 3, variant->threads, .arg = trial % ABORTS }));
+		ASSERT_RANKS(aborted, 3, variant->threads, .arg = trial % ABORTS);
 }
 
 static void *abort_when_stalled(void *arg)
@@ -452,7 +465,7 @@ TEST(abort_ends_a_long_call_that_never_waits)
 	static const long channels[] = { 0, 1, 16385 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(channels); i++)
-		ASSERT_TRUE(run_ranks((struct job){ aborted_midway, 1, .arg = channels[i] }));
+		ASSERT_RANKS(aborted_midway, 1, .arg = channels[i]);
 }
 
 static void dies_leaving_a_child(struct rank *rank)
@@ -471,7 +484,7 @@ static void dies_leaving_a_child(struct rank *rank)
 
 TEST(a_forked_child_does_not_keep_a_dead_rank_alive)
 {
-	ASSERT_TRUE(run_ranks((struct job){ dies_leaving_a_child, 2, .killed = 1 << 1 }));
+	ASSERT_RANKS(dies_leaving_a_child, 2, .killed = 1 << 1);
 }
 
 static void meddle(struct rank *rank, struct arena arena, int descriptors)
@@ -486,7 +499,7 @@ static void meddle(struct rank *rank, struct arena arena, int descriptors)
 	CHECK_OK(collcomm_init(&own, &rank->config));
 	CHECK_OK(collcomm_window_register(own, arena.memory, call_room(LARGE), &arena.window, 0));
 	CHECK_OK(collcomm_destroy(rank->comm));
-	CHECK_OK(try_call(own, (struct call){ LARGE / 4, COLLCOMM_INT32, .memory = arena.memory }));
+	CHECK_CALL(own, LARGE / 4, COLLCOMM_INT32, .memory = arena.memory);
 	close_arena(own, arena);
 	CHECK_OK(collcomm_destroy(own));
 	exit(0);
@@ -508,13 +521,13 @@ static void has_a_meddling_child(struct rank *rank)
 	/* Long enough for the peer to look for the dead. */
 	if (rank->rank)
 		cc_nap(300 * CC_MSEC);
-	CHECK_OK(try_call(rank->comm, (struct call){ LARGE / 4, COLLCOMM_INT32, .memory = arena.memory }));
+	CHECK_CALL(rank->comm, LARGE / 4, COLLCOMM_INT32, .memory = arena.memory);
 	close_arena(rank->comm, arena);
 }
 
 TEST(a_forked_child_does_not_disturb_its_parent)
 {
-	ASSERT_TRUE(run_ranks((struct job){ has_a_meddling_child, 2, .no_init = true }));
+	ASSERT_RANKS(has_a_meddling_child, 2, .no_init = true);
 }
 
 static void *init_and_exit(void *arg)
@@ -538,7 +551,7 @@ static void outlives_its_thread(struct rank *rank)
 
 TEST_F(ranks, a_rank_outlives_the_thread_that_made_it)
 {
-	ASSERT_TRUE(run_ranks((struct job){ outlives_its_thread, 2, variant->threads, .no_init = true }));
+	ASSERT_RANKS(outlives_its_thread, 2, variant->threads, .no_init = true);
 }
 
 TEST_HARNESS_MAIN

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Every instruction set's kernels give the oracle's bits, and so each other's. */
 #include <fenv.h>
+#include <float.h>
 #include <inttypes.h>
 #include <sys/mman.h>
 
@@ -31,13 +32,15 @@ FIXTURE_VARIANT(isa)
 	const char *name;
 };
 
-FIXTURE_VARIANT_ADD(isa, plain){ "plain" };
+/* clang-format off */
+FIXTURE_VARIANT_ADD(isa, plain) { "plain" };
 #ifdef __x86_64__
-FIXTURE_VARIANT_ADD(isa, avx2){ "avx2" };
-FIXTURE_VARIANT_ADD(isa, avx512){ "avx512" };
+FIXTURE_VARIANT_ADD(isa, avx2) { "avx2" };
+FIXTURE_VARIANT_ADD(isa, avx512) { "avx512" };
 #else
-FIXTURE_VARIANT_ADD(isa, neon){ "neon" };
+FIXTURE_VARIANT_ADD(isa, neon) { "neon" };
 #endif
+/* clang-format on */
 
 static char *map_room(void)
 {
@@ -102,7 +105,8 @@ static bool holds(const struct cc_fold *fold, enum collcomm_dtype dtype, const u
 
 			if (seen == expected[i])
 				continue;
-			printf("# type %d, %u sources, element %zu of %zu: %#" PRIx64 ", not %#" PRIx64 "\n",
+			printf("# type %d, %u sources, element %zu of %zu: %#" PRIx64
+			       ", not %#" PRIx64 "\n",
 			       dtype, fold->nsrc, i, fold->count, seen, expected[i]);
 			return false;
 		}
@@ -157,7 +161,9 @@ TEST_F(isa, every_type_and_operation_at_every_length)
 /* Against partners that make ties, subnormals and overflows of the rounding. */
 TEST_F(isa, every_16_bit_value)
 {
-	static const double partners[] = { 0, 1, -1.5, 3, 0x1p-8, 0x1p-11, 0x1p-24, 0x1p-126, 65504 };
+	static const double partners[] = {
+		0, 1, -1.5, 3, 1.0 / 256, 1.0 / 2048, 1.0 / (1 << 24), FLT_MIN, 65504
+	};
 	static uint64_t expected[1 << 16];
 	struct cc_fold fold = { self->src, self->dst, ARRAY_SIZE(expected), 2, 1, .divisor = 2 };
 
@@ -166,7 +172,8 @@ TEST_F(isa, every_16_bit_value)
 	self->dst[0] = self->ends[2] - 2 * fold.count;
 	for (int dtype = COLLCOMM_FLOAT16; dtype <= COLLCOMM_BFLOAT16; dtype++) {
 		for (size_t trial = 0; trial < ARRAY_SIZE(partners) * (COLLCOMM_AVG + 1); trial++) {
-			uint64_t inputs[2] = { 0, encode(dtype, partners[trial % ARRAY_SIZE(partners)]) };
+			uint64_t inputs[2] = { 0, encode(dtype,
+							 partners[trial % ARRAY_SIZE(partners)]) };
 			int op = trial / ARRAY_SIZE(partners);
 
 			for (size_t i = 0; i < fold.count; i++) {
@@ -205,7 +212,8 @@ static bool dequantizes_right(FIXTURE_DATA(isa) * self, enum collcomm_dtype dtyp
 	for (unsigned int s = 0; s < fold.nsrc; s++) {
 		terms[s].offset = pick_offset(self, dtype, offset_kind);
 		for (size_t i = 0; i < period; i++)
-			element_set(scales[s], dtype, i, wild_element(dtype, next_random(&self->random)));
+			element_set(scales[s], dtype, i,
+				    wild_element(dtype, next_random(&self->random)));
 		cc_scales_fill(self->kernels, self->tables[s], scales[s], &terms[s].offset, period,
 			       max_size(fold.phase + count, period), dtype);
 	}
@@ -230,7 +238,8 @@ TEST_F(isa, quantized_sums_at_every_length_and_period)
 
 	for (int dtype = COLLCOMM_FLOAT16; dtype <= COLLCOMM_FLOAT32; dtype++)
 		for (size_t p = 0; p < ARRAY_SIZE(periods); p++)
-			for (size_t count = 0; count < 3000; count += 1 + count / 40 * pick(self, 60))
+			for (size_t count = 0; count < 3000;
+			     count += 1 + count / 40 * pick(self, 60))
 				ASSERT_TRUE(dequantizes_right(self, dtype, count, periods[p]));
 }
 
@@ -271,7 +280,10 @@ TEST(the_oracle_knows_the_edge_cases)
 		{ COLLCOMM_BFLOAT16, COLLCOMM_SUM, { 1, 2, 0x8000 }, 3 },
 		{ COLLCOMM_BFLOAT16, COLLCOMM_SUM, { 0x7f80, 0xff80, 0 }, 0x7fc0 },
 		/* (2^24 + 1) + 1 loses both ones. */
-		{ COLLCOMM_FLOAT32, COLLCOMM_SUM, { 0x4b800000, 0x3f800000, 0x3f800000 }, 0x4b800000 },
+		{ COLLCOMM_FLOAT32,
+		  COLLCOMM_SUM,
+		  { 0x4b800000, 0x3f800000, 0x3f800000 },
+		  0x4b800000 },
 		{ COLLCOMM_FLOAT32, COLLCOMM_MAX, { 0x80000000, 0, 0x80000000 }, 0 },
 		{ COLLCOMM_FLOAT32, COLLCOMM_MIN, { 0, 0x80000000, 0 }, 0x80000000 },
 		{ COLLCOMM_FLOAT32, COLLCOMM_MIN, { 0, 0xff800001, 0 }, 0x7fc00000 },
@@ -282,7 +294,8 @@ TEST(the_oracle_knows_the_edge_cases)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
-		EXPECT_EQ(cases[i].result, oracle_fold(cases[i].dtype, cases[i].op, cases[i].inputs, 3));
+		EXPECT_EQ(cases[i].result,
+			  oracle_fold(cases[i].dtype, cases[i].op, cases[i].inputs, 3));
 }
 
 TEST_HARNESS_MAIN

@@ -37,7 +37,8 @@ TEST(a_process_with_no_launcher_is_a_communicator_of_one)
 	init_and_sum(&rank, NULL, 0);
 	ASSERT_EQ(0, collcomm_rank(rank.comm));
 	ASSERT_EQ(1, collcomm_size(rank.comm));
-	ASSERT_EQ(COLLCOMM_VERSION_MAJOR * 10000 + COLLCOMM_VERSION_MINOR * 100 + COLLCOMM_VERSION_PATCH,
+	ASSERT_EQ(COLLCOMM_VERSION_MAJOR * 10000 + COLLCOMM_VERSION_MINOR * 100 +
+			  COLLCOMM_VERSION_PATCH,
 		  collcomm_version());
 	start_again(&rank);
 }
@@ -60,15 +61,14 @@ static void many_times_over(struct rank *rank)
 TEST_F(ranks, an_id_or_a_domain_serves_many_times_with_any_root_and_order)
 {
 	for (int by_domain = 0; by_domain < 2; by_domain++)
-		ASSERT_TRUE(run_ranks((struct job){ many_times_over, 4, variant->threads, by_domain,
-						    .no_init = true }));
+		ASSERT_RANKS(many_times_over, 4, variant->threads, by_domain, .no_init = true);
 }
 
 static void *sum_in_thread(void *comm)
 {
 	struct arena arena = open_arena(comm, CC_MIB);
 
-	CHECK_OK(try_call(comm, (struct call){ CC_MIB / 4, COLLCOMM_FLOAT32, .memory = arena.memory }));
+	CHECK_CALL(comm, CC_MIB / 4, COLLCOMM_FLOAT32, .memory = arena.memory);
 	CHECK_OK(try_sum(comm, 100000, 1));
 	close_arena(comm, arena);
 	CHECK_OK(collcomm_destroy(comm));
@@ -94,7 +94,7 @@ static void all_in_one_process(struct rank *rank)
 
 TEST_F(ranks, init_all_makes_ranks_for_threads_and_meets_nobody)
 {
-	ASSERT_TRUE(run_ranks((struct job){ all_in_one_process, 2, variant->threads, .no_init = true }));
+	ASSERT_RANKS(all_in_one_process, 2, variant->threads, .no_init = true);
 }
 
 static void *join_and_sum(void *config)
@@ -123,10 +123,18 @@ static void three_threads_each(struct rank *rank)
 TEST(ranks_may_be_threads_of_several_processes)
 {
 	for (int trial = 0; trial < 5; trial++)
-		ASSERT_TRUE(run_ranks((struct job){ three_threads_each, 2, .no_init = true }));
+		ASSERT_RANKS(three_threads_each, 2, .no_init = true);
 }
 
-enum exchange_fault { NO_FAULT, FAILS_FIRST, FAILS_SECOND, DIES_SECOND, BAD_SETTING, BAD_STRUCT, WRONG_RANK };
+enum exchange_fault {
+	NO_FAULT,
+	FAILS_FIRST,
+	FAILS_SECOND,
+	DIES_SECOND,
+	BAD_SETTING,
+	BAD_STRUCT,
+	WRONG_RANK
+};
 
 static char *gathered;
 
@@ -155,9 +163,12 @@ static void exchange_with_fault(struct rank *rank)
 {
 	/* What rank 1 gets, and what the others do. */
 	static const int results[][2] = {
-		[FAILS_FIRST] = { -ENETDOWN, -ENETDOWN }, [FAILS_SECOND] = { -ENETDOWN, -ECONNRESET },
-		[DIES_SECOND] = { 0, -ECONNRESET },	  [BAD_SETTING] = { -EINVAL, -EPROTO },
-		[BAD_STRUCT] = { -E2BIG, -EPROTO },	  [WRONG_RANK] = { -EPROTO, -EPROTO },
+		[FAILS_FIRST] = { -ENETDOWN, -ENETDOWN },
+		[FAILS_SECOND] = { -ENETDOWN, -ECONNRESET },
+		[DIES_SECOND] = { 0, -ECONNRESET },
+		[BAD_SETTING] = { -EINVAL, -EPROTO },
+		[BAD_STRUCT] = { -E2BIG, -EPROTO },
+		[WRONG_RANK] = { -EPROTO, -EPROTO },
 	};
 	struct {
 		struct collcomm_config config;
@@ -186,8 +197,8 @@ TEST_F(ranks, the_callers_allgather_serves_and_no_failure_leaves_a_rank_in_it)
 	for (int fault = NO_FAULT; fault <= WRONG_RANK; fault++) {
 		if (fault == DIES_SECOND && variant->threads)
 			continue;
-		ASSERT_TRUE(run_ranks((struct job){ exchange_with_fault, 3, variant->threads, fault,
-						    true, .killed = fault == DIES_SECOND ? 1 << 1 : 0 }));
+		ASSERT_RANKS(exchange_with_fault, 3, variant->threads, fault, true,
+			     .killed = fault == DIES_SECOND ? 1 << 1 : 0);
 	}
 }
 
@@ -240,7 +251,7 @@ static void two_launched_jobs(struct rank *rank)
 TEST(jobs_with_an_identity_never_meet_each_other)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(launchers); i++)
-		ASSERT_TRUE(run_ranks((struct job){ two_launched_jobs, 4, .arg = i, .no_init = true }));
+		ASSERT_RANKS(two_launched_jobs, 4, .arg = i, .no_init = true);
 }
 
 static void two_users(struct rank *rank)
@@ -257,7 +268,7 @@ TEST(two_users_never_meet)
 {
 	if (geteuid())
 		SKIP(return, "only root can be two users");
-	ASSERT_TRUE(run_ranks((struct job){ two_users, 4, .no_init = true }));
+	ASSERT_RANKS(two_users, 4, .no_init = true);
 }
 
 static void some_never_come(struct rank *rank)
@@ -278,8 +289,7 @@ static void some_never_come(struct rank *rank)
 TEST_F(ranks, ranks_that_never_come_are_named_even_the_root)
 {
 	for (int impatient = 0; impatient < 2; impatient++)
-		ASSERT_TRUE(run_ranks((struct job){ some_never_come, 2, variant->threads, impatient,
-						    .no_init = true }));
+		ASSERT_RANKS(some_never_come, 2, variant->threads, impatient, .no_init = true);
 }
 
 static void all_claim_rank_0(struct rank *rank)
@@ -292,7 +302,7 @@ static void all_claim_rank_0(struct rank *rank)
 
 TEST_F(ranks, a_duplicate_rank_is_an_error_for_all)
 {
-	ASSERT_TRUE(run_ranks((struct job){ all_claim_rank_0, 3, variant->threads, .no_init = true }));
+	ASSERT_RANKS(all_claim_rank_0, 3, variant->threads, .no_init = true);
 }
 
 static const struct {
@@ -331,7 +341,7 @@ static void one_differs_and_all_retry(struct rank *rank)
 TEST(a_setting_that_differs_is_named_to_all_and_init_can_be_tried_again)
 {
 	for (size_t i = 0; i < 2 * ARRAY_SIZE(odd_settings); i++)
-		ASSERT_TRUE(run_ranks((struct job){ one_differs_and_all_retry, 3, .arg = i, .no_init = true }));
+		ASSERT_RANKS(one_differs_and_all_retry, 3, .arg = i, .no_init = true);
 }
 
 static void refuse(struct collcomm_config config, int err, const char *words)
@@ -386,9 +396,10 @@ TEST(bad_fields_are_named)
 
 TEST(bad_variables_are_named_unless_a_field_overrides_them)
 {
-	static const char *const names[] = { "COLLCOMM_RANK", "COLLCOMM_NRANKS", "COLLCOMM_ROOT",
-					     "COLLCOMM_DETERMINISTIC", "COLLCOMM_TIMEOUT_MS",
-					     "COLLCOMM_ISA", "COLLCOMM_ALGORITHM" };
+	static const char *const names[] = { "COLLCOMM_RANK",	    "COLLCOMM_NRANKS",
+					     "COLLCOMM_ROOT",	    "COLLCOMM_DETERMINISTIC",
+					     "COLLCOMM_TIMEOUT_MS", "COLLCOMM_ISA",
+					     "COLLCOMM_ALGORITHM" };
 	struct collcomm_config config = COLLCOMM_CONFIG_INIT;
 	struct rank rank = {};
 
@@ -408,7 +419,9 @@ TEST(bad_variables_are_named_unless_a_field_overrides_them)
 
 TEST(structs_may_be_shorter_or_longer)
 {
-	struct collcomm_stats stats = { .size = offsetof(struct collcomm_stats, staged_bytes), 9, 9 };
+	struct collcomm_stats stats = { .size = offsetof(struct collcomm_stats, staged_bytes),
+					9,
+					9 };
 	union {
 		struct collcomm_config config;
 		char bytes[256];
@@ -437,7 +450,8 @@ static char directory[256];
 /* With a path too long for a socket's address, if asked. */
 static void use_socket_directory(bool long_path)
 {
-	snprintf(directory, sizeof(directory), "/tmp/collcomm-test-%0*d-XXXXXX", long_path ? 120 : 1, 0);
+	snprintf(directory, sizeof(directory), "/tmp/collcomm-test-%0*d-XXXXXX",
+		 long_path ? 120 : 1, 0);
 	CHECK(mkdtemp(directory));
 	setenv("COLLCOMM_SOCKET_DIR", directory, 1);
 }
@@ -452,8 +466,8 @@ static void in_own_namespaces(struct rank *rank)
 		_exit(0);
 	}
 	CHECK_OK(collcomm_init(&rank->comm, &rank->config));
-	CHECK_OK(try_call(rank->comm, (struct call){ CC_MIB / 4, COLLCOMM_FLOAT32,
-						     .memory = open_arena(rank->comm, CC_MIB).memory }));
+	CHECK_CALL(rank->comm, CC_MIB / 4, COLLCOMM_FLOAT32,
+		   .memory = open_arena(rank->comm, CC_MIB).memory);
 	/* Every rank is process 1, and yet its death is seen. */
 	if (rank->rank != 2)
 		CHECK_EQ(-ECONNRESET, try_sum(rank->comm, 8, 0));
@@ -465,10 +479,10 @@ TEST(ranks_in_separate_namespaces_meet_in_a_directory_or_are_told_to)
 	if (!can_enter_namespaces())
 		SKIP(return, "this user may not make namespaces");
 	gathered = shared_alloc(4096);
-	ASSERT_TRUE(run_ranks((struct job){ in_own_namespaces, 3, .no_init = true }));
+	ASSERT_RANKS(in_own_namespaces, 3, .no_init = true);
 	for (int long_path = 0; long_path < 2; long_path++) {
 		use_socket_directory(long_path);
-		ASSERT_TRUE(run_ranks((struct job){ in_own_namespaces, 3, .no_init = true }));
+		ASSERT_RANKS(in_own_namespaces, 3, .no_init = true);
 		ASSERT_EQ(0, rmdir(directory));
 	}
 }
@@ -507,9 +521,9 @@ static void simply_meet(struct rank *rank)
 TEST(the_file_of_a_killed_host_is_removed_by_the_next_job)
 {
 	use_socket_directory(false);
-	ASSERT_TRUE(run_ranks((struct job){ kill_the_host, 2, .no_init = true, .killed = 1 }));
+	ASSERT_RANKS(kill_the_host, 2, .no_init = true, .killed = 1);
 	ASSERT_EQ(-1, rmdir(directory));
-	ASSERT_TRUE(run_ranks((struct job){ simply_meet, 4, .no_init = true }));
+	ASSERT_RANKS(simply_meet, 4, .no_init = true);
 	ASSERT_EQ(0, rmdir(directory));
 }
 
@@ -534,7 +548,7 @@ static void with_stray_callers(struct rank *rank)
 TEST(silent_or_foreign_connections_fail_nobody)
 {
 	use_socket_directory(false);
-	ASSERT_TRUE(run_ranks((struct job){ with_stray_callers, 2, .no_init = true }));
+	ASSERT_RANKS(with_stray_callers, 2, .no_init = true);
 	ASSERT_EQ(0, rmdir(directory));
 }
 
@@ -556,7 +570,7 @@ static void without_standard_streams(struct rank *rank)
 
 TEST(closed_standard_streams_are_not_taken_over)
 {
-	ASSERT_TRUE(run_ranks((struct job){ without_standard_streams, 2, .no_init = true }));
+	ASSERT_RANKS(without_standard_streams, 2, .no_init = true);
 }
 
 TEST_HARNESS_MAIN

@@ -53,7 +53,8 @@ static void prove(unsigned int nranks, bool pairs)
 			calls[ncalls] = call_of(plans[a], 1 + (a + b + nranks) % 2, 1, b % 2);
 			ncalls++;
 			if (b > a)
-				calls[ncalls++] = call_of(plans[b], 1 + (b + nranks) / 2 % 2, 1, a % 2);
+				calls[ncalls++] =
+					call_of(plans[b], 1 + (b + nranks) / 2 % 2, 1, a % 2);
 		}
 	}
 	calls[ncalls++] = calls[0];
@@ -98,7 +99,7 @@ TEST(a_plan_without_any_one_task_is_rejected)
 
 				plan->tasks[i] = (struct cc_task){ .kind = CC_NOTIFY_RECORD };
 				ASSERT_EQ(-EPROTO, check_twice(plans, false))
-					TH_LOG("algorithm %d, rank %u, task %u", id, plan->rank, i);
+				TH_LOG("algorithm %d, rank %u, task %u", id, plan->rank, i);
 				plan->tasks[i] = task;
 			}
 		}
@@ -200,7 +201,7 @@ TEST(each_kind_of_fault_is_named)
 			faults[i].spoil(&plans[rank]);
 		EXPECT_EQ(-EPROTO, check_twice(plans, faults[i].in_place));
 		EXPECT_NE(NULL, strstr(cc_error_text(), faults[i].words))
-			TH_LOG("fault %zu: %s", i, cc_error_text());
+		TH_LOG("fault %zu: %s", i, cc_error_text());
 		free_all(plans, 4);
 	}
 }
@@ -242,7 +243,8 @@ static void check_options(const struct cc_options *options, size_t bytes, bool m
 	CHECK(staged->path != CC_FUSED || bytes <= CC_FUSED_BYTES);
 	CHECK(staged->ordered || !must_be_ordered);
 	for (int in_place = 0; in_place < 2; in_place++) {
-		const struct cc_algorithm *direct = &cc_algorithms[options->zero_copy[in_place].algorithm];
+		const struct cc_algorithm *direct =
+			&cc_algorithms[options->zero_copy[in_place].algorithm];
 
 		if (direct == cc_algorithms + CC_ALGORITHMS)
 			continue;
@@ -263,14 +265,19 @@ TEST(floats_get_ordered_plans_unless_forced_and_not_deterministic)
 			struct cc_machine machine = { nranks, bits & 1, 8 * CC_KIB, CC_MIB };
 			bool forced = bits & 2, deterministic = bits & 4;
 
-			cc_table_fill(&table, &machine, workloads, forced ? "ring" : NULL, deterministic);
+			cc_table_fill(&table, &machine, workloads, forced ? "ring" : NULL,
+				      deterministic);
 			for (size_t bytes = 0; bytes < 1ULL << 50; bytes += 1 + bytes / 2) {
 				bool ordered = !forced || deterministic;
 
-				check_options(cc_table_find(&table, CC_INTEGERS, bytes), bytes, false);
-				check_options(cc_table_find(&table, CC_FLOATS, bytes), bytes, ordered);
-				check_options(cc_table_find(&table, CC_HALVES, bytes), bytes, ordered);
-				check_options(cc_table_find(&table, CC_QUANTIZED, bytes), bytes, true);
+				check_options(cc_table_find(&table, CC_INTEGERS, bytes), bytes,
+					      false);
+				check_options(cc_table_find(&table, CC_FLOATS, bytes), bytes,
+					      ordered);
+				check_options(cc_table_find(&table, CC_HALVES, bytes), bytes,
+					      ordered);
+				check_options(cc_table_find(&table, CC_QUANTIZED, bytes), bytes,
+					      true);
 			}
 		}
 	}

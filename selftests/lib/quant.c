@@ -32,25 +32,27 @@ static void worked_examples(struct rank *rank)
 			send[i] = example->count == 2 ? pairs[rank->rank][i] : (int8_t)(i + 1);
 			element_set(scales, dtype, i, encode(dtype, example->scales[rank->rank]));
 		}
-		CHECK_OK(collcomm_allreduce_quant(send, recv, example->count, &quant, rank->comm, NULL));
+		CHECK_OK(collcomm_allreduce_quant(send, recv, example->count, &quant, rank->comm,
+						  NULL));
 		for (size_t i = 0; i < example->count; i++)
-			CHECK_EQ(encode(dtype, example->count == 2 ? example->results[i] : 2 * (i + 1)),
+			CHECK_EQ(encode(dtype,
+					example->count == 2 ? example->results[i] : 2 * (i + 1)),
 				 element_get(recv, dtype, i));
 	}
 }
 
 TEST_F(ranks, the_worked_examples_of_atb_and_ours)
 {
-	ASSERT_TRUE(run_ranks((struct job){ worked_examples, 2, .threads = variant->threads }));
+	ASSERT_RANKS(worked_examples, 2, .threads = variant->threads);
 }
 
 static void every_shape(struct rank *rank)
 {
 	/* Rows and channels. The last three are wider than one band of scales. */
 	static const size_t shapes[][2] = {
-		{ 0, 1 },   { 0, 5 },	{ 1, 1 },    { 77, 1 },	   { 200003, 1 }, { 1, 3 },
-		{ 9, 7 },   { 2000, 3 }, { 5, 129 },  { 9, 4096 },  { 3, 11008 },  { 2, 16384 },
-		{ 3, 16385 }, { 2, 40001 }, { 1, 70000 },
+		{ 0, 1 },     { 0, 5 },	    { 1, 1 },	  { 77, 1 },	{ 200003, 1 },
+		{ 1, 3 },     { 9, 7 },	    { 2000, 3 },  { 5, 129 },	{ 9, 4096 },
+		{ 3, 11008 }, { 2, 16384 }, { 3, 16385 }, { 2, 40001 }, { 1, 70000 },
 	};
 	struct arena arena = open_arena(rank->comm, CC_MIB);
 
@@ -70,7 +72,7 @@ static void every_shape(struct rank *rank)
 TEST_F(ranks, any_last_dimension_with_each_ranks_own_scales)
 {
 	for (int nranks = 1; nranks <= 5; nranks += 1 + nranks / 3)
-		ASSERT_TRUE(run_ranks((struct job){ every_shape, nranks, .threads = variant->threads }));
+		ASSERT_RANKS(every_shape, nranks, .threads = variant->threads);
 }
 
 TEST_F(ranks, the_same_bits_whatever_algorithm_is_forced)
@@ -79,7 +81,7 @@ TEST_F(ranks, the_same_bits_whatever_algorithm_is_forced)
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		setenv("COLLCOMM_ALGORITHM", names[i], 1);
-		ASSERT_TRUE(run_ranks((struct job){ every_shape, 3, .threads = variant->threads }));
+		ASSERT_RANKS(every_shape, 3, .threads = variant->threads);
 	}
 }
 
@@ -92,18 +94,18 @@ static void empty_first_call(struct rank *rank)
 
 TEST_F(ranks, an_empty_call_needs_no_buffers_or_scales)
 {
-	ASSERT_TRUE(run_ranks((struct job){ empty_first_call, 2, .threads = variant->threads }));
+	ASSERT_RANKS(empty_first_call, 2, .threads = variant->threads);
 }
 
 static void widest_of_atb(struct rank *rank)
 {
-	CHECK_OK(try_call(rank->comm, (struct call){ 1 << 22, COLLCOMM_FLOAT16, .channels = 1 << 22,
-						     .offset = WHOLE_OFFSET }));
+	CHECK_CALL(rank->comm, 1 << 22, COLLCOMM_FLOAT16, .channels = 1 << 22,
+		   .offset = WHOLE_OFFSET);
 }
 
 TEST(a_last_dimension_of_2_to_the_22)
 {
-	ASSERT_TRUE(run_ranks((struct job){ widest_of_atb, .nranks = 2 }));
+	ASSERT_RANKS(widest_of_atb, .nranks = 2);
 }
 
 static void count_bytes(struct rank *rank)
@@ -111,7 +113,7 @@ static void count_bytes(struct rank *rank)
 	size_t count = 1 << 18, n = rank->nranks;
 	struct collcomm_stats stats;
 
-	CHECK_OK(try_call(rank->comm, (struct call){ count, COLLCOMM_FLOAT32, .channels = 1 }));
+	CHECK_CALL(rank->comm, count, COLLCOMM_FLOAT32, .channels = 1);
 	stats = stats_of(rank->comm);
 	/* Two-shot brings in a share of each peer's int8, and then the other shares' results. */
 	CHECK_EQ(rank->arg ? (n - 1) * count / n * (1 + 4) : (n - 1) * count, stats.peer_bytes);
@@ -121,7 +123,7 @@ TEST_F(ranks, inputs_travel_as_int8)
 {
 	for (int two_shot = 0; two_shot < 2; two_shot++) {
 		setenv("COLLCOMM_ALGORITHM", two_shot ? "two-shot" : "one-shot", 1);
-		ASSERT_TRUE(run_ranks((struct job){ count_bytes, 8, variant->threads, .arg = two_shot }));
+		ASSERT_RANKS(count_bytes, 8, variant->threads, .arg = two_shot);
 	}
 }
 
@@ -140,24 +142,28 @@ static void bad_arguments(struct rank *rank)
 	struct collcomm_quant good = { values, NULL, 1, COLLCOMM_FLOAT32, 0 };
 
 	refuse(rank, (struct collcomm_quant){ values, NULL, 3, COLLCOMM_FLOAT32, 0 }, "divide");
-	refuse(rank, (struct collcomm_quant){ values, NULL, 0, COLLCOMM_FLOAT32, 0 }, "channels is 0");
+	refuse(rank, (struct collcomm_quant){ values, NULL, 0, COLLCOMM_FLOAT32, 0 },
+	       "channels is 0");
 	refuse(rank, (struct collcomm_quant){ values, NULL, 1, COLLCOMM_FLOAT64, 0 }, "float64");
 	refuse(rank, (struct collcomm_quant){ values, NULL, 1, COLLCOMM_INT8, 0 }, "int8");
 	refuse(rank, (struct collcomm_quant){ values, NULL, 1, 99, 0 }, "dtype is 99");
 	refuse(rank, (struct collcomm_quant){ values, NULL, 1, COLLCOMM_FLOAT32, 1 }, "flags");
-	refuse(rank, (struct collcomm_quant){ NULL, NULL, 1, COLLCOMM_FLOAT32, 0 }, "scale is NULL");
+	refuse(rank, (struct collcomm_quant){ NULL, NULL, 1, COLLCOMM_FLOAT32, 0 },
+	       "scale is NULL");
 	refuse(rank, (struct collcomm_quant){ values, (char *)values + 1, 1, COLLCOMM_FLOAT16, 0 },
 	       "not aligned");
-	CHECK_EQ(-EINVAL, collcomm_allreduce_quant((int8_t *)values, values, 8, NULL, rank->comm, NULL));
+	CHECK_EQ(-EINVAL,
+		 collcomm_allreduce_quant((int8_t *)values, values, 8, NULL, rank->comm, NULL));
 	CHECK_SAYS("quant is NULL");
-	CHECK_EQ(-EINVAL, collcomm_allreduce_quant((int8_t *)values, values, 8, &good, rank->comm, NULL));
+	CHECK_EQ(-EINVAL,
+		 collcomm_allreduce_quant((int8_t *)values, values, 8, &good, rank->comm, NULL));
 	CHECK_SAYS("overlaps");
-	CHECK_OK(try_call(rank->comm, (struct call){ 8, COLLCOMM_FLOAT32, .channels = 2 }));
+	CHECK_CALL(rank->comm, 8, COLLCOMM_FLOAT32, .channels = 2);
 }
 
 TEST_F(ranks, bad_arguments_are_named_and_end_nothing)
 {
-	ASSERT_TRUE(run_ranks((struct job){ bad_arguments, 2, .threads = variant->threads }));
+	ASSERT_RANKS(bad_arguments, 2, .threads = variant->threads);
 }
 
 TEST_HARNESS_MAIN

@@ -56,7 +56,7 @@ static void use_and_return(struct rank *rank)
 
 TEST(memory_and_descriptors_are_as_stated_and_all_returned)
 {
-	ASSERT_TRUE(run_ranks((struct job){ use_and_return, 4, .no_init = true }));
+	ASSERT_RANKS(use_and_return, 4, .no_init = true);
 }
 
 /* Of the whole pages in the range. */
@@ -80,14 +80,15 @@ static void huge_message(struct rank *rank)
 	CHECK_OK(try_sum(rank->comm, 128 * CC_MIB, 0));
 	after = stats_of(rank->comm);
 	CHECK(after.staged_bytes >= 128 * CC_MIB);
-	CHECK_EQ(before.shared_bytes + before.private_bytes, after.shared_bytes + after.private_bytes);
+	CHECK_EQ(before.shared_bytes + before.private_bytes,
+		 after.shared_bytes + after.private_bytes);
 	CHECK_EQ(1, count_mappings("memfd:collcomm"));
 	CHECK(resident_bytes((char *)transport->board, transport->shared_bytes) < CC_MIB);
 }
 
 TEST(staging_is_bounded_whatever_the_size)
 {
-	ASSERT_TRUE(run_ranks((struct job){ huge_message, .nranks = 2 }));
+	ASSERT_RANKS(huge_message, .nranks = 2);
 }
 
 static size_t slots_resident(const struct cc_transport *transport, unsigned int owner)
@@ -119,10 +120,11 @@ TEST_F(ranks, each_rank_is_the_first_to_touch_its_staging)
 {
 	char huge_pages[128] = "";
 
-	cc_read_file(huge_pages, sizeof(huge_pages), "/sys/kernel/mm/transparent_hugepage/shmem_enabled");
+	cc_read_file(huge_pages, sizeof(huge_pages),
+		     "/sys/kernel/mm/transparent_hugepage/shmem_enabled");
 	if (strstr(huge_pages, "[force]"))
 		SKIP(return, "this kernel forces huge pages on shared memory");
-	ASSERT_TRUE(run_ranks((struct job){ first_touch, 2, .threads = variant->threads }));
+	ASSERT_RANKS(first_touch, 2, .threads = variant->threads);
 }
 
 struct worker {
@@ -143,8 +145,8 @@ static void *work(void *arg)
 	arena = open_arena(comm, 600 * CC_KIB);
 	pthread_barrier_wait(worker->all_open);
 	for (size_t bytes = 4; bytes <= 600 * CC_KIB; bytes *= 5)
-		CHECK_OK(try_call(comm, (struct call){ bytes / 2, COLLCOMM_BFLOAT16, .seed = worker->number,
-						       .memory = arena.memory }));
+		CHECK_CALL(comm, bytes / 2, COLLCOMM_BFLOAT16, .seed = worker->number,
+			   .memory = arena.memory);
 	if (worker->number < (SANITIZED ? 0 : 4))
 		CHECK_OK(try_sum(comm, 101 * CC_MIB, worker->number));
 	close_arena(comm, arena);
@@ -172,8 +174,7 @@ static void many_communicators(struct rank *rank)
 TEST_F(ranks, 64_communicators_at_once_under_1024_descriptors)
 {
 	ASSERT_EQ(0, setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 1024, 1024 }));
-	ASSERT_TRUE(run_ranks((struct job){ many_communicators, SANITIZED ? 2 : 4, variant->threads,
-					    .no_init = true }));
+	ASSERT_RANKS(many_communicators, SANITIZED ? 2 : 4, variant->threads, .no_init = true);
 }
 
 static uint64_t cpu_time(void)
@@ -192,7 +193,8 @@ static void wait_a_second(struct rank *rank)
 
 		if (!rank->rank)
 			cc_nap(CC_SEC);
-		CHECK_OK(call ? try_sum(rank->comm, 8, 0) : collcomm_init(&rank->comm, &rank->config));
+		CHECK_OK(call ? try_sum(rank->comm, 8, 0) :
+				collcomm_init(&rank->comm, &rank->config));
 		CHECK(cpu_time() - before < CC_SEC / 20);
 	}
 	CHECK(!rank->rank || stats_of(rank->comm).sleeps > 0);
@@ -201,7 +203,7 @@ static void wait_a_second(struct rank *rank)
 TEST(a_rank_that_waits_a_second_uses_under_a_twentieth_of_a_core)
 {
 	for (int nranks = 2; nranks <= 3; nranks++)
-		ASSERT_TRUE(run_ranks((struct job){ wait_a_second, nranks, .no_init = true }));
+		ASSERT_RANKS(wait_a_second, nranks, .no_init = true);
 }
 
 /* Ranks that only spun would use a time slice, a millisecond or more, for each call. */
@@ -212,14 +214,15 @@ static void take_turns(struct rank *rank)
 
 	CHECK(strcmp(stats_of(rank->comm).waiting, "spin") != 0);
 	for (int call = 0; call < 5000; call++)
-		CHECK_OK(collcomm_allreduce(&value, &value, 1, COLLCOMM_INT32, COLLCOMM_MAX, rank->comm, NULL));
+		CHECK_OK(collcomm_allreduce(&value, &value, 1, COLLCOMM_INT32, COLLCOMM_MAX,
+					    rank->comm, NULL));
 	CHECK(cpu_time() - before < 5000 * CC_MSEC / 2);
 }
 
 TEST(eight_ranks_on_two_cores_give_way_to_each_other)
 {
 	ASSERT_TRUE(keep_cpus(0, 2) || keep_cpus(0, 1));
-	ASSERT_TRUE(run_ranks((struct job){ take_turns, .nranks = 8 }));
+	ASSERT_RANKS(take_turns, .nranks = 8);
 }
 
 static const char *expected_waiting;
@@ -286,9 +289,10 @@ TEST(on_a_large_host_only_ranks_that_share_cpus_give_way)
 static void in_a_bare_container(struct rank *rank)
 {
 	static const int denied[] = {
-		SYS_pidfd_open,	       SYS_pidfd_getfd,	   SYS_pidfd_send_signal, SYS_process_vm_readv,
-		SYS_process_vm_writev, SYS_io_uring_setup, SYS_io_uring_enter,	  SYS_io_uring_register,
-		SYS_mbind,	       SYS_set_mempolicy,
+		SYS_pidfd_open,	      SYS_pidfd_getfd,	     SYS_pidfd_send_signal,
+		SYS_process_vm_readv, SYS_process_vm_writev, SYS_io_uring_setup,
+		SYS_io_uring_enter,   SYS_io_uring_register, SYS_mbind,
+		SYS_set_mempolicy,
 	};
 	int output = memfd_create("output", 0), log = dup(STDOUT_FILENO);
 	struct collcomm_window *window;
@@ -303,7 +307,8 @@ static void in_a_bare_container(struct rank *rank)
 	dup2(output, STDERR_FILENO);
 	errors[0] = collcomm_init(&rank->comm, &rank->config);
 	errors[1] = collcomm_mem_alloc((void **)&call.memory, call_room(CC_MIB));
-	errors[2] = collcomm_window_register(rank->comm, call.memory, call_room(CC_MIB), &window, 0);
+	errors[2] =
+		collcomm_window_register(rank->comm, call.memory, call_room(CC_MIB), &window, 0);
 	errors[3] = try_call(rank->comm, call) ?: try_sum(rank->comm, CC_MIB, 0);
 	errors[4] = rank->rank ? try_sum(rank->comm, 8, 0) + ECONNRESET : 0;
 	fflush(NULL);
@@ -319,7 +324,7 @@ TEST(it_runs_silently_in_a_bare_container)
 	if (!can_enter_namespaces())
 		SKIP(return, "this user may not make namespaces");
 	enter_namespaces(CLONE_NEWNS | CLONE_NEWNET);
-	ASSERT_TRUE(run_ranks((struct job){ in_a_bare_container, 3, .no_init = true }));
+	ASSERT_RANKS(in_a_bare_container, 3, .no_init = true);
 }
 
 #ifndef __SANITIZE_ADDRESS__
@@ -351,7 +356,7 @@ static void only_waiting_enters_the_kernel(struct rank *rank)
 TEST(a_call_allocates_nothing_and_enters_the_kernel_only_to_wait)
 {
 	for (int nranks = 1; nranks <= 3; nranks++)
-		ASSERT_TRUE(run_ranks((struct job){ only_waiting_enters_the_kernel, .nranks = nranks }));
+		ASSERT_RANKS(only_waiting_enters_the_kernel, .nranks = nranks);
 }
 #endif
 
@@ -377,7 +382,7 @@ static void leaves_the_process_alone(struct rank *rank)
 
 TEST(no_thread_handler_binding_or_limit_is_touched)
 {
-	ASSERT_TRUE(run_ranks((struct job){ leaves_the_process_alone, 2, .no_init = true }));
+	ASSERT_RANKS(leaves_the_process_alone, 2, .no_init = true);
 }
 
 TEST_HARNESS_MAIN

@@ -16,7 +16,7 @@ static struct {
 	long calls_left; /* 0: not armed */
 	bool fatal;
 	int code; /* the errno that was given */
-	} fault;
+} fault;
 
 static bool strikes(int code)
 {
@@ -40,10 +40,11 @@ static bool strikes(int code)
 		return strikes(code) ? (failure) : __real_##name arguments;	\
 	}
 
+#define MMAP_PARAMETERS (void *a, size_t b, int c, int d, int e, off_t f)
+
 WRAP(void *, malloc, ENOMEM, NULL, (size_t a), (a))
 WRAP(void *, calloc, ENOMEM, NULL, (size_t a, size_t b), (a, b))
-WRAP(void *, mmap, ENOMEM, MAP_FAILED, (void *a, size_t b, int c, int d, int e, off_t f),
-     (a, b, c, d, e, f))
+WRAP(void *, mmap, ENOMEM, MAP_FAILED, MMAP_PARAMETERS, (a, b, c, d, e, f))
 WRAP(int, memfd_create, EMFILE, -1, (const char *a, unsigned int b), (a, b))
 WRAP(int, ftruncate, ENOMEM, -1, (int a, off_t b), (a, b))
 WRAP(int, socket, EMFILE, -1, (int a, int b, int c), (a, b, c))
@@ -89,9 +90,11 @@ static void check_nothing_is_left(struct rank *rank, void *memory, int descripto
 	CHECK_EQ(0, count_mappings("memfd:collcomm"));
 }
 
+/* clang-format off */
 PLAIN_FIXTURE(victim, hosts);
-FIXTURE_VARIANT_ADD(victim, as_host){ true };
-FIXTURE_VARIANT_ADD(victim, as_guest){ false };
+FIXTURE_VARIANT_ADD(victim, as_host) { true };
+FIXTURE_VARIANT_ADD(victim, as_guest) { false };
+/* clang-format on */
 
 static bool victim_hosts;
 
@@ -99,7 +102,7 @@ static bool victim_hosts;
 static void take_places(struct rank *rank)
 {
 	meet_all(rank);
-	if ((rank->rank == 1) != victim_hosts)
+	if (victim_hosts ? rank->rank != 1 : rank->rank == 1)
 		cc_nap(30 * CC_MSEC);
 }
 
@@ -141,10 +144,12 @@ static int strike_each_call(struct job job)
 	return job.arg - 1;
 }
 
+#define STRIKE_EACH_CALL(...) strike_each_call((struct job){ __VA_ARGS__ })
+
 TEST_F(victim, each_allocation_fails_in_turn_and_all_ranks_learn_of_it)
 {
 	victim_hosts = variant->hosts;
-	ASSERT_LT(30, strike_each_call((struct job){ one_call_fails, .nranks = 3 }));
+	ASSERT_LT(30, STRIKE_EACH_CALL(one_call_fails, .nranks = 3));
 }
 
 /* From the last allocation to a guest's hello, or to a host's first wait. */
@@ -158,8 +163,8 @@ static void one_call_kills(struct rank *rank)
 	CHECK_OK(collcomm_mem_alloc(&memory, 4096));
 	rank->config.timeout_ms = 1500;
 	take_places(rank);
-	/* The allocations that come before the meeting are all alike to the peers: skip to the last. */
-	arm(rank, rank->rank == 1 ? rank->arg + 4 + 2 * CC_ALGORITHMS : 0, true);
+	/* To the peers, the allocations before the meeting are all alike: skip to the last. */
+	arm(rank, rank->rank == 1 ? rank->arg + 4 + 2L * CC_ALGORITHMS : 0, true);
 	err = set_up(rank, memory);
 	fault.calls_left = 0;
 	if (err == -ETIMEDOUT) {
@@ -180,8 +185,7 @@ static void one_call_kills(struct rank *rank)
 TEST_F(victim, a_kill_at_each_step_is_an_error_within_a_second)
 {
 	victim_hosts = variant->hosts;
-	ASSERT_LT(10, strike_each_call((struct job){ one_call_kills, 2, .killed = 1 << 1,
-						     .may_survive = true }));
+	ASSERT_LT(10, STRIKE_EACH_CALL(one_call_kills, 2, .killed = 1 << 1, .may_survive = true));
 }
 
 static void dies_while_another_is_awaited(struct rank *rank)
@@ -199,8 +203,8 @@ TEST_F(victim, a_kill_while_a_rank_is_still_awaited_is_an_error_within_a_second)
 {
 	victim_hosts = variant->hosts;
 	for (int nranks = 2; nranks <= 3; nranks++)
-		ASSERT_TRUE(run_ranks((struct job){ dies_while_another_is_awaited, nranks,
-						    .no_init = true, .killed = 1 << 1 }));
+		ASSERT_RANKS(dies_while_another_is_awaited, nranks, .no_init = true,
+			     .killed = 1 << 1);
 }
 
 static void few_descriptors(struct rank *rank)
@@ -228,13 +232,13 @@ TEST_F(victim, a_real_shortage_of_descriptors_is_told_to_all)
 {
 	victim_hosts = variant->hosts;
 	/* A host needs two to tell anybody. */
-	ASSERT_LE(3, strike_each_call((struct job){ few_descriptors, 3, .arg = 1 }));
+	ASSERT_LE(3, STRIKE_EACH_CALL(few_descriptors, 3, .arg = 1));
 }
 
 static void alone(struct rank *rank)
 {
 	int descriptors = count_descriptors(), err;
-	struct collcomm_comm *comms[3];
+	struct collcomm_comm *comms[3] = {};
 	void *memory = NULL;
 
 	arm(rank, rank->arg, false);
@@ -250,7 +254,7 @@ static void alone(struct rank *rank)
 
 TEST(each_allocation_of_init_all_and_mem_alloc_fails_in_turn)
 {
-	ASSERT_LT(60, strike_each_call((struct job){ alone, .nranks = 1 }));
+	ASSERT_LT(60, STRIKE_EACH_CALL(alone, .nranks = 1));
 }
 
 TEST_HARNESS_MAIN

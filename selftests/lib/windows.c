@@ -14,8 +14,8 @@ static bool is_zero_copy(struct rank *rank, char *memory, size_t bytes, bool in_
 {
 	struct collcomm_stats before = stats_of(rank->comm), after;
 
-	CHECK_OK(try_call(rank->comm, (struct call){ bytes / 4, COLLCOMM_FLOAT32, .seed = before.calls,
-						     .in_place = in_place, .memory = memory }));
+	CHECK_CALL(rank->comm, bytes / 4, COLLCOMM_FLOAT32, .seed = before.calls,
+		   .in_place = in_place, .memory = memory);
 	after = stats_of(rank->comm);
 	CHECK((after.staged_bytes == before.staged_bytes) == !strcmp(after.path, "zero-copy"));
 	return after.staged_bytes == before.staged_bytes;
@@ -30,7 +30,7 @@ static void large_calls(struct rank *rank)
 	CHECK(is_zero_copy(rank, arena.memory, largest - 4, false));
 	CHECK(is_zero_copy(rank, arena.memory, LARGE + 4, true));
 	CHECK(is_zero_copy(rank, arena.memory, LARGE, rank->rank == 1));
-	CHECK(is_zero_copy(rank, arena.memory + 68 * rank->rank, LARGE, false));
+	CHECK(is_zero_copy(rank, arena.memory + 68L * rank->rank, LARGE, false));
 	CHECK(!is_zero_copy(rank, arena.memory, 8, false));
 	close_arena(rank->comm, arena);
 }
@@ -38,7 +38,7 @@ static void large_calls(struct rank *rank)
 TEST_F(ranks, a_large_call_in_windows_stages_nothing)
 {
 	for (int nranks = 2; nranks <= 5; nranks += 3)
-		ASSERT_TRUE(run_ranks((struct job){ large_calls, nranks, .threads = variant->threads }));
+		ASSERT_RANKS(large_calls, nranks, .threads = variant->threads);
 }
 
 static void fall_back_together(struct rank *rank)
@@ -61,7 +61,7 @@ static void fall_back_together(struct rank *rank)
 
 TEST_F(ranks, all_ranks_stage_when_any_is_outside_the_window)
 {
-	ASSERT_TRUE(run_ranks((struct job){ fall_back_together, 3, .threads = variant->threads }));
+	ASSERT_RANKS(fall_back_together, 3, .threads = variant->threads);
 }
 
 static void odd_windows(struct rank *rank)
@@ -71,7 +71,7 @@ static void odd_windows(struct rank *rank)
 	char *memory, *heap = malloc(room);
 
 	CHECK_OK(collcomm_mem_alloc((void **)&memory, 2 * room));
-	CHECK_OK(collcomm_window_register(rank->comm, rank->rank ? memory : NULL, 100 * rank->rank,
+	CHECK_OK(collcomm_window_register(rank->comm, rank->rank ? memory : NULL, 100L * rank->rank,
 					  &uneven, 0));
 	CHECK_OK(collcomm_window_register(rank->comm, memory + lead, room, &inner, 0));
 	CHECK(is_zero_copy(rank, memory + lead, LARGE, false));
@@ -94,7 +94,7 @@ static void odd_windows(struct rank *rank)
 
 TEST_F(ranks, windows_may_be_empty_uneven_unaligned_overlapping_or_ordinary)
 {
-	ASSERT_TRUE(run_ranks((struct job){ odd_windows, 3, .threads = variant->threads }));
+	ASSERT_RANKS(odd_windows, 3, .threads = variant->threads);
 }
 
 static void bad_registrations(struct rank *rank)
@@ -121,7 +121,7 @@ static void bad_registrations(struct rank *rank)
 
 TEST_F(ranks, bad_registrations_are_refused_and_end_nothing)
 {
-	ASSERT_TRUE(run_ranks((struct job){ bad_registrations, 2, .threads = variant->threads }));
+	ASSERT_RANKS(bad_registrations, 2, .threads = variant->threads);
 }
 
 static void one_rank_cannot_register(struct rank *rank)
@@ -149,8 +149,8 @@ static void one_rank_cannot_register(struct rank *rank)
 
 TEST(registering_fails_on_all_ranks_or_none)
 {
-	ASSERT_TRUE(run_ranks((struct job){ one_rank_cannot_register, 3, .arg = -EMFILE }));
-	ASSERT_TRUE(run_ranks((struct job){ one_rank_cannot_register, 3, .arg = -EPROTO }));
+	ASSERT_RANKS(one_rank_cannot_register, 3, .arg = -EMFILE);
+	ASSERT_RANKS(one_rank_cannot_register, 3, .arg = -EPROTO);
 }
 
 static void window_over_a_border(struct rank *rank)
@@ -158,7 +158,7 @@ static void window_over_a_border(struct rank *rank)
 	struct collcomm_window *window;
 	char *memory;
 
-	/* Nothing reads a window that is not all from one allocation, so its start need not exist. */
+	/* Nothing reads such a window, so its start need not exist. */
 	CHECK_OK(collcomm_mem_alloc((void **)&memory, 4096));
 	CHECK_OK(collcomm_window_register(rank->comm, memory - 10, 11, &window, 0));
 	CHECK_EQ(-EBUSY, collcomm_mem_free(memory));
@@ -169,7 +169,7 @@ static void window_over_a_border(struct rank *rank)
 
 TEST(memory_is_busy_while_any_byte_is_registered)
 {
-	ASSERT_TRUE(run_ranks((struct job){ window_over_a_border, .nranks = 2 }));
+	ASSERT_RANKS(window_over_a_border, .nranks = 2);
 }
 
 TEST(memory_is_zeroed_aligned_and_shared_with_a_forked_child)

@@ -55,7 +55,7 @@ test_the_library_needs_only_the_c_library() {
 	pkg-config --static --libs collcomm | grep -q crypto && skip "OpenSSL has no static library here"
 	readelf -d "$build/lib/libcollcomm.so" >dynamic
 	has 'SONAME.*\[libcollcomm\.so\.0\]' dynamic
-	same "" "$(grep NEEDED dynamic | grep -vE 'libc\.so|ld-linux|libpthread')"
+	same "" "$(awk '/NEEDED/ && !/libc\.so|ld-linux|libpthread/' dynamic)"
 }
 
 test_the_manual_lists_every_variable() {

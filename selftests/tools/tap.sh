@@ -57,7 +57,7 @@ run_tests() {
 		mkdir "$scratch/$name"
 		(
 			set -eEo pipefail
-			trap 'echo "line $LINENO: $BASH_COMMAND"' ERR
+			trap 'echo "line $LINENO: $BASH_COMMAND" >&2' ERR
 			cd "$scratch/$name"
 			"$name"
 		) >"$scratch/log" 2>&1 </dev/null

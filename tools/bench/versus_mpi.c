@@ -46,7 +46,7 @@ static const struct contender contenders[] = {
 	{ "per-channel+offset", COLLCOMM_FLOAT16, .offset = true, .channels = CHANNELS },
 };
 
-#define CONTENDERS (sizeof(contenders) / sizeof(contenders[0]))
+#define CONTENDERS (sizeof(contenders) / sizeof(struct contender))
 
 /* One contender at one size, which is that of the result. */
 struct trial {
@@ -137,7 +137,7 @@ static bool words_differ(const char *buffer, size_t bytes, size_t stride, uint32
 static double __attribute__((noinline)) time_loop(const struct trial *trial, bool calling)
 {
 	size_t touched = trial->contender->untouched ? 0 : trial->bytes;
-	size_t narrowing = trial->bytes / trial->send_bytes;
+	size_t narrowing = trial->contender->channels ? 2 : 1;
 	double span[2];
 	bool wrong = false;
 

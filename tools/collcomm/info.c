@@ -87,7 +87,8 @@ static void print_huge_pages(void)
 	if (!cc_read_file(text, sizeof(text), HUGE_PAGES_FILE))
 		puts("off: the kernel has no transparent huge pages, or /sys is not mounted");
 	else if (strstr(text, "[never]") || strstr(text, "[deny]"))
-		puts("off: the kernel gives shared memory none; as root, echo advise >" HUGE_PAGES_FILE);
+		printf("off: the kernel gives shared memory none; as root, echo advise >%s\n",
+		       HUGE_PAGES_FILE);
 	else
 		puts("on");
 }

@@ -57,7 +57,8 @@ static void list_children(struct pids *children)
 	if (!cc_read_file(text, sizeof(text), "/proc/thread-self/children"))
 		return;
 	/* A number that the buffer cut short has no space after it, and is another process's. */
-	while ((pid = strtol(next, &next, 10)) > 0 && *next == ' ' && children->count < MAX_CHILDREN)
+	while ((pid = strtol(next, &next, 10)) > 0 && *next == ' ' &&
+	       children->count < MAX_CHILDREN)
 		children->list[children->count++] = pid;
 }
 
@@ -301,7 +302,8 @@ int run_job(const struct job *job)
 		int code = start_rank(&self, rank);
 
 		if (code) {
-			complain("cannot run '%s' as rank %u: %s", job->argv[0], rank, strerror(code));
+			complain("cannot run '%s' as rank %u: %s", job->argv[0], rank,
+				 strerror(code));
 			fail_job(&self, code == ENOENT ? 127 : 126);
 		}
 	}

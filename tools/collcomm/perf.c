@@ -153,8 +153,7 @@ static void sweep(struct rank *rank, struct perf_report *report)
 
 	for (int dtype = 0; dtype < CC_DTYPES; dtype++)
 		for (int op = 0; op < CC_OPS; op++)
-			if (options->dtypes >> dtype & options->ops >> op & 1 &&
-			    cc_kernels_plain.fold[dtype][op])
+			if (perf_wants(options, dtype, op))
 				sweep_sizes(rank, report,
 					    (struct perf_row){ .dtype = dtype, .op = op });
 }
@@ -218,7 +217,7 @@ static int run_threads(const struct rank *model)
 	struct collcomm_comm *processes;
 
 	require(collcomm_init(&processes, &model->config));
-	/* An id of their own keeps these ranks apart from other jobs, with a launcher or without. */
+	/* An id of their own keeps these ranks from other jobs', with a launcher or without. */
 	if (!collcomm_rank(processes))
 		require(collcomm_id_create(&id, NULL));
 	require(collcomm_allreduce(&id, &id, sizeof(id), COLLCOMM_UINT8, COLLCOMM_BOR, processes,

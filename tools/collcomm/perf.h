@@ -37,6 +37,12 @@ struct perf_options {
 };
 
 void perf_parse(struct perf_options *options, int argc, char **argv);
+static inline bool perf_wants(const struct perf_options *options, int dtype, int op)
+{
+	return (options->dtypes & 1U << dtype) && (options->ops & 1U << op) &&
+	       cc_kernels_plain.fold[dtype][op];
+}
+
 /* nccl-tests' name for it. */
 const char *perf_dtype_name(enum collcomm_dtype dtype);
 

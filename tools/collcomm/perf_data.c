@@ -9,7 +9,7 @@
 #define PERIOD ((size_t)4093)
 
 static uint64_t input(const struct perf_row *row, size_t index, unsigned int rank,
-		     unsigned int nranks, size_t seed)
+		      unsigned int nranks, size_t seed)
 {
 	uint64_t hash = (index + PERIOD * (rank + CC_MAX_RANKS * seed) + 1) * 0x9e3779b97f4a7c15ULL;
 

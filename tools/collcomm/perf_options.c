@@ -153,8 +153,8 @@ static void take_option(struct perf_options *options, int letter, const char *va
 		options->nthreads = parse_number(name, value, 1, CC_MAX_RANKS);
 		break;
 	case 'T':
-		options->timeout_ms = 1000 * (int)parse_number(name, value, 0, INT_MAX / 1000) ?:
-												 -1;
+		options->timeout_ms = 1000 * (int)parse_number(name, value, 0, INT_MAX / 1000);
+		options->timeout_ms = options->timeout_ms ?: -1;
 		break;
 	case 'J':
 		options->output_file = value;
@@ -164,8 +164,7 @@ static void take_option(struct perf_options *options, int letter, const char *va
 		break;
 	default:
 		if (strcmp(value, "1") != 0)
-			usage_error("%s other than 1 needs groups, which this version does not have",
-				    name);
+			usage_error("%s other than 1 needs groups, which this version lacks", name);
 	}
 }
 
@@ -173,8 +172,7 @@ static bool has_pair(const struct perf_options *options)
 {
 	for (int dtype = 0; dtype < CC_DTYPES; dtype++)
 		for (int op = 0; op < CC_OPS; op++)
-			if (options->dtypes >> dtype & options->ops >> op & 1 &&
-			    cc_kernels_plain.fold[dtype][op])
+			if (perf_wants(options, dtype, op))
 				return true;
 	return false;
 }

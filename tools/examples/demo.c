@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* `make demo`: sums buffers of several sizes, in ordinary memory and in a window, and checks them. */
+/* `make demo`: checked sums of several sizes, in ordinary memory and in a window. */
 #include <collcomm.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -28,8 +28,9 @@ static uint64_t input(const struct call *call, int rank, int nranks, size_t inde
 	if (!call->exact || input_type(call) < COLLCOMM_FLOAT16)
 		return wild_element(input_type(call), random);
 	if (call->op == COLLCOMM_PROD)
-		return encode(call->dtype, (random & 1 ? -1 : 1) * (index % PERIOD % nranks ==
-								    (size_t)rank ? 3 : 1));
+		return encode(call->dtype,
+			      (random & 1 ? -1 : 1) *
+				      (index % PERIOD % nranks == (size_t)rank ? 3 : 1));
 	/* bfloat16 holds the whole numbers up to 256. */
 	return encode(call->dtype, random % (256 / nranks + 1));
 }
@@ -88,8 +89,8 @@ int make_call(struct collcomm_comm *comm, const struct call *call)
 	struct collcomm_quant quant = { .channels = call->channels, .dtype = call->dtype };
 
 	if (!call->channels)
-		return collcomm_allreduce(call->send, call->recv, call->count, call->dtype, call->op,
-					  comm, NULL);
+		return collcomm_allreduce(call->send, call->recv, call->count, call->dtype,
+					  call->op, comm, NULL);
 	quant.scale = (char *)call->scales + element_size(call->dtype);
 	quant.offset = call->offset ? call->scales : NULL;
 	return collcomm_allreduce_quant(call->send, call->recv, call->count, &quant, comm, NULL);
@@ -123,7 +124,8 @@ void verify_call(struct collcomm_comm *comm, const struct call *call)
 	const char *recv = call->recv;
 
 	for (size_t i = 0; i < min_size(call->count, period); i++) {
-		uint64_t seen = element_get(recv, call->dtype, i), right = expected(call, nranks, i);
+		uint64_t seen = element_get(recv, call->dtype, i),
+			 right = expected(call, nranks, i);
 
 		if (seen != right)
 			FAIL("element %zu of %zu (type %d, op %d, %zu channels, seed %" PRIu64

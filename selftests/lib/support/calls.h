@@ -17,7 +17,11 @@ struct call {
 	char *memory; /* of call_room() bytes; NULL: from malloc */
 
 	size_t channels; /* not 0: it is quantized */
-	enum { NO_OFFSET, WHOLE_OFFSET, WILD_OFFSET } offset;
+	enum {
+		NO_OFFSET,
+		WHOLE_OFFSET,
+		WILD_OFFSET
+	} offset;
 
 	/* Set by prepare_call(). */
 	void *send;
@@ -36,6 +40,7 @@ void release_call(struct call *call);
 
 /* All four. An error is returned; a wrong result ends the rank. */
 int try_call(struct collcomm_comm *comm, struct call call);
+#define CHECK_CALL(comm, ...) CHECK_OK(try_call(comm, (struct call){ __VA_ARGS__ }))
 /* A float32 sum. */
 int try_sum(struct collcomm_comm *comm, size_t bytes, uint64_t seed);
 

@@ -108,7 +108,8 @@ static double fold_floats(enum collcomm_op op, double a, double b)
 	return a_is_less == (op == COLLCOMM_MIN) ? a : b;
 }
 
-static uint64_t fold_integers(enum collcomm_dtype dtype, enum collcomm_op op, uint64_t a, uint64_t b)
+static uint64_t fold_integers(enum collcomm_dtype dtype, enum collcomm_op op, uint64_t a,
+			      uint64_t b)
 {
 	/* Signed types have even numbers, and flipping their sign bit orders them as unsigned. */
 	uint64_t flip = dtype % 2 ? 0 : sign_bit(dtype);

@@ -185,7 +185,7 @@ static bool ended_well(const struct job *job, int process, pid_t pid)
 
 bool run_ranks(struct job job)
 {
-	static struct runner runners[CC_MAX_RANKS];
+	struct runner runners[CC_MAX_RANKS];
 	struct noticeboard *shared = job.shared ?: shared_alloc(sizeof(*shared));
 	int nprocesses = job.threads ? 1 : job.nranks;
 	pid_t pids[CC_MAX_RANKS];
@@ -196,8 +196,8 @@ bool run_ranks(struct job job)
 	for (int i = 0; i < job.nranks; i++) {
 		struct rank *rank = &runners[i].rank;
 
-		*rank = (struct rank){ i, job.nranks, job.arg, job.threads, COLLCOMM_CONFIG_INIT,
-				       .shared = shared };
+		*rank = (struct rank){ i,	    job.nranks,		  job.arg,
+				       job.threads, COLLCOMM_CONFIG_INIT, .shared = shared };
 		rank->config.rank = i;
 		rank->config.nranks = job.nranks;
 		rank->config.id = &id;

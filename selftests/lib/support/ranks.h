@@ -53,6 +53,7 @@ struct job {
 
 /* Whether every rank ended as it should. */
 bool run_ranks(struct job job);
+#define ASSERT_RANKS(...) ASSERT_TRUE(run_ranks((struct job){ __VA_ARGS__ }))
 
 /* Zeroed memory that forked children share. */
 void *shared_alloc(size_t size);

@@ -89,9 +89,12 @@ void filter_system_calls(const int *numbers, size_t count, bool listed, unsigned
 
 	CHECK(count <= MAX_FILTERED);
 	for (size_t i = 0; i < count; i++)
-		code[1 + i] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ, numbers[i], count - i, 0);
-	code[1 + count] = (struct sock_filter)BPF_STMT(BPF_RET, listed ? SECCOMP_RET_ALLOW : action);
-	code[2 + count] = (struct sock_filter)BPF_STMT(BPF_RET, listed ? action : SECCOMP_RET_ALLOW);
+		code[1 + i] =
+			(struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ, numbers[i], count - i, 0);
+	code[1 + count] =
+		(struct sock_filter)BPF_STMT(BPF_RET, listed ? SECCOMP_RET_ALLOW : action);
+	code[2 + count] =
+		(struct sock_filter)BPF_STMT(BPF_RET, listed ? action : SECCOMP_RET_ALLOW);
 	CHECK_OK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
 	CHECK_OK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program));
 }
