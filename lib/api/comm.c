@@ -98,14 +98,22 @@ static int init(struct collcomm_comm **made, const struct collcomm_config *given
 int collcomm_init(struct collcomm_comm **comm, const struct collcomm_config *config)
 {
 	struct collcomm_comm *made = NULL;
-	int err = comm ? init(&made, config) : cc_error(-EINVAL, "comm is NULL");
+	char earlier_error[CC_ERROR_MAX];
+	int err;
 
-	if (comm)
-		*comm = err ? NULL : made;
-	if (!err)
-		return 0;
-	collcomm_destroy(made);
-	return cc_report(__func__, err);
+	if (!comm)
+		return cc_report(__func__, cc_error(-EINVAL, "comm is NULL"));
+	*comm = NULL;
+	memcpy(earlier_error, cc_error_text(), sizeof(earlier_error));
+	err = init(&made, config);
+	if (err) {
+		collcomm_destroy(made);
+		return cc_report(__func__, err);
+	}
+	/* A meeting explains failures that it then gets past. */
+	cc_explain("%s", earlier_error);
+	*comm = made;
+	return 0;
 }
 
 static int init_all(struct collcomm_comm **comms, int nranks, const struct collcomm_config *given)

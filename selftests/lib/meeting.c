@@ -52,6 +52,7 @@ static void many_times_over(struct rank *rank)
 		rank->config.root = round % rank->nranks;
 		cc_nap(mix(round, rank->rank) % (2 * CC_MSEC));
 		init_and_sum(rank, &rank->config, round);
+		CHECK(!*collcomm_last_error());
 		CHECK_EQ(rank->config.rank, collcomm_rank(rank->comm));
 		CHECK_EQ(rank->nranks, collcomm_size(rank->comm));
 		start_again(rank);

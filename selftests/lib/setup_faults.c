@@ -167,6 +167,8 @@ static void one_call_kills(struct rank *rank)
 	arm(rank, rank->rank == 1 ? rank->arg + 4 + 2L * CC_ALGORITHMS : 0, true);
 	err = set_up(rank, memory);
 	fault.calls_left = 0;
+	/* Its last steps come after it has done its part. */
+	err = err ?: try_sum(rank->comm, 8, 0);
 	if (err == -ETIMEDOUT) {
 		/* It died before any other rank knew of it. */
 		CHECK_SAYS("rank 1 of 2 did not join");
