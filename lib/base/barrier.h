@@ -20,11 +20,14 @@
 /* Several times cheaper than the mfence that some compilers emit. */
 #define smp_mb() __asm__ volatile("lock addl $0, -4(%%rsp)" : : : "memory", "cc")
 #define cpu_relax() __builtin_ia32_pause()
+/* The builtin would need a compiler flag. CPUs that lack the instruction ignore it. */
+#define prefetchw(address) __asm__ volatile("prefetchw %0" : : "m"(*(const char *)(address)))
 #elif defined(__aarch64__)
 /* Orders all earlier accesses before all later ones. */
 #define smp_mb() __asm__ volatile("dmb ish" : : : "memory")
 /* "yield" takes no time on most cores; "isb" pauses about as long as x86 does. */
 #define cpu_relax() __asm__ volatile("isb" : : : "memory")
+#define prefetchw(address) __builtin_prefetch((address), 1)
 #else
 #error "collcomm knows the barriers of x86-64 and arm64 only"
 #endif

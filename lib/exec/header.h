@@ -19,12 +19,18 @@ static inline const struct cc_mail *cc_mail_from(const struct cc_engine *engine,
 	return engine->peers[peer].mail[~engine->stamp & 1];
 }
 
+/* How much of @bytes lies past the header's own line. */
+static inline size_t cc_bytes_beyond_header(size_t bytes)
+{
+	return bytes > CC_LITTLE_BYTES ? bytes : 0;
+}
+
 static inline const char *cc_data_from(const struct cc_engine *engine, unsigned int peer,
 				       size_t bytes)
 {
 	const struct cc_mail *mail = cc_mail_from(engine, peer);
 
-	return bytes > sizeof(mail->little) ? mail->data : mail->little;
+	return cc_bytes_beyond_header(bytes) ? mail->data : mail->little;
 }
 
 static inline bool cc_header_arrived(const struct cc_engine *engine, unsigned int peer)
@@ -61,10 +67,15 @@ static __always_inline void cc_copy_few(char *to, const char *from, size_t bytes
 static __always_inline void cc_fill_mail(struct cc_mail *mail, const struct cc_signature *call,
 					 const char *data, size_t bytes)
 {
-	if (bytes > sizeof(mail->little))
+	if (cc_bytes_beyond_header(bytes)) {
+		/* Stores would take their lines back from the peer one after another. */
+		for (size_t offset = 0; offset < offsetof(struct cc_mail, data) + bytes;
+		     offset += CC_LINE)
+			prefetchw((char *)mail + offset);
 		memcpy(mail->data, data, bytes);
-	else
+	} else {
 		cc_copy_few(mail->little, data, bytes);
+	}
 	/* By field: a wider load of what was just stored would wait for those stores to retire. */
 	cc_record_call(&mail->signature, call);
 }
@@ -88,7 +99,8 @@ static __always_inline void cc_post_headers(struct cc_engine *engine,
 	for (unsigned int peer = 0; peer < n; peer++) {
 		if (peer == me)
 			continue;
-		__builtin_prefetch(cc_mail_from(engine, peer));
+		cc_prefetch((const char *)cc_mail_from(engine, peer),
+			    CC_LINE + cc_bytes_beyond_header(bytes));
 		cc_wake_if_waiting(&engine->transport, peer);
 	}
 	cc_record_call(&engine->self->entered, call);

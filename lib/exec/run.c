@@ -241,6 +241,8 @@ static void start_planes(struct cc_run *run)
 
 	run->plan = NULL;
 	run->nplanes = 0;
+	run->obstacles.announced = NULL;
+	run->obstacles.announced_bytes = 0;
 	if (windows_matter && in_windows(reduction))
 		placement = own_placement(run);
 	else
@@ -278,6 +280,7 @@ static __always_inline void start_fused(struct cc_run *run)
 		.scales = engine->scales,
 		.period = reduction->period,
 	};
+	run->obstacles.announced_bytes = cc_bytes_beyond_header(bytes);
 	engine->staged_bytes += (n - 1) * bytes;
 	engine->peer_bytes += (n - 1) * bytes;
 }
@@ -288,6 +291,8 @@ static __always_inline int step_fused(struct cc_run *run)
 
 	if (!err)
 		cc_fold_in_default_mode(run->reduction->fold, &run->fold);
+	else if (err == CC_BLOCKED)
+		run->obstacles.announced = run->engine->sources[run->headers_checked];
 	return err;
 }
 

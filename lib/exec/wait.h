@@ -16,6 +16,9 @@ struct cc_obstacles {
 		uint32_t seen;
 		unsigned int peer;
 	} list[CC_MAX_PLANES];
+	/* The data that the first one announces, if it is few enough lines to fetch with it. */
+	const char *announced;
+	size_t announced_bytes;
 	uint64_t since; /* when the timeout began to run; 0: not yet */
 };
 
@@ -45,6 +48,12 @@ static inline void cc_fence_rings(void)
 	smp_mb();
 }
 
+static inline void cc_prefetch(const char *data, size_t bytes)
+{
+	for (size_t offset = 0; offset < bytes; offset += CC_LINE)
+		__builtin_prefetch(data + offset);
+}
+
 static inline bool cc_any_cleared(const struct cc_obstacles *obstacles)
 {
 	for (unsigned int i = 0; i < obstacles->count; i++)
@@ -63,6 +72,8 @@ static inline int cc_wait(struct cc_engine *engine, struct cc_obstacles *obstacl
 {
 	for (int polls = engine->patience == CC_YIELD ? 0 : CC_QUICK_POLLS; polls; polls--) {
 		cpu_relax();
+		/* Otherwise the data's cache misses would start only once the doorbell's had ended. */
+		cc_prefetch(obstacles->announced, obstacles->announced_bytes);
 		if (cc_any_cleared(obstacles))
 			return 0;
 	}

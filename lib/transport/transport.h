@@ -10,6 +10,7 @@
 
 #include "transport/board.h"
 
+#define CC_LITTLE_BYTES 32
 #define CC_MAIL_BYTES 320
 /* Each rank has doorbells and staging slots for this many planes. */
 #define CC_LANES 2
@@ -21,7 +22,7 @@ struct cc_mail {
 	struct cc_signature signature;
 	uint32_t stamp;
 	uint32_t unused;
-	char little[32];
+	char little[CC_LITTLE_BYTES];
 	char data[CC_MAIL_BYTES]; /* for more: loads that straddle two missing lines are slow */
 } __aligned(CC_APART);
 

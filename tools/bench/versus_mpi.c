@@ -172,6 +172,9 @@ static double time_round(const struct trial *trial)
 	double time;
 
 	check_whole(trial);
+	/* The last contender's vector code keeps the clock low for a millisecond or two. */
+	if (trial->calls > 1)
+		time_loop(trial, true);
 	time = time_loop(trial, true);
 	return trial->contender->untouched ? time : time - time_loop(trial, false);
 }
