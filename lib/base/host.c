@@ -84,8 +84,10 @@ static void probe_caches(struct cc_host *host)
 		if (!bytes || level[0] != '3')
 			continue;
 		host->l3_bytes = bytes;
-		if (cc_read_file(text, sizeof(text), CACHE_FILE, cpu, index, "shared_cpu_list"))
-			host->l3_cpus = max_size(count_cpu_list(text), 1);
+		if (!cc_read_file(text, sizeof(text), CACHE_FILE, cpu, index, "shared_cpu_list"))
+			continue;
+		host->l3_cpus = max_size(count_cpu_list(text), 1);
+		host->l3_first_cpu = strtoul(text, NULL, 10);
 	}
 }
 

@@ -104,12 +104,23 @@ const char *cc_patience_name(enum cc_patience patience)
 	return names[patience];
 }
 
+static size_t lone_l3_bytes(const struct cc_transport *transport)
+{
+	const struct cc_host *first = &cc_member(transport, 0)->host;
+	unsigned int sharers = 1;
+
+	for (unsigned int rank = 1; rank < transport->nranks; rank++)
+		sharers += cc_member(transport, rank)->host.l3_first_cpu == first->l3_first_cpu;
+	return sharers < transport->nranks ? first->l3_bytes / sharers : 0;
+}
+
 /* From the board alone, so that every rank finds the same. */
 static struct cc_machine describe_machine(const struct cc_transport *transport)
 {
 	struct cc_machine machine = { .nranks = transport->nranks,
 				      .slot_bytes = transport->slot_bytes,
-				      .l2_bytes = SIZE_MAX };
+				      .l2_bytes = SIZE_MAX,
+				      .lone_l3_bytes = lone_l3_bytes(transport) };
 	struct cc_cpus used = {};
 
 	for (unsigned int rank = 0; rank < transport->nranks; rank++) {
@@ -125,13 +136,13 @@ static struct cc_machine describe_machine(const struct cc_transport *transport)
 
 /*
  * A result that is stored past the caches is read back from memory, so that pays only once the
- * buffers of the ranks that share a last-level cache would fill most of it.
+ * buffers of the ranks that share a last-level cache would fill it.
  */
 static size_t streaming_threshold(const struct cc_host *host, unsigned int nranks, bool crowded)
 {
 	size_t sharers = crowded ? nranks : min_size(nranks, host->l3_cpus);
 
-	return max_size(host->l3_bytes / (4 * max_size(sharers, 1)), host->l2_bytes);
+	return max_size(host->l3_bytes / (2 * max_size(sharers, 1)), host->l2_bytes);
 }
 
 void cc_engine_tune(struct cc_engine *engine, const char *forced_algorithm, bool deterministic)

@@ -135,7 +135,8 @@ static struct cc_choice choose(const struct question *question, bool zero_copy, 
 
 /*
  * While a rank's buffers fit its own cache, peers that touch them make it fetch every line back
- * afterwards, and staging wins. Ranks that share a CPU have lost their caches anyway.
+ * afterwards, and staging wins: by two to one if that is an L3 cache of another die. Ranks that
+ * share a CPU have lost their caches anyway.
  */
 static bool zero_copy_wins(const struct cc_machine *machine, size_t bytes)
 {
@@ -143,7 +144,8 @@ static bool zero_copy_wins(const struct cc_machine *machine, size_t bytes)
 		return false;
 	if (machine->crowded)
 		return bytes >= 64 * CC_KIB;
-	return bytes >= min_size(machine->l2_bytes / 3, CC_MIB);
+	return bytes >= min_size(machine->l2_bytes / 3, CC_MIB) &&
+	       bytes >= min_size(machine->lone_l3_bytes / 4, 8 * CC_MIB);
 }
 
 static bool is_ordered(const char *name)

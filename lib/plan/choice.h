@@ -40,6 +40,7 @@ struct cc_machine {
 	bool crowded; /* some ranks share a CPU, so a step costs a context switch */
 	size_t slot_bytes;
 	size_t l2_bytes;
+	size_t lone_l3_bytes; /* a rank's share, if not all ranks have one L3 cache; else 0 */
 };
 
 struct cc_choice {

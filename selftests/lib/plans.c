@@ -262,7 +262,7 @@ TEST(floats_get_ordered_plans_unless_forced_and_not_deterministic)
 		for (int id = 0; id < CC_ALGORITHMS; id++)
 			ASSERT_EQ(0, cc_workload_count(&workloads[id], &cc_algorithms[id], nranks));
 		for (int bits = 0; bits < 8; bits++) {
-			struct cc_machine machine = { nranks, bits & 1, 8 * CC_KIB, CC_MIB };
+			struct cc_machine machine = { nranks, bits & 1, 8 * CC_KIB, CC_MIB, 0 };
 			bool forced = bits & 2, deterministic = bits & 4;
 
 			cc_table_fill(&table, &machine, workloads, forced ? "ring" : NULL,
@@ -281,6 +281,26 @@ TEST(floats_get_ordered_plans_unless_forced_and_not_deterministic)
 			}
 		}
 	}
+}
+
+static bool offers_zero_copy(size_t lone_l3_bytes, size_t bytes)
+{
+	struct cc_machine machine = { 2, false, 32 * CC_KIB, CC_MIB, lone_l3_bytes };
+	struct cc_workload workloads[CC_ALGORITHMS];
+	static struct cc_table table;
+
+	for (int id = 0; id < CC_ALGORITHMS; id++)
+		CHECK_OK(cc_workload_count(&workloads[id], &cc_algorithms[id], 2));
+	cc_table_fill(&table, &machine, workloads, NULL, false);
+	return cc_table_find(&table, CC_FLOATS, bytes)->zero_copy[false].algorithm != CC_ALGORITHMS;
+}
+
+TEST(ranks_with_separate_l3_caches_stage_what_fits_them)
+{
+	EXPECT_TRUE(offers_zero_copy(0, CC_MIB));
+	EXPECT_FALSE(offers_zero_copy(32 * CC_MIB, 4 * CC_MIB));
+	EXPECT_TRUE(offers_zero_copy(32 * CC_MIB, 8 * CC_MIB));
+	EXPECT_TRUE(offers_zero_copy(320 * CC_MIB, 8 * CC_MIB));
 }
 
 TEST_HARNESS_MAIN
