@@ -13,7 +13,7 @@ VERSION := $(shell awk '/define COLLCOMM_VERSION_/ { printf "%s%s", dot, $$3; do
 		lib/include/collcomm.h)
 SONAME := libcollcomm.so.0
 MACHINE := $(shell $(CC) -dumpmachine)
-ARCH := $(firstword $(subst -, ,$(MACHINE)))
+CPU := $(firstword $(subst -, ,$(MACHINE)))
 JOBS := $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
 SUBMAKE := --no-print-directory $(JOBS)
 
@@ -31,7 +31,7 @@ endif
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wvla -Wundef -Wstrict-prototypes \
 	    -Wmissing-prototypes $(if $(WERROR),-Werror)
 SANITIZERS := $(SANITIZE:%=-fsanitize=% -fno-sanitize-recover=all -fno-omit-frame-pointer)
-ALL_CPPFLAGS = -D_GNU_SOURCE -Ilib -Ilib/include $(DEPS_CPPFLAGS) $(CPPFLAGS)
+ALL_CPPFLAGS = -D_GNU_SOURCE -Ilib -Ilib/include -Iuapi $(DEPS_CPPFLAGS) $(CPPFLAGS)
 # The last two come after the user's flags, because results must not depend on those.
 ALL_CFLAGS = -std=gnu11 -pthread -fPIC -fno-semantic-interposition -ffunction-sections $(WARNINGS) \
 	     $(CFLAGS) $(SANITIZERS) -fno-fast-math -ffp-contract=off
@@ -49,8 +49,10 @@ say = $(if $(findstring s,$(firstword -$(MAKEFLAGS))),:,echo "  $1	$@")
 all:
 
 include lib/Makefile
+include kmod/Makefile
 include tools/Makefile
 include selftests/Makefile
+include selftests/vm/Makefile
 
 all: $(SHARED_LIB) $(STATIC_LIB) $(COMMAND) $(EXAMPLES)
 

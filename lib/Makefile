@@ -9,7 +9,7 @@ ISA_FLAGS_avx2 := -mavx2 -mf16c -mfma -mprfchw
 ISA_FLAGS_avx512 := -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprfchw
 
 LIB_SOURCES := $(filter-out lib/reduce/kernels.c,$(wildcard lib/*/*.c))
-KERNEL_OBJECTS := $(ISAS_$(ARCH):%=$(BUILD)/obj/lib/reduce/kernels-%.o)
+KERNEL_OBJECTS := $(ISAS_$(CPU):%=$(BUILD)/obj/lib/reduce/kernels-%.o)
 LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/obj/%.o) $(KERNEL_OBJECTS)
 
 SHARED_LIB := $(BUILD)/lib/libcollcomm.so

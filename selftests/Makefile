@@ -42,7 +42,7 @@ run-check:
 	$(MAKE) --no-print-directory -s all tests
 	$(MAKE) $(call VARIANT,asan) SANITIZE=address,undefined CFLAGS="-O1 -g1" tests
 	$(MAKE) $(call VARIANT,tsan) SANITIZE=thread CFLAGS="-O1 -g1" thread-tests
-ifeq ($(ARCH),x86_64)
+ifeq ($(CPU),x86_64)
 	$(MAKE) $(call VARIANT,arm64) CROSS=y CC=$(CROSS_COMPILE_ARM64)gcc arm64-tests
 endif
 	BUILD=$(BUILD) CC="$(CC)" CXX="$(CXX)" selftests/run

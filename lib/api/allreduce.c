@@ -58,7 +58,7 @@ static __cold int refuse(const char *function, struct collcomm_comm *comm,
 }
 
 /* Fills in what follows from the buffers and their size. */
-static __always_inline void place(struct cc_reduction *reduction, const struct collcomm_comm *comm,
+static __always_inline void place(struct cc_reduction *reduction, struct collcomm_comm *comm,
 				  enum cc_arithmetic arithmetic)
 {
 	size_t bytes = reduction->count << reduction->output_shift;
@@ -70,6 +70,8 @@ static __always_inline void place(struct cc_reduction *reduction, const struct c
 		reduction->distance = CC_STREAMED;
 	if (reduction->options->zero_copy[false].algorithm == CC_ALGORITHMS)
 		return;
+	reduction->arithmetic = arithmetic;
+	reduction->may_lend = true;
 	reduction->input_window =
 		cc_find_window(comm, reduction->input, reduction->count << reduction->input_shift);
 	reduction->output_window = cc_find_window(comm, reduction->output, bytes);
@@ -115,6 +117,7 @@ int collcomm_allreduce(const void *send, void *recv, size_t count, enum collcomm
 	reduction.input_shift = cc_dtype_shift(dtype);
 	reduction.output_shift = cc_dtype_shift(dtype);
 	reduction.period = 0;
+	reduction.phase = 0;
 	place(&reduction, comm, arithmetic_of(dtype));
 	return conclude(__func__, comm, cc_execute(&comm->engine, &reduction));
 }

@@ -5,7 +5,9 @@
 
 #include "api/comm.h"
 #include "api/config.h"
-#include "exec/header.h"
+#include "api/transports.h"
+#include "exec/turn.h"
+#include "transport/kmod.h"
 #include "transport/shm.h"
 
 int cc_report(const char *function, int err)
@@ -89,7 +91,7 @@ static int init(struct collcomm_comm **made, const struct collcomm_config *given
 	if (err)
 		return err;
 	cc_engine_attach(engine);
-	err = cc_gather(engine, CC_INIT, NULL, NULL, 0);
+	err = cc_agree_on_transport(engine, &config.job);
 	if (!err)
 		open_comm(*made, &config);
 	return err;
@@ -134,6 +136,7 @@ static int init_all(struct collcomm_comm **comms, int nranks, const struct collc
 			err = cc_shm_create(transport, config.job.origin, false);
 		err = err ?: cc_shm_enter(transport, &config.job.host);
 	}
+	err = err ?: cc_choose_local_transport(comms, &config.job);
 	for (int rank = 0; !err && rank < nranks; rank++) {
 		cc_engine_attach(&comms[rank]->engine);
 		open_comm(comms[rank], &config);
@@ -144,13 +147,17 @@ static int init_all(struct collcomm_comm **comms, int nranks, const struct collc
 int collcomm_init_all(struct collcomm_comm **comms, int nranks,
 		      const struct collcomm_config *config)
 {
+	char earlier_error[CC_ERROR_MAX];
 	int err = comms ? cc_check_nranks(nranks) : cc_error(-EINVAL, "comms is NULL");
 
 	if (err)
 		return cc_report(__func__, err);
 	for (int rank = 0; rank < nranks; rank++)
 		comms[rank] = NULL;
+	memcpy(earlier_error, cc_error_text(), sizeof(earlier_error));
 	err = init_all(comms, nranks, config);
+	if (!err)
+		cc_explain("%s", earlier_error);
 	for (int rank = 0; err && rank < nranks; rank++) {
 		collcomm_destroy(comms[rank]);
 		comms[rank] = NULL;
@@ -222,12 +229,15 @@ static struct collcomm_stats read_stats(const struct cc_engine *engine)
 		.sleeps = engine->sleeps,
 		.shared_bytes =
 			div_round_up(engine->transport.shared_bytes, engine->transport.nranks),
-		.private_bytes = sizeof(struct collcomm_comm) + cc_engine_private_bytes(engine),
+		.private_bytes = sizeof(struct collcomm_comm) + cc_engine_private_bytes(engine) +
+				 cc_kmod_private_bytes(&engine->transport),
 		.algorithm = last ? last->name : "",
 		.path = last ? cc_path_name(last->path) : "",
 		.isa = engine->kernels->name,
 		.transport = engine->transport.ops->name,
 		.waiting = cc_patience_name(engine->patience),
+		.pinned_bytes = engine->transport.pinned_bytes,
+		.pins = engine->transport.pins,
 	};
 }
 

@@ -51,8 +51,7 @@ static inline int cc_check_working(struct collcomm_comm *comm)
 }
 
 /* The oldest window that holds the bytes and that all peers reach, or NULL. */
-const struct cc_window *cc_find_window(const struct collcomm_comm *comm, const void *buf,
-				       size_t size);
+const struct cc_window *cc_find_window(struct collcomm_comm *comm, const void *buf, size_t size);
 void cc_drop_window(struct collcomm_comm *comm, struct collcomm_window *window);
 
 #endif

@@ -9,6 +9,7 @@
 #include "plan/plan.h"
 
 #define MAX_CONFIG_BYTES 4096
+#define DEFAULT_PIN_CACHE_MB 1024
 
 static int copy_fields(struct collcomm_config *fields, const struct collcomm_config *given)
 {
@@ -159,11 +160,10 @@ static int resolve_name(struct cc_job *job, struct collcomm_config *fields)
 	return 0;
 }
 
-static int check_transports(const char *list)
+static int resolve_transports(struct cc_job *job, const char *list)
 {
 	static const char *const known[] = { "shm", "kmod", "verbs", "tcp" };
 	static const char separators[] = ", ";
-	bool shm = false;
 
 	for (const char *name = list + strspn(list, separators); *name;) {
 		size_t length = strcspn(name, separators), i = 0;
@@ -175,15 +175,29 @@ static int check_transports(const char *list)
 			return cc_error(-EINVAL,
 					"transports names \"%.*s\"; the names are kmod, shm, verbs and tcp",
 					(int)min_size(length, 64), name);
-		shm |= i == 0;
+		job->allows_shm |= i == 0;
+		job->allows_kmod |= i == 1;
 		name += length + strspn(name + length, separators);
 	}
-	if (!shm && !list[strspn(list, separators)])
-		return cc_error(-EINVAL, "transports names none; allow at least shm");
-	if (!shm)
-		return cc_error(-ENODEV, "transports is \"%.64s\", but this version has only shm",
+	if (!list[strspn(list, separators)])
+		return cc_error(-EINVAL, "transports names none; allow at least shm or kmod");
+	if (!job->allows_shm && !job->allows_kmod)
+		return cc_error(-ENODEV,
+				"transports is \"%.64s\", but this version has only kmod and shm",
 				list);
 	return 0;
+}
+
+static int resolve_pin_cache(struct cc_job *job)
+{
+	int megabytes = DEFAULT_PIN_CACHE_MB;
+	int err = cc_getenv_int(cc_settings[CC_SETTING_PIN_CACHE_MB].name, &megabytes);
+
+	if (megabytes < 0)
+		return cc_error(-EINVAL, "COLLCOMM_PIN_CACHE_MB is %d; it must be at least 0",
+				megabytes);
+	job->pin_cache_bytes = megabytes * CC_MIB;
+	return err;
 }
 
 static int resolve_algorithm(struct cc_config *config)
@@ -225,7 +239,8 @@ static int resolve_behaviour(struct cc_config *config, struct collcomm_config *f
 				job->terms.deterministic);
 	err = check_rank("root", job->terms.root, job->terms.nranks);
 	err = err ?: cc_check_timeout(job->timeout_ms);
-	err = err ?: check_transports(fields->transports ?: "shm");
+	err = err ?: resolve_transports(job, fields->transports ?: "kmod,shm");
+	err = err ?: resolve_pin_cache(job);
 	err = err ?: resolve_algorithm(config);
 	return err ?: cc_kernels_find(cc_setting(CC_SETTING_ISA), &config->kernels);
 }

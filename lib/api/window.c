@@ -26,17 +26,23 @@ int collcomm_mem_free(void *ptr)
 	return err ? cc_report(__func__, err) : 0;
 }
 
-const struct cc_window *cc_find_window(const struct collcomm_comm *comm, const void *buf,
-				       size_t size)
+const struct cc_window *cc_find_window(struct collcomm_comm *comm, const void *buf, size_t size)
 {
-	const struct collcomm_window *window;
+	struct cc_transport *transport = &comm->engine.transport;
+	struct collcomm_window *handle;
 
-	TAILQ_FOREACH(window, &comm->windows, link) {
-		const struct cc_window_view *own = &window->views[comm->engine.transport.rank];
+	TAILQ_FOREACH(handle, &comm->windows, link) {
+		struct cc_window *window = &handle->window;
+		const struct cc_window_view *own = &window->views[transport->rank];
 
-		if (window->window.reachable &&
-		    cc_fits((uintptr_t)buf - (uintptr_t)own->base, size, own->size))
-			return &window->window;
+		if (!window->reachable ||
+		    !cc_fits((uintptr_t)buf - (uintptr_t)own->base, size, own->size))
+			continue;
+		/* Peers would work on pages that the caller no longer sees. */
+		if (window->mark && READ_ONCE(*window->mark))
+			window->reachable = transport->ops->window_verify(transport, window);
+		if (window->reachable)
+			return window;
 	}
 	return NULL;
 }
@@ -84,29 +90,59 @@ static int map_part(struct cc_engine *engine, struct cc_window *window, unsigned
 	return err;
 }
 
+/* A part that some rank cannot map leaves the window staged, as one that cannot be pinned does. */
+static int map_pinned_parts(struct cc_engine *engine, struct cc_window *window,
+			    const struct cc_window_part *parts)
+{
+	struct cc_transport *transport = &engine->transport;
+	bool mapped = true, all_mapped[CC_MAX_RANKS];
+	int err;
+
+	for (unsigned int rank = 0; mapped && rank < transport->nranks; rank++)
+		if (rank != transport->rank && parts[rank].handle)
+			mapped = transport->ops->window_map(transport, &window->views[rank],
+							    &parts[rank]);
+	err = cc_gather(engine, CC_WINDOW_REGISTER, &mapped, all_mapped, sizeof(mapped));
+	window->reachable = !err && !memchr(all_mapped, false, transport->nranks);
+	return err;
+}
+
+static bool is_one_process(const struct cc_transport *transport)
+{
+	for (unsigned int rank = 0; rank < transport->nranks; rank++)
+		if (!cc_same_process(transport, rank))
+			return false;
+	return true;
+}
+
 static int share_window(struct cc_engine *engine, struct cc_window *window)
 {
 	struct cc_window_part parts[CC_MAX_RANKS];
 	struct cc_transport *transport = &engine->transport;
-	bool one_process = true, all_publish = true;
+	bool one_process = is_one_process(transport), any_pinned = false;
 	int err;
 
-	transport->ops->window_hold(window);
+	transport->ops->window_hold(transport, window, !one_process);
 	err = cc_gather(engine, CC_WINDOW_REGISTER, &window->own, parts, sizeof(parts[0]));
 	if (err)
 		return err;
+	window->reachable = true;
 	for (unsigned int rank = 0; rank < transport->nranks; rank++) {
-		one_process &= cc_same_process(transport, rank);
-		all_publish &= parts[rank].publishes || !parts[rank].size;
-	}
-	window->reachable = one_process || all_publish;
-	for (unsigned int rank = 0; !err && rank < transport->nranks; rank++) {
-		window->views[rank].size = parts[rank].size;
+		const struct cc_window_part *part = &parts[rank];
+
+		window->views[rank].size = part->size;
 		if (one_process || rank == transport->rank)
-			window->views[rank].base = parts[rank].address;
-		if (!one_process && all_publish && parts[rank].size)
-			err = map_part(engine, window, rank, &parts[rank]);
+			window->views[rank].base = part->address;
+		window->reachable &= one_process || part->publishes || part->handle || !part->size;
+		any_pinned |= !!part->handle;
 	}
+	if (window->reachable && any_pinned)
+		err = map_pinned_parts(engine, window, parts);
+	if (!window->reachable && window->own.handle)
+		transport->ops->window_unpin(transport, window);
+	for (unsigned int rank = 0; !err && window->reachable && rank < transport->nranks; rank++)
+		if (parts[rank].publishes && parts[rank].size)
+			err = map_part(engine, window, rank, &parts[rank]);
 	return err;
 }
 

@@ -24,6 +24,7 @@ const struct cc_setting_info cc_settings[CC_SETTINGS] = {
 	SETTING(RANK_TABLE, "the path of an HCCL rank table"),
 	SETTING(ALGORITHM, "forces an algorithm"),
 	SETTING(ISA, "forces an instruction set"),
+	SETTING(PIN_CACHE_MB, "the most that reused buffers may keep pinned"),
 	SETTING(SOCKET_DIR, "a directory to meet in, across network namespaces"),
 	SETTING(HOST_ID, "ranks that differ in it count as on different hosts"),
 	SETTING(DEBUG, "1: report choices and failures on stderr"),

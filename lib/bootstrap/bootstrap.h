@@ -21,6 +21,9 @@ struct cc_job {
 	int rank;
 	struct cc_terms terms;
 	int timeout_ms;
+	bool allows_shm;
+	bool allows_kmod;
+	size_t pin_cache_bytes;
 	uint32_t origin; /* of the counters, if this rank is the one to make them */
 	struct cc_digest name; /* of the user, the job and the domain */
 	const char *socket_dir; /* NULL: an abstract socket */
@@ -52,6 +55,9 @@ int cc_id_check(const char *text);
  * The caller leaves the transport if it has operations, even after a failure.
  */
 int cc_meet(struct cc_job *job, struct cc_transport *transport, int err);
+
+/* Opens the device for @transport, if the job allows that. */
+int cc_open_kmod(const struct cc_job *job, struct cc_transport *transport);
 
 /* For a rank that does not even know its place in the job: does its part of the allgathers. */
 void cc_decline_exchange(const struct cc_job *job, int err);

@@ -1,29 +1,31 @@
 // SPDX-License-Identifier: MIT
 /*
  * Meeting through the caller's allgather, in two rounds. The first spreads a random name at which
- * rank 0 already listens, so a rank that cannot connect knows at once that it is on another host.
- * The second tells the rest of that. Every rank takes part in both, whatever has failed.
+ * rank 0 already listens, so a rank that cannot connect knows at once. The second tells the rest of
+ * that. If any could not, two more rounds spread the key of a domain in the module, and tell who
+ * could join it. Every rank takes part in both rounds of a pair, whatever has failed.
  */
 #include <errno.h>
 #include <string.h>
 
 #include "bootstrap/meeting.h"
+#include "transport/kmod.h"
 
 struct card {
 	uint32_t protocol;
 	int32_t status;
-	int32_t unreachable; /* it could not connect to rank 0 */
+	int32_t unreachable; /* it could not get to rank 0 */
 	int32_t rank;
-	int32_t nranks;
+	struct cc_terms terms;
 	struct cc_digest name;
+	struct cc_kmod_key key;
 };
 
-static int explain_distance(int rank)
-{
-	return cc_error(-ENODEV,
-			"rank %d shares no memory with rank 0, and this version has no transport between hosts; across containers, set COLLCOMM_SOCKET_DIR",
-			rank);
-}
+/* What a round has shown, if no rank has failed. */
+struct news {
+	struct card first; /* rank 0's */
+	int unreachable; /* the first such rank, or -1 */
+};
 
 static int read_card(const struct cc_job *job, const struct card *card, int rank)
 {
@@ -33,64 +35,110 @@ static int read_card(const struct cc_job *job, const struct card *card, int rank
 		return cc_error(-EPROTO,
 				"the exchange function gave nothing for rank %d, or that rank has another version of collcomm",
 				rank);
-	if (card->unreachable)
-		return explain_distance(rank);
 	if (card->status < 0)
 		return cc_error(cc_error_for_peers(card->status),
 				"rank %d failed during set-up: %s; see that rank's error", rank,
 				strerror_r(-card->status, reason, sizeof(reason)));
-	if (card->rank != rank || card->nranks != job->terms.nranks)
+	if (card->rank != rank || card->terms.nranks != job->terms.nranks)
 		return cc_error(-EPROTO,
 				"the exchange function's rank %d of %d is configured as rank %d of %d",
-				rank, job->terms.nranks, card->rank, card->nranks);
-	return 0;
+				rank, job->terms.nranks, card->rank, card->terms.nranks);
+	return cc_check_terms(job, rank, &card->terms);
 }
 
-/* Returns this rank's @status if that is an error, or else the first peer's. */
-static int exchange(const struct cc_job *job, int status, bool unreachable, struct cc_digest *name)
+/* Returns @mine's status if that is an error, or else the first peer's. */
+static int exchange(const struct cc_job *job, struct card mine, struct news *news)
 {
-	struct card mine = { CC_PROTOCOL,	status,	  unreachable, job->rank,
-			     job->terms.nranks, job->name };
 	struct card all[CC_MAX_RANKS] = {};
-	int err = job->exchange(&mine, all, sizeof(mine), job->exchange_arg);
+	int err;
 
-	if (status)
-		return status;
+	mine.protocol = CC_PROTOCOL;
+	mine.rank = job->rank;
+	mine.terms = job->terms;
+	mine.name = job->name;
+	err = job->exchange(&mine, all, sizeof(mine), job->exchange_arg);
+	*news = (struct news){ all[0], -1 };
+	if (mine.status)
+		return mine.status;
 	if (err)
 		return cc_error(err < 0 ? err : -EIO, "the caller's allgather returned %d", err);
-	for (int rank = 0; !err && rank < job->terms.nranks; rank++)
+	for (int rank = 0; !err && rank < job->terms.nranks; rank++) {
 		err = read_card(job, &all[rank], rank);
-	*name = all[0].name;
+		if (all[rank].unreachable && news->unreachable < 0)
+			news->unreachable = rank;
+	}
 	return err;
 }
 
 void cc_decline_exchange(const struct cc_job *job, int err)
 {
+	struct news news;
+
 	if (!job->exchange || job->terms.nranks < 2 || job->terms.nranks > CC_MAX_RANKS)
 		return;
-	exchange(job, err, false, NULL);
-	exchange(job, err, false, NULL);
+	exchange(job, (struct card){ .status = err }, &news);
+	exchange(job, (struct card){ .status = err }, &news);
 }
 
-int cc_exchange_venue(struct cc_job *job, struct cc_venue *venue, const struct cc_hello *hello)
+static int explain_distance(int distant, int unable, const char *reason)
+{
+	return cc_error(-ENODEV,
+			"rank %d shares no memory with rank 0, and this version has no transport between hosts; across containers, give all ranks " CC_KMOD_DEVICE
+			" or a COLLCOMM_SOCKET_DIR (kmod is off on rank %d: %s)",
+			distant, unable, reason);
+}
+
+static int meet_in_module(const struct cc_job *job, struct cc_transport *transport, int distant)
+{
+	struct card mine = {};
+	struct news news;
+	int off = cc_open_kmod(job, transport), err;
+
+	if (!off && !job->rank)
+		off = cc_kmod_create(transport, &mine.key);
+	if (!off && !job->rank)
+		cc_start_counters(transport, job->origin);
+	mine.unreachable = off;
+	err = exchange(job, mine, &news);
+	if (!err && news.unreachable < 0) {
+		off = job->rank ? cc_kmod_join(transport, &news.first.key) : 0;
+		if (!off) {
+			cc_kmod_activate(transport);
+			cc_enter_board(transport, &job->host);
+		}
+	}
+	err = exchange(job, (struct card){ .status = err, .unreachable = off }, &news);
+	if (!err && news.unreachable >= 0)
+		err = explain_distance(distant, off ? job->rank : news.unreachable,
+				       off ? cc_error_text() : "see that rank's error");
+	if (err)
+		cc_kmod_close(transport);
+	return err;
+}
+
+int cc_exchange_venue(struct cc_job *job, struct cc_venue *venue, const struct cc_hello *hello,
+		      struct cc_transport *transport)
 {
 	int err = hello->note.status;
 	bool unreachable = false;
+	struct news news;
 
 	*venue = (struct cc_venue){ .socket.fd = -1, .directory.fd = -1 };
 	if (!err && !job->rank) {
 		err = cc_random(&job->name, sizeof(job->name)) ?: cc_venue_open(venue, job);
 		err = err ?: cc_venue_claim(venue);
 	}
-	err = exchange(job, err, false, &job->name);
+	err = exchange(job, (struct card){ .status = err }, &news);
 	if (!err && job->rank) {
+		job->name = news.first.name;
 		err = cc_venue_open(venue, job) ?: cc_venue_knock(venue, hello);
 		unreachable = err == -ECONNREFUSED;
-		if (unreachable)
-			err = explain_distance(job->rank);
 		/* A full backlog is proof enough, and the rank knocks again later. */
-		if (err == -EAGAIN)
+		if (unreachable || err == -EAGAIN)
 			err = 0;
 	}
-	return exchange(job, err, unreachable, &job->name);
+	err = exchange(job, (struct card){ .status = err, .unreachable = unreachable }, &news);
+	if (err || news.unreachable < 0)
+		return err;
+	return meet_in_module(job, transport, news.unreachable);
 }

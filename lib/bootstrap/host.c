@@ -69,35 +69,6 @@ static void fail_for_death(struct meeting *meeting, int rank)
 		      rank));
 }
 
-static int differ(const struct cc_job *job, const struct cc_hello *hello, const char *setting,
-		  int mine, int theirs)
-{
-	if (mine == theirs)
-		return 0;
-	return cc_error(-EPROTO, "ranks disagree about %s: rank %d has %d, but rank %d has %d",
-			setting, job->rank, mine, hello->rank, theirs);
-}
-
-static int check_terms(const struct cc_job *job, const struct cc_hello *hello)
-{
-	const struct cc_terms *mine = &job->terms, *theirs = &hello->terms;
-	const int length = sizeof(mine->algorithm);
-
-	if (strncmp(mine->algorithm, theirs->algorithm, length) != 0)
-		return cc_error(-EPROTO,
-				"ranks disagree about COLLCOMM_ALGORITHM: rank %d has %s, but rank %d has %.*s",
-				job->rank, mine->algorithm, hello->rank, length, theirs->algorithm);
-	if (!cc_digest_equal(&mine->host_id, &theirs->host_id))
-		return cc_error(-ENODEV,
-				"ranks %d and %d differ in COLLCOMM_HOST_ID, and this version has no transport between hosts",
-				job->rank, hello->rank);
-	if (differ(job, hello, "nranks", mine->nranks, theirs->nranks) ||
-	    differ(job, hello, "root", mine->root, theirs->root) ||
-	    differ(job, hello, "deterministic", mine->deterministic, theirs->deterministic))
-		return -EPROTO;
-	return 0;
-}
-
 static int check_hello(struct meeting *meeting, const struct cc_hello *hello)
 {
 	bool duplicate = meeting->callers[hello->rank];
@@ -112,7 +83,7 @@ static int check_hello(struct meeting *meeting, const struct cc_hello *hello)
 		return cc_error(-EPROTO,
 				"two ranks both claim to be rank %d; give each its own rank, and jobs that run together their own id or domain",
 				hello->rank);
-	return check_terms(meeting->job, hello);
+	return cc_check_terms(meeting->job, hello->rank, &hello->terms);
 }
 
 static void dismiss(struct desk *desk, const struct cc_note *note)

@@ -136,8 +136,10 @@ int cc_meet(struct cc_job *job, struct cc_transport *transport, int err)
 	}
 	hello.caller = cc_process_token ^ (uint64_t)gettid() << 1;
 	cc_note_fill(&hello.note, err ? cc_blame(job->rank, err) : 0, 0);
-	err = job->exchange ? cc_exchange_venue(job, &venue, &hello) : cc_venue_open(&venue, job);
-	err = err ?: attend(job, &venue, &hello, transport);
+	err = job->exchange ? cc_exchange_venue(job, &venue, &hello, transport) :
+			      cc_venue_open(&venue, job);
+	if (!err && !transport->ops)
+		err = attend(job, &venue, &hello, transport);
 	cc_venue_close(&venue);
 	return hello.note.status ? cc_error(hello.note.status, "%s", hello.note.text) : err;
 }

@@ -63,8 +63,15 @@ int cc_message_receive(int socket, struct cc_note *message, size_t size);
 int cc_host_meeting(const struct cc_job *job, struct cc_venue *venue, const struct cc_hello *own,
 		    struct cc_transport *transport, uint64_t deadline);
 
-/* Agrees on a name through the caller's allgather. Rank 0 listens there, and the rest knock. */
-int cc_exchange_venue(struct cc_job *job, struct cc_venue *venue, const struct cc_hello *hello);
+/* Explains the first difference between this rank's terms and @rank's. */
+int cc_check_terms(const struct cc_job *job, int rank, const struct cc_terms *theirs);
+
+/*
+ * Agrees on a name through the caller's allgather. Rank 0 listens there, and the rest knock. If some
+ * cannot, all enter @transport through the module instead, and need no meeting.
+ */
+int cc_exchange_venue(struct cc_job *job, struct cc_venue *venue, const struct cc_hello *hello,
+		      struct cc_transport *transport);
 
 /* A rank's own bad setting is, to its peers, a disagreement. */
 static inline int cc_error_for_peers(int err)

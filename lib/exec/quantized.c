@@ -43,6 +43,8 @@ static int execute_bands(struct cc_engine *engine, const struct cc_reduction *re
 	struct cc_reduction band = *reduction;
 	int err = 0;
 
+	/* A row of a band is too short to be worth pinning. */
+	band.may_lend &= nbands == 1;
 	for (size_t first = 0; !err && first < channels; first += width) {
 		band.period = min_size(width, channels - first);
 		band.count = nbands == 1 ? row : band.period;

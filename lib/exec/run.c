@@ -1,19 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include <errno.h>
-
 #include "exec/header.h"
+#include "exec/placement.h"
 #include "exec/task.h"
 
 /* The smallest page size of any host. */
 #define TOUCH_STRIDE (4 * CC_KIB)
-
-/* Where a rank's buffers are, sent beside its header. Window 0 is none. */
-struct placement {
-	uint64_t input_window;
-	uint64_t input_offset;
-	uint64_t output_window;
-	uint64_t output_offset;
-};
 
 /* A page lands on the NUMA node of the first rank to write it, and costs nothing until then. */
 static __cold void touch_slots(struct cc_engine *engine)
@@ -52,23 +43,6 @@ static void adopt_plan(struct cc_run *run, struct cc_choice choice)
 	engine->peers[plan->rank].output = reduction->output;
 }
 
-static bool in_windows(const struct cc_reduction *reduction)
-{
-	return reduction->input_window && reduction->output_window;
-}
-
-static struct placement own_placement(const struct cc_run *run)
-{
-	const struct cc_reduction *reduction = run->reduction;
-	const struct cc_window *input = reduction->input_window, *output = reduction->output_window;
-	unsigned int me = run->engine->transport.rank;
-
-	if (!in_windows(reduction))
-		return (struct placement){};
-	return (struct placement){ input->id, reduction->input - input->views[me].base, output->id,
-				   reduction->output - output->views[me].base };
-}
-
 static int enter_windows(struct cc_engine *engine)
 {
 	WRITE_ONCE(engine->self->in_windows, cc_windows_mark(engine));
@@ -79,6 +53,8 @@ static int enter_windows(struct cc_engine *engine)
 
 static int leave_windows(struct cc_engine *engine, int err)
 {
+	struct cc_transport *transport = &engine->transport;
+
 	/* Pairs with the acquire in cc_await_sibling_threads(). */
 	smp_store_release(&engine->self->in_windows, 0);
 	/*
@@ -87,50 +63,58 @@ static int leave_windows(struct cc_engine *engine, int err)
 	 * with that peer's barrier in cc_wake_all(), or its acquire in cc_read_failure().
 	 */
 	smp_mb();
-	return err ?: cc_check_failure(engine);
+	err = err ?: cc_check_failure(engine);
+	/* A rank that died after its last ring may have taken pages that were still being read. */
+	if (!err && transport->ops->pins_lost && transport->ops->pins_lost(transport))
+		err = cc_check_peers(engine, CC_ALL_PEERS);
+	return err;
+}
+
+static struct cc_reduction part_of(const struct cc_reduction *whole, size_t first, size_t count)
+{
+	struct cc_reduction part = *whole;
+
+	part.input += first << whole->input_shift;
+	part.output += first << whole->output_shift;
+	part.count = count;
+	part.phase = whole->period ? (whole->phase + first) % whole->period : 0;
+	return part;
+}
+
+/* A rank with no placement need not hear the others': they will all stage. */
+static void announce_placement(struct cc_run *run)
+{
+	if (!cc_is_placed(&run->placement))
+		adopt_plan(run, run->reduction->options->staged);
+	cc_post_headers(run->engine, &run->reduction->call, &run->placement,
+			sizeof(run->placement));
 }
 
 /* With all headers in, every rank sees the same placements, and so chooses the same plan. */
 static int settle_plan(struct cc_run *run)
 {
 	const struct cc_reduction *reduction = run->reduction;
-	const struct placement mine = own_placement(run);
-	struct cc_engine *engine = run->engine;
 	struct cc_choice choice;
-	bool in_place = false;
+	int verdict = cc_read_placements(run, &choice);
 
-	for (unsigned int rank = 0; rank < engine->transport.nranks; rank++) {
-		const struct cc_window_view *input = &reduction->input_window->views[rank];
-		const struct cc_window_view *output = &reduction->output_window->views[rank];
-		struct placement its = mine;
-
-		if (rank != engine->transport.rank)
-			memcpy(&its, cc_data_from(engine, rank, sizeof(its)), sizeof(its));
-		if (its.input_window != mine.input_window ||
-		    its.output_window != mine.output_window) {
-			adopt_plan(run, reduction->options->staged);
-			return 0;
-		}
-		if (!cc_fits(its.input_offset, reduction->count << reduction->input_shift,
-			     input->size) ||
-		    !cc_fits(its.output_offset, reduction->count << reduction->output_shift,
-			     output->size))
-			return cc_fail_here(engine,
-					    cc_error(-EPROTO,
-						     "rank %u's buffer is outside its window",
-						     rank));
-		engine->peers[rank].input = input->base + its.input_offset;
-		engine->peers[rank].output = output->base + its.output_offset;
-		in_place |= its.input_window == its.output_window &&
-			    its.input_offset == its.output_offset;
+	if (verdict < 0)
+		return verdict;
+	if (verdict == CC_CONFIRM) {
+		cc_end_exchange(run->engine);
+		run->headers_checked = 0;
+		run->confirming = true;
+		announce_placement(run);
+		return 0;
 	}
-	choice = reduction->options->zero_copy[in_place];
-	if (choice.algorithm == CC_ALGORITHMS) {
+	if (verdict == CC_STAGE) {
 		adopt_plan(run, reduction->options->staged);
 		return 0;
 	}
+	run->middle = part_of(reduction, run->edges.head,
+			      reduction->count - run->edges.head - run->edges.tail);
+	run->reduction = &run->middle;
 	adopt_plan(run, choice);
-	return enter_windows(engine);
+	return enter_windows(run->engine);
 }
 
 static __always_inline int agree(struct cc_run *run)
@@ -218,8 +202,10 @@ static int step_plane(struct cc_run *run, unsigned int plane)
 
 static int step_planes(struct cc_run *run)
 {
-	int err = run->plan ? 0 : agree(run) ?: settle_plan(run);
+	int err = 0;
 
+	while (!err && !run->plan)
+		err = agree(run) ?: settle_plan(run);
 	if (err)
 		return err;
 	for (unsigned int plane = 0; plane < run->nplanes; plane++) {
@@ -236,21 +222,24 @@ static int step_planes(struct cc_run *run)
 static void start_planes(struct cc_run *run)
 {
 	const struct cc_reduction *reduction = run->reduction;
-	bool windows_matter = reduction->options->zero_copy[false].algorithm != CC_ALGORITHMS;
-	struct placement placement = {};
 
 	run->plan = NULL;
 	run->nplanes = 0;
 	run->obstacles.announced = NULL;
 	run->obstacles.announced_bytes = 0;
-	if (windows_matter && in_windows(reduction))
-		placement = own_placement(run);
-	else
+	run->header_rings = false;
+	run->confirming = false;
+	run->edges = (struct cc_edges){};
+	if (reduction->options->zero_copy[false].algorithm != CC_ALGORITHMS) {
+		cc_place(run);
+		announce_placement(run);
+	} else {
 		adopt_plan(run, reduction->options->staged);
-	run->header_rings = !windows_matter && run->plan->opens_with_all;
+		run->header_rings = run->plan->opens_with_all;
+		if (!run->header_rings)
+			cc_post_headers(run->engine, &reduction->call, "", 0);
+	}
 	run->header_awaited = run->header_rings;
-	if (!run->header_rings)
-		cc_post_headers(run->engine, &reduction->call, &placement, sizeof(placement));
 }
 
 /*
@@ -279,6 +268,7 @@ static __always_inline void start_fused(struct cc_run *run)
 		.divisor = n,
 		.scales = engine->scales,
 		.period = reduction->period,
+		.phase = reduction->phase,
 	};
 	run->obstacles.announced_bytes = cc_bytes_beyond_header(bytes);
 	engine->staged_bytes += (n - 1) * bytes;
@@ -327,27 +317,72 @@ static __always_inline int finish(struct cc_run *run, int err, bool fused)
 	return 0;
 }
 
-static __always_inline int execute(struct cc_engine *engine, const struct cc_reduction *reduction,
-				   bool fused)
+static __always_inline int execute(struct cc_run *run, struct cc_engine *engine,
+				   const struct cc_reduction *reduction, bool fused)
 {
-	struct cc_run run;
 	int err;
 
-	start(&run, engine, reduction, fused);
+	start(run, engine, reduction, fused);
 	for (;;) {
-		err = step(&run, fused);
+		err = step(run, fused);
 		if (err != CC_BLOCKED)
 			break;
-		err = cc_wait(engine, &run.obstacles);
+		err = cc_wait(engine, &run->obstacles);
 		if (unlikely(err))
 			break;
 	}
-	return finish(&run, err, fused);
+	return finish(run, err, fused);
+}
+
+static int execute_planes(struct cc_run *run, struct cc_engine *engine,
+			  const struct cc_reduction *reduction)
+{
+	return execute(run, engine, reduction, false);
+}
+
+static int execute_fused(struct cc_engine *engine, const struct cc_reduction *reduction)
+{
+	struct cc_run run;
+
+	return execute(&run, engine, reduction, true);
+}
+
+static int execute_edge(struct cc_engine *engine, const struct cc_reduction *whole, size_t first,
+			size_t count)
+{
+	struct cc_reduction edge = part_of(whole, first, count);
+	struct cc_run run;
+
+	if (!count)
+		return 0;
+	edge.options = cc_table_find(&engine->table, edge.arithmetic, count << edge.output_shift);
+	edge.distance = CC_NEAR;
+	edge.may_lend = false;
+	edge.input_window = NULL;
+	edge.output_window = NULL;
+	if (edge.options->staged.algorithm == CC_ONE_SHOT_FUSED)
+		return execute_fused(engine, &edge);
+	return execute_planes(&run, engine, &edge);
+}
+
+static int execute_with_edges(struct cc_engine *engine, const struct cc_reduction *reduction)
+{
+	struct cc_run run;
+	int err = execute_planes(&run, engine, reduction);
+
+	if (err || likely(!run.edges.head && !run.edges.tail))
+		return err;
+	err = execute_edge(engine, reduction, 0, run.edges.head);
+	err = err   ?:
+		      execute_edge(engine, reduction, reduction->count - run.edges.tail,
+				   run.edges.tail);
+	engine->last_algorithm = run.plan->algorithm;
+	return err;
 }
 
 int cc_execute(struct cc_engine *engine, const struct cc_reduction *reduction)
 {
 	if (reduction->options->staged.algorithm == CC_ONE_SHOT_FUSED)
-		return execute(engine, reduction, true);
-	return execute(engine, reduction, false);
+		return execute_fused(engine, reduction);
+	return execute_with_edges(engine, reduction);
 }

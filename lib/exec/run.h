@@ -24,9 +24,30 @@ struct cc_reduction {
 	uint8_t output_shift;
 	enum cc_distance distance;
 	size_t period; /* of the tables in cc_engine.scales; 0 if it is not quantized */
-	/* The windows that hold the buffers, or NULL. Read only if @options offers zero-copy. */
+	size_t phase; /* where in them the first element is */
+	/* The rest is read only if @options offers zero-copy. */
+	enum cc_arithmetic arithmetic;
+	bool may_lend; /* a buffer that is in no window */
 	const struct cc_window *input_window;
 	const struct cc_window *output_window;
+};
+
+/* Elements at the two ends of a reduction. */
+struct cc_edges {
+	size_t head;
+	size_t tail;
+};
+
+/* Where one of a rank's buffers is: in a window, or in or round a loan, or neither. */
+struct cc_location {
+	uint64_t window; /* 0: none */
+	uint64_t offset; /* into the window; or else the buffer's address in its own process */
+	struct cc_loan loan;
+};
+
+/* It is sent beside the header. */
+struct cc_placement {
+	struct cc_location side[2]; /* input, output */
 };
 
 struct cc_plane {
@@ -45,6 +66,11 @@ struct cc_run {
 	/* The header stands for plane 0's first ring, which is still to be sent or consumed. */
 	bool header_rings;
 	bool header_awaited;
+	struct cc_placement placement;
+	bool confirming; /* this is a second exchange, after new loans */
+	/* Loans leave out partial pages. The plan then runs on @middle, and the edges after it. */
+	struct cc_edges edges;
+	struct cc_reduction middle;
 	struct cc_slicing slicing;
 	struct cc_fold fold; /* a fused plan's only one */
 	struct cc_plane planes[CC_MAX_PLANES];

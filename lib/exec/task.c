@@ -87,7 +87,8 @@ void cc_move(struct cc_run *run, unsigned int plane, const struct cc_task *task)
 		.far = reduction->distance != CC_NEAR || run->plan->algorithm->path == CC_ZERO_COPY,
 		.scales = engine->scales,
 		.period = reduction->period,
-		.phase = reduction->period ? chunk.first % reduction->period : 0,
+		.phase = reduction->period ? (reduction->phase + chunk.first) % reduction->period :
+					     0,
 	};
 	if (task->kind == CC_MEMCPY) {
 		size_t bytes = task->final ? output_bytes : input_bytes;

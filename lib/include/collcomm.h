@@ -265,8 +265,10 @@ int collcomm_size(const struct collcomm_comm *comm);
  * @algorithm: of its last AllReduce, such as "two-shot"; "" before the first
  * @path: how that one's data moved: "fused", "staged" or "zero-copy"; "" before the first
  * @isa: the instruction set of its arithmetic, such as "avx512"
- * @transport: what joins it to its peers: "shm"
+ * @transport: what joins it to its peers: "kmod" or "shm"
  * @waiting: "spin" on a CPU of its own, "yield" on a shared one, "sleep" under a CPU quota
+ * @pinned_bytes: what it has pinned through the module now: windows, and reused buffers
+ * @pins: how often it has pinned something
  *
  * The strings are constants of the library.
  */
@@ -283,6 +285,8 @@ struct collcomm_stats {
 	const char *isa;
 	const char *transport;
 	const char *waiting;
+	uint64_t pinned_bytes;
+	uint64_t pins;
 };
 
 /**

@@ -19,13 +19,16 @@ const struct cc_algorithm cc_algorithms[CC_ALGORITHMS] = {
 	[CC_TWO_SHOT] = { TWO_SHOT, cc_build_two_shot, CC_STAGED, .ordered = true },
 	[CC_TWO_SHOT_SWAPPING] = { TWO_SHOT, cc_build_two_shot, CC_STAGED, .ordered = true,
 				   .swaps = true, .both_lanes = true },
-	[CC_TWO_SHOT_ZERO_COPY] = { TWO_SHOT, cc_build_two_shot, CC_ZERO_COPY, .ordered = true },
+	[CC_TWO_SHOT_ZERO_COPY] = { TWO_SHOT, cc_build_two_shot, CC_ZERO_COPY, .ordered = true,
+				    .writes_peers = true },
+	[CC_TWO_SHOT_PULLING] = { TWO_SHOT, cc_build_two_shot_pulling, CC_ZERO_COPY,
+				  .ordered = true },
 	[CC_RING] = { RING, cc_build_ring, CC_STAGED, .ordered = false },
-	[CC_RING_ZERO_COPY] = { RING, cc_build_ring, CC_ZERO_COPY, .ordered = false },
+	[CC_RING_ZERO_COPY] = { RING, cc_build_ring, CC_ZERO_COPY, .writes_peers = true },
 	[CC_HALVING_DOUBLING] = { HALVING_DOUBLING, cc_build_halving_doubling, CC_STAGED,
 				  .ordered = false },
 	[CC_HALVING_DOUBLING_ZERO_COPY] = { HALVING_DOUBLING, cc_build_halving_doubling,
-					    CC_ZERO_COPY, .ordered = false },
+					    CC_ZERO_COPY, .writes_peers = true },
 };
 
 const char *cc_algorithm_name(const char *name)

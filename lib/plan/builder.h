@@ -59,6 +59,7 @@ void cc_add_delivery(struct cc_plan *plan, unsigned int chunk, const unsigned in
 void cc_build_one_shot_pushed(struct cc_plan *plan);
 void cc_build_one_shot_shared(struct cc_plan *plan);
 void cc_build_two_shot(struct cc_plan *plan);
+void cc_build_two_shot_pulling(struct cc_plan *plan);
 void cc_build_ring(struct cc_plan *plan);
 void cc_build_halving_doubling(struct cc_plan *plan);
 

@@ -64,6 +64,7 @@ struct question {
 	enum cc_arithmetic arithmetic;
 	bool need_order;
 	size_t bytes;
+	bool read_only;
 };
 
 static uint64_t predict(const struct question *question, struct cc_choice choice)
@@ -98,7 +99,8 @@ static bool suits(const struct question *question, const struct cc_algorithm *al
 {
 	if (algorithm->path == CC_ZERO_COPY ? !zero_copy : zero_copy)
 		return false;
-	if (in_place && algorithm->out_of_place)
+	if ((in_place && algorithm->out_of_place) ||
+	    (question->read_only && algorithm->writes_peers))
 		return false;
 	if (algorithm->path == CC_FUSED && question->bytes > CC_FUSED_BYTES)
 		return false;
@@ -156,12 +158,28 @@ static bool is_ordered(const char *name)
 	return false;
 }
 
+static struct cc_options find_options(struct question question)
+{
+	const struct cc_choice none = { .algorithm = CC_ALGORITHMS };
+	struct cc_options options = { choose(&question, false, false),
+				      { none, none },
+				      { none, none } };
+
+	if (!zero_copy_wins(question.machine, question.bytes))
+		return options;
+	for (int in_place = 0; in_place < 2; in_place++) {
+		question.read_only = false;
+		options.zero_copy[in_place] = choose(&question, true, in_place);
+		question.read_only = true;
+		options.read_only[in_place] = choose(&question, true, in_place);
+	}
+	return options;
+}
+
 void cc_table_fill(struct cc_table *table, const struct cc_machine *machine,
 		   const struct cc_workload workloads[CC_ALGORITHMS], const char *forced,
 		   bool deterministic)
 {
-	const struct cc_choice none = { .algorithm = CC_ALGORITHMS };
-
 	for (int arithmetic = 0; arithmetic < CC_ARITHMETICS; arithmetic++) {
 		struct question question = { machine, workloads, forced, arithmetic,
 					     .need_order = arithmetic != CC_INTEGERS };
@@ -170,15 +188,8 @@ void cc_table_fill(struct cc_table *table, const struct cc_machine *machine,
 		    (deterministic || arithmetic == CC_QUANTIZED))
 			question.forced = NULL;
 		for (int size_class = 0; size_class < CC_SIZE_CLASSES; size_class++) {
-			struct cc_options *options = &table->options[arithmetic][size_class];
-
 			question.bytes = (size_t)1 << size_class;
-			*options = (struct cc_options){ choose(&question, false, false),
-							{ none, none } };
-			if (!zero_copy_wins(machine, question.bytes))
-				continue;
-			options->zero_copy[false] = choose(&question, true, false);
-			options->zero_copy[true] = choose(&question, true, true);
+			table->options[arithmetic][size_class] = find_options(question);
 		}
 	}
 }

@@ -52,6 +52,8 @@ struct cc_options {
 	struct cc_choice staged;
 	/* If all ranks' buffers are in windows; by whether any rank works in place. */
 	struct cc_choice zero_copy[2];
+	/* Likewise, if peers may only read some of them. */
+	struct cc_choice read_only[2];
 };
 
 struct cc_table {

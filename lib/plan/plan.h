@@ -63,6 +63,7 @@ struct cc_algorithm {
 	bool swaps; /* slots change hands after each slice */
 	bool both_lanes; /* it runs on one plane, with the slots of two */
 	bool out_of_place; /* wrong if any rank's input is its output */
+	bool writes_peers; /* it stores into their buffers */
 };
 
 enum cc_algorithm_id {
@@ -73,6 +74,7 @@ enum cc_algorithm_id {
 	CC_TWO_SHOT,
 	CC_TWO_SHOT_SWAPPING,
 	CC_TWO_SHOT_ZERO_COPY,
+	CC_TWO_SHOT_PULLING,
 	CC_RING,
 	CC_RING_ZERO_COPY,
 	CC_HALVING_DOUBLING,

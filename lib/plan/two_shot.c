@@ -16,6 +16,20 @@ static struct cc_place result_box(const struct cc_plan *plan, unsigned int from,
 	return cc_outbox(plan, to, from);
 }
 
+static void add_fold(struct cc_plan *plan)
+{
+	unsigned int me = plan->rank;
+
+	cc_add_task(plan, CC_REDUCE_INLINE, me, true);
+	for (unsigned int rank = 0; rank < plan->nranks; rank++) {
+		if (rank == me)
+			cc_add_own(plan, cc_input(me));
+		else
+			cc_add_received(plan, cc_offered(plan, rank, me));
+	}
+	cc_add_destination(plan, cc_output(me));
+}
+
 void cc_build_two_shot(struct cc_plan *plan)
 {
 	unsigned int me = plan->rank, n = plan->nranks;
@@ -25,14 +39,7 @@ void cc_build_two_shot(struct cc_plan *plan)
 		cc_add_offer(plan, (me + step) % n);
 	cc_add_barrier(plan);
 
-	cc_add_task(plan, CC_REDUCE_INLINE, me, true);
-	for (unsigned int rank = 0; rank < n; rank++) {
-		if (rank == me)
-			cc_add_own(plan, cc_input(me));
-		else
-			cc_add_received(plan, cc_offered(plan, rank, me));
-	}
-	cc_add_destination(plan, cc_output(me));
+	add_fold(plan);
 	for (unsigned int step = 1; step < n; step++)
 		cc_add_destination(plan, result_box(plan, me, (me + step) % n));
 
@@ -44,4 +51,24 @@ void cc_build_two_shot(struct cc_plan *plan)
 		cc_add_received(plan, result_box(plan, chunk, me));
 		cc_add_destination(plan, cc_output(me));
 	}
+}
+
+/* Zero-copy that only reads the peers' buffers: each rank fetches the others' results itself. */
+void cc_build_two_shot_pulling(struct cc_plan *plan)
+{
+	unsigned int me = plan->rank, n = plan->nranks;
+
+	plan->nchunks = n;
+	cc_add_barrier(plan);
+	add_fold(plan);
+	cc_add_barrier(plan);
+	for (unsigned int step = 1; step < n; step++) {
+		unsigned int chunk = (me + step) % n;
+
+		cc_add_task(plan, CC_MEMCPY, chunk, true);
+		cc_add_received(plan, cc_output(chunk));
+		cc_add_destination(plan, cc_output(me));
+	}
+	/* The caller may change its output as soon as the call returns. */
+	cc_add_barrier(plan);
 }

@@ -4,6 +4,25 @@
 
 #include "transport/transport.h"
 
+void cc_enter_board(struct cc_transport *transport, const struct cc_host *host)
+{
+	struct cc_member *self = cc_member(transport, transport->rank);
+
+	self->process = transport->process;
+	self->host = *host;
+	self->finished = transport->board->origin;
+	self->entered.turn = transport->board->origin;
+	/* Pairs with the acquire in cc_presence(). */
+	smp_store_release(&self->presence, CC_PRESENT);
+}
+
+void cc_leave_board(struct cc_transport *transport)
+{
+	/* Pairs with the acquire in cc_presence(). */
+	smp_store_release(&cc_member(transport, transport->rank)->presence, CC_LEFT);
+	cc_wake_all(transport);
+}
+
 void cc_wake_all(struct cc_transport *transport)
 {
 	/* Orders the news before the sleep flags. Pairs with the barrier in doze(). */

@@ -36,6 +36,7 @@ enum cc_presence {
 struct cc_member {
 	/* Read by every ringer, so it stays in their caches until this rank sleeps. */
 	uint32_t sleeping __aligned(CC_APART);
+	uint32_t sleeps_in_module; /* and not on the futex above */
 
 	/* Written in every call, and read only by peers that have waited long. */
 	struct cc_signature entered __aligned(CC_APART);
@@ -82,7 +83,7 @@ static inline int cc_failure_errno(uint64_t failure)
 
 static inline enum cc_presence cc_presence(const struct cc_member *member)
 {
-	/* Pairs with the releases in cc_shm_enter() and shm_leave(). */
+	/* Pairs with the releases in cc_enter_board() and cc_leave_board(). */
 	return smp_load_acquire(&member->presence);
 }
 

@@ -17,57 +17,9 @@
 #include "base/memfd.h"
 #include "transport/shm.h"
 
-/* A rank's slots in one lane. Larger slots gain nothing, and smaller ones cost doorbells. */
-#define LANE_BUDGET (512 * CC_KIB)
-#define LARGEST_SLOT (32 * CC_KIB)
-/* Keeps the slots that one fold reads out of each other's cache sets. */
-#define SLOT_SKEW 256
-#define SECTION_ALIGN (4 * CC_KIB)
-
-static const struct cc_transport_ops shm_ops;
-
 /* Under the process lock. A forked child finds another process's token, and starts anew. */
 static LIST_HEAD(, cc_segment) segments;
 static uint64_t segments_process;
-
-static size_t carve(size_t *used, size_t bytes)
-{
-	size_t offset = *used;
-
-	*used += align_up(bytes, SECTION_ALIGN);
-	return offset;
-}
-
-/* Finds the sections of the memory at @base; with NULL, only their sizes. */
-static void lay_out(struct cc_transport *transport, char *base)
-{
-	size_t n = transport->nranks, used = 0, mail, bells, notices, slots;
-
-	transport->slot_bytes = min_size(rounddown_pow_of_two(LANE_BUDGET / n), LARGEST_SLOT);
-	transport->slot_stride = transport->slot_bytes + SLOT_SKEW;
-	transport->lane_stride = n * (n + 1) * transport->slot_stride;
-	carve(&used, sizeof(struct cc_board) + n * sizeof(struct cc_member));
-	mail = carve(&used, n * (n + 1) * sizeof(struct cc_mail));
-	bells = carve(&used, n * n * sizeof(struct cc_bells));
-	notices = carve(&used, n * 2 * CC_NOTICE_BYTES);
-	slots = carve(&used, CC_LANES * transport->lane_stride);
-	transport->shared_bytes = used;
-	if (!base)
-		return;
-	transport->board = (struct cc_board *)base;
-	transport->mail = (struct cc_mail *)(base + mail);
-	transport->bells = (struct cc_bells *)(base + bells);
-	transport->notices = base + notices;
-	transport->slots = base + slots;
-}
-
-size_t cc_shm_bytes(unsigned int nranks)
-{
-	struct cc_transport sized = { .nranks = nranks };
-
-	lay_out(&sized, NULL);
-	return sized.shared_bytes;
-}
 
 static struct cc_segment *find_segment(uint64_t key)
 {
@@ -93,10 +45,10 @@ static void free_segment(struct cc_segment *segment)
 static void use_segment(struct cc_transport *transport, struct cc_segment *segment)
 {
 	segment->users++;
-	transport->ops = &shm_ops;
+	transport->ops = &cc_shm_ops;
 	transport->private_data = segment;
 	transport->process = cc_process_token;
-	lay_out(transport, segment->base);
+	cc_lay_out(transport, segment->base);
 }
 
 /* Takes over the descriptors, even if it fails. The process lock is held. */
@@ -119,7 +71,7 @@ static int add_segment(struct cc_transport *transport, uint64_t key, const int f
 	if (failed)
 		err = cc_system_error("keep a communicator's descriptors");
 	else
-		err = cc_memfd_map(segment->memory.fd, 0, cc_shm_bytes(transport->nranks),
+		err = cc_memfd_map(segment->memory.fd, 0, cc_shared_bytes(transport->nranks),
 				   &segment->base);
 	if (err) {
 		free_segment(segment);
@@ -137,7 +89,7 @@ static int create_locked(struct cc_transport *transport, uint64_t key, bool othe
 
 	while (find_segment(key))
 		key++;
-	fds[0] = cc_memfd_create("collcomm", cc_shm_bytes(transport->nranks));
+	fds[0] = cc_memfd_create("collcomm", cc_shared_bytes(transport->nranks));
 	if (fds[0] < 0)
 		return fds[0];
 	if (other_processes && socketpair(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, fds + 1)) {
@@ -150,7 +102,6 @@ static int create_locked(struct cc_transport *transport, uint64_t key, bool othe
 
 int cc_shm_create(struct cc_transport *transport, uint32_t origin, bool other_processes)
 {
-	size_t n = transport->nranks;
 	uint64_t key;
 	int err = cc_random(&key, sizeof(key));
 
@@ -159,16 +110,9 @@ int cc_shm_create(struct cc_transport *transport, uint32_t origin, bool other_pr
 	cc_process_lock();
 	err = create_locked(transport, key, other_processes);
 	cc_process_unlock();
-	/* With the usual origin these pages are left for their owners to touch first. */
-	if (err || !origin)
-		return err;
-	transport->board->origin = origin;
-	transport->board->probes = origin;
-	for (size_t i = 0; i < n * (n + 1); i++)
-		transport->mail[i].stamp = origin;
-	for (size_t i = 0; i < n * n * CC_LANES; i++)
-		transport->bells[i / CC_LANES].lane[i % CC_LANES] = origin;
-	return 0;
+	if (!err)
+		cc_start_counters(transport, origin);
+	return err;
 }
 
 int cc_shm_receive(struct cc_transport *transport, uint64_t key, int socket)
@@ -219,16 +163,9 @@ static int life_lock(struct cc_transport *transport, int command, short type, un
 
 int cc_shm_enter(struct cc_transport *transport, const struct cc_host *host)
 {
-	struct cc_member *self = cc_member(transport, transport->rank);
-
 	if (life_lock(transport, F_SETLK, F_WRLCK, transport->rank) < 0)
 		return cc_system_error("lock shared memory");
-	self->process = transport->process;
-	self->host = *host;
-	self->finished = transport->board->origin;
-	self->entered.turn = transport->board->origin;
-	/* Pairs with the acquire in cc_presence(). */
-	smp_store_release(&self->presence, CC_PRESENT);
+	cc_enter_board(transport, host);
 	return 0;
 }
 
@@ -257,16 +194,11 @@ static void shm_wake(struct cc_transport *transport, unsigned int peer)
 	syscall(SYS_futex, &cc_member(transport, peer)->sleeping, FUTEX_WAKE, 1, NULL, NULL, 0);
 }
 
-static void shm_leave(struct cc_transport *transport)
+void cc_shm_release(struct cc_transport *transport)
 {
 	struct cc_segment *segment = transport->private_data;
 	bool inherited = transport->process != cc_process_token;
 
-	if (!inherited) {
-		/* Pairs with the acquire in cc_presence(). */
-		smp_store_release(&cc_member(transport, transport->rank)->presence, CC_LEFT);
-		cc_wake_all(transport);
-	}
 	cc_process_lock();
 	if (!--segment->users) {
 		if (!inherited) {
@@ -279,7 +211,14 @@ static void shm_leave(struct cc_transport *transport)
 	transport->ops = NULL;
 }
 
-static const struct cc_transport_ops shm_ops = {
+static void shm_leave(struct cc_transport *transport)
+{
+	if (transport->process == cc_process_token)
+		cc_leave_board(transport);
+	cc_shm_release(transport);
+}
+
+const struct cc_transport_ops cc_shm_ops = {
 	.name = "shm",
 	.sleep = shm_sleep,
 	.wake = shm_wake,

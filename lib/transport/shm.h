@@ -21,6 +21,8 @@ struct cc_segment {
 	struct cc_fd bus_out;
 };
 
+extern const struct cc_transport_ops cc_shm_ops;
+
 /* These three give a transport its memory. They expect its rank and nranks to be set. */
 int cc_shm_create(struct cc_transport *transport, uint32_t origin, bool other_processes);
 int cc_shm_receive(struct cc_transport *transport, uint64_t key, int socket);
@@ -33,10 +35,10 @@ int cc_shm_send(const struct cc_transport *transport, int socket);
 /* From here on peers see this rank as present, and will notice its death. */
 int cc_shm_enter(struct cc_transport *transport, const struct cc_host *host);
 
-/* The memory that @nranks ranks share. */
-size_t cc_shm_bytes(unsigned int nranks);
+/* Lets go of the memory, for a rank that has left the board. */
+void cc_shm_release(struct cc_transport *transport);
 
-void cc_shm_window_hold(struct cc_window *window);
+void cc_shm_window_hold(struct cc_transport *transport, struct cc_window *window, bool for_others);
 int cc_shm_window_publish(struct cc_transport *transport, struct cc_window *window);
 int cc_shm_window_import(struct cc_transport *transport, struct cc_window_view *view,
 			 const struct cc_window_part *part);

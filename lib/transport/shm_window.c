@@ -121,7 +121,7 @@ int cc_shm_free(void *ptr)
 	return 0;
 }
 
-void cc_shm_window_hold(struct cc_window *window)
+void cc_shm_window_hold(struct cc_transport *transport, struct cc_window *window, bool for_others)
 {
 	const struct allocation *allocation;
 	struct window_list *list;
@@ -130,7 +130,7 @@ void cc_shm_window_hold(struct cc_window *window)
 	list = own_windows();
 	LIST_INSERT_HEAD(list, window, held);
 	allocation = find_allocation(window->own.address, window->own.size);
-	if (allocation) {
+	if (allocation && for_others) {
 		window->own.offset = window->own.address - allocation->base;
 		window->own.publishes = true;
 		window->fd = allocation->fd;

@@ -37,6 +37,7 @@ struct cc_window_part {
 	uint64_t size;
 	uint64_t offset; /* in the memory that it will publish */
 	uint64_t publishes;
+	uint64_t handle; /* not 0: it is pinned instead, and peers map it by this */
 };
 
 struct cc_window_view {
@@ -51,10 +52,25 @@ struct cc_window {
 	bool reachable; /* every rank has a view of every part */
 	struct cc_window_part own;
 	int fd; /* of the memory that this rank publishes */
+	const uint8_t *mark; /* of a pinned part: set if its address may have other pages now */
 	LIST_ENTRY(cc_window) held; /* among the windows of this process */
 	struct cc_window_view *views; /* by rank */
 };
 
+/* Whole pages round a buffer that was never registered, which peers may read for now. */
+struct cc_loan {
+	uint64_t handle; /* 0: none */
+	uintptr_t start; /* in the lender's process */
+	uint64_t size;
+	uint64_t slot; /* a later loan in the same slot replaces it */
+};
+
+struct cc_span {
+	const char *start;
+	size_t size;
+};
+
+struct cc_kmod;
 struct cc_transport;
 
 struct cc_transport_ops {
@@ -67,19 +83,44 @@ struct cc_transport_ops {
 	/* Frees all. In a forked child it touches nothing of the parent's. */
 	void (*leave)(struct cc_transport *transport);
 
-	/* Holds this rank's part of a window, and adds to it how peers can get at it. */
-	void (*window_hold)(struct cc_window *window);
+	/* Holds this rank's part of a window. If @for_others, adds to it how they can get at it. */
+	void (*window_hold)(struct cc_transport *transport, struct cc_window *window,
+			    bool for_others);
 	/* One rank at a time publishes its part; the others import it; it then withdraws it. */
 	int (*window_publish)(struct cc_transport *transport, struct cc_window *window);
 	int (*window_import)(struct cc_transport *transport, struct cc_window_view *view,
 			     const struct cc_window_part *part);
 	void (*window_withdraw)(struct cc_transport *transport);
 	void (*window_release)(struct cc_transport *transport, struct cc_window *window);
+
+	/* The rest are NULL in a transport that pins nothing. None of them sets the last error. */
+	bool (*window_map)(struct cc_transport *transport, struct cc_window_view *view,
+			   const struct cc_window_part *part);
+	void (*window_unpin)(struct cc_transport *transport, struct cc_window *window);
+	/* Whether a marked part is still the memory at its address. */
+	bool (*window_verify)(struct cc_transport *transport, const struct cc_window *window);
+	/* Whether some rank's pinned memory may have gone with it, leaving zeros in its place. */
+	bool (*pins_lost)(struct cc_transport *transport);
+
+	/* Lends what it can of a call's two buffers. An empty span needs no loan. */
+	void (*lend)(struct cc_transport *transport, const struct cc_span spans[2],
+		     struct cc_loan loans[2]);
+	/*
+	 * Returns where @rank's loan starts in this process, or NULL. Sets *@is_new for the first
+	 * sight of it. All ranks borrow all loans, their own too, so they agree on which are new.
+	 */
+	char *(*borrow)(struct cc_transport *transport, unsigned int rank,
+			const struct cc_loan *loan, bool *is_new);
+	/* After some rank could not borrow: forgets all that was, and lends nothing for a while. */
+	void (*forget_loans)(struct cc_transport *transport);
 };
 
 struct cc_transport {
 	const struct cc_transport_ops *ops; /* NULL until it has memory */
-	void *private_data;
+	void *private_data; /* shm's; NULL if the memory is the module's */
+	struct cc_kmod *kmod;
+	uint64_t pinned_bytes;
+	uint64_t pins;
 	uint64_t process; /* the token of the process that made it */
 	unsigned int rank;
 	unsigned int nranks;
@@ -116,6 +157,16 @@ static inline void cc_wake_if_waiting(struct cc_transport *transport, unsigned i
 	if ((token == transport->rank + 1 || token == CC_AWAITS_ANY) && xchg(sleeping, CC_AWAKE))
 		transport->ops->wake(transport, peer);
 }
+
+/* The memory that @nranks ranks share. */
+size_t cc_shared_bytes(unsigned int nranks);
+/* Finds the sections of that memory at @base. */
+void cc_lay_out(struct cc_transport *transport, char *base);
+/* For the rank that made it, before any other comes. */
+void cc_start_counters(struct cc_transport *transport, uint32_t origin);
+/* Shows this rank as present, and as gone. */
+void cc_enter_board(struct cc_transport *transport, const struct cc_host *host);
+void cc_leave_board(struct cc_transport *transport);
 
 /* After news on the board. */
 void cc_wake_all(struct cc_transport *transport);

@@ -9,7 +9,7 @@
 #include "base/settings.h"
 #include "command.h"
 #include "share.h"
-#include "transport/shm.h"
+#include "transport/kmod.h"
 
 #define HUGE_PAGES_FILE "/sys/kernel/mm/transparent_hugepage/shmem_enabled"
 #define LABEL "  %-22s "
@@ -42,13 +42,43 @@ static void print_cpu(const struct cc_host *host)
 			printf("%s%s", isa->kernels->name, isa[1].kernels ? " " : "\n");
 }
 
-static void print_transports(const char *fault)
+/* Returns whether the module can be used. */
+static bool print_kmod(const struct cc_job *job, struct collcomm_query *offer)
 {
-	puts("\nTransports");
-	printf(LABEL "%s%s\n", "shm", fault ? "off: " : "on: sealed memfds and futexes",
-	       fault ?: "");
-	printf(LABEL "off: not in this version, which runs on one host with no module\n",
-	       "kmod, verbs, tcp");
+	struct cc_transport transport = { .nranks = 1 };
+	struct cc_kmod_key key;
+	int err = cc_open_kmod(job, &transport) ?: cc_kmod_create(&transport, &key);
+
+	if (err) {
+		printf(LABEL "off: %s\n", "kmod", cc_error_text());
+	} else {
+		*offer = transport.kmod->offer;
+		printf(LABEL "on: " CC_KMOD_DEVICE ", ABI %u; DMA channels: %u\n", "kmod",
+		       offer->out_abi, offer->out_channels);
+	}
+	cc_kmod_close(&transport);
+	return !err;
+}
+
+/* Returns whether ranks could meet and share memory. */
+static bool print_shm(struct cc_job *job)
+{
+	struct collcomm_config alone = COLLCOMM_CONFIG_INIT;
+	struct collcomm_comm *comm;
+	int err;
+
+	alone.root = 0;
+	alone.transports = "shm";
+	err = collcomm_init_all(&comm, 1, &alone) ?: cc_try_meeting(job);
+	collcomm_destroy(comm);
+	if (err)
+		printf(LABEL "off: %s\n", "shm", collcomm_last_error());
+	else if (!job->allows_shm)
+		printf(LABEL "off: COLLCOMM_TRANSPORTS leaves it out; add it, or unset that\n",
+		       "shm");
+	else
+		printf(LABEL "on: sealed memfds and futexes\n", "shm");
+	return !err;
 }
 
 static void print_arithmetic(const struct cc_kernels *used)
@@ -93,7 +123,37 @@ static void print_huge_pages(void)
 		puts("on");
 }
 
-static void print_fast_paths(const struct cc_config *config)
+/* @offer is NULL without the module. */
+static void print_pinning(const struct cc_job *job, const struct collcomm_query *offer)
+{
+	static const char advice[] =
+		"raise ulimit -l: join the group collcomm, or give the container --ulimit memlock=-1";
+	size_t budget = offer ? cc_kmod_cache_budget(offer, job->pin_cache_bytes) : 0;
+
+	printf(LABEL, "zero-copy from malloc");
+	if (!offer)
+		puts("off: it needs kmod; without that, allocate with collcomm_mem_alloc()");
+	else if (offer->out_pin_limit == UINT64_MAX)
+		puts("on: for large buffers that are registered");
+	else if (offer->out_pin_limit < CC_MIB)
+		printf("off: RLIMIT_MEMLOCK is %llu KiB; %s\n", offer->out_pin_limit / CC_KIB,
+		       advice);
+	else
+		printf("on up to RLIMIT_MEMLOCK, %llu MiB; for more, %s\n",
+		       offer->out_pin_limit / CC_MIB, advice);
+	printf(LABEL, "pinning reused buffers");
+	if (!offer)
+		puts("off: it needs kmod");
+	else if (!job->pin_cache_bytes)
+		puts("off: COLLCOMM_PIN_CACHE_MB is 0; unset it");
+	else if (budget < CC_MIB)
+		printf("off: it takes half of RLIMIT_MEMLOCK at most; %s\n", advice);
+	else
+		printf("on up to %zu MiB a process; for more, %s\n", budget / CC_MIB,
+		       budget < job->pin_cache_bytes ? advice : "raise COLLCOMM_PIN_CACHE_MB");
+}
+
+static void print_fast_paths(const struct cc_config *config, const struct collcomm_query *offer)
 {
 	puts("\nFast paths");
 	print_arithmetic(config->kernels);
@@ -105,8 +165,7 @@ static void print_fast_paths(const struct cc_config *config)
 	print_spinning(&config->job.host);
 	printf(LABEL "on: for large buffers from collcomm_mem_alloc() that are registered\n",
 	       "zero-copy");
-	printf(LABEL "off: peers cannot map it; allocate with collcomm_mem_alloc() instead\n",
-	       "zero-copy from malloc");
+	print_pinning(&config->job, offer);
 	print_huge_pages();
 	printf(LABEL "%s\n", "binding by topology",
 	       sharing_knows_topology ?
@@ -135,9 +194,10 @@ static void print_limits(const struct cc_config *config)
 	printf(LABEL, "shared memory a rank");
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
 		printf("%s%zu KiB at %u ranks", i ? ", " : "at most ",
-		       cc_shm_bytes(sizes[i]) / sizes[i] / CC_KIB, sizes[i]);
+		       cc_shared_bytes(sizes[i]) / sizes[i] / CC_KIB, sizes[i]);
 	putchar('\n');
-	print_limit("open files", RLIMIT_NOFILE, "a communicator holds 3, and an allocation 1");
+	print_limit("open files", RLIMIT_NOFILE,
+		    "a communicator holds 3, a rank on kmod 1 more, and an allocation 1");
 	print_limit("file size", RLIMIT_FSIZE, "shared memory counts as a file");
 	if (host->quota_millicpus)
 		printf(LABEL "%.2f CPUs\n", "CPU quota", host->quota_millicpus / 1000.0);
@@ -166,10 +226,9 @@ static void print_settings(void)
 int info_command(int argc, char **argv)
 {
 	static const struct option options[] = { { "help", no_argument, NULL, 'h' }, {} };
-	struct collcomm_config alone = COLLCOMM_CONFIG_INIT;
-	struct collcomm_comm *comm;
+	struct collcomm_query offer;
 	struct cc_config config;
-	int err;
+	bool can_meet, has_kmod;
 
 	next_option(argc, argv, "", options, help);
 	if (optind < argc)
@@ -182,12 +241,12 @@ int info_command(int argc, char **argv)
 		return 1;
 	}
 	print_cpu(&config.job.host);
-	alone.root = 0;
-	err = collcomm_init_all(&comm, 1, &alone) ?: cc_try_meeting(&config.job);
-	print_transports(err ? collcomm_last_error() : NULL);
-	collcomm_destroy(comm);
-	print_fast_paths(&config);
+	puts("\nTransports");
+	can_meet = print_shm(&config.job);
+	has_kmod = print_kmod(&config.job, &offer);
+	printf(LABEL "off: not in this version, which runs on one host\n", "verbs, tcp");
+	print_fast_paths(&config, has_kmod ? &offer : NULL);
 	print_limits(&config);
 	print_settings();
-	return err ? 1 : 0;
+	return can_meet && (has_kmod || config.job.allows_shm) ? 0 : 1;
 }

@@ -1,0 +1,314 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Copies: their checks, their order, and how they end. transfer.c moves the bytes. */
+#include <linux/nospec.h>
+#include <linux/sched/task.h>
+#include <linux/slab.h>
+
+#include "compat.h"
+#include "job.h"
+#include "trace.h"
+
+#define WATCHDOG_PERIOD msecs_to_jiffies(50)
+
+/* Only its first job runs. Under the member's lock. */
+struct collcomm_queue {
+	struct list_head jobs;
+	bool broken;
+};
+
+struct collcomm_queue *collcomm_queues_alloc(unsigned int nseats)
+{
+	unsigned int i, count = nseats * COLLCOMM_LIMIT_CONTEXTS;
+	struct collcomm_queue *queues = kvcalloc(count, sizeof(*queues), GFP_KERNEL_ACCOUNT);
+
+	for (i = 0; queues && i < count; i++)
+		INIT_LIST_HEAD(&queues[i].jobs);
+	return queues;
+}
+
+static void free_job(struct kref *ref)
+{
+	struct collcomm_job *job = container_of(ref, struct collcomm_job, ref);
+
+	if (job->task)
+		put_task_struct(job->task);
+	collcomm_member_put(job->member);
+	kfree(job);
+}
+
+void collcomm_job_put(struct collcomm_job *job)
+{
+	kref_put(&job->ref, free_job);
+}
+
+/* The caller holds a lock that keeps the job from being retired, or is its work. */
+void collcomm_job_kick(struct collcomm_job *job)
+{
+	kref_get(&job->ref);
+	if (!queue_work(collcomm_wq, &job->work))
+		refcount_dec(&job->ref.refcount);
+}
+
+static void report(struct collcomm_job *job, int result)
+{
+	lockdep_assert_held(&job->member->lock);
+	job->result = result;
+	WRITE_ONCE(job->reported, true);
+	trace_collcomm_copy_done(job->member, &job->args, result);
+	job->report(job);
+}
+
+/* A later doorbell would claim that this job's bytes have arrived, so the later jobs fail too. */
+static void fail(struct collcomm_job *job, int err)
+{
+	struct collcomm_queue *queue = job->queue;
+
+	lockdep_assert_held(&job->member->lock);
+	if (job->reported)
+		return;
+	queue->broken = true;
+	if (list_empty(&job->in_queue)) {
+		report(job, err);
+		return;
+	}
+	list_for_each_entry_from(job, &queue->jobs, in_queue) {
+		if (job->reported)
+			continue;
+		report(job, err);
+		collcomm_job_kick(job);
+		if (err != -ECANCELED)
+			err = -EPIPE;
+	}
+}
+
+static void release_windows(struct collcomm_job *job)
+{
+	if (job->source.window)
+		collcomm_window_unhold(job->source.window);
+	if (job->destination.window)
+		collcomm_window_unhold(job->destination.window);
+}
+
+static void retire(struct collcomm_job *job)
+{
+	struct collcomm_member *member = job->member;
+	struct list_head *queued = &job->queue->jobs;
+	bool was_first;
+
+	job->retired = true;
+	/* Before the report, so that a caller who then deregisters has its pages back at once. */
+	release_windows(job);
+	spin_lock(&member->lock);
+	if (job->error)
+		fail(job, job->error);
+	was_first = list_is_first(&job->in_queue, queued);
+	list_del(&job->in_queue);
+	list_del(&job->in_member);
+	WRITE_ONCE(member->njobs, member->njobs - 1);
+	if (!job->reported) {
+		if (job->bell.page)
+			collcomm_bell_ring(&job->bell, &member->domain->seats[job->args.peer]);
+		report(job, 0);
+	}
+	if (was_first && !list_empty(queued))
+		collcomm_job_kick(list_first_entry(queued, struct collcomm_job, in_queue));
+	spin_unlock(&member->lock);
+	collcomm_bell_put(&job->bell);
+	collcomm_job_put(job);
+}
+
+/* Runs when the job is first in its queue, or has been reported. */
+static void run_job(struct work_struct *work)
+{
+	struct collcomm_job *job = container_of(work, struct collcomm_job, work);
+
+	if (!job->retired && collcomm_transfer_advance(job))
+		retire(job);
+	collcomm_job_put(job);
+}
+
+static int check_copy(const struct collcomm_copy *args, const struct collcomm_domain *domain)
+{
+	u64 distance = max(args->source_offset, args->destination_offset) -
+		       min(args->source_offset, args->destination_offset);
+
+	if (args->flags & ~(COLLCOMM_COPY_RING | COLLCOMM_COPY_RESUME))
+		return -EOPNOTSUPP;
+	if (args->peer >= domain->nseats || args->context >= COLLCOMM_LIMIT_CONTEXTS ||
+	    !args->timeout_ms || args->timeout_ms > COLLCOMM_LIMIT_COPY_MS ||
+	    (args->bell && !(args->flags & COLLCOMM_COPY_RING)))
+		return -EINVAL;
+	if (args->source == args->destination && distance < args->length)
+		return -EINVAL;
+	return READ_ONCE(domain->status->seats[args->peer]) == COLLCOMM_SEAT_LEFT ? -ECONNRESET : 0;
+}
+
+static int hold_range(struct collcomm_job *job, struct collcomm_cursor *cursor, u64 handle,
+		      u64 offset, u32 right)
+{
+	struct collcomm_window *window = collcomm_window_hold(job->member, handle, right);
+
+	if (IS_ERR(window))
+		return PTR_ERR(window);
+	cursor->window = window;
+	cursor->position = offset_in_page(window->address) + offset;
+	return offset > window->length || job->left > window->length - offset ? -EINVAL : 0;
+}
+
+static int hold_operands(struct collcomm_job *job)
+{
+	const struct collcomm_copy *args = &job->args;
+	int err = 0;
+
+	if (args->length)
+		err = hold_range(job, &job->source, args->source, args->source_offset,
+				 COLLCOMM_RIGHT_COPY_FROM);
+	if (!err && args->length)
+		err = hold_range(job, &job->destination, args->destination,
+				 args->destination_offset, COLLCOMM_RIGHT_COPY_TO);
+	if (!err && args->flags & COLLCOMM_COPY_RING)
+		err = collcomm_bell_get(&job->bell, job->member->domain, args->bell);
+	return err;
+}
+
+static int count_job(struct collcomm_member *member)
+{
+	int err = -EBUSY;
+
+	spin_lock(&member->lock);
+	if (member->njobs < COLLCOMM_LIMIT_COPIES) {
+		WRITE_ONCE(member->njobs, member->njobs + 1);
+		err = 0;
+	}
+	spin_unlock(&member->lock);
+	return err;
+}
+
+/* The caller must start the job, and put it once it has been reported. */
+struct collcomm_job *collcomm_job_create(struct collcomm_call *call,
+					 void (*report_fn)(struct collcomm_job *job))
+{
+	const struct collcomm_copy *args = &call->args.copy;
+	unsigned int queue = args->peer * COLLCOMM_LIMIT_CONTEXTS + args->context;
+	unsigned int nqueues = call->domain->nseats * COLLCOMM_LIMIT_CONTEXTS;
+	struct collcomm_member *member = call->member;
+	int err = check_copy(args, call->domain);
+	struct collcomm_job *job;
+
+	if (err)
+		return ERR_PTR(err);
+	job = kzalloc(sizeof(*job), GFP_KERNEL_ACCOUNT);
+	if (!job)
+		return ERR_PTR(-ENOMEM);
+	job->member = member;
+	job->args = *args;
+	job->left = args->length;
+	err = hold_operands(job) ?: count_job(member);
+	if (err) {
+		collcomm_bell_put(&job->bell);
+		release_windows(job);
+		kfree(job);
+		return ERR_PTR(err);
+	}
+	kref_init(&job->ref);
+	kref_get(&job->ref);
+	kref_get(&member->ref);
+	job->queue = &member->queues[array_index_nospec(queue, nqueues)];
+	job->deadline = jiffies + msecs_to_jiffies(args->timeout_ms);
+	job->report = report_fn;
+	INIT_LIST_HEAD(&job->in_queue);
+	INIT_LIST_HEAD(&job->in_member);
+	INIT_WORK(&job->work, run_job);
+	spin_lock_init(&job->pieces_lock);
+	INIT_LIST_HEAD(&job->returned_pieces);
+	return job;
+}
+
+void collcomm_job_start(struct collcomm_job *job)
+{
+	struct collcomm_member *member = job->member;
+	struct collcomm_queue *queue = job->queue;
+
+	trace_collcomm_copy(member, &job->args, -EINPROGRESS);
+	spin_lock(&member->lock);
+	if (!job->reported && job->args.flags & COLLCOMM_COPY_RESUME)
+		queue->broken = false;
+	if (queue->broken)
+		fail(job, -EPIPE);
+	if (!job->reported) {
+		list_add_tail(&job->in_queue, &queue->jobs);
+		list_add_tail(&job->in_member, &member->jobs);
+		queue_delayed_work(system_wq, &member->watchdog, WATCHDOG_PERIOD);
+	}
+	if (job->reported || list_is_singular(&queue->jobs))
+		collcomm_job_kick(job);
+	spin_unlock(&member->lock);
+}
+
+void collcomm_job_cancel(struct collcomm_job *job)
+{
+	spin_lock(&job->member->lock);
+	fail(job, -ECANCELED);
+	spin_unlock(&job->member->lock);
+}
+
+void collcomm_copy_cancel_all(struct collcomm_member *member)
+{
+	struct collcomm_job *job;
+
+	spin_lock(&member->lock);
+	list_for_each_entry(job, &member->jobs, in_member)
+		fail(job, -ECANCELED);
+	spin_unlock(&member->lock);
+}
+
+/* Twice running, so that an exec that fails at once cancels nothing. */
+static bool is_orphan(struct collcomm_job *job)
+{
+	bool was_leaving = job->task_was_leaving;
+
+	job->task_was_leaving = job->task && collcomm_task_is_leaving(job->task);
+	return was_leaving && job->task_was_leaving;
+}
+
+/* Not on collcomm_wq, where long copies could keep it waiting. */
+void collcomm_copy_watchdog(struct work_struct *work)
+{
+	struct collcomm_member *member = container_of(work, struct collcomm_member, watchdog.work);
+	struct collcomm_job *job;
+	bool watching = false;
+
+	spin_lock(&member->lock);
+	list_for_each_entry(job, &member->jobs, in_member) {
+		if (time_after(jiffies, job->deadline))
+			fail(job, -ETIMEDOUT);
+		else if (is_orphan(job))
+			fail(job, -ECANCELED);
+		watching |= !job->reported;
+	}
+	if (watching)
+		queue_delayed_work(system_wq, &member->watchdog, WATCHDOG_PERIOD);
+	spin_unlock(&member->lock);
+}
+
+static void report_to_ioctl(struct collcomm_job *job)
+{
+	complete(&job->done);
+}
+
+int collcomm_copy_ioctl(struct collcomm_call *call)
+{
+	struct collcomm_job *job = collcomm_job_create(call, report_to_ioctl);
+	int result;
+
+	if (IS_ERR(job))
+		return PTR_ERR(job);
+	init_completion(&job->done);
+	collcomm_job_start(job);
+	/* A copy cannot be restarted, so other signals must wait for it. */
+	if (wait_for_completion_state(&job->done, TASK_KILLABLE | TASK_FREEZABLE))
+		collcomm_job_cancel(job);
+	result = job->result;
+	collcomm_job_put(job);
+	return result;
+}

@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A domain is the members that may reach each other's windows and doorbells. */
+#include <linux/file.h>
+#include <linux/hashtable.h>
+#include <linux/nospec.h>
+#include <linux/pagemap.h>
+#include <linux/random.h>
+#include <linux/shmem_fs.h>
+#include <linux/slab.h>
+
+#include "internal.h"
+#include "trace.h"
+
+/* Above the fixed offsets for mmap(). */
+#define FIRST_HANDLE SZ_16M
+
+static_assert(sizeof(struct collcomm_domain_status) <= PAGE_SIZE);
+
+static DEFINE_MUTEX(domains_lock); /* guards the table, and a member's entering a domain */
+static DEFINE_HASHTABLE(domains, 8);
+
+static void free_domain(struct kref *ref)
+{
+	struct collcomm_domain *domain = container_of(ref, struct collcomm_domain, ref);
+
+	mutex_lock(&domains_lock);
+	hash_del(&domain->hashed);
+	mutex_unlock(&domains_lock);
+	if (domain->memory)
+		fput(domain->memory);
+	free_page((unsigned long)domain->status);
+	xa_destroy(&domain->windows);
+	mutex_destroy(&domain->lock);
+	kvfree(domain);
+}
+
+void collcomm_domain_put(struct collcomm_domain *domain)
+{
+	kref_put(&domain->ref, free_domain);
+}
+
+static struct collcomm_domain *alloc_domain(unsigned int nseats, size_t memory_bytes)
+{
+	struct collcomm_domain *domain;
+	struct file *memory;
+	unsigned int seat;
+
+	domain = kvzalloc(struct_size(domain, seats, nseats), GFP_KERNEL_ACCOUNT);
+	if (!domain)
+		return ERR_PTR(-ENOMEM);
+	kref_init(&domain->ref);
+	get_random_bytes(domain->key, sizeof(domain->key));
+	xa_init_flags(&domain->windows, XA_FLAGS_ACCOUNT);
+	atomic64_set(&domain->next_handle, FIRST_HANDLE);
+	mutex_init(&domain->lock);
+	spin_lock_init(&domain->status_lock);
+	domain->nseats = nseats;
+	for (seat = 0; seat < nseats; seat++)
+		init_waitqueue_head(&domain->seats[seat].waiters);
+	domain->status = (void *)get_zeroed_page(GFP_KERNEL_ACCOUNT);
+	memory = domain->status ? shmem_file_setup("collcomm", memory_bytes, VM_NORESERVE) :
+				  ERR_PTR(-ENOMEM);
+	if (IS_ERR(memory)) {
+		collcomm_domain_put(domain);
+		return ERR_CAST(memory);
+	}
+	/* Not movable: a wait holds its doorbell's page for as long as it lasts. */
+	mapping_set_gfp_mask(memory->f_mapping, GFP_HIGHUSER);
+	domain->memory = memory;
+	return domain;
+}
+
+static int claim_seat(struct collcomm_domain *domain, unsigned int seat)
+{
+	int err = 0;
+
+	lockdep_assert_held(&domains_lock);
+	spin_lock(&domain->status_lock);
+	if (hash_hashed(&domain->hashed) && !domain->present) {
+		err = -ENOENT;
+	} else if (domain->status->seats[seat] != COLLCOMM_SEAT_EMPTY) {
+		err = -EBUSY;
+	} else {
+		WRITE_ONCE(domain->status->seats[seat], COLLCOMM_SEAT_TAKEN);
+		domain->present++;
+	}
+	spin_unlock(&domain->status_lock);
+	return err;
+}
+
+/* Takes over the caller's reference to @domain, and publishes it if it is new. */
+static int take_seat(struct collcomm_call *call, struct collcomm_domain *domain, unsigned int seat)
+{
+	struct collcomm_queue *queues = collcomm_queues_alloc(domain->nseats);
+	struct collcomm_member *member = call->member;
+	int err = queues ? collcomm_respond(call) : -ENOMEM;
+
+	if (err)
+		goto err_free;
+	mutex_lock(&domains_lock);
+	err = member->domain ? -EISCONN : claim_seat(domain, seat);
+	if (err)
+		goto err_unlock;
+	if (!hash_hashed(&domain->hashed))
+		hash_add(domains, &domain->hashed, domain->key[0]);
+	member->seat = seat;
+	member->queues = queues;
+	/* Pairs with the acquire in collcomm_member_domain(). */
+	smp_store_release(&member->domain, domain);
+	mutex_unlock(&domains_lock);
+	trace_collcomm_join(member);
+	return 0;
+
+err_unlock:
+	mutex_unlock(&domains_lock);
+err_free:
+	kvfree(queues);
+	collcomm_domain_put(domain);
+	return err;
+}
+
+int collcomm_domain_create(struct collcomm_call *call)
+{
+	struct collcomm_create *args = &call->args.create;
+	struct collcomm_domain *domain;
+
+	if (args->flags)
+		return -EOPNOTSUPP;
+	if (args->seats > COLLCOMM_LIMIT_MEMBERS || args->seat >= args->seats ||
+	    !args->memory_bytes || args->memory_bytes > COLLCOMM_LIMIT_MEMORY_BYTES)
+		return -EINVAL;
+	domain = alloc_domain(args->seats, PAGE_ALIGN(args->memory_bytes));
+	if (IS_ERR(domain))
+		return PTR_ERR(domain);
+	domain->user = call->member->user;
+	memcpy(args->out_key, domain->key, sizeof(args->out_key));
+	return take_seat(call, domain, args->seat);
+}
+
+static struct collcomm_domain *find_domain(kuid_t user, const u64 *key)
+{
+	struct collcomm_domain *domain;
+
+	mutex_lock(&domains_lock);
+	hash_for_each_possible(domains, domain, hashed, key[0]) {
+		/* In one test, so that the time does not tell which half is right. */
+		u64 difference = (domain->key[0] ^ key[0]) | (domain->key[1] ^ key[1]);
+
+		if (uid_eq(domain->user, user) && !difference && kref_get_unless_zero(&domain->ref))
+			break;
+	}
+	mutex_unlock(&domains_lock);
+	return domain;
+}
+
+int collcomm_domain_join(struct collcomm_call *call)
+{
+	struct collcomm_join *args = &call->args.join;
+	struct collcomm_domain *domain;
+
+	if (args->flags)
+		return -EOPNOTSUPP;
+	domain = find_domain(call->member->user, args->key);
+	if (!domain)
+		return -ENOENT;
+	if (args->seat >= domain->nseats) {
+		collcomm_domain_put(domain);
+		return -EINVAL;
+	}
+	args->out_seats = domain->nseats;
+	args->out_memory_bytes = i_size_read(file_inode(domain->memory));
+	return take_seat(call, domain, array_index_nospec(args->seat, domain->nseats));
+}
+
+void collcomm_domain_leave(struct collcomm_domain *domain, unsigned int seat)
+{
+	struct collcomm_domain_status *status = domain->status;
+
+	spin_lock(&domain->status_lock);
+	domain->present--;
+	WRITE_ONCE(status->seats[seat], COLLCOMM_SEAT_LEFT);
+	/* Pairs with the acquire by which user space reads the count. */
+	smp_store_release(&status->departures, status->departures + 1);
+	spin_unlock(&domain->status_lock);
+	for (seat = 0; seat < domain->nseats; seat++)
+		wake_up_interruptible_all(&domain->seats[seat].waiters);
+}

@@ -1,0 +1,264 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Moves a job's bytes: in pieces by DMA engines, and what they cannot take by the CPU. */
+#include <linux/dma-mapping.h>
+#include <linux/highmem.h>
+#include <linux/slab.h>
+
+#include "job.h"
+#include "trace.h"
+
+/* Small enough that a large copy spreads over the channels. */
+#define MAX_PIECE SZ_256K
+#define MAX_PIECES_IN_FLIGHT 16
+/* The CPU copies about this much before other jobs get a turn. */
+#define CPU_TURN SZ_4M
+/* Neighbouring pieces may share a cache line, so they are synchronized apart from their mapping. */
+#define MAP_ATTRS (DMA_ATTR_SKIP_CPU_SYNC | DMA_ATTR_NO_WARN)
+
+struct collcomm_piece {
+	struct list_head link;
+	struct collcomm_job *job;
+	struct collcomm_channel *channel;
+	dma_addr_t source;
+	dma_addr_t destination;
+	size_t length;
+	bool failed;
+};
+
+static struct page *cursor_page(const struct collcomm_cursor *cursor)
+{
+	return cursor->window->pages[cursor->position >> PAGE_SHIFT];
+}
+
+static size_t cursor_offset(const struct collcomm_cursor *cursor)
+{
+	return offset_in_page(cursor->position);
+}
+
+/* How many of the next @most bytes, which are in the window, are physically contiguous. */
+static size_t contiguous(const struct collcomm_cursor *cursor, size_t most)
+{
+	struct page **pages = &cursor->window->pages[cursor->position >> PAGE_SHIFT];
+	size_t length = PAGE_SIZE - cursor_offset(cursor);
+
+	for (; length < most && page_to_pfn(pages[1]) == page_to_pfn(pages[0]) + 1; pages++)
+		length += PAGE_SIZE;
+	return min(length, most);
+}
+
+static void move_on(struct collcomm_job *job, size_t length)
+{
+	job->source.position += length;
+	job->destination.position += length;
+	job->left -= length;
+}
+
+static void copy_by_cpu(struct collcomm_job *job, size_t length)
+{
+	trace_collcomm_piece(job->member, NULL, length);
+	atomic64_add(length, &job->member->counters.cpu_bytes);
+	while (length) {
+		size_t from = cursor_offset(&job->source), to = cursor_offset(&job->destination);
+		size_t part = min(length, PAGE_SIZE - max(from, to));
+		struct page *page = cursor_page(&job->destination);
+		void *source = kmap_local_page(cursor_page(&job->source));
+		void *destination = kmap_local_page(page);
+
+		/* Two windows can have the same page. */
+		memmove(destination + to, source + from, part);
+		kunmap_local(destination);
+		kunmap_local(source);
+		flush_dcache_page(page);
+		move_on(job, part);
+		length -= part;
+	}
+}
+
+static size_t within_boundary(const struct collcomm_channel *channel, u64 address, size_t length)
+{
+	return min_t(u64, length - 1, channel->boundary_mask - (address & channel->boundary_mask)) +
+	       1;
+}
+
+static size_t side_limit(const struct collcomm_channel *channel,
+			 const struct collcomm_cursor *cursor, size_t most)
+{
+	return within_boundary(channel, page_to_phys(cursor_page(cursor)) + cursor_offset(cursor),
+			       contiguous(cursor, most));
+}
+
+/* How many of the next bytes the channel can take, or else, in @for_cpu, how many it cannot. */
+static size_t piece_length(const struct collcomm_job *job, const struct collcomm_channel *channel,
+			   size_t *for_cpu)
+{
+	size_t length = min_t(u64, job->left, MAX_PIECE), mask = channel->alignment - 1;
+	size_t skew = job->destination.position & mask;
+
+	*for_cpu = length;
+	if ((job->source.position & mask) != skew)
+		return 0;
+	if (skew) {
+		*for_cpu = min(length, channel->alignment - skew);
+		return 0;
+	}
+	length = side_limit(channel, &job->source, min(length, channel->max_length));
+	return side_limit(channel, &job->destination, length) & ~mask;
+}
+
+static int map_side(struct collcomm_piece *piece, const struct collcomm_cursor *cursor,
+		    dma_addr_t *address, enum dma_data_direction direction)
+{
+	struct device *dev = piece->channel->dev;
+
+	*address = dma_map_page_attrs(dev, cursor_page(cursor), cursor_offset(cursor),
+				      piece->length, direction, MAP_ATTRS);
+	if (dma_mapping_error(dev, *address))
+		return -ENOMEM;
+	/* Behind an IOMMU the device's addresses are not those that the piece was cut by. */
+	if (within_boundary(piece->channel, *address, piece->length) != piece->length ||
+	    !IS_ALIGNED(*address, piece->channel->alignment)) {
+		dma_unmap_page_attrs(dev, *address, piece->length, direction, MAP_ATTRS);
+		return -ERANGE;
+	}
+	dma_sync_single_for_device(dev, *address, piece->length, direction);
+	return 0;
+}
+
+static void unmap_source(struct collcomm_piece *piece)
+{
+	dma_unmap_page_attrs(piece->channel->dev, piece->source, piece->length, DMA_TO_DEVICE,
+			     MAP_ATTRS);
+}
+
+static void unmap_destination(struct collcomm_piece *piece)
+{
+	dma_unmap_page_attrs(piece->channel->dev, piece->destination, piece->length,
+			     DMA_FROM_DEVICE, MAP_ATTRS);
+}
+
+static void piece_returned(void *param, const struct dmaengine_result *result)
+{
+	struct collcomm_piece *piece = param;
+	struct collcomm_job *job = piece->job;
+	unsigned long flags;
+
+	piece->failed = result && result->result != DMA_TRANS_NOERROR;
+	collcomm_channel_end(piece->channel, true);
+	spin_lock_irqsave(&job->pieces_lock, flags);
+	list_add_tail(&piece->link, &job->returned_pieces);
+	collcomm_job_kick(job);
+	spin_unlock_irqrestore(&job->pieces_lock, flags);
+}
+
+static int submit_piece(struct collcomm_piece *piece)
+{
+	struct collcomm_channel *channel = piece->channel;
+	struct dma_async_tx_descriptor *descriptor;
+
+	descriptor = dmaengine_prep_dma_memcpy(channel->chan, piece->destination, piece->source,
+					       piece->length, DMA_PREP_INTERRUPT | DMA_CTRL_ACK);
+	if (!descriptor)
+		return -EBUSY;
+	descriptor->callback_result = piece_returned;
+	descriptor->callback_param = piece;
+	collcomm_channel_begin(channel);
+	if (dma_submit_error(dmaengine_submit(descriptor))) {
+		collcomm_channel_end(channel, false);
+		return -EIO;
+	}
+	dma_async_issue_pending(channel->chan);
+	return 0;
+}
+
+static int copy_by_engine(struct collcomm_job *job, struct collcomm_channel *channel, size_t length)
+{
+	struct collcomm_piece *piece = kmalloc(sizeof(*piece), GFP_KERNEL | __GFP_NOWARN);
+	int err;
+
+	if (!piece)
+		return -ENOMEM;
+	*piece = (struct collcomm_piece){ .job = job, .channel = channel, .length = length };
+	err = map_side(piece, &job->source, &piece->source, DMA_TO_DEVICE);
+	if (err)
+		goto err_free;
+	err = map_side(piece, &job->destination, &piece->destination, DMA_FROM_DEVICE);
+	if (err)
+		goto err_source;
+	err = submit_piece(piece);
+	if (err)
+		goto err_destination;
+	trace_collcomm_piece(job->member, channel->chan, length);
+	job->in_flight++;
+	move_on(job, length);
+	return 0;
+
+err_destination:
+	unmap_destination(piece);
+err_source:
+	unmap_source(piece);
+err_free:
+	kfree(piece);
+	return err;
+}
+
+static void collect_pieces(struct collcomm_job *job)
+{
+	struct collcomm_piece *piece, *next;
+	LIST_HEAD(returned);
+
+	spin_lock_irq(&job->pieces_lock);
+	list_splice_init(&job->returned_pieces, &returned);
+	spin_unlock_irq(&job->pieces_lock);
+	list_for_each_entry_safe(piece, next, &returned, link) {
+		dma_sync_single_for_cpu(piece->channel->dev, piece->destination, piece->length,
+					DMA_FROM_DEVICE);
+		unmap_destination(piece);
+		unmap_source(piece);
+		if (piece->failed)
+			job->error = job->error ?: -EIO;
+		else
+			atomic64_add(piece->length, &job->member->counters.engine_bytes);
+		job->in_flight--;
+		kfree(piece);
+	}
+}
+
+static bool may_go_on(struct collcomm_job *job)
+{
+	if (!job->left || job->error || READ_ONCE(job->reported))
+		return false;
+	if (READ_ONCE(job->source.window->revoked) || READ_ONCE(job->destination.window->revoked))
+		job->error = -EIDRM;
+	return !job->error;
+}
+
+/* Returns whether the job has ended. If not, it will be kicked. */
+bool collcomm_transfer_advance(struct collcomm_job *job)
+{
+	size_t by_cpu = 0;
+
+	collect_pieces(job);
+	while (may_go_on(job)) {
+		size_t length = 0, for_cpu = min_t(u64, job->left, MAX_PIECE);
+		struct collcomm_channel *channel;
+
+		if (job->in_flight == MAX_PIECES_IN_FLIGHT)
+			return false;
+		if (by_cpu >= CPU_TURN) {
+			collcomm_job_kick(job);
+			return false;
+		}
+		channel = collcomm_channel_pick(page_to_nid(cursor_page(&job->destination)));
+		if (channel)
+			length = piece_length(job, channel, &for_cpu);
+		if (length && !copy_by_engine(job, channel, length))
+			continue;
+		/* The channel is full. A piece that returns will make room. */
+		if (length && job->in_flight)
+			return false;
+		copy_by_cpu(job, length ?: for_cpu);
+		by_cpu += length ?: for_cpu;
+		cond_resched();
+	}
+	return !job->in_flight;
+}

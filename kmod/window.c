@@ -1,0 +1,373 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Windows: pinning and its accounting, handles, and the stale mark. */
+#include <linux/capability.h>
+#include <linux/mm.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+#include <linux/user_namespace.h>
+
+#include "internal.h"
+#include "trace.h"
+
+#define ALL_RIGHTS                                                                     \
+	(COLLCOMM_RIGHT_COPY_FROM | COLLCOMM_RIGHT_COPY_TO | COLLCOMM_RIGHT_MAP_READ | \
+	 COLLCOMM_RIGHT_MAP_WRITE)
+/* No window grants it, so asking for it asks for ownership. */
+#define RIGHT_OWN BIT(31)
+
+/* Pages between chances to reschedule, or to be killed. */
+#define PIN_BATCH 4096UL
+#define COMPARE_BATCH 64UL
+
+u64 collcomm_pin_limit(void)
+{
+	return ns_capable_noaudit(&init_user_ns, CAP_IPC_LOCK) ? U64_MAX : rlimit(RLIMIT_MEMLOCK);
+}
+
+/* To the count that RDMA uses. A request that is refused never shows in it. */
+static int charge(struct mm_struct *mm, unsigned long npages)
+{
+	u64 limit = rlimit(RLIMIT_MEMLOCK) >> PAGE_SHIFT;
+	s64 pinned = atomic64_read(&mm->pinned_vm);
+
+	do {
+		if (pinned + npages > limit && !capable(CAP_IPC_LOCK))
+			return -EDQUOT;
+	} while (!atomic64_try_cmpxchg(&mm->pinned_vm, &pinned, pinned + npages));
+	return 0;
+}
+
+static unsigned long page_address_at(const struct collcomm_window *window, unsigned long index)
+{
+	return (window->address & PAGE_MASK) + (index << PAGE_SHIFT);
+}
+
+static void unpin_pages(struct page **pages, unsigned long npages, bool dirty)
+{
+	unsigned long done;
+
+	for (done = 0; done < npages; done += PIN_BATCH) {
+		unpin_user_pages_dirty_lock(pages + done, min(npages - done, PIN_BATCH), dirty);
+		cond_resched();
+	}
+}
+
+/* Writing behind a filesystem's back corrupts it, and not every kernel's GUP refuses that. */
+static bool are_plain_memory(struct page **pages, unsigned long npages)
+{
+	while (npages--) {
+		struct folio *folio = page_folio(pages[npages]);
+
+		if (!folio_test_anon(folio) && !folio_test_swapbacked(folio) &&
+		    !folio_test_hugetlb(folio))
+			return false;
+	}
+	return true;
+}
+
+static int pin_pages(struct collcomm_window *window)
+{
+	unsigned long done = 0;
+	int err = 0;
+
+	while (!err && done < window->npages) {
+		int got = pin_user_pages_fast(page_address_at(window, done),
+					      min(window->npages - done, PIN_BATCH),
+					      FOLL_WRITE | FOLL_LONGTERM, window->pages + done);
+
+		if (got <= 0) {
+			err = got == -ENOMEM ? -ENOMEM : -EFAULT;
+			break;
+		}
+		if (!are_plain_memory(window->pages + done, got))
+			err = -EFAULT;
+		done += got;
+		if (fatal_signal_pending(current))
+			err = -EINTR;
+		cond_resched();
+	}
+	if (err)
+		unpin_pages(window->pages, done, false);
+	return err;
+}
+
+static int compare_pages(const struct collcomm_window *window)
+{
+	struct page *found[COMPARE_BATCH];
+	unsigned long done;
+	int got;
+
+	for (done = 0; done < window->npages; done += got) {
+		bool same;
+		int i;
+
+		if (fatal_signal_pending(current))
+			return -EINTR;
+		got = get_user_pages_fast(page_address_at(window, done),
+					  min(window->npages - done, COMPARE_BATCH), FOLL_WRITE,
+					  found);
+		if (got <= 0)
+			return got == -ENOMEM ? -ENOMEM : -ESTALE;
+		same = !memcmp(found, window->pages + done, got * sizeof(found[0]));
+		for (i = 0; i < got; i++)
+			put_page(found[i]);
+		if (!same)
+			return -ESTALE;
+		cond_resched();
+	}
+	return 0;
+}
+
+/* The event does not tell whether the pages change, so all raise the mark. */
+static bool raise_mark(struct mmu_interval_notifier *notifier,
+		       const struct mmu_notifier_range *range, unsigned long sequence)
+{
+	struct collcomm_window *window = container_of(notifier, struct collcomm_window, notifier);
+
+	spin_lock(&window->mark_lock);
+	mmu_interval_set_seq(notifier, sequence);
+	WRITE_ONCE(window->owner->marks[window->mark], 1);
+	spin_unlock(&window->mark_lock);
+	trace_collcomm_mark(window, range->event);
+	return true;
+}
+
+static const struct mmu_interval_notifier_ops window_notifier_ops = {
+	.invalidate = raise_mark,
+};
+
+/* The pages were seen at the window's address after @sequence was read. */
+static bool clear_mark(struct collcomm_window *window, unsigned long sequence)
+{
+	bool disturbed;
+
+	spin_lock(&window->mark_lock);
+	disturbed = mmu_interval_read_retry(&window->notifier, sequence);
+	WRITE_ONCE(window->owner->marks[window->mark], disturbed);
+	spin_unlock(&window->mark_lock);
+	return !disturbed;
+}
+
+static int verify(struct collcomm_window *window)
+{
+	unsigned long sequence = mmu_interval_read_begin(&window->notifier);
+	int err = compare_pages(window);
+
+	if (!err)
+		clear_mark(window, sequence);
+	return err;
+}
+
+static void free_window(struct kref *ref)
+{
+	struct collcomm_window *window = container_of(ref, struct collcomm_window, ref);
+
+	mutex_destroy(&window->fault_lock);
+	kfree(window);
+}
+
+void collcomm_window_put(struct collcomm_window *window)
+{
+	kref_put(&window->ref, free_window);
+}
+
+static void count_window(struct collcomm_window *window, int sign)
+{
+	struct collcomm_counters *counters = &window->owner->counters;
+
+	atomic64_add(sign, &counters->windows);
+	atomic64_add(sign * (s64)(window->npages << PAGE_SHIFT), &counters->pinned_bytes);
+}
+
+static int pin_window(struct collcomm_window *window)
+{
+	struct collcomm_member *owner = window->owner;
+	unsigned long sequence;
+	int err;
+
+	err = xa_alloc(&owner->handles, &window->mark, xa_mk_value(window->handle >> PAGE_SHIFT),
+		       XA_LIMIT(0, COLLCOMM_LIMIT_WINDOWS - 1), GFP_KERNEL_ACCOUNT);
+	if (err)
+		return err == -EBUSY ? -ENOSPC : err;
+	err = charge(owner->mm, window->npages);
+	if (err)
+		goto err_mark;
+	window->pages = kvmalloc_array(window->npages, sizeof(*window->pages),
+				       GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	err = window->pages ? 0 : -ENOMEM;
+	if (err)
+		goto err_charge;
+	err = mmu_interval_notifier_insert(&window->notifier, owner->mm, page_address_at(window, 0),
+					   window->npages << PAGE_SHIFT, &window_notifier_ops);
+	if (err)
+		goto err_array;
+	sequence = mmu_interval_read_begin(&window->notifier);
+	err = pin_pages(window);
+	if (err)
+		goto err_notifier;
+	/* Pinning breaks copy-on-write, which raises the mark. If it stays, the owner will ask. */
+	if (!clear_mark(window, sequence))
+		verify(window);
+	refcount_set(&window->pins, 1);
+	kref_get(&owner->ref);
+	count_window(window, 1);
+	return 0;
+
+err_notifier:
+	mmu_interval_notifier_remove(&window->notifier);
+err_array:
+	kvfree(window->pages);
+err_charge:
+	atomic64_sub(window->npages, &owner->mm->pinned_vm);
+err_mark:
+	xa_erase(&owner->handles, window->mark);
+	return err;
+}
+
+/* Returns whether that unpinned the pages. It may sleep. */
+bool collcomm_window_unhold(struct collcomm_window *window)
+{
+	struct collcomm_member *owner = window->owner;
+
+	if (!refcount_dec_and_test(&window->pins))
+		return false;
+	trace_collcomm_unpin(window);
+	mmu_interval_notifier_remove(&window->notifier);
+	unpin_pages(window->pages, window->npages, true);
+	kvfree(window->pages);
+	atomic64_sub(window->npages, &owner->mm->pinned_vm);
+	xa_erase(&owner->handles, window->mark);
+	count_window(window, -1);
+	collcomm_window_put(window);
+	collcomm_member_put(owner);
+	return true;
+}
+
+/* Keeps a window's pages pinned, if @member owns it or has the @rights. */
+struct collcomm_window *collcomm_window_hold(struct collcomm_member *member, u64 handle, u32 rights)
+{
+	struct xarray *windows = &member->domain->windows;
+	struct collcomm_window *window;
+
+	xa_lock(windows);
+	window = xa_load(windows, handle >> PAGE_SHIFT);
+	if (!window || window->handle != handle)
+		window = ERR_PTR(-ENOENT);
+	else if (window->owner != member && rights & ~window->rights)
+		window = ERR_PTR(-EACCES);
+	else
+		refcount_inc(&window->pins);
+	xa_unlock(windows);
+	return window;
+}
+
+static int check_registration(const struct collcomm_register *args)
+{
+	if (args->rights & ~ALL_RIGHTS || args->reserved)
+		return -EOPNOTSUPP;
+	if (!args->length || args->length > COLLCOMM_LIMIT_WINDOW_BYTES)
+		return -EINVAL;
+	if (args->rights & COLLCOMM_RIGHT_MAP_WRITE && !(args->rights & COLLCOMM_RIGHT_MAP_READ))
+		return -EINVAL;
+	if (args->address > ULONG_MAX - PAGE_SIZE - args->length)
+		return -EOVERFLOW;
+	return access_ok(u64_to_user_ptr(args->address), args->length) ? 0 : -EFAULT;
+}
+
+/* Offsets are never given back, so a mapping of a revoked window cannot meet a later one. */
+static int take_handle(struct collcomm_domain *domain, struct collcomm_window *window)
+{
+	s64 handle = atomic64_read(&domain->next_handle), next;
+
+	do {
+		if (check_add_overflow(handle, (s64)(window->npages << PAGE_SHIFT), &next))
+			return -EOVERFLOW;
+	} while (!atomic64_try_cmpxchg(&domain->next_handle, &handle, next));
+	window->handle = handle;
+	return 0;
+}
+
+int collcomm_window_register(struct collcomm_call *call)
+{
+	struct collcomm_register *args = &call->args.registration;
+	struct collcomm_window *window;
+	int err = check_registration(args);
+
+	if (err)
+		return err;
+	window = kzalloc(sizeof(*window), GFP_KERNEL_ACCOUNT);
+	if (!window)
+		return -ENOMEM;
+	kref_init(&window->ref);
+	mutex_init(&window->fault_lock);
+	spin_lock_init(&window->mark_lock);
+	window->owner = call->member;
+	window->rights = args->rights;
+	window->address = untagged_addr(args->address);
+	window->length = args->length;
+	window->npages = DIV_ROUND_UP(offset_in_page(window->address) + window->length, PAGE_SIZE);
+	err = take_handle(call->domain, window) ?: pin_window(window);
+	if (err) {
+		collcomm_window_put(window);
+		return err;
+	}
+	/* From here the pins own the window, and once it is in the table, the handle owns them. */
+	trace_collcomm_pin(window);
+	args->out_handle = window->handle;
+	args->out_mark = window->mark;
+	err = collcomm_respond(call);
+	if (!err)
+		err = xa_insert(&call->domain->windows, window->handle >> PAGE_SHIFT, window,
+				GFP_KERNEL_ACCOUNT);
+	if (err)
+		collcomm_window_unhold(window);
+	return err;
+}
+
+/* Returns 0 if the pages are unpinned, and 1 if they are still held. */
+static int revoke(struct collcomm_member *member, u64 handle)
+{
+	struct collcomm_window *window = collcomm_window_hold(member, handle, RIGHT_OWN);
+
+	if (IS_ERR(window))
+		return PTR_ERR(window);
+	if (!xa_erase(&member->domain->windows, handle >> PAGE_SHIFT)) {
+		/* Another thread was first. */
+		collcomm_window_unhold(window);
+		return -ENOENT;
+	}
+	collcomm_mmap_revoke(member->domain, window);
+	/* The handle's hold, and then this function's. */
+	refcount_dec(&window->pins);
+	return !collcomm_window_unhold(window);
+}
+
+int collcomm_window_deregister(struct collcomm_call *call)
+{
+	return call->args.handle.flags ? -EOPNOTSUPP :
+					 revoke(call->member, call->args.handle.handle);
+}
+
+void collcomm_window_revoke_all(struct collcomm_member *member)
+{
+	unsigned long mark;
+	void *entry;
+
+	xa_for_each(&member->handles, mark, entry)
+		revoke(member, (u64)xa_to_value(entry) << PAGE_SHIFT);
+}
+
+int collcomm_window_verify(struct collcomm_call *call)
+{
+	struct collcomm_window *window;
+	int err;
+
+	if (call->args.handle.flags)
+		return -EOPNOTSUPP;
+	window = collcomm_window_hold(call->member, call->args.handle.handle, RIGHT_OWN);
+	if (IS_ERR(window))
+		return PTR_ERR(window);
+	err = verify(window);
+	collcomm_window_unhold(window);
+	return err;
+}

@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: MIT
+#include "api/transports.h"
+#include "exec/header.h"
+#include "transport/kmod.h"
+
+struct vote {
+	struct cc_kmod_key key; /* rank 0's */
+	bool able;
+	bool insists; /* it allows no other transport */
+};
+
+struct tally {
+	struct cc_kmod_key key;
+	int unable; /* the first such rank, or -1 */
+	bool any_insists;
+};
+
+static int explain_insistence(void)
+{
+	return cc_error(-ENODEV, "kmod is the only transport allowed, and it is off: %s",
+			cc_error_text());
+}
+
+static int take_vote(struct cc_engine *engine, const struct cc_job *job, int status,
+		     struct tally *tally)
+{
+	struct vote mine = {}, all[CC_MAX_RANKS];
+	int err;
+
+	mine.key = tally->key;
+	mine.able = !status;
+	mine.insists = !job->allows_shm;
+	err = cc_gather(engine, CC_INIT, &mine, all, sizeof(mine));
+	if (err)
+		return err;
+	*tally = (struct tally){ all[0].key, .unable = -1 };
+	for (int rank = job->terms.nranks - 1; rank >= 0; rank--) {
+		tally->any_insists |= all[rank].insists;
+		if (!all[rank].able)
+			tally->unable = rank;
+	}
+	return 0;
+}
+
+/* If this rank has a @status, the thread's last error explains it. */
+static int fall_back(struct cc_engine *engine, int status, const struct tally *tally)
+{
+	if (status)
+		cc_debug("rank %u: kmod is off: %s", engine->transport.rank, cc_error_text());
+	if (!tally->any_insists)
+		return 0;
+	if (tally->unable == (int)engine->transport.rank)
+		return cc_fail_here(engine, explain_insistence());
+	/* It ends with that rank's failure. */
+	return cc_gather(engine, CC_INIT, NULL, NULL, 0);
+}
+
+int cc_agree_on_transport(struct cc_engine *engine, const struct cc_job *job)
+{
+	struct cc_transport *transport = &engine->transport;
+	struct tally tally = {};
+	int status, err;
+
+	/* The ranks met through the module. */
+	if (transport->kmod)
+		return cc_gather(engine, CC_INIT, NULL, NULL, 0);
+	status = cc_open_kmod(job, transport);
+	if (!status && !transport->rank)
+		status = cc_kmod_create(transport, &tally.key);
+	err = take_vote(engine, job, status, &tally);
+	if (!err && tally.unable < 0) {
+		status = transport->rank ? cc_kmod_join(transport, &tally.key) : 0;
+		err = take_vote(engine, job, status, &tally);
+	}
+	if (!err && tally.unable < 0) {
+		cc_kmod_activate(transport);
+		return 0;
+	}
+	cc_kmod_close(transport);
+	return err ?: fall_back(engine, status, &tally);
+}
+
+int cc_choose_local_transport(struct collcomm_comm **comms, const struct cc_job *job)
+{
+	struct cc_kmod_key key;
+	int status = 0;
+
+	for (int rank = 0; !status && rank < job->terms.nranks; rank++) {
+		struct cc_transport *transport = &comms[rank]->engine.transport;
+
+		status = cc_open_kmod(job, transport);
+		if (!status)
+			status = rank ? cc_kmod_join(transport, &key) :
+					cc_kmod_create(transport, &key);
+	}
+	for (int rank = 0; rank < job->terms.nranks; rank++)
+		(status ? cc_kmod_close : cc_kmod_activate)(&comms[rank]->engine.transport);
+	if (status)
+		cc_debug("kmod is off: %s", cc_error_text());
+	return status && !job->allows_shm ? explain_insistence() : 0;
+}

@@ -1,0 +1,377 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Copies on the engine in softdma/, which has small limits, fails, dawdles and gets stuck. */
+#include <linux/mempolicy.h>
+#include <sys/syscall.h>
+
+#include "harness.h"
+
+#define LENGTH (2 * MIB)
+#define ALL_CHANNELS 0xff
+#define NODE_CHANNELS 4
+
+/* clang-format off */
+FIXTURE(engine) {
+	PAIR_FIELDS;
+	struct window from;
+	struct window to;
+	struct collcomm_copy copy;
+	struct io_uring ring;
+	long long pinned_before;
+};
+/* clang-format on */
+
+static long long setting(const char *name)
+{
+	return read_number("", SOFTDMA "%s", name);
+}
+
+static void set(const char *name, long long value)
+{
+	char path[128];
+
+	snprintf(path, sizeof(path), SOFTDMA "%s", name);
+	write_number(path, value);
+}
+
+static void reset_engine(void)
+{
+	static const char *const zeros[] = { "stalled", "delay_ms",  "fail_nth",   "reorder",
+					     "largest", "overtakes", "violations", "align_shift" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(zeros); i++)
+		set(zeros[i], 0);
+	set("max_segment", MIB);
+	set("boundary", UINT32_MAX);
+	set("descriptors", 64);
+	CHECK(write_text(SOFTDMA "pieces", "0,0,0,0,0,0,0,0"));
+	write_number(PARAMETERS "stall_ms", 2000);
+	write_number(PARAMETERS "channels_per_node", 8);
+	/* The module reads the limits when it next takes the channels. */
+	EVENTUALLY(!read_number("", "/sys/module/collcomm/refcnt"));
+}
+
+FIXTURE_SETUP(engine)
+{
+	SKIP_WITHOUT_DEVICE();
+	SKIP_UNLESS(!access(SOFTDMA "stalled", W_OK), "root, and collcomm_softdma.ko loaded");
+	reset_engine();
+	write_number(PARAMETERS "stall_ms", 10LL * PATIENCE_MS);
+	self->pinned_before = host_pinned_pages();
+}
+
+FIXTURE_TEARDOWN_PARENT(engine)
+{
+	if (!access(SOFTDMA "stalled", W_OK))
+		reset_engine();
+}
+
+static char *contiguous_memory(void)
+{
+	char *memory = private_memory(2 * LENGTH);
+
+	memory += -(uintptr_t)memory % LENGTH;
+	madvise(memory, LENGTH, MADV_HUGEPAGE);
+	return memory;
+}
+
+/* After the engine's limits have been set. */
+static void begin(FIXTURE_DATA(engine) * self, unsigned int ring_flags)
+{
+	self->owner = create_domain(SEATS);
+	self->peer = join_domain(&self->owner, 1);
+	self->from = register_window(&self->owner, contiguous_memory(), LENGTH, COPY_RIGHTS);
+	self->to = register_window(&self->peer, contiguous_memory(), LENGTH, COPY_RIGHTS);
+	fill_random(self->from.memory, LENGTH, 1);
+	self->copy = whole_copy(&self->from, &self->to);
+	open_ring(&self->ring, ring_flags);
+}
+
+static int copy_now(FIXTURE_DATA(engine) * self)
+{
+	return run_copy(NULL, self->owner.fd, self->copy);
+}
+
+static void check_copy_works(FIXTURE_DATA(engine) * self)
+{
+	const struct collcomm_copy *copy = &self->copy;
+	char *expected = private_memory(LENGTH);
+
+	memset(self->to.memory, 0, LENGTH);
+	CHECK_OK(copy_now(self));
+	memcpy(expected + copy->destination_offset, self->from.memory + copy->source_offset,
+	       copy->length);
+	CHECK_OK(memcmp(self->to.memory, expected, LENGTH));
+	CHECK_EQ(0, setting("violations"));
+	CHECK_OK(munmap(expected, LENGTH));
+}
+
+static void read_pieces(unsigned int pieces[2 * NODE_CHANNELS])
+{
+	FILE *file = fopen(SOFTDMA "pieces", "re");
+
+	for (int i = 0; i < 2 * NODE_CHANNELS; i++)
+		CHECK_EQ(1, fscanf(file, "%u,", &pieces[i]));
+	fclose(file);
+}
+
+TEST_F(engine, contiguous_pages_merge_and_spread_over_the_nearest_nodes_channels)
+{
+	unsigned int before[2 * NODE_CHANNELS], after[2 * NODE_CHANNELS];
+	int nodes = access("/sys/devices/system/node/node1", F_OK) ? 1 : 2;
+
+	set("delay_ms", 20);
+	begin(self, 0);
+	for (int node = 0; node < nodes; node++) {
+		char *memory = contiguous_memory();
+
+		CHECK(!syscall(SYS_mbind, memory, LENGTH, MPOL_BIND, &(long){ 1 << node }, 64, 0) ||
+		      errno == ENOSYS);
+		self->to = register_window(&self->peer, memory, LENGTH, COPY_RIGHTS);
+		self->copy.destination = self->to.handle;
+		read_pieces(before);
+		check_copy_works(self);
+		read_pieces(after);
+		for (int i = 0; i < 2 * NODE_CHANNELS; i++)
+			CHECK_EQ(i / NODE_CHANNELS == node, after[i] > before[i]);
+	}
+	CHECK(setting("largest") > (long long)PAGE);
+	CHECK_EQ(0, counter(&self->owner, "cpu-bytes"));
+}
+
+TEST_F(engine, pieces_keep_to_small_limits_and_the_cpu_takes_the_edges)
+{
+	uint64_t seed = 5;
+
+	set("max_segment", 5000);
+	set("align_shift", 6);
+	set("boundary", 16 * KIB - 1);
+	set("descriptors", 1);
+	begin(self, 0);
+	self->copy.source_offset = 64 + 3;
+	self->copy.destination_offset = 4096 + 3;
+	self->copy.length = 61 + 64 * 5000 + 9;
+	check_copy_works(self);
+	CHECK_EQ(61 + 9, counter(&self->owner, "cpu-bytes"));
+	CHECK_EQ(5000 / 64 * 64, setting("largest"));
+	/* No cut can align both sides of this one. */
+	self->copy.source_offset++;
+	check_copy_works(self);
+	CHECK_EQ(64L * 5000, counter(&self->owner, "engine-bytes"));
+	for (int round = 0; round < 12; round++) {
+		self->copy.length = 1 + next_random(&seed) % (100000 >> round);
+		self->copy.source_offset = next_random(&seed) % MIB;
+		self->copy.destination_offset =
+			self->copy.source_offset % 64 + next_random(&seed) % 10000 * 64;
+		check_copy_works(self);
+	}
+}
+
+TEST_F(engine, the_cpu_copies_when_channels_are_full_or_not_wanted)
+{
+	set("descriptors", 0);
+	begin(self, 0);
+	check_copy_works(self);
+	CHECK_EQ(LENGTH, counter(&self->owner, "cpu-bytes"));
+	io_uring_queue_exit(&self->ring);
+	leave_domain(&self->owner);
+	leave_domain(&self->peer);
+	reset_engine();
+	write_number(PARAMETERS "channels_per_node", 0);
+	CHECK_EQ(0, query(open_device()).out_channels);
+}
+
+TEST_F(engine, completions_out_of_order_never_ring_early)
+{
+	const int rounds = 6;
+
+	set("reorder", 1);
+	set("delay_ms", 4);
+	set("max_segment", 8 * KIB);
+	begin(self, 0);
+	self->copy.length = LENGTH / 8;
+	for (int round = 0; round < rounds; round++) {
+		self->copy.source_offset = round * self->copy.length;
+		self->copy.destination_offset = self->copy.source_offset;
+		self->copy.flags = 0;
+		queue_copy(&self->ring, self->owner.fd, &self->copy, 0);
+		/* The doorbell comes by itself, behind the data. */
+		queue_copy(&self->ring, self->owner.fd,
+			   &(struct collcomm_copy){ sizeof(self->copy), COLLCOMM_COPY_RING,
+						    .timeout_ms = PATIENCE_MS },
+			   0);
+	}
+	CHECK_EQ(2L * rounds, io_uring_submit(&self->ring));
+	for (int round = 1; round <= rounds; round++) {
+		CHECK_OK(wait_for(&self->owner, 0, round, PATIENCE_MS * MSEC));
+		CHECK_OK(memcmp(self->to.memory, self->from.memory, round * self->copy.length));
+	}
+	CHECK(setting("overtakes") > 0);
+}
+
+TEST_F(engine, an_error_breaks_its_queue_until_it_is_resumed)
+{
+	begin(self, 0);
+	set("stalled", ALL_CHANNELS);
+	set("fail_nth", 3);
+	for (int i = 0; i < 3; i++)
+		submit_copy(&self->ring, self->owner.fd, &self->copy, i);
+	set("stalled", 0);
+	for (int i = 0; i < 3; i++) {
+		uint64_t tag;
+		int result = reap(&self->ring, &tag);
+
+		CHECK_EQ(tag ? -EPIPE : -EIO, result);
+	}
+	CHECK_EQ(-EPIPE, copy_now(self));
+	CHECK_EQ(0, read_bell(&self->owner, 0));
+	self->copy.context = 1;
+	check_copy_works(self);
+	self->copy.context = 0;
+	self->copy.flags |= COLLCOMM_COPY_RESUME;
+	check_copy_works(self);
+	self->copy.flags = COLLCOMM_COPY_RING;
+	check_copy_works(self);
+	CHECK_EQ(3, read_bell(&self->owner, 0));
+}
+
+TEST_F(engine, a_timeout_ends_the_command_and_holds_the_pages)
+{
+	begin(self, 0);
+	set("stalled", ALL_CHANNELS);
+	self->copy.timeout_ms = 1000;
+	CHECK_EQ(-ETIMEDOUT, copy_now(self));
+	CHECK(setting("outstanding") > 0);
+	/* Nothing overtakes the bytes that may still come. */
+	self->copy.flags |= COLLCOMM_COPY_RESUME;
+	self->copy.length = 0;
+	self->copy.timeout_ms = 100;
+	CHECK_EQ(-ETIMEDOUT, run_copy(&self->ring, self->owner.fd, self->copy));
+	CHECK_EQ(1, deregister(&self->peer, self->to.handle));
+	CHECK_EQ(LENGTH, counter(&self->peer, "pinned-bytes"));
+	CHECK_EQ(2 * LENGTH / KIB, pinned_kib());
+	set("stalled", 0);
+	EVENTUALLY(!counter(&self->peer, "pinned-bytes") && !counter(&self->owner, "copies"));
+	CHECK_EQ(0, read_bell(&self->owner, 0));
+}
+
+TEST_F(engine, stuck_channels_are_avoided_until_they_recover)
+{
+	long long by_engine;
+
+	begin(self, 0);
+	write_number(PARAMETERS "stall_ms", 0);
+	set("stalled", ALL_CHANNELS);
+	self->copy.timeout_ms = 2000;
+	CHECK_EQ(-ETIMEDOUT, copy_now(self));
+	CHECK_EQ(query(self->owner.fd).out_channels, setting("outstanding"));
+	self->copy = whole_copy(&self->from, &self->to);
+	self->copy.context = 1;
+	check_copy_works(self);
+	CHECK_EQ(0, counter(&self->owner, "engine-bytes"));
+	write_number(PARAMETERS "stall_ms", PATIENCE_MS);
+	set("stalled", 0);
+	EVENTUALLY(!counter(&self->owner, "copies"));
+	by_engine = counter(&self->owner, "engine-bytes");
+	check_copy_works(self);
+	CHECK_EQ(by_engine + LENGTH, counter(&self->owner, "engine-bytes"));
+}
+
+TEST_F(engine, deregistering_stops_a_copy_at_its_next_piece)
+{
+	set("max_segment", PAGE);
+	begin(self, 0);
+	set("stalled", ALL_CHANNELS);
+	submit_copy(&self->ring, self->owner.fd, &self->copy, 0);
+	EVENTUALLY(setting("outstanding"));
+	CHECK_EQ(1, deregister(&self->peer, self->to.handle));
+	set("stalled", 0);
+	CHECK_EQ(-EIDRM, reap(&self->ring, NULL));
+	CHECK_EQ(0, counter(&self->peer, "pinned-bytes") + read_bell(&self->owner, 0));
+	CHECK_OK(memcmp(self->to.memory + MIB, private_memory(MIB), MIB));
+}
+
+TEST_F(engine, a_member_has_a_limited_number_of_copies)
+{
+	begin(self, 0);
+	set("stalled", ALL_CHANNELS);
+	self->copy.length = 64;
+	for (int i = 0; i < COLLCOMM_LIMIT_COPIES; i++)
+		queue_copy(&self->ring, self->owner.fd, &self->copy, i);
+	CHECK_EQ(COLLCOMM_LIMIT_COPIES, io_uring_submit(&self->ring));
+	CHECK_EQ(-EBUSY, copy_now(self));
+	set("stalled", 0);
+	for (int i = 0; i < COLLCOMM_LIMIT_COPIES; i++)
+		CHECK_OK(reap(&self->ring, NULL));
+	CHECK_EQ(COLLCOMM_LIMIT_COPIES, read_bell(&self->owner, 0));
+}
+
+enum ending {
+	KILL_IN_IOCTL,
+	KILL,
+	KILL_WITH_SQPOLL,
+	EXIT,
+	EXEC,
+	EXEC_WITH_SQPOLL,
+	ENDINGS
+};
+
+static void get_stuck_and_end(FIXTURE_DATA(engine) * self, enum ending ending)
+{
+	begin(self,
+	      ending == KILL_WITH_SQPOLL || ending == EXEC_WITH_SQPOLL ? IORING_SETUP_SQPOLL : 0);
+	if (ending == KILL_IN_IOCTL)
+		copy_now(self);
+	for (int i = 0; i < 4; i++)
+		submit_copy(&self->ring, self->owner.fd, &self->copy, i);
+	EVENTUALLY(counter(&self->owner, "copies") == 4 && setting("outstanding"));
+	if (ending >= EXEC)
+		execl("/proc/self/exe", "engines", "--exit", NULL);
+	if (ending == EXIT)
+		_exit(0);
+	raise(SIGKILL);
+}
+
+/* The copies' own timeouts are longer than this test waits. */
+TEST_F(engine, a_process_can_be_killed_exit_or_exec_while_the_engine_is_stuck)
+{
+	for (int ending = 0; ending < ENDINGS; ending++) {
+		pid_t child;
+
+		set("stalled", ALL_CHANNELS);
+		child = fork_child();
+		if (!child)
+			get_stuck_and_end(self, ending);
+		EVENTUALLY(setting("outstanding"));
+		if (ending == KILL_IN_IOCTL)
+			CHECK_OK(kill(child, SIGKILL));
+		CHECK_EQ(ending < EXIT ? SIGKILL : 0, wait_status(child));
+		CHECK(host_pinned_pages() >= self->pinned_before + (long long)(2 * LENGTH / PAGE));
+		CHECK(read_number("", "/sys/module/collcomm/refcnt") > 0);
+		set("stalled", 0);
+		EVENTUALLY(host_pinned_pages() <= self->pinned_before);
+		EVENTUALLY(!read_number("", "/sys/module/collcomm/refcnt"));
+	}
+}
+
+TEST_F(engine, a_ring_and_its_file_can_be_closed_while_the_engine_is_stuck)
+{
+	begin(self, 0);
+	set("stalled", ALL_CHANNELS);
+	if (!(query(self->owner.fd).out_features & COLLCOMM_FEATURE_URING_CANCEL))
+		self->copy.timeout_ms = 2000;
+	for (int i = 0; i < 4; i++)
+		submit_copy(&self->ring, self->owner.fd, &self->copy, i);
+	EVENTUALLY(setting("outstanding"));
+	io_uring_queue_exit(&self->ring);
+	leave_domain(&self->owner);
+	EVENTUALLY(self->peer.status->departures);
+	CHECK_EQ(2 * LENGTH / KIB, pinned_kib());
+	set("stalled", 0);
+	EVENTUALLY(pinned_kib() == LENGTH / KIB);
+	CHECK_EQ(0, read_bell(&self->peer, 0));
+}
+
+int main(int argc, char **argv)
+{
+	return argc == 2 && !strcmp(argv[1], "--exit") ? 0 : test_harness_run(argc, argv);
+}

@@ -1,0 +1,302 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A DMA engine in software, for tests: one device on each NUMA node, which misbehaves as its
+ * parameters say. It takes a DMA address for a physical one, so it is not for hosts with an IOMMU
+ * that covers platform devices.
+ */
+#include <linux/dma-direct.h>
+#include <linux/dma-mapping.h>
+#include <linux/dmaengine.h>
+#include <linux/module.h>
+#include <linux/platform_device.h>
+#include <linux/slab.h>
+
+#define MAX_DEVICES 2
+#define CHANNELS 4
+
+struct soft_descriptor {
+	struct dma_async_tx_descriptor tx;
+	struct list_head link;
+	dma_addr_t source;
+	dma_addr_t destination;
+	size_t length;
+};
+
+struct soft_channel {
+	struct dma_chan chan;
+	unsigned int number;
+	struct delayed_work work;
+	/* These are under soft_lock. */
+	struct list_head submitted;
+	struct list_head issued;
+	unsigned int descriptors;
+};
+
+struct soft_device {
+	struct platform_device *platform;
+	struct dma_device dma;
+	struct soft_channel channels[CHANNELS];
+};
+
+static DEFINE_SPINLOCK(soft_lock); /* guards the channels' lists, and the counters */
+static struct soft_device devices[MAX_DEVICES];
+static unsigned int ndevices;
+
+/* Limits, which clients read when they take a channel. */
+static unsigned int max_segment = SZ_1M, align_shift, boundary = U32_MAX, descriptors = 64;
+/* Faults. The nth piece from now fails; @stalled has a bit for each channel. */
+static unsigned int delay_ms, fail_nth, stalled, reorder;
+/* What happened. */
+static unsigned int pieces[MAX_DEVICES * CHANNELS], largest, overtakes, violations, outstanding;
+
+static void apply_settings(void)
+{
+	struct soft_device *device;
+	int i;
+
+	for (device = devices; device < devices + ndevices; device++) {
+		dma_set_max_seg_size(&device->platform->dev, max_segment);
+		dma_set_seg_boundary(&device->platform->dev, boundary);
+		device->dma.copy_align = align_shift;
+		for (i = 0; i < CHANNELS; i++)
+			schedule_delayed_work(&device->channels[i].work, 0);
+	}
+}
+
+static int set_and_apply(const char *text, const struct kernel_param *param)
+{
+	int err = param_set_uint(text, param);
+
+	if (!err)
+		apply_settings();
+	return err;
+}
+
+static const struct kernel_param_ops applied_ops = {
+	.set = set_and_apply,
+	.get = param_get_uint,
+};
+
+module_param_cb(max_segment, &applied_ops, &max_segment, 0644);
+module_param_cb(align_shift, &applied_ops, &align_shift, 0644);
+module_param_cb(boundary, &applied_ops, &boundary, 0644);
+module_param_cb(stalled, &applied_ops, &stalled, 0644);
+module_param(descriptors, uint, 0644);
+module_param(delay_ms, uint, 0644);
+module_param(fail_nth, uint, 0644);
+module_param(reorder, uint, 0644);
+module_param_array(pieces, uint, NULL, 0644);
+module_param(largest, uint, 0644);
+module_param(overtakes, uint, 0644);
+module_param(violations, uint, 0644);
+module_param(outstanding, uint, 0444);
+
+static struct soft_channel *to_soft(struct dma_chan *chan)
+{
+	return container_of(chan, struct soft_channel, chan);
+}
+
+static struct soft_descriptor *next_descriptor(struct soft_channel *channel, bool *fails)
+{
+	struct soft_descriptor *descriptor = NULL;
+
+	spin_lock_bh(&soft_lock);
+	if (!list_empty(&channel->issued) && !(stalled & BIT(channel->number))) {
+		overtakes += reorder && !list_is_singular(&channel->issued);
+		descriptor = list_entry(reorder ? channel->issued.prev : channel->issued.next,
+					struct soft_descriptor, link);
+		list_del(&descriptor->link);
+		channel->descriptors--;
+		outstanding--;
+		*fails = fail_nth && !--fail_nth;
+		if (!list_empty(&channel->issued))
+			schedule_delayed_work(&channel->work, msecs_to_jiffies(delay_ms));
+	}
+	spin_unlock_bh(&soft_lock);
+	return descriptor;
+}
+
+static void run_channel(struct work_struct *work)
+{
+	struct soft_channel *channel = container_of(work, struct soft_channel, work.work);
+	struct dmaengine_result result = { DMA_TRANS_NOERROR };
+	struct device *dev = channel->chan.device->dev;
+	struct soft_descriptor *descriptor;
+	bool fails;
+
+	descriptor = next_descriptor(channel, &fails);
+	if (!descriptor)
+		return;
+	if (fails)
+		result.result = DMA_TRANS_WRITE_FAILED;
+	else
+		memmove(phys_to_virt(dma_to_phys(dev, descriptor->destination)),
+			phys_to_virt(dma_to_phys(dev, descriptor->source)), descriptor->length);
+	/* As from a real driver's tasklet. */
+	local_bh_disable();
+	if (descriptor->tx.callback_result)
+		descriptor->tx.callback_result(descriptor->tx.callback_param, &result);
+	local_bh_enable();
+	kfree(descriptor);
+}
+
+static dma_cookie_t soft_submit(struct dma_async_tx_descriptor *tx)
+{
+	spin_lock_bh(&soft_lock);
+	list_add_tail(&container_of(tx, struct soft_descriptor, tx)->link,
+		      &to_soft(tx->chan)->submitted);
+	spin_unlock_bh(&soft_lock);
+	return DMA_MIN_COOKIE;
+}
+
+static bool breaks_limits(dma_addr_t address, size_t length)
+{
+	return !length || length > max_segment || (address | length) & (BIT(align_shift) - 1) ||
+	       (address | boundary) != ((address + length - 1) | boundary);
+}
+
+static struct dma_async_tx_descriptor *soft_prepare(struct dma_chan *chan, dma_addr_t destination,
+						    dma_addr_t source, size_t length,
+						    unsigned long flags)
+{
+	struct soft_descriptor *descriptor =
+		kzalloc(sizeof(*descriptor), GFP_NOWAIT | __GFP_NOWARN);
+	struct soft_channel *channel = to_soft(chan);
+	bool has_room;
+
+	spin_lock_bh(&soft_lock);
+	violations += breaks_limits(source, length) || breaks_limits(destination, length);
+	has_room = descriptor && channel->descriptors < descriptors;
+	if (has_room) {
+		channel->descriptors++;
+		outstanding++;
+		pieces[channel->number]++;
+		largest = max_t(size_t, largest, length);
+	}
+	spin_unlock_bh(&soft_lock);
+	if (!has_room) {
+		kfree(descriptor);
+		return NULL;
+	}
+	dma_async_tx_descriptor_init(&descriptor->tx, chan);
+	descriptor->tx.tx_submit = soft_submit;
+	descriptor->source = source;
+	descriptor->destination = destination;
+	descriptor->length = length;
+	return &descriptor->tx;
+}
+
+static void soft_issue(struct dma_chan *chan)
+{
+	struct soft_channel *channel = to_soft(chan);
+
+	spin_lock_bh(&soft_lock);
+	list_splice_tail_init(&channel->submitted, &channel->issued);
+	schedule_delayed_work(&channel->work, msecs_to_jiffies(delay_ms));
+	spin_unlock_bh(&soft_lock);
+}
+
+/* It keeps no cookies: its clients use callbacks. */
+static enum dma_status soft_status(struct dma_chan *chan, dma_cookie_t cookie,
+				   struct dma_tx_state *state)
+{
+	return READ_ONCE(to_soft(chan)->descriptors) ? DMA_IN_PROGRESS : DMA_COMPLETE;
+}
+
+static void soft_synchronize(struct dma_chan *chan)
+{
+	cancel_delayed_work_sync(&to_soft(chan)->work);
+	WARN(to_soft(chan)->descriptors, "a busy channel was given back\n");
+}
+
+static void soft_release(struct dma_device *dma)
+{
+}
+
+static int add_device(struct soft_device *device, int node)
+{
+	struct dma_device *dma = &device->dma;
+	int i, err;
+
+	device->platform = platform_device_register_simple(KBUILD_MODNAME, ndevices, NULL, 0);
+	if (IS_ERR(device->platform))
+		return PTR_ERR(device->platform);
+	dma->dev = &device->platform->dev;
+	set_dev_node(dma->dev, node);
+#ifdef CONFIG_ARCH_HAS_SYNC_DMA_FOR_DEVICE
+	dma->dev->dma_coherent = true;
+#endif
+	dma_cap_set(DMA_MEMCPY, dma->cap_mask);
+	dma_cap_set(DMA_PRIVATE, dma->cap_mask);
+	dma->device_prep_dma_memcpy = soft_prepare;
+	dma->device_issue_pending = soft_issue;
+	dma->device_tx_status = soft_status;
+	dma->device_synchronize = soft_synchronize;
+	dma->device_release = soft_release;
+	INIT_LIST_HEAD(&dma->channels);
+	for (i = 0; i < CHANNELS; i++) {
+		struct soft_channel *channel = &device->channels[i];
+
+		channel->chan.device = dma;
+		channel->number = ndevices * CHANNELS + i;
+		INIT_DELAYED_WORK(&channel->work, run_channel);
+		INIT_LIST_HEAD(&channel->submitted);
+		INIT_LIST_HEAD(&channel->issued);
+		list_add_tail(&channel->chan.device_node, &dma->channels);
+	}
+	err = dma_coerce_mask_and_coherent(dma->dev, DMA_BIT_MASK(64));
+	err = err ?: dma_async_device_register(dma);
+	if (err)
+		platform_device_unregister(device->platform);
+	return err;
+}
+
+/* dmaengine finds a channel's module by its device's driver. */
+static struct platform_driver soft_driver = {
+	.driver = { .name = KBUILD_MODNAME, .suppress_bind_attrs = true },
+};
+
+static void remove_devices(void)
+{
+	int i;
+
+	while (ndevices) {
+		struct soft_device *device = &devices[--ndevices];
+
+		for (i = 0; i < CHANNELS; i++)
+			cancel_delayed_work_sync(&device->channels[i].work);
+		dma_async_device_unregister(&device->dma);
+		platform_device_unregister(device->platform);
+	}
+	platform_driver_unregister(&soft_driver);
+}
+
+static int __init soft_init(void)
+{
+	int node, err = platform_driver_register(&soft_driver);
+
+	if (err)
+		return err;
+	for_each_online_node(node) {
+		if (ndevices == MAX_DEVICES)
+			break;
+		err = add_device(&devices[ndevices], node);
+		if (err) {
+			remove_devices();
+			return err;
+		}
+		ndevices++;
+	}
+	apply_settings();
+	return 0;
+}
+module_init(soft_init);
+
+static void __exit soft_exit(void)
+{
+	remove_devices();
+}
+module_exit(soft_exit);
+
+MODULE_DESCRIPTION("A DMA engine in software that misbehaves on request, for collcomm's tests");
+MODULE_LICENSE("GPL");

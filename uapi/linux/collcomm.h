@@ -1,0 +1,336 @@
+/* SPDX-License-Identifier: ((GPL-2.0 WITH Linux-syscall-note) OR MIT) */
+#ifndef _UAPI_LINUX_COLLCOMM_H
+#define _UAPI_LINUX_COLLCOMM_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+/**
+ * DOC: Rules for all calls
+ *
+ * Each argument begins with its own size, which is not part of the ioctl's number. A longer struct
+ * than the kernel knows is accepted if the rest is zero, and the kernel writes only the part that
+ * it knows. Fields named out_* are written on success and ignored on entry. The layouts are the
+ * same for 32-bit callers. A call that fails changes nothing, unless it says otherwise.
+ *
+ * These errors mean the same everywhere:
+ *
+ * - ENOTTY: no such call.
+ * - EPERM: the caller's address space is not the one that opened the file.
+ * - EFAULT: the argument cannot be read, or its outputs cannot be written.
+ * - E2BIG: the unknown rest of the struct is not zero, or it is longer than 4096 bytes.
+ * - EOPNOTSUPP: an unknown flag, or a reserved field that is not zero.
+ * - EINVAL: the struct is too short, or a value is out of range.
+ * - ENOTCONN: the call needs a domain, and the file is in none.
+ * - ENOENT: no such key or handle.
+ * - ENOMEM: the kernel, or the caller's cgroup, is out of memory.
+ */
+
+/* Changes only if existing programs would break. Additions show as features. */
+#define COLLCOMM_ABI 1
+
+#define COLLCOMM_IOC_TYPE 0xCC
+#define COLLCOMM_IOC_BASE 0x80
+#define COLLCOMM_IOC(number) _IO(COLLCOMM_IOC_TYPE, COLLCOMM_IOC_BASE + (number))
+
+#define COLLCOMM_LIMIT_MEMBERS 256
+#define COLLCOMM_LIMIT_MEMORY_BYTES 0x40000000
+#define COLLCOMM_LIMIT_WINDOWS 4096
+#define COLLCOMM_LIMIT_WINDOW_BYTES 0x4000000000ULL
+#define COLLCOMM_LIMIT_CONTEXTS 8
+#define COLLCOMM_LIMIT_COPIES 1024
+#define COLLCOMM_LIMIT_COPY_MS 600000
+
+/**
+ * DOC: What can be mapped
+ *
+ * Mappings are MAP_SHARED, begin at one of these offsets, and are not inherited by a child.
+ *
+ * - COLLCOMM_MAP_STATUS: the domain's struct collcomm_domain_status, read-only.
+ * - COLLCOMM_MAP_MARKS: this member's stale marks, a byte each, read-only.
+ * - COLLCOMM_MAP_MEMORY: the domain's memory. Any aligned 32-bit word there is a doorbell.
+ * - A window's handle: its pages, from the one that holds its first byte.
+ *
+ * Errors:
+ *
+ * - EINVAL: the mapping is private, or longer than what it maps.
+ * - EACCES: it is executable, or has more access than was granted.
+ * - ENOENT, ENOTCONN and EPERM: as for the calls.
+ */
+#define COLLCOMM_MAP_STATUS 0x000000
+#define COLLCOMM_MAP_MARKS 0x100000
+#define COLLCOMM_MAP_MEMORY 0x200000
+
+enum collcomm_seat_state {
+	COLLCOMM_SEAT_EMPTY = 0,
+	COLLCOMM_SEAT_TAKEN = 1,
+	COLLCOMM_SEAT_LEFT = 2,
+};
+
+/**
+ * struct collcomm_domain_status - Who is in a domain
+ * @departures: how many members have left, by closing their file or with their address space
+ * @reserved: zero
+ * @seats: an enum collcomm_seat_state for each member
+ *
+ * A departure shows in @seats, then in @departures, and only then are its windows revoked.
+ */
+struct collcomm_domain_status {
+	__u32 departures;
+	__u32 reserved;
+	__u32 seats[COLLCOMM_LIMIT_MEMBERS];
+};
+
+/* A copy can be an IORING_OP_URING_CMD. */
+#define COLLCOMM_FEATURE_URING 0x1
+/* Closing a ring ends its copies at once, and not at their timeouts. */
+#define COLLCOMM_FEATURE_URING_CANCEL 0x2
+
+/**
+ * struct collcomm_query - ioctl(COLLCOMM_IOC_QUERY): what this kernel offers
+ * @size: sizeof(struct collcomm_query)
+ * @out_abi: COLLCOMM_ABI
+ * @out_features: COLLCOMM_FEATURE_* bits
+ * @out_channels: DMA channels that carry copies; with none, the CPU does
+ * @out_pin_limit: the bytes that the caller's process may pin, or ~0 for any number
+ * @out_pinned: the bytes that it has pinned, here and by RDMA
+ */
+struct collcomm_query {
+	__u32 size;
+	__u32 out_abi;
+	__u32 out_features;
+	__u32 out_channels;
+	__aligned_u64 out_pin_limit;
+	__aligned_u64 out_pinned;
+};
+
+#define COLLCOMM_IOC_QUERY COLLCOMM_IOC(0)
+
+/**
+ * struct collcomm_create - ioctl(COLLCOMM_IOC_CREATE): make a domain, and take a seat in it
+ * @size: sizeof(struct collcomm_create)
+ * @flags: zero
+ * @seats: 1 to COLLCOMM_LIMIT_MEMBERS
+ * @seat: the caller's, below @seats
+ * @memory_bytes: the size of the domain's memory, 1 to COLLCOMM_LIMIT_MEMORY_BYTES. It is rounded
+ *	up to pages, which are zero, swappable, and charged to whoever touches them first.
+ * @out_key: random; it lets others join
+ *
+ * Errors:
+ *
+ * - EISCONN: the file is in a domain already.
+ */
+struct collcomm_create {
+	__u32 size;
+	__u32 flags;
+	__u32 seats;
+	__u32 seat;
+	__aligned_u64 memory_bytes;
+	__aligned_u64 out_key[2];
+};
+
+#define COLLCOMM_IOC_CREATE COLLCOMM_IOC(1)
+
+/**
+ * struct collcomm_join - ioctl(COLLCOMM_IOC_JOIN): take a seat in another member's domain
+ * @size: sizeof(struct collcomm_join)
+ * @flags: zero
+ * @seat: the caller's, below the domain's number of seats
+ * @out_seats: that number
+ * @key: the domain's
+ * @out_memory_bytes: the size of its memory
+ *
+ * Errors:
+ *
+ * - ENOENT: no domain has the key, all of its members have left, or its creator's file was opened
+ *   under another effective user id than this one.
+ * - EBUSY: the seat is or was taken.
+ * - EISCONN: the file is in a domain already.
+ */
+struct collcomm_join {
+	__u32 size;
+	__u32 flags;
+	__u32 seat;
+	__u32 out_seats;
+	__aligned_u64 key[2];
+	__aligned_u64 out_memory_bytes;
+};
+
+#define COLLCOMM_IOC_JOIN COLLCOMM_IOC(2)
+
+/* Copies are checked to the byte. */
+#define COLLCOMM_RIGHT_COPY_FROM 0x1
+#define COLLCOMM_RIGHT_COPY_TO 0x2
+/* A mapping exposes the whole of the first and last pages. Writing needs both rights. */
+#define COLLCOMM_RIGHT_MAP_READ 0x4
+#define COLLCOMM_RIGHT_MAP_WRITE 0x8
+
+/**
+ * struct collcomm_register - ioctl(COLLCOMM_IOC_REGISTER): pin memory as a window
+ * @size: sizeof(struct collcomm_register)
+ * @rights: the COLLCOMM_RIGHT_* that the domain's other members get. The owner has all.
+ * @address: of writable anonymous, shmem or hugetlb memory, at any alignment
+ * @length: 1 to COLLCOMM_LIMIT_WINDOW_BYTES
+ * @out_handle: names the window in this domain, is never used again, and is its offset for mmap()
+ * @out_mark: the index of its stale mark
+ * @reserved: zero
+ *
+ * The window keeps its pages, whatever the owner then maps at @address. Its mark becomes 1 when
+ * that may have changed.
+ *
+ * Errors:
+ *
+ * - EINVAL: also for COLLCOMM_RIGHT_MAP_WRITE without COLLCOMM_RIGHT_MAP_READ.
+ * - EOVERFLOW: the range wraps, or the domain has used up its 2^63 bytes of offsets.
+ * - EDQUOT: the process would pass its RLIMIT_MEMLOCK, and lacks CAP_IPC_LOCK.
+ * - ENOSPC: the member has COLLCOMM_LIMIT_WINDOWS.
+ * - EFAULT: also if some page is unmapped, read-only, or a file's or a device's.
+ * - EINTR: the caller was killed.
+ */
+struct collcomm_register {
+	__u32 size;
+	__u32 rights;
+	__aligned_u64 address;
+	__aligned_u64 length;
+	__aligned_u64 out_handle;
+	__u32 out_mark;
+	__u32 reserved;
+};
+
+#define COLLCOMM_IOC_REGISTER COLLCOMM_IOC(3)
+
+/**
+ * struct collcomm_handle - ioctl(COLLCOMM_IOC_DEREGISTER) and ioctl(COLLCOMM_IOC_VERIFY)
+ * @size: sizeof(struct collcomm_handle)
+ * @flags: zero
+ * @handle: one of the caller's own windows
+ *
+ * DEREGISTER revokes the window. When it returns no mapping reaches the pages: an access meets a
+ * dummy page of the mapping member's own. Copies stop at their next piece. It returns 0 if the
+ * pages are unpinned, and 1 if a copy, or another thread's VERIFY, will unpin them when it ends.
+ *
+ * VERIFY compares the window's pages with those now at its address. If they are the same it clears
+ * the mark, unless the range was disturbed again meanwhile.
+ *
+ * Errors:
+ *
+ * - EACCES: the window is another member's.
+ * - ESTALE: from VERIFY: the address has other pages now, or none that can be written.
+ * - EINTR: from VERIFY: the caller was killed.
+ */
+struct collcomm_handle {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 handle;
+};
+
+#define COLLCOMM_IOC_DEREGISTER COLLCOMM_IOC(4)
+#define COLLCOMM_IOC_VERIFY COLLCOMM_IOC(5)
+
+#define COLLCOMM_NO_TIMEOUT (~(__u64)0)
+
+/**
+ * struct collcomm_await - ioctl(COLLCOMM_IOC_WAIT) and ioctl(COLLCOMM_IOC_ARM)
+ * @size: sizeof(struct collcomm_await)
+ * @bell: the offset of a doorbell in the domain's memory, a multiple of 4
+ * @target: the doorbell has rung once its value less this, as a __s32, is not negative
+ * @departures: the count in struct collcomm_domain_status that the caller knows of
+ * @timeout_ns: for WAIT, or COLLCOMM_NO_TIMEOUT. For ARM, zero.
+ *
+ * WAIT sleeps until the doorbell has rung, which takes precedence over every error below. A signal
+ * leaves the time that remains in @timeout_ns, so a restart does not extend it.
+ *
+ * ARM sets what poll() reports, until the next ARM: POLLIN while the doorbell has rung, and POLLHUP
+ * while the departures differ. A file in no domain reports POLLERR.
+ *
+ * Both look again only when the member is woken: by WAKE, by a copy's doorbell or by a departure.
+ *
+ * Errors of WAIT:
+ *
+ * - ECONNRESET: the departures differ.
+ * - ETIMEDOUT: the time is up.
+ * - EINTR: a signal's handler ran, and has no SA_RESTART.
+ */
+struct collcomm_await {
+	__u32 size;
+	__u32 bell;
+	__u32 target;
+	__u32 departures;
+	__aligned_u64 timeout_ns;
+};
+
+#define COLLCOMM_IOC_WAIT COLLCOMM_IOC(6)
+#define COLLCOMM_IOC_ARM COLLCOMM_IOC(7)
+
+/**
+ * struct collcomm_wake - ioctl(COLLCOMM_IOC_WAKE): make a member look at its doorbells again
+ * @size: sizeof(struct collcomm_wake)
+ * @seat: that member's. It need not be taken.
+ */
+struct collcomm_wake {
+	__u32 size;
+	__u32 seat;
+};
+
+#define COLLCOMM_IOC_WAKE COLLCOMM_IOC(8)
+
+/* After the copy, add one to the doorbell and wake the peer. */
+#define COLLCOMM_COPY_RING 0x1
+/* The caller knows that an earlier copy of this queue has failed. */
+#define COLLCOMM_COPY_RESUME 0x2
+
+/**
+ * struct collcomm_copy - ioctl(COLLCOMM_IOC_COPY): copy from window to window
+ * @size: sizeof(struct collcomm_copy)
+ * @flags: COLLCOMM_COPY_* bits
+ * @peer: a seat, which may be the caller's
+ * @context: below COLLCOMM_LIMIT_CONTEXTS
+ * @source: the handle of a window that is the caller's, or grants COLLCOMM_RIGHT_COPY_FROM
+ * @source_offset: bytes from its start
+ * @destination: likewise, with COLLCOMM_RIGHT_COPY_TO
+ * @destination_offset: bytes from its start
+ * @length: bytes. With 0 the four fields above are not used.
+ * @bell: with COLLCOMM_COPY_RING, a doorbell as in struct collcomm_await; otherwise zero
+ * @timeout_ms: 1 to COLLCOMM_LIMIT_COPY_MS, counted from now, and noticed within 50 ms
+ *
+ * A member has a queue for each @peer and @context. A copy starts when the one before it in its
+ * queue has ended, so bytes and doorbells arrive in order. The ioctl returns when the copy has
+ * ended, and only a fatal signal interrupts it.
+ *
+ * As an IORING_OP_URING_CMD, cmd_op is COLLCOMM_IOC_COPY and the struct lies in the 80 bytes at cmd,
+ * so the ring needs IORING_SETUP_SQE128 (or else EOPNOTSUPP). The result is the completion's res.
+ * Linux 6.12 reads a linked command from the ring only when its turn comes, unless it has
+ * IOSQE_ASYNC; so set that, or do not reuse its entry before then.
+ *
+ * Errors that refuse a copy:
+ *
+ * - EINVAL: also for a range that leaves its window, or two that overlap in one.
+ * - EACCES: a window does not grant the right.
+ * - ECONNRESET: the peer has left.
+ * - EBUSY: the member has COLLCOMM_LIMIT_COPIES that have not ended.
+ *
+ * After these it rings nothing, may have written any part of its destination, and breaks its queue:
+ *
+ * - EIO: a DMA engine reported an error.
+ * - EIDRM: a window was revoked.
+ * - ETIMEDOUT: the time is up. An engine may still write the destination, which stays pinned.
+ * - ECANCELED: its ring, thread or member has gone. The same holds.
+ * - EPIPE: an earlier copy broke the queue. The next with COLLCOMM_COPY_RESUME mends it.
+ */
+struct collcomm_copy {
+	__u32 size;
+	__u32 flags;
+	__u32 peer;
+	__u32 context;
+	__aligned_u64 source;
+	__aligned_u64 source_offset;
+	__aligned_u64 destination;
+	__aligned_u64 destination_offset;
+	__aligned_u64 length;
+	__u32 bell;
+	__u32 timeout_ms;
+};
+
+#define COLLCOMM_IOC_COPY COLLCOMM_IOC(9)
+
+#endif
