@@ -69,7 +69,7 @@ help:
 # Rebuilds everything when the compiler, its flags or the libraries found have changed.
 $(BUILD)/flags: export FLAGS := $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(ALL_LDFLAGS) $(HWLOC)
 $(BUILD)/flags: FORCE
-	$(if $(call has_header,openssl/sha.h)$(CROSS),,$(error OpenSSL's headers are missing: \
+	$(if $(call has_header,openssl/sha.h),,$(error OpenSSL's headers are missing: \
 		install libssl-dev or openssl-devel, or run `make demo`))
 	mkdir -p $(@D)
 	echo "$$FLAGS" | cmp -s - $@ || echo "$$FLAGS" >$@

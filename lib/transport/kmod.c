@@ -31,9 +31,12 @@ static uint32_t *bell_of(const struct cc_kmod *kmod, size_t rank)
 
 int cc_kmod_open(struct cc_transport *transport, size_t cache_bytes)
 {
-	struct cc_kmod *kmod = calloc(1, sizeof(*kmod));
-	int err;
+	int err = cc_kmod_find_device();
+	struct cc_kmod *kmod;
 
+	if (err)
+		return err;
+	kmod = calloc(1, sizeof(*kmod));
 	if (!kmod)
 		return cc_error(-ENOMEM, "no memory for a communicator");
 	transport->kmod = kmod;

@@ -44,7 +44,8 @@ void cc_kmod_close(struct cc_transport *transport);
 
 size_t cc_kmod_private_bytes(const struct cc_transport *transport);
 
-/* kmod_device.c. After the first, these return a negative errno or NULL, and explain nothing. */
+/* kmod_device.c. After the first two, these return a negative errno or NULL, and explain nothing. */
+int cc_kmod_find_device(void);
 int cc_kmod_open_device(struct cc_fd *device, struct collcomm_query *offer);
 int cc_kmod_call(const struct cc_kmod *kmod, unsigned long command, void *args);
 void *cc_kmod_map(const struct cc_kmod *kmod, uint64_t offset, size_t size, bool writable);

@@ -28,6 +28,11 @@ static int explain_open_error(int err)
 	return cc_system_error("open " CC_KMOD_DEVICE);
 }
 
+int cc_kmod_find_device(void)
+{
+	return access(CC_KMOD_DEVICE, F_OK) && errno == ENOENT ? explain_open_error(errno) : 0;
+}
+
 int cc_kmod_open_device(struct cc_fd *device, struct collcomm_query *offer)
 {
 	int err = 0;

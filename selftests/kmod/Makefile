@@ -10,7 +10,7 @@ TOP := $(abspath ../..)
 KSRC ?= $(TOP)/build/deps/linux
 OUTPUT ?= $(TOP)/build/selftests/kmod
 ifeq ($(wildcard $(KSRC)/tools/testing/selftests/lib.mk),)
-$(error set KSRC to a Linux 6.12 source tree, or run tools/scripts/install-deps check)
+$(error set KSRC to a Linux 6.12 source tree, or run tools/scripts/install-deps check-host)
 endif
 $(shell mkdir -p $(OUTPUT))
 

@@ -45,7 +45,7 @@ TEST_F(ranks, every_algorithm_can_be_forced)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(algorithms); i++) {
 		setenv("COLLCOMM_ALGORITHM", algorithms[i], 1);
-		for (int nranks = SANITIZED ? 5 : 1; nranks <= 6; nranks += 1 + SANITIZED)
+		for (int nranks = SCALED_DOWN ? 5 : 1; nranks <= 6; nranks += 1 + SCALED_DOWN)
 			ASSERT_RANKS(every_type_and_operation, nranks, variant->threads,
 				     .arg = i >= 2);
 	}
@@ -202,7 +202,7 @@ static void a_few_sizes(struct rank *rank)
 TEST_F(ranks, up_to_256_ranks)
 {
 	ASSERT_RANKS(a_few_sizes, 33, .threads = variant->threads);
-	if (!SANITIZED)
+	if (!SCALED_DOWN)
 		ASSERT_RANKS(a_few_sizes, 256, .threads = variant->threads);
 }
 
@@ -257,7 +257,7 @@ TEST_F(ranks, a_rank_moves_its_algorithms_minimum_at_8_and_64_ranks)
 	for (size_t i = 0; i <= ARRAY_SIZE(algorithms); i++) {
 		setenv("COLLCOMM_ALGORITHM", i < ARRAY_SIZE(algorithms) ? algorithms[i] : "auto",
 		       1);
-		for (int nranks = 8; nranks <= (SANITIZED ? 8 : 64); nranks *= 8)
+		for (int nranks = 8; nranks <= (SCALED_DOWN ? 8 : 64); nranks *= 8)
 			ASSERT_RANKS(count_bytes, nranks, variant->threads, .arg = i > 0);
 	}
 }
@@ -275,7 +275,7 @@ static void alternate_sizes(struct rank *rank)
 	struct arena arena = open_arena(rank->comm, 2 * CC_MIB);
 	uint64_t random = 1000 * rank->arg;
 
-	for (int i = 0; i < (SANITIZED ? 150 : 500); i++) {
+	for (int i = 0; i < (SCALED_DOWN ? 150 : 500); i++) {
 		struct call call = { .dtype = next_random(&random) % DTYPES, .seed = random };
 		uint64_t choices = next_random(&random), own = mix(choices, rank->rank);
 
@@ -318,7 +318,7 @@ static void back_to_back(struct rank *rank)
 	static const uint32_t counts[] = { 1, 9, 64, 65, 0, 300, 9000 };
 	uint32_t n = rank->nranks, values[9000];
 
-	for (uint32_t call = 0; call < (SANITIZED ? 2000 : 50000); call++) {
+	for (uint32_t call = 0; call < (SCALED_DOWN ? 2000 : 50000); call++) {
 		uint32_t count = counts[mix(call, 0) % (call % 16 ? 6 : 7)];
 
 		for (uint32_t i = 0; i < count; i++)

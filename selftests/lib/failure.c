@@ -64,7 +64,7 @@ TEST(a_rank_killed_at_any_moment_is_named_within_a_second)
 {
 	static const char *const algorithms[] = { "auto", "ring", "halving-doubling" };
 
-	for (int trial = 0; trial < (SANITIZED ? 16 : 48); trial++) {
+	for (int trial = 0; trial < (SCALED_DOWN ? 16 : 48); trial++) {
 		int nranks = 2 + trial % 3;
 
 		/* Floats that are not exact need rank order. */

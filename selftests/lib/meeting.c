@@ -317,7 +317,7 @@ static const struct {
 	{ "COLLCOMM_DETERMINISTIC", "1", { -EPROTO, -EPROTO }, "deterministic" },
 	{ "COLLCOMM_ALGORITHM", "ring", { -EPROTO, -EPROTO }, "COLLCOMM_ALGORITHM" },
 	{ "COLLCOMM_HOST_ID", "far", { -ENODEV, -ENODEV }, "COLLCOMM_HOST_ID" },
-	{ "COLLCOMM_TRANSPORTS", "tcp", { -ENODEV, -ENODEV }, "only shm" },
+	{ "COLLCOMM_TRANSPORTS", "tcp", { -ENODEV, -ENODEV }, "only kmod and shm" },
 	{ "COLLCOMM_ALGORITHM", "rng", { -EINVAL, -EPROTO }, "\"rng\"" },
 };
 
@@ -382,7 +382,9 @@ TEST(bad_fields_are_named)
 	REFUSE(domain, long_name, -EINVAL, "longer than 1024");
 	REFUSE(transports, "shm,pigeon", -EINVAL, "\"pigeon\"");
 	REFUSE(transports, ",", -EINVAL, "names none");
-	REFUSE(transports, "kmod", -ENODEV, "only shm");
+	REFUSE(transports, "verbs", -ENODEV, "only kmod and shm");
+	if (!has_module())
+		REFUSE(transports, "kmod", -ENODEV, "kmod is the only transport allowed");
 	REFUSE(id, &unended, -EINVAL, "collcomm_id_create()");
 	REFUSE(address, "localhost:1", -EOPNOTSUPP, "one host");
 	REFUSE(rank_table, "table.json", -EOPNOTSUPP, "one host");
@@ -462,6 +464,7 @@ static void in_own_namespaces(struct rank *rank)
 	enter_namespaces(CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWNS | CLONE_NEWPID);
 	if (!getenv("COLLCOMM_SOCKET_DIR")) {
 		meet_by_exchange(rank);
+		rank->config.transports = "shm";
 		CHECK_EQ(-ENODEV, collcomm_init(&rank->comm, &rank->config));
 		CHECK_SAYS("COLLCOMM_SOCKET_DIR");
 		_exit(0);

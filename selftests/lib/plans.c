@@ -65,7 +65,7 @@ static void prove(unsigned int nranks, bool pairs)
 
 TEST(every_algorithm_followed_by_every_other_at_1_to_64_ranks)
 {
-	for (unsigned int nranks = 1; nranks <= (SANITIZED ? 12 : 64); nranks++)
+	for (unsigned int nranks = 1; nranks <= (SCALED_DOWN ? 12 : 64); nranks++)
 		prove(nranks, true);
 }
 
@@ -73,7 +73,7 @@ TEST(every_algorithm_at_large_numbers_of_ranks)
 {
 	static const unsigned int counts[] = { 65, 100, 127, 128, 129, 255, 256 };
 
-	for (size_t i = 0; i < (SANITIZED ? 1 : ARRAY_SIZE(counts)); i++)
+	for (size_t i = 0; i < (SCALED_DOWN ? 1 : ARRAY_SIZE(counts)); i++)
 		prove(counts[i], false);
 }
 
@@ -242,14 +242,17 @@ static void check_options(const struct cc_options *options, size_t bytes, bool m
 	CHECK(options->staged.algorithm < CC_ALGORITHMS && staged->path != CC_ZERO_COPY);
 	CHECK(staged->path != CC_FUSED || bytes <= CC_FUSED_BYTES);
 	CHECK(staged->ordered || !must_be_ordered);
-	for (int in_place = 0; in_place < 2; in_place++) {
-		const struct cc_algorithm *direct =
-			&cc_algorithms[options->zero_copy[in_place].algorithm];
+	for (int kind = 0; kind < 4; kind++) {
+		bool in_place = kind & 1, read_only = kind & 2;
+		struct cc_choice choice =
+			(read_only ? options->read_only : options->zero_copy)[in_place];
+		const struct cc_algorithm *direct = &cc_algorithms[choice.algorithm];
 
 		if (direct == cc_algorithms + CC_ALGORITHMS)
 			continue;
 		CHECK(direct->path == CC_ZERO_COPY && !(in_place && direct->out_of_place));
 		CHECK(direct->ordered || !must_be_ordered);
+		CHECK(!read_only || !direct->writes_peers);
 	}
 }
 
@@ -280,6 +283,26 @@ TEST(floats_get_ordered_plans_unless_forced_and_not_deterministic)
 					      true);
 			}
 		}
+	}
+}
+
+TEST(an_algorithm_says_truly_whether_it_writes_its_peers_buffers)
+{
+	for (int id = 0; id < CC_ALGORITHMS; id++) {
+		struct cc_plan *plans = build_all(&cc_algorithms[id], 6);
+		bool writes = false;
+
+		for (struct cc_plan *plan = plans; plan < plans + 6; plan++) {
+			for (struct cc_task *task = plan->tasks; task < plan->tasks + plan->ntasks;
+			     task++) {
+				const struct cc_place *to = plan->places + task->first + task->nsrc;
+
+				for (unsigned int i = 0; i < task->noutputs; i++)
+					writes |= to[i].rank != plan->rank;
+			}
+		}
+		EXPECT_EQ(writes, cc_algorithms[id].writes_peers) TH_LOG("algorithm %d", id);
+		free_all(plans, 6);
 	}
 }
 

@@ -56,7 +56,7 @@ static void every_shape(struct rank *rank)
 	};
 	struct arena arena = open_arena(rank->comm, CC_MIB);
 
-	for (size_t trial = 0; trial < (SANITIZED ? 1 : 3) * ARRAY_SIZE(shapes); trial++) {
+	for (size_t trial = 0; trial < (SCALED_DOWN ? 1 : 3) * ARRAY_SIZE(shapes); trial++) {
 		const size_t *shape = shapes[trial % ARRAY_SIZE(shapes)];
 		struct call call = { shape[0] * shape[1], .seed = trial, .channels = shape[1] };
 

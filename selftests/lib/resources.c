@@ -38,9 +38,9 @@ static void use_and_return(struct rank *rank)
 
 		heap = round == 4 ? heap_in_use() : heap;
 		CHECK_OK(collcomm_init(&rank->comm, &rank->config));
-		CHECK_EQ(descriptors + 3, count_descriptors());
+		CHECK_EQ(descriptors + 3 + has_module(), count_descriptors());
 		arena = open_arena(rank->comm, CC_MIB);
-		CHECK_EQ(descriptors + 4, count_descriptors());
+		CHECK_EQ(descriptors + 4 + has_module(), count_descriptors());
 		CHECK_EQ(1 + rank->nranks, count_mappings("memfd:collcomm"));
 		CHECK_OK(try_sum(rank->comm, CC_MIB, 0));
 		stats = stats_of(rank->comm);
@@ -49,7 +49,9 @@ static void use_and_return(struct rank *rank)
 		rank->comm = NULL;
 		CHECK_OK(collcomm_mem_free(arena.memory));
 		CHECK_EQ(descriptors, count_descriptors());
-		CHECK_EQ(0, count_mappings("memfd:collcomm"));
+		CHECK_EQ(0, count_mappings("memfd:collcomm") +
+				    count_mappings("/collcomm (deleted)") +
+				    count_mappings("/dev/collcomm"));
 	}
 	CHECK(heap_in_use() < heap + stats.private_bytes / 2);
 }
@@ -147,7 +149,7 @@ static void *work(void *arg)
 	for (size_t bytes = 4; bytes <= 600 * CC_KIB; bytes *= 5)
 		CHECK_CALL(comm, bytes / 2, COLLCOMM_BFLOAT16, .seed = worker->number,
 			   .memory = arena.memory);
-	if (worker->number < (SANITIZED ? 0 : 4))
+	if (worker->number < (SCALED_DOWN ? 0 : 4))
 		CHECK_OK(try_sum(comm, 101 * CC_MIB, worker->number));
 	close_arena(comm, arena);
 	CHECK_OK(collcomm_destroy(comm));
@@ -174,7 +176,7 @@ static void many_communicators(struct rank *rank)
 TEST_F(ranks, 64_communicators_at_once_under_1024_descriptors)
 {
 	ASSERT_EQ(0, setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 1024, 1024 }));
-	ASSERT_RANKS(many_communicators, SANITIZED ? 2 : 4, variant->threads, .no_init = true);
+	ASSERT_RANKS(many_communicators, SCALED_DOWN ? 2 : 4, variant->threads, .no_init = true);
 }
 
 static uint64_t cpu_time(void)
@@ -331,7 +333,8 @@ TEST(it_runs_silently_in_a_bare_container)
 static void only_waiting_enters_the_kernel(struct rank *rank)
 {
 	static const int waiting[] = { SYS_exit_group, SYS_clock_gettime, SYS_restart_syscall,
-				       SYS_futex,      SYS_sched_yield,	  SYS_fcntl };
+				       SYS_futex,      SYS_sched_yield,	  SYS_fcntl,
+				       SYS_ioctl };
 	struct arena arena = open_arena(rank->comm, CC_MIB);
 	struct call calls[] = {
 		{ 2, .dtype = COLLCOMM_FLOAT32 },
@@ -344,10 +347,13 @@ static void only_waiting_enters_the_kernel(struct rank *rank)
 
 	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
 		prepare_call(rank->comm, &calls[i]);
+	/* With the module, buffers that come back are pinned and mapped once. */
+	for (size_t i = 0; has_module() && i < 2 * ARRAY_SIZE(calls); i++)
+		CHECK_OK(make_call(rank->comm, &calls[i % ARRAY_SIZE(calls)]));
 	heap = heap_in_use();
 	/* One rank never waits. */
-	filter_system_calls(waiting, rank->nranks == 1 ? 1 : ARRAY_SIZE(waiting), false,
-			    SECCOMP_RET_KILL_PROCESS);
+	filter_system_calls(waiting, rank->nranks == 1 ? 1 : ARRAY_SIZE(waiting) - !has_module(),
+			    false, SECCOMP_RET_KILL_PROCESS);
 	for (size_t i = 0; i < 20 * ARRAY_SIZE(calls); i++)
 		CHECK_OK(make_call(rank->comm, &calls[i % ARRAY_SIZE(calls)]));
 	_exit(heap_in_use() != heap);

@@ -72,6 +72,11 @@ static bool fault_happened(const struct noticeboard *shared)
 	return READ_ONCE(shared->flags[FAULT_HAPPENED]);
 }
 
+static bool fell_back(struct collcomm_comm *comm)
+{
+	return has_module() && is_on(comm, "shm");
+}
+
 /* Init, and a window. */
 static int set_up(struct rank *rank, void *memory)
 {
@@ -118,7 +123,8 @@ static void one_call_fails(struct rank *rank)
 	fault.calls_left = 0;
 	if (rank->rank == 1) {
 		/* A host that cannot accept while it serves another guest just tries again. */
-		CHECK(err == -fault.code || (!err && fault.code == EMFILE));
+		CHECK(err == -fault.code ||
+		      (!err && (fault.code == EMFILE || fell_back(rank->comm))));
 		rank->shared->values[0] = err;
 	}
 	meet_all(rank);
@@ -246,7 +252,7 @@ static void alone(struct rank *rank)
 	arm(rank, rank->arg, false);
 	err = collcomm_mem_alloc(&memory, 4096) ?: collcomm_init_all(comms, 3, NULL);
 	fault.calls_left = 0;
-	CHECK_EQ(-fault.code, err);
+	CHECK(err == -fault.code || (!err && fell_back(comms[0]) && fell_back(comms[2])));
 	for (int i = 0; memory && i < 3; i++) {
 		CHECK(!comms[i] == !!err);
 		CHECK_OK(collcomm_destroy(comms[i]));

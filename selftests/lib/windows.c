@@ -23,7 +23,7 @@ static bool is_zero_copy(struct rank *rank, char *memory, size_t bytes, bool in_
 
 static void large_calls(struct rank *rank)
 {
-	const size_t largest = SANITIZED ? 9 * CC_MIB : 40 * CC_MIB;
+	const size_t largest = SCALED_DOWN ? 9 * CC_MIB : 40 * CC_MIB;
 	struct arena arena = open_arena(rank->comm, largest);
 
 	CHECK(is_zero_copy(rank, arena.memory, CC_MIB, false));
@@ -61,6 +61,7 @@ static void fall_back_together(struct rank *rank)
 
 TEST_F(ranks, all_ranks_stage_when_any_is_outside_the_window)
 {
+	set_variable("COLLCOMM_PIN_CACHE_MB", 0);
 	ASSERT_RANKS(fall_back_together, 3, .threads = variant->threads);
 }
 
@@ -79,7 +80,7 @@ static void odd_windows(struct rank *rank)
 	CHECK_OK(collcomm_window_register(rank->comm, memory, 2 * room, &whole, 0));
 	CHECK(is_zero_copy(rank, memory + room, LARGE, false));
 	CHECK_OK(collcomm_window_register(rank->comm, heap, room, &ordinary, 0));
-	CHECK_EQ(rank->threads, is_zero_copy(rank, heap, LARGE, false));
+	CHECK_EQ(rank->threads || has_module(), is_zero_copy(rank, heap, LARGE, false));
 
 	CHECK_EQ(-EBUSY, collcomm_mem_free(memory));
 	CHECK_SAYS("deregister");
@@ -94,6 +95,7 @@ static void odd_windows(struct rank *rank)
 
 TEST_F(ranks, windows_may_be_empty_uneven_unaligned_overlapping_or_ordinary)
 {
+	set_variable("COLLCOMM_PIN_CACHE_MB", 0);
 	ASSERT_RANKS(odd_windows, 3, .threads = variant->threads);
 }
 

@@ -19,10 +19,10 @@ check-vm check-vm-debug:
 	$(MAKE) $(SUBMAKE) run-$@
 
 run-check-vm: vm-programs $(KERNELS:%=vm-modules-%)
-	BUILD=$(BUILD) selftests/run --vm
+	$(RUN_TESTS) --vm
 
 run-check-vm-debug: vm-programs $(DEBUG_KERNELS:%=vm-modules-%)
-	BUILD=$(BUILD) selftests/run --vm-debug
+	$(RUN_TESTS) --vm-debug
 
 demo-vm:
 	tools/scripts/install-deps demo-vm
@@ -35,6 +35,8 @@ for_kernel = QUIET=y KDIR=$(DEPS)/kernels/$1/build MODULE_TREE=$(VM)/$1 MODULE_F
 
 vm-modules-%: FORCE
 	$(MAKE) --no-print-directory $(call for_kernel,$*) module
+	$(if $(filter 6.12-amd64,$*),$(MAKE) --no-print-directory $(call for_kernel,$*) \
+		DESTDIR=$(VM)/$*/installed modules_install)
 	$(MAKE) --no-print-directory $(call for_kernel,$*) GUEST=$* test-modules
 
 # The engine in software; and Versal's mainline driver, which Debian does not build.
@@ -49,7 +51,7 @@ ifeq ($(filter 6.%-arm64,$(GUEST)),$(or $(GUEST),none))
 	$(MAKE) $(KBUILD_ARGS) W= C= M=$(MODULE_TREE)/dma/xilinx modules
 endif
 
-vm-programs: all tests vm-kmod-tests-amd64 vm-kmod-tests-arm64 arm64-build
+vm-programs: all tests kmod-tests vm-kmod-tests-amd64 vm-kmod-tests-arm64 arm64-tests
 
 vm-kmod-tests-%: FORCE
 	$(MAKE) -s -C selftests/kmod KSRC=$(KSRC) OUTPUT=$(VM)/tests-$* \
@@ -58,8 +60,8 @@ vm-kmod-tests-%: FORCE
 		USERLDFLAGS="-static -L$(call guest_libraries,$*)"
 
 # Static, since the guest sees only the host's libraries.
-.PHONY: arm64-build
-arm64-build:
+.PHONY: arm64-tests
+arm64-tests:
 	$(MAKE) $(call VARIANT,arm64) CC=$(CROSS_COMPILE_ARM64)gcc HWLOC= LDFLAGS=-static \
 		CPPFLAGS="$(call guest_includes,arm64)" \
-		STATIC_CRYPTO=$(call guest_libraries,arm64)/libcrypto.a tests
+		STATIC_CRYPTO=$(call guest_libraries,arm64)/libcrypto.a tests kmod-tests

@@ -49,6 +49,10 @@ static unsigned int delay_ms, fail_nth, stalled, reorder;
 /* What happened. */
 static unsigned int pieces[MAX_DEVICES * CHANNELS], largest, overtakes, violations, outstanding;
 
+/* To show that the guests notice. */
+static bool warn;
+module_param(warn, bool, 0);
+
 static void apply_settings(void)
 {
 	struct soft_device *device;
@@ -288,6 +292,7 @@ static int __init soft_init(void)
 		ndevices++;
 	}
 	apply_settings();
+	WARN(warn, "a planted warning\n");
 	return 0;
 }
 module_init(soft_init);

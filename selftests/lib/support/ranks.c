@@ -101,6 +101,16 @@ struct collcomm_stats stats_of(struct collcomm_comm *comm)
 	return stats;
 }
 
+bool has_module(void)
+{
+	return !access("/dev/collcomm", R_OK | W_OK);
+}
+
+bool is_on(struct collcomm_comm *comm, const char *transport)
+{
+	return !strcmp(stats_of(comm).transport, transport);
+}
+
 int count_descriptors(void)
 {
 	DIR *directory = opendir("/proc/self/fd");
@@ -142,8 +152,10 @@ static void *run_one(void *arg)
 
 	current_rank = rank->rank;
 	rank->shared->pids[rank->rank] = getpid();
-	if (!runner->job->no_init)
+	if (!runner->job->no_init) {
 		CHECK_OK(collcomm_init(&rank->comm, &rank->config));
+		CHECK(is_on(rank->comm, has_module() ? "kmod" : "shm"));
+	}
 	runner->job->body(rank);
 	CHECK_OK(collcomm_destroy(rank->comm));
 	return NULL;

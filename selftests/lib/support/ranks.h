@@ -5,6 +5,7 @@
 
 #include <collcomm.h>
 #include <errno.h>
+#include <stdlib.h>
 #include <sys/types.h>
 
 #include "base/barrier.h"
@@ -16,6 +17,10 @@
 #else
 #define SANITIZED false
 #endif
+
+/* An emulated guest says so. There and under a sanitizer, tests use fewer ranks and rounds. */
+#define EMULATED (getenv("TEST_EMULATED") != NULL)
+#define SCALED_DOWN (SANITIZED || EMULATED)
 
 /* A hang fails the test, and long before the harness would end it. */
 #define PATIENCE_MS 60000
@@ -67,6 +72,9 @@ void await_flag(struct rank *rank, int flag);
 void kill_self_after(struct rank *rank, uint64_t ns);
 
 struct collcomm_stats stats_of(struct collcomm_comm *comm);
+/* Whether this process may use /dev/collcomm. Then the jobs of run_ranks() must be on it. */
+bool has_module(void);
+bool is_on(struct collcomm_comm *comm, const char *transport);
 int count_descriptors(void);
 /* Mappings whose line in /proc/self/maps has @name in it. */
 int count_mappings(const char *name);

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stdio.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -78,6 +80,14 @@ void become_user(uid_t user)
 	CHECK_OK(setresuid(user, user, user));
 	/* LeakSanitizer traces the process at its exit. */
 	CHECK_OK(prctl(PR_SET_DUMPABLE, 1));
+}
+
+void drop_capabilities(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {};
+
+	CHECK_OK(syscall(SYS_capset, &header, none));
 }
 
 void filter_system_calls(const int *numbers, size_t count, bool listed, unsigned int action)

@@ -12,6 +12,7 @@ bool can_enter_namespaces(void);
 /* With CLONE_NEWPID it returns in a child, whose exit status the caller then takes. */
 void enter_namespaces(int flags);
 void become_user(uid_t user);
+void drop_capabilities(void);
 
 /* The listed system calls, or with @listed false all others, get a SECCOMP_RET_* @action. */
 void filter_system_calls(const int *numbers, size_t count, bool listed, unsigned int action);

@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "api/comm.h"
+#include "module.h"
+#include "transport/kmod.h"
+
+long long module_counter(struct collcomm_comm *comm, const char *name)
+{
+	char text[1024], key[64], *found;
+
+	CHECK(comm->engine.transport.kmod);
+	CHECK(cc_read_file(text, sizeof(text), "/proc/self/fdinfo/%d",
+			   comm->engine.transport.kmod->device.fd));
+	snprintf(key, sizeof(key), "collcomm-%s:", name);
+	found = strstr(text, key);
+	CHECK(found);
+	return strtoll(found + strlen(key), NULL, 10);
+}
+
+char *map_room(size_t bytes)
+{
+	char *memory = mmap(NULL, call_room(bytes), PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	CHECK(memory != MAP_FAILED);
+	return memory;
+}
+
+bool goes_direct(struct rank *rank, struct call call)
+{
+	call.seed = stats_of(rank->comm).calls;
+	CHECK_OK(try_call(rank->comm, call));
+	return !strcmp(stats_of(rank->comm).path, "zero-copy");
+}
+
+bool sum_goes_direct(struct rank *rank, char *memory, size_t bytes)
+{
+	return GOES_DIRECT(rank, bytes / 4, COLLCOMM_INT32, .memory = memory);
+}

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* For tests of the library on the module. */
+#ifndef SUPPORT_MODULE_H
+#define SUPPORT_MODULE_H
+
+#include "calls.h"
+
+/* Large enough for zero-copy on any host. */
+#define LARGE (CC_MIB + 4000)
+
+#define SKIP_WITHOUT_MODULE()                                           \
+	do {                                                            \
+		if (!has_module())                                      \
+			SKIP(return, "it needs to open /dev/collcomm"); \
+	} while (0)
+
+/* One of the module's own counters for this rank, such as "pinned-bytes". */
+long long module_counter(struct collcomm_comm *comm, const char *name);
+
+/* Fresh private pages, enough for a call of @bytes. */
+char *map_room(size_t bytes);
+
+/* Makes a checked call on new data, and returns whether it took the zero-copy path. */
+bool goes_direct(struct rank *rank, struct call call);
+#define GOES_DIRECT(rank, ...) goes_direct(rank, (struct call){ __VA_ARGS__ })
+bool sum_goes_direct(struct rank *rank, char *memory, size_t bytes);
+
+#endif

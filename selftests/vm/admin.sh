@@ -1,0 +1,86 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Runs in an x86 guest, without the module: follows the advice of `collcomm info` as an admin would,
+# with the real modprobe, udev and PAM. The tests build on each other, in order.
+# shellcheck disable=SC2317 source=selftests/tools/tap.sh
+. "$(dirname "$0")/../tools/tap.sh"
+
+kernel_root=$DEPS/kernels/$KERNEL/root
+
+# The guest's changes go to memory.
+make_writable() {
+	local directory
+
+	modprobe -d "$kernel_root" overlay
+	for directory in /etc /usr /var; do
+		mkdir -p "/run/overlay$directory"/{upper,work}
+		mount -t overlay -o "lowerdir=$directory,upperdir=/run/overlay$directory/upper" \
+			-o "workdir=/run/overlay$directory/work" overlay $directory
+	done
+	cp "$build/bin/collcomm" /usr/local/bin
+	useradd -M -d / tester
+}
+
+as_user() {
+	su tester -c "LD_LIBRARY_PATH=$DEPS/root/usr/lib/x86_64-linux-gnu /usr/local/bin/collcomm $*"
+}
+
+test_1_info_says_that_the_module_is_not_loaded() {
+	make_writable
+	as_user info >out
+	has 'kmod +off: the module is not loaded.*modprobe collcomm' out
+	has 'zero-copy from malloc +off: it needs kmod' out
+	COLLCOMM_TRANSPORTS=kmod exits 1 collcomm info
+}
+
+test_2_modprobe_finds_the_installed_module_and_udev_gives_it_to_the_group() {
+	local udevd
+
+	udevd=$(find /lib/systemd "$DEPS/root/lib/systemd" -maxdepth 1 -name systemd-udevd \
+		2>/dev/null | head -n 1) || true
+	mkdir -p /lib/modules
+	cp -r "$MODULES/installed/lib/modules/." /lib/modules
+	depmod 2>/dev/null
+	make -s -C "$top" admin_install >/dev/null
+	"$udevd" --daemon 2>/dev/null
+	modprobe collcomm
+	eventually belongs_to_the_group
+}
+
+belongs_to_the_group() {
+	[[ $(stat -c '%G %a' /dev/collcomm) == 'collcomm 660' ]]
+}
+
+test_3_a_user_outside_the_group_is_told_to_join_it_and_still_gets_results() {
+	as_user info >out
+	has 'kmod +off: this user may not open.*usermod -aG collcomm' out
+	as_user run -n 2 /usr/local/bin/collcomm perf -b 1M -e 1M -n 1 -w 1 --json >out
+	has '"transport": "shm"' out
+}
+
+test_4_joining_it_gives_the_device_and_locked_memory() {
+	usermod -aG collcomm tester
+	as_user info >out
+	has 'kmod +on' out
+	has 'zero-copy from malloc +on up to RLIMIT_MEMLOCK, 16384 MiB' out
+	as_user run -n 2 /usr/local/bin/collcomm perf -b 8M -e 8M -n 1 -w 2 -d int32 --json >out
+	has '"transport": "kmod"' out
+	has '"path": "zero-copy"' out
+}
+
+test_5_info_names_a_small_memlock_limit() {
+	su tester -c 'ulimit -l 64 && /usr/local/bin/collcomm info' >out
+	has 'zero-copy from malloc +off: RLIMIT_MEMLOCK is 64 KiB; raise ulimit -l' out
+	has 'pinning reused buffers +off' out
+}
+
+test_6_ranks_sleep_under_a_real_cgroup_quota() {
+	echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
+	mkdir /sys/fs/cgroup/quota
+	echo 150000 100000 >/sys/fs/cgroup/quota/cpu.max
+	echo $BASHPID >/sys/fs/cgroup/quota/cgroup.procs
+	COLLCOMM_DEBUG=1 exits 0 collcomm run -n 2 collcomm perf -b 8 -e 8 -n 1 -w 0
+	has 'waiting: sleep' err
+}
+
+run_tests

@@ -1,0 +1,104 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0
+# Runs in a guest: loads the module, and runs the named groups of tests. Each program's TAP stands
+# between two lines of ###, for selftests/run.
+
+arch=${KERNEL##*-}
+kmod_tests=$BUILD/vm/tests-$arch
+lib_tests=$BUILD/selftests
+[ "$arch" = amd64 ] || lib_tests=$BUILD/arm64/selftests
+export TEST_EMULATED=1 EXPECT_CHANNELS=0
+
+# program LABEL COMMAND...
+program() {
+	echo "### start $1"
+	shift
+	"$@" 2>&1
+	echo "### end $?"
+}
+
+kmod_programs() {
+	for name; do
+		program "$name$engine" "$kmod_tests/$name"
+	done
+}
+
+lib_programs() {
+	for name; do
+		program "lib/$name" "$lib_tests/$name"
+	done
+}
+
+is_unused() {
+	[ "$(cat /sys/module/collcomm/refcnt)" = 0 ]
+}
+
+unload() {
+	for _ in $(seq 100); do
+		is_unused || usleep 50000
+	done
+	rmmod collcomm
+}
+
+reload_100_times() {
+	echo 1..2
+	exec 3<>/dev/collcomm
+	if rmmod collcomm 2>/dev/null; then printf 'not '; fi
+	echo ok 1 the_module_stays_while_it_is_open
+	exec 3>&-
+	rounds=0
+	while [ $rounds -lt 100 ] && unload && insmod "$MODULES/kmod/collcomm.ko" &&
+		"$kmod_tests/copies" -r rings.a_command_is_checked_like_an_ioctl >/dev/null; do
+		rounds=$((rounds + 1))
+	done
+	[ $rounds = 100 ] || printf 'not '
+	echo ok 2 the_module_is_loaded_used_and_unloaded_100_times
+}
+
+insmod "$MODULES/kmod/collcomm.ko" || exit
+# Versal's driver, unless it is built in.
+[ ! -e "$MODULES/dma" ] || insmod "$MODULES/dma/xilinx/zynqmp_dma.ko" || exit
+engine=
+for group; do
+	case $group in
+	versal)
+		engine=+zynqmp_dma EXPECT_CHANNELS=8
+		;;
+	softdma)
+		insmod "$MODULES/selftests/kmod/softdma/collcomm_softdma.ko" || exit
+		engine=+softdma EXPECT_CHANNELS=8
+		kmod_programs engines
+		;;
+	basics)
+		kmod_programs abi windows doorbells
+		;;
+	copies)
+		kmod_programs copies lifetimes random
+		;;
+	one_copy)
+		program "copies$engine" "$kmod_tests/copies" -v ioctl
+		;;
+	faults)
+		kmod_programs fail_nth
+		;;
+	reload)
+		program reload reload_100_times
+		;;
+	pinning)
+		lib_programs kmod/pinning kmod/fallback windows
+		;;
+	library)
+		# That test needs more memory than a guest has. It runs on the host.
+		program lib/allreduce "$lib_tests/allreduce" -T more_than_2_to_the_31_elements
+		lib_programs quant failure meeting setup_faults resources
+		;;
+	admin)
+		unload || exit
+		PATH=/usr/sbin:/usr/bin:/sbin:/bin program admin bash selftests/vm/admin.sh
+		;;
+	*)
+		echo "suite.sh: there is no group $group"
+		exit 2
+		;;
+	esac
+done
