@@ -57,14 +57,16 @@ include selftests/vm/Makefile
 all: $(SHARED_LIB) $(STATIC_LIB) $(COMMAND) $(EXAMPLES)
 
 help:
-	echo "make           the libraries, the command and the examples, in $(BUILD)/"
-	echo "make install   under PREFIX [$(PREFIX)], and DESTDIR; also: make uninstall"
-	echo "make demo      a checked AllReduce between processes"
-	echo "make check     the tests, also under sanitizers, and the protocol models"
-	echo "make lint      formatting, linters and type checks; also: make format"
-	echo "make bench     against the MPIs"
-	echo "make docs      the manual, as HTML"
-	echo "The last five first install the packages that they need."
+	echo "make            the libraries, the command and the examples, in $(BUILD)/"
+	echo "make install    under PREFIX [$(PREFIX)], and DESTDIR; also: make uninstall"
+	echo "make module     collcomm.ko, for KDIR; also: modules_install, dkms_install, admin_install"
+	echo "These first install the packages that they need:"
+	echo "make demo       a checked AllReduce between processes"
+	echo "make demo-vm    the module at work in an emulated guest"
+	echo "make check      all tests: check-host and check-vm; also: check-vm-debug"
+	echo "make lint       formatting, linters and type checks; also: make format"
+	echo "make bench      against the MPIs"
+	echo "make docs       the manual, as HTML"
 
 # Rebuilds everything when the compiler, its flags or the libraries found have changed.
 $(BUILD)/flags: export FLAGS := $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(ALL_LDFLAGS) $(HWLOC)
@@ -96,6 +98,7 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/flags
 install: all
 	install -D -m 755 $(COMMAND) "$(DESTDIR)$(PREFIX)/bin/collcomm"
 	install -D -m 644 lib/include/collcomm.h "$(DESTDIR)$(PREFIX)/include/collcomm.h"
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include/linux" uapi/linux/collcomm.h
 	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(STATIC_LIB) $(SHARED_LIB).$(VERSION)
 	ln -sf libcollcomm.so.$(VERSION) "$(DESTDIR)$(LIBDIR)/$(SONAME)"
 	ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libcollcomm.so"
@@ -107,7 +110,8 @@ install: all
 	echo "Installed collcomm $(VERSION) under $(DESTDIR)$(PREFIX)"
 
 uninstall:
-	cd "$(DESTDIR)$(PREFIX)" && rm -f bin/collcomm include/collcomm.h share/man/man1/collcomm.1
+	cd "$(DESTDIR)$(PREFIX)" && rm -f bin/collcomm include/collcomm.h include/linux/collcomm.h \
+		share/man/man1/collcomm.1
 	cd "$(DESTDIR)$(LIBDIR)" && rm -f libcollcomm.a libcollcomm.so $(SONAME) \
 		libcollcomm.so.$(VERSION) pkgconfig/collcomm.pc
 

@@ -10,14 +10,15 @@ project = "collcomm"
 author = copyright = "The collcomm authors"
 highlight_language = "none"
 
-HEADER = Path(__file__).parents[1] / "lib" / "include" / "collcomm.h"
+TOP = Path(__file__).parents[1]
+HEADERS = {"api": "lib/include/collcomm.h", "module-abi": "uapi/linux/collcomm.h"}
 
 
 def add_api_reference(_app: Any, page: str, source: list[str]) -> None:
-    if page == "api":
+    if page in HEADERS:
         source[0] += "\n" + subprocess.run(
             ["perl", f"{os.environ['KSRC']}/scripts/kernel-doc", "-rst", "-sphinx-version", "3.1",
-             str(HEADER)], check=True, text=True, stdout=subprocess.PIPE).stdout
+             str(TOP / HEADERS[page])], check=True, text=True, stdout=subprocess.PIPE).stdout
 
 
 def setup(app: Any) -> None:

@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Copies: their checks, their order, and how they end. transfer.c moves the bytes. */
 #include <linux/nospec.h>
-#include <linux/sched/task.h>
 #include <linux/slab.h>
 
-#include "compat.h"
 #include "job.h"
 #include "trace.h"
 
@@ -30,8 +28,6 @@ static void free_job(struct kref *ref)
 {
 	struct collcomm_job *job = container_of(ref, struct collcomm_job, ref);
 
-	if (job->task)
-		put_task_struct(job->task);
 	collcomm_member_put(job->member);
 	kfree(job);
 }
@@ -105,6 +101,7 @@ static void retire(struct collcomm_job *job)
 	list_del(&job->in_queue);
 	list_del(&job->in_member);
 	WRITE_ONCE(member->njobs, member->njobs - 1);
+	atomic_dec(&member->domain->user->njobs);
 	if (!job->reported) {
 		if (job->bell.page)
 			collcomm_bell_ring(&job->bell, &member->domain->seats[job->args.peer]);
@@ -127,20 +124,45 @@ static void run_job(struct work_struct *work)
 	collcomm_job_put(job);
 }
 
-static int check_copy(const struct collcomm_copy *args, const struct collcomm_domain *domain)
+static struct collcomm_queue *queue_of(const struct collcomm_call *call)
 {
+	unsigned int nseats = call->domain->nseats;
+	const struct collcomm_copy *args = &call->args.copy;
+
+	if (args->peer >= nseats || args->context >= COLLCOMM_LIMIT_CONTEXTS)
+		return NULL;
+	return call->member->queues +
+	       array_index_nospec(args->peer, nseats) * COLLCOMM_LIMIT_CONTEXTS +
+	       array_index_nospec(args->context, COLLCOMM_LIMIT_CONTEXTS);
+}
+
+/* For a caller that may have sent the next copy before it hears of this one. */
+void collcomm_copy_refused(const struct collcomm_call *call)
+{
+	struct collcomm_queue *queue = queue_of(call);
+
+	spin_lock(&call->member->lock);
+	if (queue)
+		queue->broken = true;
+	spin_unlock(&call->member->lock);
+}
+
+static int check_copy(const struct collcomm_call *call)
+{
+	const struct collcomm_copy *args = &call->args.copy;
 	u64 distance = max(args->source_offset, args->destination_offset) -
 		       min(args->source_offset, args->destination_offset);
 
 	if (args->flags & ~(COLLCOMM_COPY_RING | COLLCOMM_COPY_RESUME))
 		return -EOPNOTSUPP;
-	if (args->peer >= domain->nseats || args->context >= COLLCOMM_LIMIT_CONTEXTS ||
-	    !args->timeout_ms || args->timeout_ms > COLLCOMM_LIMIT_COPY_MS ||
+	if (!queue_of(call) || !args->timeout_ms || args->timeout_ms > COLLCOMM_LIMIT_COPY_MS ||
 	    (args->bell && !(args->flags & COLLCOMM_COPY_RING)))
 		return -EINVAL;
 	if (args->source == args->destination && distance < args->length)
 		return -EINVAL;
-	return READ_ONCE(domain->status->seats[args->peer]) == COLLCOMM_SEAT_LEFT ? -ECONNRESET : 0;
+	if (READ_ONCE(call->domain->status->seats[args->peer]) == COLLCOMM_SEAT_LEFT)
+		return -ECONNRESET;
+	return 0;
 }
 
 static int hold_range(struct collcomm_job *job, struct collcomm_cursor *cursor, u64 handle,
@@ -176,7 +198,9 @@ static int count_job(struct collcomm_member *member)
 	int err = -EBUSY;
 
 	spin_lock(&member->lock);
-	if (member->njobs < COLLCOMM_LIMIT_COPIES) {
+	/* All users share the workers, so the second limit bounds how long one can delay the rest. */
+	if (member->njobs < COLLCOMM_LIMIT_COPIES &&
+	    atomic_add_unless(&member->domain->user->njobs, 1, COLLCOMM_LIMIT_USER_COPIES)) {
 		WRITE_ONCE(member->njobs, member->njobs + 1);
 		err = 0;
 	}
@@ -189,10 +213,8 @@ struct collcomm_job *collcomm_job_create(struct collcomm_call *call,
 					 void (*report_fn)(struct collcomm_job *job))
 {
 	const struct collcomm_copy *args = &call->args.copy;
-	unsigned int queue = args->peer * COLLCOMM_LIMIT_CONTEXTS + args->context;
-	unsigned int nqueues = call->domain->nseats * COLLCOMM_LIMIT_CONTEXTS;
 	struct collcomm_member *member = call->member;
-	int err = check_copy(args, call->domain);
+	int err = check_copy(call);
 	struct collcomm_job *job;
 
 	if (err)
@@ -213,7 +235,7 @@ struct collcomm_job *collcomm_job_create(struct collcomm_call *call,
 	kref_init(&job->ref);
 	kref_get(&job->ref);
 	kref_get(&member->ref);
-	job->queue = &member->queues[array_index_nospec(queue, nqueues)];
+	job->queue = queue_of(call);
 	job->deadline = jiffies + msecs_to_jiffies(args->timeout_ms);
 	job->report = report_fn;
 	INIT_LIST_HEAD(&job->in_queue);
@@ -231,7 +253,7 @@ void collcomm_job_start(struct collcomm_job *job)
 
 	trace_collcomm_copy(member, &job->args, -EINPROGRESS);
 	spin_lock(&member->lock);
-	if (!job->reported && job->args.flags & COLLCOMM_COPY_RESUME)
+	if (job->args.flags & COLLCOMM_COPY_RESUME)
 		queue->broken = false;
 	if (queue->broken)
 		fail(job, -EPIPE);
@@ -245,7 +267,7 @@ void collcomm_job_start(struct collcomm_job *job)
 	spin_unlock(&member->lock);
 }
 
-void collcomm_job_cancel(struct collcomm_job *job)
+static void cancel(struct collcomm_job *job)
 {
 	spin_lock(&job->member->lock);
 	fail(job, -ECANCELED);
@@ -262,15 +284,6 @@ void collcomm_copy_cancel_all(struct collcomm_member *member)
 	spin_unlock(&member->lock);
 }
 
-/* Twice running, so that an exec that fails at once cancels nothing. */
-static bool is_orphan(struct collcomm_job *job)
-{
-	bool was_leaving = job->task_was_leaving;
-
-	job->task_was_leaving = job->task && collcomm_task_is_leaving(job->task);
-	return was_leaving && job->task_was_leaving;
-}
-
 /* Not on collcomm_wq, where long copies could keep it waiting. */
 void collcomm_copy_watchdog(struct work_struct *work)
 {
@@ -280,9 +293,11 @@ void collcomm_copy_watchdog(struct work_struct *work)
 
 	spin_lock(&member->lock);
 	list_for_each_entry(job, &member->jobs, in_member) {
+		if (job->reported)
+			continue;
 		if (time_after(jiffies, job->deadline))
 			fail(job, -ETIMEDOUT);
-		else if (is_orphan(job))
+		else if (job->is_orphan && job->is_orphan(job))
 			fail(job, -ECANCELED);
 		watching |= !job->reported;
 	}
@@ -307,7 +322,7 @@ int collcomm_copy_ioctl(struct collcomm_call *call)
 	collcomm_job_start(job);
 	/* A copy cannot be restarted, so other signals must wait for it. */
 	if (wait_for_completion_state(&job->done, TASK_KILLABLE | TASK_FREEZABLE))
-		collcomm_job_cancel(job);
+		cancel(job);
 	result = job->result;
 	collcomm_job_put(job);
 	return result;

@@ -5,7 +5,6 @@
 #include <linux/nospec.h>
 #include <linux/uaccess.h>
 
-#include "compat.h"
 #include "internal.h"
 
 #define CREATE_TRACE_POINTS
@@ -20,10 +19,7 @@ static int collcomm_query(struct collcomm_call *call)
 	struct collcomm_query *query = &call->args.query;
 
 	query->out_abi = COLLCOMM_ABI;
-	query->out_features = 0;
-	if (IS_ENABLED(CONFIG_IO_URING))
-		query->out_features = COLLCOMM_FEATURE_URING |
-				      (COLLCOMM_URING_CANCELS ? COLLCOMM_FEATURE_URING_CANCEL : 0);
+	query->out_features = IS_ENABLED(CONFIG_IO_URING) ? COLLCOMM_FEATURE_URING : 0;
 	query->out_channels = collcomm_engines_count();
 	query->out_pin_limit = collcomm_pin_limit();
 	query->out_pinned = atomic64_read(&call->member->mm->pinned_vm) << PAGE_SHIFT;
@@ -51,8 +47,8 @@ static const struct collcomm_op collcomm_ops[] = {
 	OP(CREATE, collcomm_domain_create, collcomm_create, out_key, false),
 	OP(JOIN, collcomm_domain_join, collcomm_join, out_memory_bytes, false),
 	OP(REGISTER, collcomm_window_register, collcomm_register, reserved, true),
-	OP(DEREGISTER, collcomm_window_deregister, collcomm_handle, handle, true),
-	OP(VERIFY, collcomm_window_verify, collcomm_handle, handle, true),
+	OP(DEREGISTER, collcomm_window_deregister, collcomm_deregister, handle, true),
+	OP(VERIFY, collcomm_window_verify, collcomm_verify, handle, true),
 	OP(WAIT, collcomm_doorbell_wait, collcomm_await, timeout_ns, true),
 	OP(ARM, collcomm_doorbell_arm, collcomm_await, timeout_ns, true),
 	OP(WAKE, collcomm_doorbell_wake, collcomm_wake, seat, true),

@@ -16,8 +16,30 @@
 
 static_assert(sizeof(struct collcomm_domain_status) <= PAGE_SIZE);
 
-static DEFINE_MUTEX(domains_lock); /* guards the table, and a member's entering a domain */
+static DEFINE_MUTEX(domains_lock); /* guards the tables, and a member's entering a domain */
 static DEFINE_HASHTABLE(domains, 8);
+static LIST_HEAD(users);
+
+static struct collcomm_user *get_user_record(kuid_t id)
+{
+	struct collcomm_user *user, *fresh = kzalloc(sizeof(*fresh), GFP_KERNEL_ACCOUNT);
+
+	if (!fresh)
+		return NULL;
+	fresh->id = id;
+	mutex_lock(&domains_lock);
+	list_add_tail(&fresh->link, &users);
+	list_for_each_entry(user, &users, link)
+		if (uid_eq(user->id, id))
+			break;
+	user->ndomains++;
+	if (user != fresh) {
+		list_del(&fresh->link);
+		kfree(fresh);
+	}
+	mutex_unlock(&domains_lock);
+	return user;
+}
 
 static void free_domain(struct kref *ref)
 {
@@ -25,6 +47,10 @@ static void free_domain(struct kref *ref)
 
 	mutex_lock(&domains_lock);
 	hash_del(&domain->hashed);
+	if (domain->user && !--domain->user->ndomains) {
+		list_del(&domain->user->link);
+		kfree(domain->user);
+	}
 	mutex_unlock(&domains_lock);
 	if (domain->memory)
 		fput(domain->memory);
@@ -39,10 +65,10 @@ void collcomm_domain_put(struct collcomm_domain *domain)
 	kref_put(&domain->ref, free_domain);
 }
 
-static struct collcomm_domain *alloc_domain(unsigned int nseats, size_t memory_bytes)
+static struct collcomm_domain *alloc_domain(kuid_t user, unsigned int nseats, size_t memory_bytes)
 {
+	struct file *memory = ERR_PTR(-ENOMEM);
 	struct collcomm_domain *domain;
-	struct file *memory;
 	unsigned int seat;
 
 	domain = kvzalloc(struct_size(domain, seats, nseats), GFP_KERNEL_ACCOUNT);
@@ -58,8 +84,9 @@ static struct collcomm_domain *alloc_domain(unsigned int nseats, size_t memory_b
 	for (seat = 0; seat < nseats; seat++)
 		init_waitqueue_head(&domain->seats[seat].waiters);
 	domain->status = (void *)get_zeroed_page(GFP_KERNEL_ACCOUNT);
-	memory = domain->status ? shmem_file_setup("collcomm", memory_bytes, VM_NORESERVE) :
-				  ERR_PTR(-ENOMEM);
+	domain->user = get_user_record(user);
+	if (domain->status && domain->user)
+		memory = shmem_file_setup("collcomm", memory_bytes, VM_NORESERVE);
 	if (IS_ERR(memory)) {
 		collcomm_domain_put(domain);
 		return ERR_CAST(memory);
@@ -129,10 +156,11 @@ int collcomm_domain_create(struct collcomm_call *call)
 	if (args->seats > COLLCOMM_LIMIT_MEMBERS || args->seat >= args->seats ||
 	    !args->memory_bytes || args->memory_bytes > COLLCOMM_LIMIT_MEMORY_BYTES)
 		return -EINVAL;
-	domain = alloc_domain(args->seats, PAGE_ALIGN(args->memory_bytes));
+	if (call->domain)
+		return -EISCONN;
+	domain = alloc_domain(call->member->user, args->seats, PAGE_ALIGN(args->memory_bytes));
 	if (IS_ERR(domain))
 		return PTR_ERR(domain);
-	domain->user = call->member->user;
 	memcpy(args->out_key, domain->key, sizeof(args->out_key));
 	return take_seat(call, domain, args->seat);
 }
@@ -146,7 +174,8 @@ static struct collcomm_domain *find_domain(kuid_t user, const u64 *key)
 		/* In one test, so that the time does not tell which half is right. */
 		u64 difference = (domain->key[0] ^ key[0]) | (domain->key[1] ^ key[1]);
 
-		if (uid_eq(domain->user, user) && !difference && kref_get_unless_zero(&domain->ref))
+		if (uid_eq(domain->user->id, user) && !difference &&
+		    kref_get_unless_zero(&domain->ref))
 			break;
 	}
 	mutex_unlock(&domains_lock);

@@ -19,6 +19,7 @@
 #define COLLCOMM_INTERNAL_H
 
 #include <linux/collcomm.h>
+#include <linux/completion.h>
 #include <linux/fs.h>
 #include <linux/kref.h>
 #include <linux/mmu_notifier.h>
@@ -35,11 +36,19 @@ struct collcomm_seat {
 	struct address_space *mapping;
 };
 
+/* What all of one user's domains share. */
+struct collcomm_user {
+	kuid_t id;
+	unsigned int ndomains; /* under domains_lock, as is @link */
+	struct list_head link;
+	atomic_t njobs;
+};
+
 struct collcomm_domain {
 	struct kref ref;
 	struct hlist_node hashed; /* under domains_lock */
 	u64 key[2];
-	kuid_t user;
+	struct collcomm_user *user;
 	struct file *memory;
 	struct xarray windows; /* by handle >> PAGE_SHIFT */
 	atomic64_t next_handle;
@@ -112,6 +121,7 @@ struct collcomm_window {
 	struct collcomm_member *owner;
 	u32 mark;
 	struct page **pages;
+	struct completion unpinned;
 
 	struct mutex fault_lock; /* a fault may use @pages under it, until @revoked */
 	bool revoked;
@@ -131,7 +141,8 @@ struct collcomm_call {
 		struct collcomm_create create;
 		struct collcomm_join join;
 		struct collcomm_register registration;
-		struct collcomm_handle handle;
+		struct collcomm_deregister deregister;
+		struct collcomm_verify verify;
 		struct collcomm_await await;
 		struct collcomm_wake wake;
 		struct collcomm_copy copy;
@@ -170,7 +181,7 @@ int collcomm_window_verify(struct collcomm_call *call);
 void collcomm_window_revoke_all(struct collcomm_member *member);
 struct collcomm_window *collcomm_window_hold(struct collcomm_member *member, u64 handle,
 					     u32 rights);
-bool collcomm_window_unhold(struct collcomm_window *window);
+void collcomm_window_unhold(struct collcomm_window *window);
 void collcomm_window_put(struct collcomm_window *window);
 
 /* mmap.c */

@@ -6,7 +6,6 @@
 #ifndef COLLCOMM_JOB_H
 #define COLLCOMM_JOB_H
 
-#include <linux/completion.h>
 #include <linux/dmaengine.h>
 
 #include "internal.h"
@@ -25,18 +24,21 @@ struct collcomm_job {
 	struct collcomm_bell bell;
 	unsigned long deadline;
 
-	/* The caller's. @report is called under the member's lock. */
+	/* The caller's. Both are called under the member's lock, and only until it is reported. */
 	void (*report)(struct collcomm_job *job);
+	bool (*is_orphan)(struct collcomm_job *job); /* may be NULL */
 	union {
 		struct completion done;
-		struct io_uring_cmd *cmd;
+		struct {
+			struct io_uring_cmd *cmd;
+			struct task_struct *task;
+			bool task_was_leaving;
+		};
 	};
-	struct task_struct *task; /* if it is to be watched for leaving */
 
 	/* Under the member's lock. */
 	struct list_head in_queue;
 	struct list_head in_member;
-	bool task_was_leaving;
 	bool reported;
 	int result;
 
@@ -68,7 +70,7 @@ struct collcomm_channel {
 struct collcomm_job *collcomm_job_create(struct collcomm_call *call,
 					 void (*report)(struct collcomm_job *job));
 void collcomm_job_start(struct collcomm_job *job);
-void collcomm_job_cancel(struct collcomm_job *job);
+void collcomm_copy_refused(const struct collcomm_call *call);
 void collcomm_job_kick(struct collcomm_job *job);
 void collcomm_job_put(struct collcomm_job *job);
 

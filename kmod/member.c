@@ -132,6 +132,9 @@ int collcomm_member_open(struct inode *inode, struct file *file)
 		goto err_free;
 	}
 	err = mmu_notifier_register(&member->mm_notifier, member->mm);
+	/* Any signal interrupts that. */
+	if (err == -EINTR)
+		err = -ERESTARTNOINTR;
 	if (err)
 		goto err_inode;
 	mmgrab(member->mm);

@@ -11,7 +11,7 @@
 #define MAX_PIECE SZ_256K
 #define MAX_PIECES_IN_FLIGHT 16
 /* The CPU copies about this much before other jobs get a turn. */
-#define CPU_TURN SZ_4M
+#define CPU_TURN SZ_1M
 /* Neighbouring pieces may share a cache line, so they are synchronized apart from their mapping. */
 #define MAP_ATTRS (DMA_ATTR_SKIP_CPU_SYNC | DMA_ATTR_NO_WARN)
 

@@ -179,13 +179,29 @@ static void count_window(struct collcomm_window *window, int sign)
 	atomic64_add(sign * (s64)(window->npages << PAGE_SHIFT), &counters->pinned_bytes);
 }
 
+/* Offsets are never given back, so a mapping of a revoked window cannot meet a later one. */
+static int take_handle(struct collcomm_window *window)
+{
+	struct collcomm_member *owner = window->owner;
+	s64 handle = atomic64_read(&owner->domain->next_handle), next;
+
+	do {
+		if (check_add_overflow(handle, (s64)(window->npages << PAGE_SHIFT), &next))
+			return -EOVERFLOW;
+	} while (!atomic64_try_cmpxchg(&owner->domain->next_handle, &handle, next));
+	window->handle = handle;
+	/* The entry is reserved, so this cannot fail. */
+	xa_store(&owner->handles, window->mark, xa_mk_value(handle >> PAGE_SHIFT), GFP_NOWAIT);
+	return 0;
+}
+
 static int pin_window(struct collcomm_window *window)
 {
 	struct collcomm_member *owner = window->owner;
 	unsigned long sequence;
 	int err;
 
-	err = xa_alloc(&owner->handles, &window->mark, xa_mk_value(window->handle >> PAGE_SHIFT),
+	err = xa_alloc(&owner->handles, &window->mark, NULL,
 		       XA_LIMIT(0, COLLCOMM_LIMIT_WINDOWS - 1), GFP_KERNEL_ACCOUNT);
 	if (err)
 		return err == -EBUSY ? -ENOSPC : err;
@@ -199,12 +215,18 @@ static int pin_window(struct collcomm_window *window)
 		goto err_charge;
 	err = mmu_interval_notifier_insert(&window->notifier, owner->mm, page_address_at(window, 0),
 					   window->npages << PAGE_SHIFT, &window_notifier_ops);
+	/* Any signal can interrupt an address space's first. */
+	if (err == -EINTR)
+		err = -ERESTARTNOINTR;
 	if (err)
 		goto err_array;
 	sequence = mmu_interval_read_begin(&window->notifier);
 	err = pin_pages(window);
 	if (err)
 		goto err_notifier;
+	err = take_handle(window);
+	if (err)
+		goto err_pages;
 	/* Pinning breaks copy-on-write, which raises the mark. If it stays, the owner will ask. */
 	if (!clear_mark(window, sequence))
 		verify(window);
@@ -213,6 +235,8 @@ static int pin_window(struct collcomm_window *window)
 	count_window(window, 1);
 	return 0;
 
+err_pages:
+	unpin_pages(window->pages, window->npages, false);
 err_notifier:
 	mmu_interval_notifier_remove(&window->notifier);
 err_array:
@@ -224,13 +248,13 @@ err_mark:
 	return err;
 }
 
-/* Returns whether that unpinned the pages. It may sleep. */
-bool collcomm_window_unhold(struct collcomm_window *window)
+/* The last holder unpins the pages, which may sleep. */
+void collcomm_window_unhold(struct collcomm_window *window)
 {
 	struct collcomm_member *owner = window->owner;
 
 	if (!refcount_dec_and_test(&window->pins))
-		return false;
+		return;
 	trace_collcomm_unpin(window);
 	mmu_interval_notifier_remove(&window->notifier);
 	unpin_pages(window->pages, window->npages, true);
@@ -238,9 +262,9 @@ bool collcomm_window_unhold(struct collcomm_window *window)
 	atomic64_sub(window->npages, &owner->mm->pinned_vm);
 	xa_erase(&owner->handles, window->mark);
 	count_window(window, -1);
+	complete(&window->unpinned);
 	collcomm_window_put(window);
 	collcomm_member_put(owner);
-	return true;
 }
 
 /* Keeps a window's pages pinned, if @member owns it or has the @rights. */
@@ -274,19 +298,6 @@ static int check_registration(const struct collcomm_register *args)
 	return access_ok(u64_to_user_ptr(args->address), args->length) ? 0 : -EFAULT;
 }
 
-/* Offsets are never given back, so a mapping of a revoked window cannot meet a later one. */
-static int take_handle(struct collcomm_domain *domain, struct collcomm_window *window)
-{
-	s64 handle = atomic64_read(&domain->next_handle), next;
-
-	do {
-		if (check_add_overflow(handle, (s64)(window->npages << PAGE_SHIFT), &next))
-			return -EOVERFLOW;
-	} while (!atomic64_try_cmpxchg(&domain->next_handle, &handle, next));
-	window->handle = handle;
-	return 0;
-}
-
 int collcomm_window_register(struct collcomm_call *call)
 {
 	struct collcomm_register *args = &call->args.registration;
@@ -301,12 +312,13 @@ int collcomm_window_register(struct collcomm_call *call)
 	kref_init(&window->ref);
 	mutex_init(&window->fault_lock);
 	spin_lock_init(&window->mark_lock);
+	init_completion(&window->unpinned);
 	window->owner = call->member;
 	window->rights = args->rights;
 	window->address = untagged_addr(args->address);
 	window->length = args->length;
 	window->npages = DIV_ROUND_UP(offset_in_page(window->address) + window->length, PAGE_SIZE);
-	err = take_handle(call->domain, window) ?: pin_window(window);
+	err = pin_window(window);
 	if (err) {
 		collcomm_window_put(window);
 		return err;
@@ -324,10 +336,11 @@ int collcomm_window_register(struct collcomm_call *call)
 	return err;
 }
 
-/* Returns 0 if the pages are unpinned, and 1 if they are still held. */
-static int revoke(struct collcomm_member *member, u64 handle)
+/* Returns 0 if the pages are unpinned within @timeout, and 1 if they are still held. */
+static int revoke(struct collcomm_member *member, u64 handle, unsigned long timeout)
 {
 	struct collcomm_window *window = collcomm_window_hold(member, handle, RIGHT_OWN);
+	bool held;
 
 	if (IS_ERR(window))
 		return PTR_ERR(window);
@@ -337,15 +350,22 @@ static int revoke(struct collcomm_member *member, u64 handle)
 		return -ENOENT;
 	}
 	collcomm_mmap_revoke(member->domain, window);
+	kref_get(&window->ref);
 	/* The handle's hold, and then this function's. */
 	refcount_dec(&window->pins);
-	return !collcomm_window_unhold(window);
+	collcomm_window_unhold(window);
+	held = wait_for_completion_killable_timeout(&window->unpinned, timeout) <= 0;
+	collcomm_window_put(window);
+	return held;
 }
 
 int collcomm_window_deregister(struct collcomm_call *call)
 {
-	return call->args.handle.flags ? -EOPNOTSUPP :
-					 revoke(call->member, call->args.handle.handle);
+	const struct collcomm_deregister *args = &call->args.deregister;
+
+	if (args->timeout_ms > COLLCOMM_LIMIT_COPY_MS)
+		return -EINVAL;
+	return revoke(call->member, args->handle, msecs_to_jiffies(args->timeout_ms));
 }
 
 void collcomm_window_revoke_all(struct collcomm_member *member)
@@ -354,7 +374,7 @@ void collcomm_window_revoke_all(struct collcomm_member *member)
 	void *entry;
 
 	xa_for_each(&member->handles, mark, entry)
-		revoke(member, (u64)xa_to_value(entry) << PAGE_SHIFT);
+		revoke(member, (u64)xa_to_value(entry) << PAGE_SHIFT, 0);
 }
 
 int collcomm_window_verify(struct collcomm_call *call)
@@ -362,9 +382,9 @@ int collcomm_window_verify(struct collcomm_call *call)
 	struct collcomm_window *window;
 	int err;
 
-	if (call->args.handle.flags)
+	if (call->args.verify.flags)
 		return -EOPNOTSUPP;
-	window = collcomm_window_hold(call->member, call->args.handle.handle, RIGHT_OWN);
+	window = collcomm_window_hold(call->member, call->args.verify.handle, RIGHT_OWN);
 	if (IS_ERR(window))
 		return PTR_ERR(window);
 	err = verify(window);

@@ -48,4 +48,6 @@ run-docs:
 
 run-lint:
 	$(MAKE) --no-print-directory -s BUILD=$(BUILD)/strict WERROR=1 all
+	$(MAKE) --no-print-directory -s BUILD=$(BUILD)/strict WERROR=1 \
+		CHECK_FLAGS="C=2 CF=-Wsparse-error" $(KERNELS:%=vm-modules-%)
 	KSRC=$(KSRC) BUILD=$(BUILD) LINT_FLAGS="$(ALL_CPPFLAGS)" tools/scripts/lint

@@ -172,6 +172,8 @@ int collcomm_destroy(struct collcomm_comm *comm)
 	if (!comm)
 		return 0;
 	transport = &comm->engine.transport;
+	if (comm->engine.self && transport->ops && transport->process == cc_process_token)
+		cc_abort_if_unfinished(&comm->engine);
 	while (!TAILQ_EMPTY(&comm->windows))
 		cc_drop_window(comm, TAILQ_FIRST(&comm->windows));
 	if (transport->ops)

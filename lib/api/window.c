@@ -51,8 +51,10 @@ void cc_drop_window(struct collcomm_comm *comm, struct collcomm_window *window)
 {
 	struct cc_transport *transport = &comm->engine.transport;
 
-	if (transport->process == cc_process_token)
+	if (transport->process == cc_process_token) {
+		cc_abort_if_unfinished(&comm->engine);
 		cc_await_sibling_threads(&comm->engine);
+	}
 	TAILQ_REMOVE(&comm->windows, window, link);
 	comm->nwindows--;
 	transport->ops->window_release(transport, &window->window);
@@ -138,7 +140,7 @@ static int share_window(struct cc_engine *engine, struct cc_window *window)
 	}
 	if (window->reachable && any_pinned)
 		err = map_pinned_parts(engine, window, parts);
-	if (!window->reachable && window->own.handle)
+	if (!window->reachable && any_pinned)
 		transport->ops->window_unpin(transport, window);
 	for (unsigned int rank = 0; !err && window->reachable && rank < transport->nranks; rank++)
 		if (parts[rank].publishes && parts[rank].size)

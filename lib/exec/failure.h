@@ -36,6 +36,16 @@ static inline int cc_check_failure(struct cc_engine *engine)
 void cc_abort(struct cc_engine *engine);
 
 /*
+ * An exit handler can tear a rank down in the middle of a zero-copy call. Its peers must hear of that
+ * before its pinned pages turn to zeros.
+ */
+static inline void cc_abort_if_unfinished(struct cc_engine *engine)
+{
+	if (READ_ONCE(engine->self->in_windows))
+		cc_abort(engine);
+}
+
+/*
  * Ranks that are threads use each other's addresses. After a failure, this waits for those that may
  * still be working on this rank's buffers, so that its caller can free them.
  */

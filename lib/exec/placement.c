@@ -44,7 +44,7 @@ void cc_place(struct cc_run *run)
 			spans[i] = side.span;
 		}
 	}
-	if (!transport->ops->lend || !reduction->may_lend || (!spans[0].size && !spans[1].size) ||
+	if (!transport->ops->lend || !reduction->may_lend ||
 	    reduction->options->read_only[in_place].algorithm == CC_ALGORITHMS)
 		return;
 	transport->ops->lend(transport, spans, loans);

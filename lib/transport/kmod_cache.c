@@ -11,11 +11,13 @@
 #include "transport/kmod.h"
 
 #define MAX_ENTRIES 64
-/* Of peers' loans, for a communicator. A process has about 65000 in all. */
-#define MAX_MAPPINGS 4096
+/* Of peers' loans, for a rank and for a process, which may have about 65000 mappings in all. */
+#define RANK_MAPPINGS 4096
+#define PROCESS_MAPPINGS 16384
 #define LEAST_PAGES 4
 /* These count large calls. */
 #define IDLE_AFTER 256
+#define UNPIN_AFTER 1024
 #define PAID_OFF_AFTER 8
 #define LONGEST_PENALTY 1024
 #define REST_AFTER_FAILURE 256
@@ -24,8 +26,9 @@ struct entry {
 	struct cc_span span; /* whole pages; empty if the entry is free */
 	uint64_t handle; /* 0: seen, but not pinned */
 	const uint8_t *mark;
-	uint64_t last_use;
-	unsigned int uses; /* since it was pinned */
+	uint64_t last_sight;
+	uint64_t last_use; /* when it was pinned, or last served a call */
+	unsigned int uses;
 	unsigned int penalty;
 	unsigned int sightings_left; /* before it is pinned */
 };
@@ -45,13 +48,16 @@ struct cc_kmod_cache {
 	struct borrowed borrowed[]; /* [rank][slot] */
 };
 
-/* Under the process lock. A forked child, by its new token, starts from nothing. */
-static size_t process_bytes;
-static uint64_t counted_process;
+/* What all of the process's caches hold. Under the process lock. */
+static struct totals {
+	uint64_t process; /* a forked child, by its new token, starts from nothing */
+	size_t bytes;
+	size_t mappings;
+} totals;
 
 static unsigned int count_entries(unsigned int nranks)
 {
-	return min_size(MAX_ENTRIES, MAX_MAPPINGS / nranks);
+	return min_size(MAX_ENTRIES, RANK_MAPPINGS / nranks);
 }
 
 /* Half of the limit is left for windows, and for RDMA. */
@@ -77,24 +83,24 @@ struct cc_kmod_cache *cc_kmod_cache_create(unsigned int nranks, size_t budget)
 	return cache;
 }
 
-static bool charge(const struct cc_kmod_cache *cache, size_t bytes)
+/* Adds @amount to one of the totals, unless that would pass @limit. */
+static bool charge(size_t *total, size_t amount, size_t limit)
 {
 	bool fits;
 
 	cc_process_lock();
-	if (counted_process != cc_process_token)
-		process_bytes = 0;
-	counted_process = cc_process_token;
-	fits = cc_fits(process_bytes, bytes, cache->budget);
-	process_bytes += fits ? bytes : 0;
+	if (totals.process != cc_process_token)
+		totals = (struct totals){ .process = cc_process_token };
+	fits = cc_fits(*total, amount, limit);
+	*total += fits ? amount : 0;
 	cc_process_unlock();
 	return fits;
 }
 
-static void uncharge(size_t bytes)
+static void uncharge(size_t *total, size_t amount)
 {
 	cc_process_lock();
-	process_bytes -= bytes;
+	*total -= amount;
 	cc_process_unlock();
 }
 
@@ -109,7 +115,7 @@ static void unpin(struct cc_transport *transport, struct entry *entry)
 	if (!entry->handle)
 		return;
 	cc_kmod_unpin(transport, entry->span, entry->handle);
-	uncharge(entry->span.size);
+	uncharge(&totals.bytes, entry->span.size);
 	entry->handle = 0;
 	if (entry->uses < PAID_OFF_AFTER) {
 		penalize(entry);
@@ -142,56 +148,70 @@ static bool is_idle(const struct cc_kmod_cache *cache, const struct entry *entry
 	return cache->clock - entry->last_use > IDLE_AFTER;
 }
 
+static bool may_give_way(const struct cc_kmod_cache *cache, const struct entry *entry,
+			 struct cc_span to)
+{
+	return entry->handle && entry->last_sight != cache->clock &&
+	       (contains(to, entry->span) || is_idle(cache, entry));
+}
+
+/* Charges for @span. Entries give way only if that makes it fit. */
 static bool make_room(struct cc_transport *transport, struct cc_span span)
 {
 	struct cc_kmod_cache *cache = transport->kmod->cache;
 	struct entry *entry, *end = cache->entries + cache->nentries;
+	size_t reclaimable = 0;
 
-	if (span.size > cache->budget)
-		return false;
 	for (entry = cache->entries; entry < end; entry++) {
-		if (entry->last_use != cache->clock && contains(span, entry->span))
-			unpin(transport, entry);
 		unpin_if_stale(transport, entry);
+		if (may_give_way(cache, entry, span))
+			reclaimable += entry->span.size;
 	}
-	for (entry = cache->entries; !charge(cache, span.size); entry++) {
-		while (entry < end && !(entry->handle && is_idle(cache, entry)))
-			entry++;
-		if (entry == end)
-			return false;
-		unpin(transport, entry);
-	}
+	if (charge(&totals.bytes, span.size, cache->budget))
+		return true;
+	if (!charge(&totals.bytes, span.size, cache->budget + reclaimable))
+		return false;
+	for (entry = cache->entries; entry < end; entry++)
+		if (may_give_way(cache, entry, span))
+			unpin(transport, entry);
 	return true;
 }
 
 static void pin(struct cc_transport *transport, struct entry *entry)
 {
 	entry->uses = 0;
+	entry->last_use = transport->kmod->cache->clock;
 	entry->sightings_left = PAID_OFF_AFTER;
 	if (make_room(transport, entry->span) &&
 	    cc_kmod_pin(transport, entry->span, COLLCOMM_RIGHT_MAP_READ, &entry->handle,
 			&entry->mark)) {
-		uncharge(entry->span.size);
+		uncharge(&totals.bytes, entry->span.size);
 		penalize(entry);
 	}
 }
 
-/* Remembers a first sighting, in place of the oldest entry that may go. */
+/*
+ * Remembers a first sighting. In a full table it replaces an entry at random: the oldest would, in a
+ * long cycle of buffers, always be the one that comes next.
+ */
 static void note(struct cc_transport *transport, struct cc_span span)
 {
 	struct cc_kmod_cache *cache = transport->kmod->cache;
-	struct entry *oldest = NULL;
+	size_t first = (cache->clock ^ (uintptr_t)span.start) * 0x9e3779b97f4a7c15 >> 40;
+	struct entry *place = NULL;
 
-	for (struct entry *entry = cache->entries; entry < cache->entries + cache->nentries;
-	     entry++)
-		if ((!entry->handle || is_idle(cache, entry)) &&
-		    (!oldest || entry->last_use < oldest->last_use))
-			oldest = entry;
-	if (!oldest)
+	for (size_t i = 0; i < cache->nentries; i++) {
+		struct entry *entry = &cache->entries[(first + i) % cache->nentries];
+
+		if (!entry->span.size || (!place && entry->last_sight != cache->clock &&
+					  (!entry->handle || is_idle(cache, entry))))
+			place = entry;
+	}
+	if (!place)
 		return;
-	unpin(transport, oldest);
-	*oldest =
-		(struct entry){ span, .last_use = cache->clock, .penalty = 1, .sightings_left = 1 };
+	unpin(transport, place);
+	*place = (struct entry){ span, .last_sight = cache->clock, .penalty = 1,
+				 .sightings_left = 1 };
 }
 
 /* The entry that has the pages pinned, or NULL. */
@@ -214,7 +234,7 @@ static struct entry *sight(struct cc_transport *transport, struct cc_span span)
 		return NULL;
 	}
 	seen->span = span;
-	seen->last_use = cache->clock;
+	seen->last_sight = cache->clock;
 	if (!--seen->sightings_left)
 		pin(transport, seen);
 	return seen->handle ? seen : NULL;
@@ -233,17 +253,23 @@ void cc_kmod_lend(struct cc_transport *transport, const struct cc_span spans[2],
 		  struct cc_loan loans[2])
 {
 	struct cc_kmod_cache *cache = transport->kmod->cache;
+	struct entry *swept = &cache->entries[++cache->clock % cache->nentries];
 
 	/* One a call, so that memory that was freed does not stay pinned. */
-	unpin_if_stale(transport, &cache->entries[++cache->clock % cache->nentries]);
-	for (int i = 0; cache->clock >= cache->rests_until && i < 2; i++) {
+	if (cache->clock - swept->last_use > UNPIN_AFTER)
+		unpin(transport, swept);
+	unpin_if_stale(transport, swept);
+	/* One buffer's loan is no use without the other's. */
+	if (cache->clock < cache->rests_until ||
+	    whole_pages(spans[0]).size + whole_pages(spans[1]).size > cache->budget)
+		return;
+	for (int i = 0; i < 2; i++) {
 		struct cc_span pages = whole_pages(spans[i]);
 		struct entry *entry = pages.size ? sight(transport, pages) : NULL;
 
 		if (!entry)
 			continue;
-		entry->last_use = cache->clock;
-		entry->uses += entry->uses < PAID_OFF_AFTER;
+		entry->last_sight = cache->clock;
 		loans[i] = (struct cc_loan){ entry->handle, (uintptr_t)entry->span.start,
 					     entry->span.size, entry - cache->entries };
 	}
@@ -254,8 +280,10 @@ void cc_kmod_lend(struct cc_transport *transport, const struct cc_span spans[2],
 
 static void give_back(struct borrowed *borrowed)
 {
-	if (borrowed->mapped_bytes)
+	if (borrowed->mapped_bytes) {
 		munmap(borrowed->start, borrowed->mapped_bytes);
+		uncharge(&totals.mappings, 1);
+	}
 	*borrowed = (struct borrowed){};
 }
 
@@ -266,6 +294,11 @@ char *cc_kmod_borrow(struct cc_transport *transport, unsigned int rank, const st
 	size_t slot = loan->slot % cache->nentries;
 	struct borrowed *borrowed = &cache->borrowed[(size_t)rank * cache->nentries + slot];
 
+	/* Only now is it known that all ranks can use it. */
+	if (rank == transport->rank) {
+		cache->entries[slot].last_use = cache->clock;
+		cache->entries[slot].uses += cache->entries[slot].uses < PAID_OFF_AFTER;
+	}
 	if (likely(borrowed->handle == loan->handle))
 		return borrowed->start;
 	*is_new = true;
@@ -273,9 +306,12 @@ char *cc_kmod_borrow(struct cc_transport *transport, unsigned int rank, const st
 	borrowed->handle = loan->handle;
 	if (rank == transport->rank) {
 		borrowed->start = (char *)cache->entries[slot].span.start;
-	} else {
+	} else if (charge(&totals.mappings, 1, PROCESS_MAPPINGS)) {
 		borrowed->start = cc_kmod_map(transport->kmod, loan->handle, loan->size, false);
-		borrowed->mapped_bytes = borrowed->start ? loan->size : 0;
+		if (borrowed->start)
+			borrowed->mapped_bytes = loan->size;
+		else
+			uncharge(&totals.mappings, 1);
 	}
 	return borrowed->start;
 }

@@ -98,7 +98,7 @@ int cc_kmod_pin(struct cc_transport *transport, struct cc_span span, uint32_t ri
 
 void cc_kmod_unpin(struct cc_transport *transport, struct cc_span span, uint64_t handle)
 {
-	struct collcomm_handle args = { .size = sizeof(args), .handle = handle };
+	struct collcomm_deregister args = { .size = sizeof(args), .handle = handle };
 
 	cc_kmod_call(transport->kmod, COLLCOMM_IOC_DEREGISTER, &args);
 	transport->pinned_bytes -= bytes_of_pages(span);
@@ -106,7 +106,7 @@ void cc_kmod_unpin(struct cc_transport *transport, struct cc_span span, uint64_t
 
 bool cc_kmod_verify(const struct cc_kmod *kmod, uint64_t handle)
 {
-	struct collcomm_handle args = { .size = sizeof(args), .handle = handle };
+	struct collcomm_verify args = { .size = sizeof(args), .handle = handle };
 
 	return !cc_kmod_call(kmod, COLLCOMM_IOC_VERIFY, &args);
 }

@@ -47,9 +47,11 @@ bool cc_kmod_window_map(struct cc_transport *transport, struct cc_window_view *v
 
 void cc_kmod_window_unpin(struct cc_transport *transport, struct cc_window *window)
 {
-	cc_kmod_unpin(transport, span_of(window), window->own.handle);
+	if (window->own.handle)
+		cc_kmod_unpin(transport, span_of(window), window->own.handle);
 	window->own.handle = 0;
 	window->mark = NULL;
+	cc_unmap_views(transport, window);
 }
 
 bool cc_kmod_window_verify(struct cc_transport *transport, const struct cc_window *window)
@@ -59,7 +61,7 @@ bool cc_kmod_window_verify(struct cc_transport *transport, const struct cc_windo
 
 void cc_kmod_window_release(struct cc_transport *transport, struct cc_window *window)
 {
-	if (window->own.handle && transport->process == cc_process_token)
+	if (transport->process == cc_process_token)
 		cc_kmod_window_unpin(transport, window);
 	cc_shm_window_release(transport, window);
 }

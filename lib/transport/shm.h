@@ -43,6 +43,7 @@ int cc_shm_window_publish(struct cc_transport *transport, struct cc_window *wind
 int cc_shm_window_import(struct cc_transport *transport, struct cc_window_view *view,
 			 const struct cc_window_part *part);
 void cc_shm_window_withdraw(struct cc_transport *transport);
+void cc_unmap_views(const struct cc_transport *transport, struct cc_window *window);
 void cc_shm_window_release(struct cc_transport *transport, struct cc_window *window);
 
 int cc_shm_alloc(void **ptr, size_t size);

@@ -177,13 +177,20 @@ void cc_shm_window_withdraw(struct cc_transport *transport)
 	recv(segment->bus_out.fd, &byte, 1, MSG_DONTWAIT);
 }
 
+void cc_unmap_views(const struct cc_transport *transport, struct cc_window *window)
+{
+	for (unsigned int rank = 0; rank < transport->nranks; rank++) {
+		if (window->views[rank].mapping)
+			munmap(window->views[rank].mapping, window->views[rank].mapping_size);
+		window->views[rank].mapping = NULL;
+	}
+}
+
 void cc_shm_window_release(struct cc_transport *transport, struct cc_window *window)
 {
 	if (transport->process != cc_process_token)
 		return;
-	for (unsigned int rank = 0; rank < transport->nranks; rank++)
-		if (window->views[rank].mapping)
-			munmap(window->views[rank].mapping, window->views[rank].mapping_size);
+	cc_unmap_views(transport, window);
 	cc_process_lock();
 	LIST_REMOVE(window, held);
 	cc_process_unlock();

@@ -96,6 +96,7 @@ struct cc_transport_ops {
 	/* The rest are NULL in a transport that pins nothing. None of them sets the last error. */
 	bool (*window_map)(struct cc_transport *transport, struct cc_window_view *view,
 			   const struct cc_window_part *part);
+	/* Undoes the pinning and the mapping. */
 	void (*window_unpin)(struct cc_transport *transport, struct cc_window *window);
 	/* Whether a marked part is still the memory at its address. */
 	bool (*window_verify)(struct cc_transport *transport, const struct cc_window *window);

@@ -21,8 +21,8 @@ static const struct {
 	{ COLLCOMM_IOC_CREATE, sizeof(struct collcomm_create), 40, -EINVAL },
 	{ COLLCOMM_IOC_JOIN, sizeof(struct collcomm_join), 40, -ENOENT },
 	{ COLLCOMM_IOC_REGISTER, sizeof(struct collcomm_register), 40, -EINVAL },
-	{ COLLCOMM_IOC_DEREGISTER, sizeof(struct collcomm_handle), 16, -ENOENT },
-	{ COLLCOMM_IOC_VERIFY, sizeof(struct collcomm_handle), 16, -ENOENT },
+	{ COLLCOMM_IOC_DEREGISTER, sizeof(struct collcomm_deregister), 16, -ENOENT },
+	{ COLLCOMM_IOC_VERIFY, sizeof(struct collcomm_verify), 16, -ENOENT },
 	{ COLLCOMM_IOC_WAIT, sizeof(struct collcomm_await), 24, 0 },
 	{ COLLCOMM_IOC_ARM, sizeof(struct collcomm_await), 24, 0 },
 	{ COLLCOMM_IOC_WAKE, sizeof(struct collcomm_wake), 8, 0 },
@@ -68,8 +68,8 @@ TEST_F(abi, every_struct_too_short_longer_with_zeros_and_longer_with_junk)
 		  .key = { self->owner.key[0], self->owner.key[1] });
 	TRY_SIZES(fd, REGISTER, collcomm_register, .address = (uintptr_t)window.memory,
 		  .length = 1);
-	TRY_SIZES(fd, VERIFY, collcomm_handle, .handle = window.handle);
-	TRY_SIZES(fd, DEREGISTER, collcomm_handle, .handle = window.handle);
+	TRY_SIZES(fd, VERIFY, collcomm_verify, .handle = window.handle);
+	TRY_SIZES(fd, DEREGISTER, collcomm_deregister, .handle = window.handle);
 	TRY_SIZES(fd, WAIT, collcomm_await);
 	TRY_SIZES(fd, ARM, collcomm_await);
 	TRY_SIZES(fd, WAKE, collcomm_wake);

@@ -55,7 +55,8 @@ __attribute__((force_align_arg_pointer)) void _start(void)
 					     .timeout_ms = 60000 };
 	static struct collcomm_await await = { sizeof(await), 8, 1, .timeout_ns = 0 };
 	static struct collcomm_wake wake = { sizeof(wake), 1 };
-	static struct collcomm_handle handle = { .size = sizeof(handle) };
+	static struct collcomm_verify verify = { .size = sizeof(verify) };
+	static struct collcomm_deregister end = { .size = sizeof(end) };
 
 	device = system_call(__NR_open, (long)"/dev/collcomm", O_RDWR, 0);
 	require(!call(COLLCOMM_IOC_QUERY, &query) && query.out_abi == COLLCOMM_ABI);
@@ -73,8 +74,9 @@ __attribute__((force_align_arg_pointer)) void _start(void)
 	require(!call(COLLCOMM_IOC_WAIT, &await) && map(COLLCOMM_MAP_MEMORY)[8] == 1);
 	require(!call(COLLCOMM_IOC_ARM, &await) && !call(COLLCOMM_IOC_WAKE, &wake));
 	require(map(copy.destination)[(unsigned long)to % 4096] == 7);
-	handle.handle = copy.source;
-	require(!call(COLLCOMM_IOC_VERIFY, &handle) && !call(COLLCOMM_IOC_DEREGISTER, &handle));
-	require(call(COLLCOMM_IOC_DEREGISTER, &handle) == -ENOENT);
+	verify.handle = copy.source;
+	end.handle = copy.source;
+	require(!call(COLLCOMM_IOC_VERIFY, &verify) && !call(COLLCOMM_IOC_DEREGISTER, &end));
+	require(call(COLLCOMM_IOC_DEREGISTER, &end) == -ENOENT);
 	system_call(__NR_exit, 0, 0, 0);
 }

@@ -76,7 +76,7 @@ TEST_F(copies, random_ranges_arrive_to_the_byte_and_are_counted)
 
 #define REFUSES(err, fd, change)                               \
 	do {                                                   \
-		struct collcomm_copy copy = good;              \
+		copy = good;                                   \
 		change;                                        \
 		CHECK_EQ(err, run_copy(self->ring, fd, copy)); \
 	} while (0)
@@ -87,6 +87,7 @@ TEST_F(copies, a_bad_copy_is_refused_and_does_nothing)
 	struct window well = new_window(&self->peer, LENGTH, COLLCOMM_RIGHT_COPY_FROM | MAP_RIGHTS);
 	const struct collcomm_copy good = whole_copy(&self->from, &self->to);
 	struct member leaver = join_domain(&self->owner, 2), stranger = create_domain(1);
+	struct collcomm_copy copy;
 	int fd = self->owner.fd;
 
 	leave_domain(&leaver);
@@ -116,7 +117,11 @@ TEST_F(copies, a_bad_copy_is_refused_and_does_nothing)
 	REFUSES(-EACCES, self->peer.fd, copy.length = 1);
 	CHECK_EQ(0, read_bell(&self->peer, 0));
 	CHECK_OK(memcmp(self->to.memory, sink.memory, LENGTH));
-	CHECK_OK(run_copy(self->ring, fd, whole_copy(&well, &sink)));
+	/* A ring's next command may have been sent before the refusal was heard of. */
+	copy = whole_copy(&well, &sink);
+	CHECK_EQ(self->ring ? -EPIPE : 0, run_copy(self->ring, fd, copy));
+	copy.flags |= COLLCOMM_COPY_RESUME;
+	CHECK_OK(run_copy(self->ring, fd, copy));
 	CHECK_OK(deregister(&self->peer, well.handle));
 }
 

@@ -283,8 +283,12 @@ TEST_F(engine, deregistering_stops_a_copy_at_its_next_piece)
 	set("stalled", ALL_CHANNELS);
 	submit_copy(&self->ring, self->owner.fd, &self->copy, 0);
 	EVENTUALLY(setting("outstanding"));
-	CHECK_EQ(1, deregister(&self->peer, self->to.handle));
+	CHECK_EQ(1, CALL(self->owner.fd, DEREGISTER, collcomm_deregister, 20, self->from.handle));
+	set("delay_ms", 50);
 	set("stalled", 0);
+	CHECK_OK(
+		CALL(self->peer.fd, DEREGISTER, collcomm_deregister, PATIENCE_MS, self->to.handle));
+	CHECK_EQ(0, setting("outstanding"));
 	CHECK_EQ(-EIDRM, reap(&self->ring, NULL));
 	CHECK_EQ(0, counter(&self->peer, "pinned-bytes") + read_bell(&self->owner, 0));
 	CHECK_OK(memcmp(self->to.memory + MIB, private_memory(MIB), MIB));
@@ -303,6 +307,32 @@ TEST_F(engine, a_member_has_a_limited_number_of_copies)
 	for (int i = 0; i < COLLCOMM_LIMIT_COPIES; i++)
 		CHECK_OK(reap(&self->ring, NULL));
 	CHECK_EQ(COLLCOMM_LIMIT_COPIES, read_bell(&self->owner, 0));
+}
+
+TEST_F(engine, so_has_a_user)
+{
+	const int members = COLLCOMM_LIMIT_USER_COPIES / COLLCOMM_LIMIT_COPIES;
+	struct member member;
+
+	begin(self, 0);
+	set("stalled", ALL_CHANNELS);
+	for (int i = 0; i < members; i++) {
+		struct window from, to;
+		struct collcomm_copy copy;
+
+		member = create_domain(1);
+		from = new_window(&member, 64, 0);
+		to = new_window(&member, 64, 0);
+		copy = whole_copy(&from, &to);
+		for (int j = 0; j < COLLCOMM_LIMIT_COPIES; j++)
+			queue_copy(&self->ring, member.fd, &copy, 0);
+		CHECK_EQ(COLLCOMM_LIMIT_COPIES, io_uring_submit(&self->ring));
+	}
+	CHECK_EQ(-EBUSY, copy_now(self));
+	io_uring_queue_exit(&self->ring);
+	EVENTUALLY(counter(&member, "copies") == 1);
+	set("stalled", 0);
+	check_copy_works(self);
 }
 
 enum ending {
@@ -357,8 +387,6 @@ TEST_F(engine, a_ring_and_its_file_can_be_closed_while_the_engine_is_stuck)
 {
 	begin(self, 0);
 	set("stalled", ALL_CHANNELS);
-	if (!(query(self->owner.fd).out_features & COLLCOMM_FEATURE_URING_CANCEL))
-		self->copy.timeout_ms = 2000;
 	for (int i = 0; i < 4; i++)
 		submit_copy(&self->ring, self->owner.fd, &self->copy, i);
 	EVENTUALLY(setting("outstanding"));

@@ -75,9 +75,9 @@ static bool work(struct attempt *attempt)
 	return !expected_failure(CALL(attempt->fds[1], WAIT, collcomm_await, .target = 2)) &&
 	       !expected_failure(CALL(attempt->fds[1], ARM, collcomm_await, .target = 2)) &&
 	       !expected_failure(
-		       CALL(attempt->fds[1], VERIFY, collcomm_handle, 0, windows[1].handle)) &&
-	       !expected_failure(
-		       CALL(attempt->fds[1], DEREGISTER, collcomm_handle, 0, windows[1].handle));
+		       CALL(attempt->fds[1], VERIFY, collcomm_verify, 0, windows[1].handle)) &&
+	       !expected_failure(CALL(attempt->fds[1], DEREGISTER, collcomm_deregister, 0,
+				      windows[1].handle));
 }
 
 static void clean_up(struct attempt *attempt)

@@ -127,14 +127,14 @@ static void map_something(struct player *player)
 static void call_something_else(struct player *player)
 {
 	struct collcomm_await await = { sizeof(await), 4 * below(player, 100), .target = 1 };
-	struct collcomm_handle handle = { sizeof(handle), 0, any_handle(player) };
+	struct collcomm_verify handle = { sizeof(handle), 0, any_handle(player) };
 	struct collcomm_create create = { sizeof(create), .seats = 2, .memory_bytes = 1 };
 	struct collcomm_wake wake = { sizeof(wake), below(player, SEATS + 1) };
 	int fd = player->member.fd;
 
 	judge(player, call(fd, COLLCOMM_IOC_VERIFY, spoil(player, &handle, 1)));
 	if (!below(player, 8))
-		judge(player, call(fd, COLLCOMM_IOC_DEREGISTER, &handle));
+		judge(player, deregister(&player->member, handle.handle));
 	judge(player, call(fd, COLLCOMM_IOC_WAIT, &await));
 	judge(player, call(fd, COLLCOMM_IOC_ARM, spoil(player, &await, 1)));
 	judge(player, call(fd, COLLCOMM_IOC_WAKE, &wake));

@@ -308,12 +308,12 @@ struct window new_window(const struct member *member, size_t length, __u32 right
 
 int deregister(const struct member *member, __u64 handle)
 {
-	return CALL(member->fd, DEREGISTER, collcomm_handle, .handle = handle);
+	return CALL(member->fd, DEREGISTER, collcomm_deregister, .handle = handle);
 }
 
 int verify(const struct member *member, __u64 handle)
 {
-	return CALL(member->fd, VERIFY, collcomm_handle, .handle = handle);
+	return CALL(member->fd, VERIFY, collcomm_verify, .handle = handle);
 }
 
 int try_map(int fd, size_t length, int protection, int flags, __u64 offset)

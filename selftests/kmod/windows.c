@@ -177,8 +177,9 @@ TEST_F(windows, a_mapping_has_only_the_rights_and_pages_granted)
 	CHECK_EQ(-EACCES, deregister(&self->peer, legible.handle));
 	CHECK_EQ(-EACCES, verify(&self->peer, legible.handle));
 	CHECK_EQ(-ENOENT, deregister(&self->owner, legible.handle + 1));
-	CHECK_EQ(-EOPNOTSUPP, CALL(self->owner.fd, DEREGISTER, collcomm_handle, 1, legible.handle));
-	CHECK_EQ(-EOPNOTSUPP, CALL(self->owner.fd, VERIFY, collcomm_handle, 1, legible.handle));
+	CHECK_EQ(-EINVAL, CALL(self->owner.fd, DEREGISTER, collcomm_deregister,
+			       COLLCOMM_LIMIT_COPY_MS + 1, legible.handle));
+	CHECK_EQ(-EOPNOTSUPP, CALL(self->owner.fd, VERIFY, collcomm_verify, 1, legible.handle));
 }
 
 TEST_F(windows, deregistering_revokes_split_and_moved_mappings)
@@ -221,6 +222,8 @@ TEST_F(windows, a_process_cannot_pin_past_its_limit)
 	CHECK_EQ(-EDQUOT, try_register(&self->owner, memory + 1, limit, 0));
 	CHECK_EQ(-EDQUOT, try_register(&self->owner, memory, COLLCOMM_LIMIT_WINDOW_BYTES, 0));
 	window = register_window(&self->owner, memory, limit, 0);
+	/* The refused ones have used up no offsets. */
+	CHECK(window.handle < 1 << 30);
 	CHECK_EQ(limit, query(self->peer.fd).out_pinned);
 	/* Neither another file nor unmapping gives it more. */
 	CHECK_OK(munmap(memory, limit));
@@ -252,6 +255,34 @@ TEST_F(windows, a_member_has_a_limited_number)
 	CHECK_OK(try_register(&self->owner, memory, 1, 0));
 	leave_domain(&self->owner);
 	CHECK_EQ(0, pinned_kib());
+}
+
+static void ignore_signal(int number)
+{
+}
+
+TEST(opening_and_registering_go_on_through_signals)
+{
+	struct sigaction action = { .sa_handler = ignore_signal };
+
+	SKIP_WITHOUT_DEVICE();
+	/* Each is an address space's first, which walks all of its mappings. */
+	for (int round = 0; round < 10; round++) {
+		pid_t child = fork_child();
+		struct member member;
+
+		if (child) {
+			CHECK_OK(wait_status(child));
+			continue;
+		}
+		for (int i = 0; i < 500; i++)
+			shared_memory(PAGE);
+		CHECK_OK(sigaction(SIGALRM, &action, NULL));
+		ualarm(200 * (1 + round), 5000);
+		member = create_domain(1);
+		new_window(&member, PAGE, 0);
+		_exit(0);
+	}
 }
 
 enum disturbance {

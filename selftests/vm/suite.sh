@@ -12,9 +12,10 @@ export TEST_EMULATED=1 EXPECT_CHANNELS=0
 # program LABEL COMMAND...
 program() {
 	echo "### start $1"
+	start=$(date +%s)
 	shift
 	"$@" 2>&1
-	echo "### end $?"
+	echo "### end $? after $(($(date +%s) - start)) s"
 }
 
 kmod_programs() {

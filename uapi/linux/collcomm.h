@@ -10,8 +10,9 @@
  *
  * Each argument begins with its own size, which is not part of the ioctl's number. A longer struct
  * than the kernel knows is accepted if the rest is zero, and the kernel writes only the part that
- * it knows. Fields named out_* are written on success and ignored on entry. The layouts are the
- * same for 32-bit callers. A call that fails changes nothing, unless it says otherwise.
+ * it knows. Fields named out_* are written on success, and mean nothing after a failure. Zero a
+ * struct before filling it in, so that it also suits an older kernel. The layouts are the same for
+ * 32-bit callers. A call that fails changes nothing, unless it says otherwise.
  *
  * These errors mean the same everywhere:
  *
@@ -39,6 +40,7 @@
 #define COLLCOMM_LIMIT_WINDOW_BYTES 0x4000000000ULL
 #define COLLCOMM_LIMIT_CONTEXTS 8
 #define COLLCOMM_LIMIT_COPIES 1024
+#define COLLCOMM_LIMIT_USER_COPIES 16384
 #define COLLCOMM_LIMIT_COPY_MS 600000
 
 /**
@@ -49,6 +51,7 @@
  * - COLLCOMM_MAP_STATUS: the domain's struct collcomm_domain_status, read-only.
  * - COLLCOMM_MAP_MARKS: this member's stale marks, a byte each, read-only.
  * - COLLCOMM_MAP_MEMORY: the domain's memory. Any aligned 32-bit word there is a doorbell.
+ *   Waits and copies that are under way lose a doorbell whose page is punched out.
  * - A window's handle: its pages, from the one that holds its first byte.
  *
  * Errors:
@@ -69,11 +72,13 @@ enum collcomm_seat_state {
 
 /**
  * struct collcomm_domain_status - Who is in a domain
- * @departures: how many members have left, by closing their file or with their address space
+ * @departures: how many members have left: with their address space, or when no descriptor, mapping
+ *	or command holds their file any more
  * @reserved: zero
  * @seats: an enum collcomm_seat_state for each member
  *
- * A departure shows in @seats, then in @departures, and only then are its windows revoked.
+ * A departure shows in @seats, then in @departures, and only then are its windows revoked. Its
+ * copies are cancelled first, but a piece that is under way may still land afterwards.
  */
 struct collcomm_domain_status {
 	__u32 departures;
@@ -83,8 +88,6 @@ struct collcomm_domain_status {
 
 /* A copy can be an IORING_OP_URING_CMD. */
 #define COLLCOMM_FEATURE_URING 0x1
-/* Closing a ring ends its copies at once, and not at their timeouts. */
-#define COLLCOMM_FEATURE_URING_CANCEL 0x2
 
 /**
  * struct collcomm_query - ioctl(COLLCOMM_IOC_QUERY): what this kernel offers
@@ -200,31 +203,49 @@ struct collcomm_register {
 #define COLLCOMM_IOC_REGISTER COLLCOMM_IOC(3)
 
 /**
- * struct collcomm_handle - ioctl(COLLCOMM_IOC_DEREGISTER) and ioctl(COLLCOMM_IOC_VERIFY)
- * @size: sizeof(struct collcomm_handle)
- * @flags: zero
+ * struct collcomm_deregister - ioctl(COLLCOMM_IOC_DEREGISTER): revoke a window
+ * @size: sizeof(struct collcomm_deregister)
+ * @timeout_ms: how long to wait for copies to let go of it, 0 to COLLCOMM_LIMIT_COPY_MS
  * @handle: one of the caller's own windows
  *
- * DEREGISTER revokes the window. When it returns no mapping reaches the pages: an access meets a
- * dummy page of the mapping member's own. Copies stop at their next piece. It returns 0 if the
- * pages are unpinned, and 1 if a copy, or another thread's VERIFY, will unpin them when it ends.
- *
- * VERIFY compares the window's pages with those now at its address. If they are the same it clears
- * the mark, unless the range was disturbed again meanwhile.
+ * When it returns no mapping reaches the pages: an access meets a dummy page of the mapping member's
+ * own. Copies stop at their next piece. It returns 0 once the pages are unpinned, after which nothing
+ * writes them. It returns 1 if the time is up, or the caller is killed, while a copy or another call
+ * still holds them. They can then be unmapped safely, but not reused.
  *
  * Errors:
  *
  * - EACCES: the window is another member's.
- * - ESTALE: from VERIFY: the address has other pages now, or none that can be written.
- * - EINTR: from VERIFY: the caller was killed.
  */
-struct collcomm_handle {
+struct collcomm_deregister {
+	__u32 size;
+	__u32 timeout_ms;
+	__aligned_u64 handle;
+};
+
+#define COLLCOMM_IOC_DEREGISTER COLLCOMM_IOC(4)
+
+/**
+ * struct collcomm_verify - ioctl(COLLCOMM_IOC_VERIFY): check a window whose mark is up
+ * @size: sizeof(struct collcomm_verify)
+ * @flags: zero
+ * @handle: one of the caller's own windows
+ *
+ * Compares the window's pages with those now at its address. If they are the same it clears the
+ * mark, unless the range was disturbed again meanwhile.
+ *
+ * Errors:
+ *
+ * - EACCES: the window is another member's.
+ * - ESTALE: the address has other pages now, or none that can be written.
+ * - EINTR: the caller was killed.
+ */
+struct collcomm_verify {
 	__u32 size;
 	__u32 flags;
 	__aligned_u64 handle;
 };
 
-#define COLLCOMM_IOC_DEREGISTER COLLCOMM_IOC(4)
 #define COLLCOMM_IOC_VERIFY COLLCOMM_IOC(5)
 
 #define COLLCOMM_NO_TIMEOUT (~(__u64)0)
@@ -241,7 +262,8 @@ struct collcomm_handle {
  * leaves the time that remains in @timeout_ns, so a restart does not extend it.
  *
  * ARM sets what poll() reports, until the next ARM: POLLIN while the doorbell has rung, and POLLHUP
- * while the departures differ. A file in no domain reports POLLERR.
+ * while the departures differ. A file in no domain reports POLLERR, and wakes nobody who began to
+ * watch it then.
  *
  * Both look again only when the member is woken: by WAKE, by a copy's doorbell or by a departure.
  *
@@ -300,21 +322,24 @@ struct collcomm_wake {
  * As an IORING_OP_URING_CMD, cmd_op is COLLCOMM_IOC_COPY and the struct lies in the 80 bytes at cmd,
  * so the ring needs IORING_SETUP_SQE128 (or else EOPNOTSUPP). The result is the completion's res.
  * Linux 6.12 reads a linked command from the ring only when its turn comes, unless it has
- * IOSQE_ASYNC; so set that, or do not reuse its entry before then.
+ * IOSQE_ASYNC; so set that, or do not reuse its entry before then. Without a link, commands with
+ * IOSQE_ASYNC enter their queues in no order. Since the next command may be on its way, a refused one
+ * breaks its queue too, if its size, @peer and @context are valid.
  *
  * Errors that refuse a copy:
  *
  * - EINVAL: also for a range that leaves its window, or two that overlap in one.
  * - EACCES: a window does not grant the right.
  * - ECONNRESET: the peer has left.
- * - EBUSY: the member has COLLCOMM_LIMIT_COPIES that have not ended.
+ * - EBUSY: the member has COLLCOMM_LIMIT_COPIES that have not ended, or its user has
+ *   COLLCOMM_LIMIT_USER_COPIES.
  *
  * After these it rings nothing, may have written any part of its destination, and breaks its queue:
  *
- * - EIO: a DMA engine reported an error.
+ * - EIO: a DMA engine's driver reported an error. Not every driver passes its errors on.
  * - EIDRM: a window was revoked.
- * - ETIMEDOUT: the time is up. An engine may still write the destination, which stays pinned.
- * - ECANCELED: its ring, thread or member has gone. The same holds.
+ * - ETIMEDOUT: the time is up. A piece may still land in the destination, which stays pinned.
+ * - ECANCELED: its ring, process or member has gone. The same holds.
  * - EPIPE: an earlier copy broke the queue. The next with COLLCOMM_COPY_RESUME mends it.
  */
 struct collcomm_copy {

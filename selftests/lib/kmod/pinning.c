@@ -8,6 +8,7 @@
 
 #include "support/harness.h"
 #include "support/module.h"
+#include "support/sandbox.h"
 
 #define PAGE ((size_t)getpagesize())
 #define ROOM call_room(LARGE)
@@ -282,6 +283,31 @@ TEST(the_cache_keeps_to_its_budget)
 	ASSERT_RANKS(more_than_the_budget, .nranks = 2);
 }
 
+static void long_cycle(struct rank *rank)
+{
+	const size_t bytes = 100 * CC_KIB, room = align_up(call_room(bytes), PAGE);
+	char *memory = map_room(50 * room);
+	int direct = 0;
+
+	/* 40 pairs of buffers, for 64 entries. */
+	for (int call = 0; call < 8 * 40; call++)
+		direct += sum_goes_direct(rank, memory + call % 40 * room, bytes);
+	CHECK(direct > 40);
+	/* What is no longer used is let go, although it is still mapped. */
+	for (int call = 0; call < 1200; call++)
+		CHECK_OK(collcomm_allreduce(memory, memory, bytes, COLLCOMM_INT8, COLLCOMM_BOR,
+					    rank->comm, NULL));
+	CHECK(stats_of(rank->comm).pinned_bytes <= 2 * bytes);
+}
+
+TEST(a_cycle_longer_than_the_cache_is_partly_pinned_and_then_let_go)
+{
+	SKIP_WITHOUT_MODULE();
+	/* Ranks that share a CPU use zero-copy from a smaller size. */
+	ASSERT_TRUE(keep_cpus(0, 1));
+	ASSERT_RANKS(long_cycle, .nranks = 2);
+}
+
 static void limit_address_space(bool tight)
 {
 	struct rlimit limit;
@@ -321,6 +347,27 @@ TEST(all_ranks_stage_when_one_cannot_map)
 	ASSERT_RANKS(one_rank_cannot_map, .nranks = 3);
 }
 
+static struct collcomm_comm *doomed;
+
+static void destroy_and_exit(int number)
+{
+	collcomm_destroy(doomed); /* NOLINT(bugprone-signal-handler): as an exit handler would */
+	_exit(0);
+}
+
+static void end_soon(struct rank *rank)
+{
+	uint64_t ns = mix(rank->arg, 1) % (60 * CC_MSEC);
+
+	if (rank->arg % 4 < 2) {
+		kill_self_after(rank, ns);
+		return;
+	}
+	doomed = rank->comm;
+	signal(SIGALRM, destroy_and_exit);
+	ualarm(1 + ns / CC_USEC, 0);
+}
+
 /* Its pages turn to zeros in the peers' mappings, perhaps while those are still reading them. */
 static void one_is_killed(struct rank *rank)
 {
@@ -335,19 +382,19 @@ static void one_is_killed(struct rank *rank)
 	for (int warming = 0; warming < 2; warming++)
 		CHECK_OK(make_call(rank->comm, &call));
 	if (!rank->rank)
-		kill_self_after(rank, mix(rank->arg, 1) % (60 * CC_MSEC));
+		end_soon(rank);
 	while (!(err = make_call(rank->comm, &call)))
 		if (rank->rank)
 			verify_call(rank->comm, &call);
-	CHECK_EQ(-ECONNRESET, err);
-	CHECK_SAYS("rank 0 died");
+	CHECK(err == -ECONNRESET || (err == -ECANCELED && rank->arg % 4 >= 2));
+	CHECK_SAYS("rank 0");
 }
 
-TEST(a_killed_lender_is_an_error_and_never_a_wrong_result)
+TEST(a_lender_that_ends_in_a_call_is_an_error_and_never_a_wrong_result)
 {
 	SKIP_WITHOUT_MODULE();
-	for (int trial = 0; trial < 8; trial++)
-		ASSERT_RANKS(one_is_killed, 3, .arg = trial, .killed = 1);
+	for (int trial = 0; trial < 16; trial++)
+		ASSERT_RANKS(one_is_killed, 3, .arg = trial, .killed = trial % 4 < 2);
 }
 
 TEST_HARNESS_MAIN
