@@ -26,7 +26,7 @@ module:
 UNSIGNED = $(if $(wildcard $(KDIR)/certs/signing_key.pem),,CONFIG_MODULE_SIG_ALL=)
 modules_install: module
 	$(MAKE) $(KBUILD_ARGS) M=$(MODULE_TREE)/kmod INSTALL_MOD_DIR=updates \
-		$(DESTDIR:%=INSTALL_MOD_PATH=%) $(UNSIGNED) DEPMOD=true modules_install
+		$(DESTDIR:%=INSTALL_MOD_PATH=%) $(UNSIGNED) cmd_depmod= modules_install
 	$(if $(DESTDIR),,depmod "$$(modinfo -F vermagic $(MODULE_TREE)/kmod/collcomm.ko | cut -d' ' -f1)")
 
 DKMS_SOURCE = $(DESTDIR)/usr/src/collcomm-$(VERSION)

@@ -5,7 +5,7 @@
 
 #include <linux/io_uring.h>
 #include <linux/mm.h>
-#if __has_include(<linux/io_uring/cmd.h>)
+#ifdef HAVE_io_uring_cmd_header
 #include <linux/io_uring/cmd.h>
 #endif
 

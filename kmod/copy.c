@@ -198,7 +198,9 @@ static int count_job(struct collcomm_member *member)
 	int err = -EBUSY;
 
 	spin_lock(&member->lock);
-	/* All users share the workers, so the second limit bounds how long one can delay the rest. */
+	/*
+	 * All users share the workers, so the second limit bounds how long one can delay the rest.
+	 */
 	if (member->njobs < COLLCOMM_LIMIT_COPIES &&
 	    atomic_add_unless(&member->domain->user->njobs, 1, COLLCOMM_LIMIT_USER_COPIES)) {
 		WRITE_ONCE(member->njobs, member->njobs + 1);

@@ -89,7 +89,8 @@ static struct collcomm_domain *alloc_domain(kuid_t user, unsigned int nseats, si
 		memory = shmem_file_setup("collcomm", memory_bytes, VM_NORESERVE);
 	if (IS_ERR(memory)) {
 		collcomm_domain_put(domain);
-		return ERR_CAST(memory);
+		/* shmem says ENOSPC when it has no memory for an inode. */
+		return ERR_PTR(-ENOMEM);
 	}
 	/* Not movable: a wait holds its doorbell's page for as long as it lasts. */
 	mapping_set_gfp_mask(memory->f_mapping, GFP_HIGHUSER);

@@ -20,7 +20,7 @@ int collcomm_bell_get(struct collcomm_bell *bell, struct collcomm_domain *domain
 		return -EINVAL;
 	page = shmem_read_mapping_page(domain->memory->f_mapping, offset >> PAGE_SHIFT);
 	if (IS_ERR(page))
-		return PTR_ERR(page);
+		return -ENOMEM;
 	/* Otherwise reclaim could drop a page that only the kernel has written. */
 	set_page_dirty_lock(page);
 	*bell = (struct collcomm_bell){ page, offset_in_page(offset) };

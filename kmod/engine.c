@@ -26,8 +26,8 @@ static unsigned int nchannels;
 static struct collcomm_channel channels[MAX_CHANNELS];
 
 /*
- * A window shares its first and last cache lines with its owner's other data, which a device that is
- * not coherent would lose.
+ * A window shares its first and last cache lines with its owner's other data, which a device that
+ * is not coherent would lose.
  */
 static bool is_wanted(struct dma_chan *chan, void *unused)
 {

@@ -11,8 +11,8 @@
  *
  * Nothing holds a mapping or a file, so members that map each other form no cycle.
  *
- * Locks, outermost first: mmap_lock; then domains_lock, domain->lock or window->fault_lock, one at a
- * time; then the spinlocks. The MMU notifiers take only spinlocks, so all the mutexes may be held
+ * Locks, outermost first: mmap_lock; then domains_lock, domain->lock or window->fault_lock, one at
+ * a time; then the spinlocks. The MMU notifiers take only spinlocks, so all the mutexes may be held
  * while allocating. No user memory is touched under any of them.
  */
 #ifndef COLLCOMM_INTERNAL_H

@@ -82,7 +82,9 @@ static int map_window(struct collcomm_member *member, struct vm_area_struct *vma
 		mutex_lock(&domain->lock);
 		domain->seats[member->seat].mapping = member->inode->i_mapping;
 		mutex_unlock(&domain->lock);
-		/* Only faults insert pages: revoking cannot find this mapping until it is linked. */
+		/*
+		 * Only faults insert pages: revoking cannot find this mapping until it is linked.
+		 */
 		vm_flags_set(vma, VM_PFNMAP | VM_IO);
 		vma->vm_private_data = window;
 		vma->vm_ops = &window_vm_ops;

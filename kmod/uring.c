@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * A copy as an io_uring command. The watchdog ends those whose ring or process is going away.
- * Marking them cancelable would not do: Linux 6.1 cannot, and in 6.12 a dying ring's worker spins for
- * as long as such a command's task is stopped.
+ * Marking them cancelable would not do: Linux 6.1 cannot, and in 6.12 a dying ring's worker spins
+ * for as long as such a command's task is stopped.
  */
 #include <linux/io_uring_types.h>
 #include <linux/sched/signal.h>

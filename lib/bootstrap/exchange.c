@@ -83,9 +83,8 @@ void cc_decline_exchange(const struct cc_job *job, int err)
 static int explain_distance(int distant, int unable, const char *reason)
 {
 	return cc_error(-ENODEV,
-			"rank %d shares no memory with rank 0, and this version has no transport between hosts; across containers, give all ranks " CC_KMOD_DEVICE
-			" or a COLLCOMM_SOCKET_DIR (kmod is off on rank %d: %s)",
-			distant, unable, reason);
+			"rank %d shares no memory with rank 0, and this version has no transport between hosts; across containers, give all ranks %s or a COLLCOMM_SOCKET_DIR (kmod is off on rank %d: %s)",
+			distant, CC_KMOD_DEVICE, unable, reason);
 }
 
 static int meet_in_module(const struct cc_job *job, struct cc_transport *transport, int distant)

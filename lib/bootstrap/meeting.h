@@ -67,8 +67,8 @@ int cc_host_meeting(const struct cc_job *job, struct cc_venue *venue, const stru
 int cc_check_terms(const struct cc_job *job, int rank, const struct cc_terms *theirs);
 
 /*
- * Agrees on a name through the caller's allgather. Rank 0 listens there, and the rest knock. If some
- * cannot, all enter @transport through the module instead, and need no meeting.
+ * Agrees on a name through the caller's allgather. Rank 0 listens there, and the rest knock. If
+ * some cannot, all enter @transport through the module instead, and need no meeting.
  */
 int cc_exchange_venue(struct cc_job *job, struct cc_venue *venue, const struct cc_hello *hello,
 		      struct cc_transport *transport);

@@ -36,8 +36,8 @@ static inline int cc_check_failure(struct cc_engine *engine)
 void cc_abort(struct cc_engine *engine);
 
 /*
- * An exit handler can tear a rank down in the middle of a zero-copy call. Its peers must hear of that
- * before its pinned pages turn to zeros.
+ * An exit handler can tear a rank down in the middle of a zero-copy call. Its peers must hear of
+ * that before its pinned pages turn to zeros.
  */
 static inline void cc_abort_if_unfinished(struct cc_engine *engine)
 {

@@ -72,7 +72,9 @@ static inline int cc_wait(struct cc_engine *engine, struct cc_obstacles *obstacl
 {
 	for (int polls = engine->patience == CC_YIELD ? 0 : CC_QUICK_POLLS; polls; polls--) {
 		cpu_relax();
-		/* Otherwise the data's cache misses would start only once the doorbell's had ended. */
+		/*
+		 * Otherwise the data's cache misses would start only once the doorbell's had ended.
+		 */
 		cc_prefetch(obstacles->announced, obstacles->announced_bytes);
 		if (cc_any_cleared(obstacles))
 			return 0;

@@ -402,6 +402,7 @@ static int run_all(struct checker *checker)
 
 		stuck = NULL;
 		for (unsigned int id = 0; id < checker->nranks; id++) {
+			/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): cc_check() frees the ranks */
 			int err = run_rank(checker, &checker->ranks[id]);
 
 			if (err < 0)

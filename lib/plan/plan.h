@@ -142,7 +142,7 @@ struct cc_slicing {
 static inline struct cc_slicing cc_slice(size_t count, size_t chunks_a_round, size_t largest,
 					 size_t unit)
 {
-	size_t most = max_size(chunks_a_round * largest, 1);
+	size_t most = chunks_a_round * largest ?: 1;
 	/* Most calls are one round, and are spared the division. */
 	size_t rounds = count > most ? div_round_up(count, most) : 1;
 	return (struct cc_slicing){ align_up(div_round_up(count, rounds * chunks_a_round), unit),

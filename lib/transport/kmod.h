@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The kmod transport: each rank is a member of one domain of /dev/collcomm, through which it sleeps,
- * hears of deaths and reaches ordinary memory. Ranks that met by socket keep shm's memory, and its
- * windows, which need no pinning. The others have the domain's memory instead.
+ * The kmod transport: each rank is a member of one domain of /dev/collcomm, through which it
+ * sleeps, hears of deaths and reaches ordinary memory. Ranks that met by socket keep shm's memory,
+ * and its windows, which need no pinning. The others have the domain's memory instead.
  */
 #ifndef CC_TRANSPORT_KMOD_H
 #define CC_TRANSPORT_KMOD_H
@@ -44,7 +44,9 @@ void cc_kmod_close(struct cc_transport *transport);
 
 size_t cc_kmod_private_bytes(const struct cc_transport *transport);
 
-/* kmod_device.c. After the first two, these return a negative errno or NULL, and explain nothing. */
+/*
+ * kmod_device.c. After the first two, these return a negative errno or NULL, and explain nothing.
+ */
 int cc_kmod_find_device(void);
 int cc_kmod_open_device(struct cc_fd *device, struct collcomm_query *offer);
 int cc_kmod_call(const struct cc_kmod *kmod, unsigned long command, void *args);

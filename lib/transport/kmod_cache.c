@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * Buffers that were never registered. The whole pages of one that comes back are pinned, and lent to
- * peers to read. Pinning and mapping cost several staged calls, so nothing is pinned at first sight,
- * memory that keeps changing is tried ever more rarely, and only idle entries make room for others.
+ * Buffers that were never registered. The whole pages of one that comes back are pinned, and lent
+ * to peers to read. Pinning and mapping cost several staged calls, so nothing is pinned at first
+ * sight, memory that keeps changing is tried ever more rarely, and only idle entries make room for
+ * others.
  */
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -191,8 +192,8 @@ static void pin(struct cc_transport *transport, struct entry *entry)
 }
 
 /*
- * Remembers a first sighting. In a full table it replaces an entry at random: the oldest would, in a
- * long cycle of buffers, always be the one that comes next.
+ * Remembers a first sighting. In a full table it replaces an entry at random: the oldest would, in
+ * a long cycle of buffers, always be the one that comes next.
  */
 static void note(struct cc_transport *transport, struct cc_span span)
 {

@@ -194,9 +194,11 @@ TEST_F(abi, a_forked_child_is_refused_and_inherits_no_mapping)
 	if (!child) {
 		struct io_uring uring;
 
-		for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
-			CHECK_EQ(-EPERM, call(self->owner.fd, calls[i].command,
-					      (__u32[32]){ calls[i].size }));
+		for (size_t i = 0; i < ARRAY_SIZE(calls); i++) {
+			__u32 zeros[32] = { calls[i].size };
+
+			CHECK_EQ(-EPERM, call(self->owner.fd, calls[i].command, zeros));
+		}
 		CHECK_EQ(-EPERM,
 			 try_map(self->peer.fd, PAGE, PROT_READ, MAP_SHARED, window.handle));
 		CHECK(faults(view, false) && faults((char *)self->owner.bells, false) &&

@@ -46,6 +46,7 @@ TEST_F(copies, random_ranges_arrive_to_the_byte_and_are_counted)
 {
 	struct collcomm_copy copy = whole_copy(&self->from, &self->to);
 	char *expected = private_memory(2 * MIB);
+	const char *channels = getenv("EXPECT_CHANNELS");
 	uint64_t seed = 2, total = 0;
 
 	for (uint32_t round = 1; round <= 60; round++) {
@@ -65,8 +66,8 @@ TEST_F(copies, random_ranges_arrive_to_the_byte_and_are_counted)
 	CHECK_EQ(total, counter(&self->owner, "engine-bytes") + counter(&self->owner, "cpu-bytes"));
 	CHECK_EQ(!!query(self->owner.fd).out_channels, !!counter(&self->owner, "engine-bytes"));
 	/* The guests say what they have, so that a silent fallback cannot pass. */
-	if (getenv("EXPECT_CHANNELS")) {
-		CHECK_EQ(atoi(getenv("EXPECT_CHANNELS")), query(self->owner.fd).out_channels);
+	if (channels) {
+		CHECK_EQ(atoi(channels), query(self->owner.fd).out_channels);
 		CHECK_EQ(query(self->owner.fd).out_channels ? total : 0,
 			 counter(&self->owner, "engine-bytes"));
 	}
@@ -154,7 +155,7 @@ PAIR_FIXTURE(rings);
 /* Each copy overwrites the one before, the largest first, so any overtaking shows. */
 TEST_F(rings, many_in_flight_keep_their_order_in_each_context)
 {
-	const unsigned int rounds = 32, span = 64 * KIB;
+	const size_t rounds = 32, span = 64 * KIB;
 	struct window from = new_window(&self->owner, rounds * span, 0);
 	struct window to = new_window(&self->peer, COLLCOMM_LIMIT_CONTEXTS * span, COPY_RIGHTS);
 	struct collcomm_copy copy = whole_copy(&from, &to);

@@ -152,7 +152,7 @@ TEST_F(engine, pieces_keep_to_small_limits_and_the_cpu_takes_the_edges)
 	self->copy.length = 61 + 64 * 5000 + 9;
 	check_copy_works(self);
 	CHECK_EQ(61 + 9, counter(&self->owner, "cpu-bytes"));
-	CHECK_EQ(5000 / 64 * 64, setting("largest"));
+	CHECK_EQ(5000L / 64 * 64, setting("largest"));
 	/* No cut can align both sides of this one. */
 	self->copy.source_offset++;
 	check_copy_works(self);
@@ -283,11 +283,10 @@ TEST_F(engine, deregistering_stops_a_copy_at_its_next_piece)
 	set("stalled", ALL_CHANNELS);
 	submit_copy(&self->ring, self->owner.fd, &self->copy, 0);
 	EVENTUALLY(setting("outstanding"));
-	CHECK_EQ(1, CALL(self->owner.fd, DEREGISTER, collcomm_deregister, 20, self->from.handle));
+	CHECK_EQ(1, deregister_within(&self->owner, self->from.handle, 20));
 	set("delay_ms", 50);
 	set("stalled", 0);
-	CHECK_OK(
-		CALL(self->peer.fd, DEREGISTER, collcomm_deregister, PATIENCE_MS, self->to.handle));
+	CHECK_OK(deregister_within(&self->peer, self->to.handle, PATIENCE_MS));
 	CHECK_EQ(0, setting("outstanding"));
 	CHECK_EQ(-EIDRM, reap(&self->ring, NULL));
 	CHECK_EQ(0, counter(&self->peer, "pinned-bytes") + read_bell(&self->owner, 0));

@@ -50,6 +50,7 @@ static bool copy_by_ring(struct attempt *attempt, const struct collcomm_copy *co
 
 static bool work(struct attempt *attempt)
 {
+	const struct member peer = { .fd = attempt->fds[1] };
 	struct window windows[2];
 	struct collcomm_copy copy;
 
@@ -72,12 +73,10 @@ static bool work(struct attempt *attempt)
 	    !copy_by_ring(attempt, &copy))
 		return false;
 	CHECK_EQ(7, attempt->view[LENGTH - 1]);
-	return !expected_failure(CALL(attempt->fds[1], WAIT, collcomm_await, .target = 2)) &&
-	       !expected_failure(CALL(attempt->fds[1], ARM, collcomm_await, .target = 2)) &&
-	       !expected_failure(
-		       CALL(attempt->fds[1], VERIFY, collcomm_verify, 0, windows[1].handle)) &&
-	       !expected_failure(CALL(attempt->fds[1], DEREGISTER, collcomm_deregister, 0,
-				      windows[1].handle));
+	return !expected_failure(CALL(peer.fd, WAIT, collcomm_await, .target = 2)) &&
+	       !expected_failure(CALL(peer.fd, ARM, collcomm_await, .target = 2)) &&
+	       !expected_failure(verify(&peer, windows[1].handle)) &&
+	       !expected_failure(deregister(&peer, windows[1].handle));
 }
 
 static void clean_up(struct attempt *attempt)

@@ -68,7 +68,7 @@ static void judge(struct player *player, int result)
 
 static void replace_window(struct player *player)
 {
-	__u64 *slot = &player->handles[(player->member.seat - 2) * SLOTS + below(player, SLOTS)];
+	__u64 *slot = &player->handles[(player->member.seat - 2UL) * SLOTS + below(player, SLOTS)];
 	size_t offset = below(player, ARENA_PAGES * PAGE);
 	struct collcomm_register args = { sizeof(args),
 					  below(player, 2) ? ALL_RIGHTS : below(player, 20),
@@ -167,7 +167,8 @@ static void play(const struct member *host, __u64 *handles, unsigned int number,
 TEST_F(random_calls, from_several_processes_reach_nothing_outside_their_rights)
 {
 	__u64 *handles = shared_memory(sizeof(*handles) * PROCESSES * (SLOTS + 1));
-	uint64_t seed = getenv("SEED") ? strtoull(getenv("SEED"), NULL, 10) : 1;
+	const char *given = getenv("SEED");
+	uint64_t seed = given ? strtoull(given, NULL, 10) : 1;
 	long long pinned_before = host_pinned_pages();
 	pid_t children[PROCESSES];
 

@@ -31,6 +31,13 @@ void check_equal(const char *file, int line, const char *what, int64_t expected,
 		fail_at(file, line, "%s is %" PRId64 ", not %" PRId64, what, seen, expected);
 }
 
+void try_again(const char *file, int line, const char *what, uint64_t since)
+{
+	if (now() - since > PATIENCE_MS * MSEC)
+		fail_at(file, line, "never %s", what);
+	nap_ms(2);
+}
+
 uint64_t now(void)
 {
 	struct timespec time;
@@ -308,7 +315,12 @@ struct window new_window(const struct member *member, size_t length, __u32 right
 
 int deregister(const struct member *member, __u64 handle)
 {
-	return CALL(member->fd, DEREGISTER, collcomm_deregister, .handle = handle);
+	return deregister_within(member, handle, 0);
+}
+
+int deregister_within(const struct member *member, __u64 handle, __u32 ms)
+{
+	return CALL(member->fd, DEREGISTER, collcomm_deregister, ms, handle);
 }
 
 int verify(const struct member *member, __u64 handle)

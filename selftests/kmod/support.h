@@ -41,10 +41,12 @@ void check_equal(const char *file, int line, const char *what, int64_t expected,
 #define CHECK(condition) ((condition) ? (void)0 : fail_at(__FILE__, __LINE__, "not %s", #condition))
 #define CHECK_EQ(expected, seen) check_equal(__FILE__, __LINE__, #seen, expected, seen)
 #define CHECK_OK(call) CHECK_EQ(0, call)
-#define EVENTUALLY(condition)                                                      \
-	for (uint64_t until = now() + PATIENCE_MS * MSEC; !(condition); nap_ms(2)) \
-		if (now() > until)                                                 \
-	fail_at(__FILE__, __LINE__, "never %s", #condition)
+/* clang-format off */
+#define EVENTUALLY(condition)					\
+	for (uint64_t since = now(); !(condition);)		\
+		try_again(__FILE__, __LINE__, #condition, since)
+/* clang-format on */
+void try_again(const char *file, int line, const char *what, uint64_t since);
 
 uint64_t now(void);
 void nap_ms(unsigned int ms);
@@ -105,6 +107,7 @@ struct window register_window(const struct member *member, void *memory, size_t 
 			      __u32 rights);
 struct window new_window(const struct member *member, size_t length, __u32 rights);
 int deregister(const struct member *member, __u64 handle);
+int deregister_within(const struct member *member, __u64 handle, __u32 ms);
 int verify(const struct member *member, __u64 handle);
 /* Returns 0 or the negative errno, and leaves nothing mapped. */
 int try_map(int fd, size_t length, int protection, int flags, __u64 offset);

@@ -74,10 +74,9 @@ TEST_F(windows, anonymous_huge_shared_and_unaligned_memory_is_shared)
 TEST_F(windows, hugetlb_memory_is_shared)
 {
 	long long pool = read_number("", HUGE_POOL);
+	long long kib = read_number("Hugepagesize", "/proc/meminfo");
 
-	SKIP_UNLESS(!access(HUGE_POOL, W_OK) &&
-			    read_number("Hugepagesize", "/proc/meminfo") == 2048,
-		    "root, and huge pages of 2 MiB");
+	SKIP_UNLESS(!access(HUGE_POOL, W_OK) && kib == 2048, "root, and huge pages of 2 MiB");
 	write_number(HUGE_POOL, pool + 4);
 	for (int shared = 0; shared < 2; shared++) {
 		char *memory =
@@ -95,12 +94,12 @@ TEST_F(windows, hugetlb_memory_is_shared)
 TEST_F(windows, more_than_a_gibibyte_is_mapped_and_copied)
 {
 	const size_t length = 1024 * MIB + 3 * PAGE, tail = length - 3 * PAGE - 100;
+	size_t free_bytes = read_number("MemAvailable", "/proc/meminfo") * KIB;
 	struct collcomm_copy copy;
 	struct window window;
 	char *view;
 
-	SKIP_UNLESS(query(self->owner.fd).out_pin_limit > 2 * length &&
-			    read_number("MemAvailable", "/proc/meminfo") > 2 * length / KIB,
+	SKIP_UNLESS(query(self->owner.fd).out_pin_limit > 2 * length && free_bytes > 2 * length,
 		    "2 GiB of free memory, and of RLIMIT_MEMLOCK");
 	window = register_window(&self->owner, huge_aligned(length), length, ALL_RIGHTS);
 	view = map_window(&self->peer, &window, READ_WRITE);
@@ -200,7 +199,8 @@ TEST_F(windows, deregistering_revokes_split_and_moved_mappings)
 	next = register_window(&self->owner, window.memory, window.length, ALL_RIGHTS);
 	CHECK(next.handle != window.handle);
 	CHECK_EQ(0, view[0] | view[3 * PAGE] | moved[PAGE]);
-	view[0] = moved[0] = 99;
+	view[0] = 99;
+	moved[0] = 99;
 	CHECK_EQ(1, window.memory[0]);
 	CHECK_EQ(7, window.memory[6 * PAGE]);
 	/* The dummy page is no channel between members. */
@@ -220,7 +220,7 @@ TEST_F(windows, a_process_cannot_pin_past_its_limit)
 	CHECK_EQ(limit, query(self->owner.fd).out_pin_limit);
 	CHECK_EQ(-EDQUOT, try_register(&self->owner, memory, limit + 1, 0));
 	CHECK_EQ(-EDQUOT, try_register(&self->owner, memory + 1, limit, 0));
-	CHECK_EQ(-EDQUOT, try_register(&self->owner, memory, COLLCOMM_LIMIT_WINDOW_BYTES, 0));
+	CHECK_EQ(-EDQUOT, try_register(&self->owner, NULL, COLLCOMM_LIMIT_WINDOW_BYTES, 0));
 	window = register_window(&self->owner, memory, limit, 0);
 	/* The refused ones have used up no offsets. */
 	CHECK(window.handle < 1 << 30);
@@ -278,8 +278,9 @@ TEST(opening_and_registering_go_on_through_signals)
 		for (int i = 0; i < 500; i++)
 			shared_memory(PAGE);
 		CHECK_OK(sigaction(SIGALRM, &action, NULL));
-		ualarm(200 * (1 + round), 5000);
+		ualarm(400 * (1 + round), 0);
 		member = create_domain(1);
+		ualarm(100 * (1 + round), 0);
 		new_window(&member, PAGE, 0);
 		_exit(0);
 	}

@@ -36,7 +36,8 @@ is_unused() {
 
 unload() {
 	for _ in $(seq 100); do
-		is_unused || usleep 50000
+		! is_unused || break
+		usleep 50000
 	done
 	rmmod collcomm
 }

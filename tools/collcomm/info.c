@@ -126,8 +126,8 @@ static void print_huge_pages(void)
 /* @offer is NULL without the module. */
 static void print_pinning(const struct cc_job *job, const struct collcomm_query *offer)
 {
-	static const char advice[] =
-		"raise ulimit -l: join the group collcomm, or give the container --ulimit memlock=-1";
+	const char *advice =
+		"raise ulimit -l: join the group collcomm, or give docker --ulimit memlock=-1";
 	size_t budget = offer ? cc_kmod_cache_budget(offer, job->pin_cache_bytes) : 0;
 
 	printf(LABEL, "zero-copy from malloc");

@@ -208,10 +208,10 @@ struct collcomm_register {
  * @timeout_ms: how long to wait for copies to let go of it, 0 to COLLCOMM_LIMIT_COPY_MS
  * @handle: one of the caller's own windows
  *
- * When it returns no mapping reaches the pages: an access meets a dummy page of the mapping member's
- * own. Copies stop at their next piece. It returns 0 once the pages are unpinned, after which nothing
- * writes them. It returns 1 if the time is up, or the caller is killed, while a copy or another call
- * still holds them. They can then be unmapped safely, but not reused.
+ * When it returns no mapping reaches the pages: an access meets a dummy page of the mapping
+ * member's own. Copies stop at their next piece. It returns 0 once the pages are unpinned, after
+ * which nothing writes them. It returns 1 if the time is up, or the caller is killed, while a copy
+ * or another call still holds them. They can then be unmapped safely, but not reused.
  *
  * Errors:
  *
@@ -319,12 +319,12 @@ struct collcomm_wake {
  * queue has ended, so bytes and doorbells arrive in order. The ioctl returns when the copy has
  * ended, and only a fatal signal interrupts it.
  *
- * As an IORING_OP_URING_CMD, cmd_op is COLLCOMM_IOC_COPY and the struct lies in the 80 bytes at cmd,
- * so the ring needs IORING_SETUP_SQE128 (or else EOPNOTSUPP). The result is the completion's res.
- * Linux 6.12 reads a linked command from the ring only when its turn comes, unless it has
+ * As an IORING_OP_URING_CMD, cmd_op is COLLCOMM_IOC_COPY and the struct lies in the 80 bytes at
+ * cmd, so the ring needs IORING_SETUP_SQE128 (or else EOPNOTSUPP). The result is the completion's
+ * res. Linux 6.12 reads a linked command from the ring only when its turn comes, unless it has
  * IOSQE_ASYNC; so set that, or do not reuse its entry before then. Without a link, commands with
- * IOSQE_ASYNC enter their queues in no order. Since the next command may be on its way, a refused one
- * breaks its queue too, if its size, @peer and @context are valid.
+ * IOSQE_ASYNC enter their queues in no order. Since the next command may be on its way, a refused
+ * one breaks its queue too, if its size, @peer and @context are valid.
  *
  * Errors that refuse a copy:
  *

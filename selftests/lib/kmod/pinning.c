@@ -59,8 +59,8 @@ static void window_is_replaced(struct rank *rank)
 	char *memory = map_room(LARGE);
 
 	CHECK_OK(collcomm_window_register(rank->comm, memory, ROOM, &window, 0));
-	CHECK_OK(mprotect(memory, ROOM, PROT_READ) ?:
-						     mprotect(memory, ROOM, PROT_READ | PROT_WRITE));
+	CHECK_OK(mprotect(memory, ROOM, PROT_READ));
+	CHECK_OK(mprotect(memory, ROOM, PROT_READ | PROT_WRITE));
 	CHECK(sum_goes_direct(rank, memory, LARGE));
 	if (rank->rank)
 		CHECK_OK(madvise(memory + 9 * PAGE, PAGE, MADV_DONTNEED));
@@ -88,7 +88,9 @@ static void warm_calls(struct rank *rank)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(calls); i++) {
-		/* Of each of two edges a peer gets a copy; a quantized result is twice its input. */
+		/*
+		 * Of each of two edges a peer gets a copy; a quantized result is twice its input.
+		 */
 		size_t edges = 2 * PAGE * (rank->nranks - 1) * (calls[i].channels ? 2 : 1);
 		uint64_t staged;
 		long long ioctls;

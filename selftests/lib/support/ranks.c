@@ -204,6 +204,7 @@ bool run_ranks(struct job job)
 	struct collcomm_id id;
 	bool passed = true;
 
+	CHECK(job.nranks > 0);
 	CHECK_OK(collcomm_id_create(&id, NULL));
 	for (int i = 0; i < job.nranks; i++) {
 		struct rank *rank = &runners[i].rank;

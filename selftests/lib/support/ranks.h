@@ -19,7 +19,7 @@
 #endif
 
 /* An emulated guest says so. There and under a sanitizer, tests use fewer ranks and rounds. */
-#define EMULATED (getenv("TEST_EMULATED") != NULL)
+#define EMULATED (!!getenv("TEST_EMULATED"))
 #define SCALED_DOWN (SANITIZED || EMULATED)
 
 /* A hang fails the test, and long before the harness would end it. */
