@@ -20,7 +20,7 @@ SUBMAKE := --no-print-directory $(JOBS)
 UNPACKED := $(wildcard $(DEPS)/root)
 ifneq ($(UNPACKED),)
 UNPACKED_LIBS := $(UNPACKED)/usr/lib/$(shell uname -m)-linux-gnu
-export PATH := $(UNPACKED)/usr/bin:$(PATH)
+export PATH := $(UNPACKED)/usr/bin:$(UNPACKED)/bin:$(PATH):$(UNPACKED)/usr/sbin:$(UNPACKED)/sbin
 export LD_LIBRARY_PATH := $(UNPACKED_LIBS):$(UNPACKED)/usr/lib$(LD_LIBRARY_PATH:%=:%)
 export PYTHONPATH := $(UNPACKED)/usr/lib/python3/dist-packages$(PYTHONPATH:%=:%)
 DEPS_CPPFLAGS := -isystem $(UNPACKED)/usr/include -isystem $(UNPACKED)/usr/include/$(MACHINE)

@@ -11,22 +11,24 @@ guest_includes = -isystem $(DEPS)/guest-$1/usr/include \
 		 -isystem $(DEPS)/guest-$1/usr/include/$(TRIPLE_$1)
 guest_libraries = $(DEPS)/guest-$1/usr/lib/$(TRIPLE_$1)
 
-.PHONY: check-vm check-vm-debug demo-vm run-check-vm run-check-vm-debug vm-programs test-modules
+.PHONY: check-vm check-vm-debug demo-vm run-check-vm run-check-vm-debug run-demo-vm
+.PHONY: vm-programs test-modules
 
-check-vm check-vm-debug:
+check-vm check-vm-debug demo-vm:
 	tools/scripts/install-deps $@
-	$(if $(findstring debug,$@),tools/vm/debug-kernel amd64 && tools/vm/debug-kernel arm64)
 	$(MAKE) $(SUBMAKE) run-$@
 
 run-check-vm: vm-programs $(KERNELS:%=vm-modules-%)
 	$(RUN_TESTS) --vm
 
-run-check-vm-debug: vm-programs $(DEBUG_KERNELS:%=vm-modules-%)
+run-check-vm-debug: vm-programs
+	tools/vm/debug-kernel amd64
+	tools/vm/debug-kernel arm64
+	$(MAKE) --no-print-directory $(DEBUG_KERNELS:%=vm-modules-%)
 	$(RUN_TESTS) --vm-debug
 
-demo-vm:
-	tools/scripts/install-deps demo-vm
-	$(MAKE) $(SUBMAKE) -s all $(call for_kernel,6.12-amd64) module
+run-demo-vm:
+	$(MAKE) --no-print-directory -s all $(call for_kernel,6.12-amd64) module
 	BUILD=$(BUILD) tools/vm/run 6.12-amd64 "sh tools/vm/demo"
 
 for_kernel = QUIET=y KDIR=$(DEPS)/kernels/$1/build MODULE_TREE=$(VM)/$1 MODULE_FLAGS="W=1 \
