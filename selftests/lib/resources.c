@@ -197,7 +197,8 @@ static void wait_a_second(struct rank *rank)
 			cc_nap(CC_SEC);
 		CHECK_OK(call ? try_sum(rank->comm, 8, 0) :
 				collcomm_init(&rank->comm, &rank->config));
-		CHECK(cpu_time() - before < CC_SEC / 20);
+		/* An emulated kernel's time shows only that the rank does not spin. */
+		CHECK(cpu_time() - before < CC_SEC / (EMULATED ? 2 : 20));
 	}
 	CHECK(!rank->rank || stats_of(rank->comm).sleeps > 0);
 }
