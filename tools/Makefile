@@ -46,8 +46,9 @@ run-docs:
 	KSRC=$(KSRC) $(PYTHON) -m sphinx -q -W -b html Documentation $(BUILD)/html
 	echo "The manual is in $(BUILD)/html/index.html"
 
+STRICT_BUILD = $(BUILD)$(if $(WERROR),,/strict)
 run-lint:
-	$(MAKE) --no-print-directory -s BUILD=$(BUILD)/strict WERROR=1 all
-	$(MAKE) --no-print-directory -s BUILD=$(BUILD)/strict WERROR=1 \
+	$(MAKE) --no-print-directory -s BUILD=$(STRICT_BUILD) WERROR=1 all
+	$(MAKE) --no-print-directory -s BUILD=$(STRICT_BUILD) WERROR=1 \
 		CHECK_FLAGS="C=2 CF=-Wsparse-error" $(KERNELS:%=vm-modules-%)
 	KSRC=$(KSRC) BUILD=$(BUILD) LINT_FLAGS="$(ALL_CPPFLAGS)" tools/scripts/lint

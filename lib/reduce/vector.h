@@ -30,6 +30,7 @@
 #define FLOAT_LANES (VECTOR_BYTES / 4)
 /* Vectors of a step: enough to hide an add's latency and to pay for the walk over the sources. */
 #define UNROLL 4
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): @i is a name that it declares */
 #define for_each_unrolled(i, count) _Pragma("GCC unroll 4") for (size_t i = 0; i < (count); i++)
 #define __vector(bytes) __attribute__((vector_size(bytes)))
 
@@ -118,6 +119,7 @@ static __always_inline void streaming_fence(void)
 #ifndef HAVE_TESTS
 static __always_inline bool differ(vu32 a, vu32 b)
 {
+	/* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): integers have no padding */
 	return memcmp(&a, &b, sizeof(a)) != 0;
 }
 

@@ -81,6 +81,8 @@ for group; do
 		program "copies$engine" "$kmod_tests/copies" -v ioctl
 		;;
 	faults)
+		# A fault can strike DMA-API debugging itself, which then turns off. So this comes last.
+		echo 'dma-debug disabled' >>/run/expected-messages
 		kmod_programs fail_nth
 		;;
 	reload)
@@ -90,9 +92,11 @@ for group; do
 		lib_programs kmod/pinning kmod/fallback windows
 		;;
 	library)
-		# That test needs more memory than a guest has. It runs on the host.
-		program lib/allreduce "$lib_tests/allreduce" -T more_than_2_to_the_31_elements
-		lib_programs quant failure meeting setup_faults resources
+		# Emulated arithmetic is slow, so these two leave ranks as threads to the host, with the
+		# test that needs more memory than a guest has.
+		program lib/allreduce "$lib_tests/allreduce" -T more_than_2_to_the_31_elements -V threads
+		program lib/quant "$lib_tests/quant" -V threads
+		lib_programs failure meeting setup_faults resources
 		;;
 	admin)
 		unload || exit
