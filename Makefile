@@ -39,6 +39,10 @@ ALL_LDFLAGS = -pthread -Wl,--gc-sections $(SANITIZERS) $(DEPS_LDFLAGS) $(LDFLAGS
 
 has_header = $(shell $(CC) $(ALL_CPPFLAGS) -include $1 -E -x c /dev/null >/dev/null 2>&1 && echo y)
 HWLOC ?= $(call has_header,hwloc.h)
+# Without liburing 2.2, which brought commands, engines are driven by ioctls.
+URING ?= $(shell $(CC) $(ALL_CPPFLAGS) -include liburing.h -E -dM -x c /dev/null 2>/dev/null | \
+		grep -q IORING_SETUP_SQE128 && echo y)
+URING := $(URING)
 
 ifeq ($(V),)
 .SILENT:
@@ -69,7 +73,7 @@ help:
 	echo "make docs       the manual, as HTML"
 
 # Rebuilds everything when the compiler, its flags or the libraries found have changed.
-$(BUILD)/flags: export FLAGS := $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(ALL_LDFLAGS) $(HWLOC)
+$(BUILD)/flags: export FLAGS := $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(ALL_LDFLAGS) $(HWLOC) $(URING)
 $(BUILD)/flags: FORCE
 	$(if $(call has_header,openssl/sha.h),,$(error OpenSSL's headers are missing: \
 		install libssl-dev or openssl-devel, or run `make demo`))
@@ -104,7 +108,7 @@ install: all
 	ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libcollcomm.so"
 	install -d "$(DESTDIR)$(LIBDIR)/pkgconfig"
 	{ echo "prefix=$(PREFIX)"; echo "libdir=$(LIBDIR)"; \
-	  sed 's/@VERSION@/$(VERSION)/; s/ *@CRYPTO@/$(SHARED_CRYPTO:%= %)/' lib/collcomm.pc.in; \
+	  sed 's/@VERSION@/$(VERSION)/; s/ *@NEEDS@/$(SHARED_NEEDS:%= %)/' lib/collcomm.pc.in; \
 	} >"$(DESTDIR)$(LIBDIR)/pkgconfig/collcomm.pc"
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man1" Documentation/man/collcomm.1
 	echo "Installed collcomm $(VERSION) under $(DESTDIR)$(PREFIX)"

@@ -17,11 +17,15 @@ STATIC_LIB := $(BUILD)/lib/libcollcomm.a
 # With the inner symbols still visible, for the command and the tests.
 INNER_LIB := $(BUILD)/obj/libinner.a
 
-# SHA-256 is linked in where OpenSSL has an archive, so that the library needs only libc to load.
-STATIC_CRYPTO := $(firstword $(wildcard $(UNPACKED_LIBS:%=%/libcrypto.a) \
-			$(shell $(CC) -print-file-name=libcrypto.a)))
-SHARED_CRYPTO := $(if $(STATIC_CRYPTO),,-lcrypto)
-CRYPTO := $(STATIC_CRYPTO) $(SHARED_CRYPTO)
+# These are linked in where they have archives, so that the library needs only libc to load.
+find_archive = $(firstword $(wildcard $(UNPACKED_LIBS:%=%/$1) $(shell $(CC) -print-file-name=$1)))
+STATIC_CRYPTO := $(call find_archive,libcrypto.a)
+STATIC_URING := $(if $(URING),$(call find_archive,liburing.a))
+STATIC_NEEDS := $(STATIC_CRYPTO) $(STATIC_URING)
+SHARED_NEEDS := $(if $(STATIC_CRYPTO),,-lcrypto) $(if $(URING),$(if $(STATIC_URING),,-luring))
+NEEDS := $(STATIC_NEEDS) $(SHARED_NEEDS)
+
+$(BUILD)/obj/lib/transport/uring.o: FILE_FLAGS = $(if $(URING),-DCC_HAVE_LIBURING)
 
 $(KERNEL_OBJECTS): FILE_FLAGS = -DCC_ISA_$* $(ISA_FLAGS_$*)
 $(KERNEL_OBJECTS): $(BUILD)/obj/lib/reduce/kernels-%.o: lib/reduce/kernels.c $(BUILD)/flags
@@ -32,7 +36,7 @@ $(INNER_LIB): $(LIB_OBJECTS)
 	rm -f $@
 	$(AR) rcs $@ $^
 
-$(SHARED_LIB).$(VERSION): LIBS = $(CRYPTO) -shared -Wl,-soname,$(SONAME),-z,now,-z,noexecstack \
+$(SHARED_LIB).$(VERSION): LIBS = $(NEEDS) -shared -Wl,-soname,$(SONAME),-z,now,-z,noexecstack \
 				 -Wl,--version-script,lib/collcomm.map
 $(SHARED_LIB).$(VERSION): $(LIB_OBJECTS) lib/collcomm.map
 	$(link)
@@ -45,7 +49,7 @@ $(SHARED_LIB): $(SHARED_LIB).$(VERSION)
 $(STATIC_LIB): $(LIB_OBJECTS)
 	$(call say,AR)
 	mkdir -p $(@D)
-	$(CC) -r -nostdlib -Wl,-d $^ $(STATIC_CRYPTO) -o $(BUILD)/obj/collcomm.o
+	$(CC) -r -nostdlib -Wl,-d $^ $(STATIC_NEEDS) -o $(BUILD)/obj/collcomm.o
 	$(OBJCOPY) --wildcard --keep-global-symbol='collcomm_*' $(BUILD)/obj/collcomm.o
 	rm -f $@
 	$(AR) rcs $@ $(BUILD)/obj/collcomm.o

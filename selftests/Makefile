@@ -13,7 +13,7 @@ TEST_SUPPORT := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard selftests/lib/support
 
 $(BUILD)/obj/selftests/%.o: FILE_FLAGS = -isystem $(KSRC)/tools/testing/selftests -Iselftests/lib \
 					 -Wno-sign-compare -Wno-missing-prototypes
-$(BUILD)/selftests/%: LIBS = $(CRYPTO) -lm $(TEST_LIBS)
+$(BUILD)/selftests/%: LIBS = $(NEEDS) -lm $(TEST_LIBS)
 $(BUILD)/selftests/%: $(BUILD)/obj/selftests/lib/%.o $(TEST_SUPPORT) $(INNER_LIB)
 	$(link)
 

@@ -10,7 +10,7 @@ EXAMPLES := $(patsubst tools/%.c,$(BUILD)/%,$(wildcard tools/examples/*.c))
 COMMAND_SOURCES := $(filter-out tools/collcomm/share_%.c,$(wildcard tools/collcomm/*.c)) \
 		   tools/collcomm/share_$(if $(HWLOC),hwloc,plain).c
 
-$(COMMAND): LIBS = $(CRYPTO) -lm $(if $(HWLOC),-lhwloc $(HWLOC_RPATH))
+$(COMMAND): LIBS = $(NEEDS) -lm $(if $(HWLOC),-lhwloc $(HWLOC_RPATH))
 $(COMMAND): $(COMMAND_SOURCES:%.c=$(BUILD)/obj/%.o) $(INNER_LIB)
 	$(link)
 

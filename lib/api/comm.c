@@ -3,10 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/comm.h"
-#include "api/config.h"
+#include "api/entry.h"
 #include "api/transports.h"
-#include "exec/turn.h"
+#include "exec/lander.h"
 #include "transport/kmod.h"
 #include "transport/shm.h"
 
@@ -48,12 +47,15 @@ static int make_comm(struct collcomm_comm **made, const struct cc_config *config
 	*made = comm;
 	if (!comm)
 		return cc_error(-ENOMEM, "no memory for a communicator");
-	TAILQ_INIT(&comm->windows);
+	comm->config = *config;
+	comm->engine.thread_cpus = config->thread_cpus;
+	comm->engine.cross_memory = config->cross_memory;
 	comm->engine.kernels = config->kernels;
 	comm->engine.timeout_ms = config->job.timeout_ms;
 	comm->engine.transport.rank = rank;
 	comm->engine.transport.nranks = config->job.terms.nranks;
-	return cc_engine_prepare(&comm->engine, rank, config->job.terms.nranks);
+	return cc_engine_prepare(&comm->engine, rank, config->job.terms.nranks) ?:
+		       cc_queue_init(&comm->queue, &comm->engine);
 }
 
 /* All ranks have entered. */
@@ -70,20 +72,13 @@ static void open_comm(struct collcomm_comm *comm, const struct cc_config *config
 		 cc_patience_name(engine->patience));
 }
 
-static int init(struct collcomm_comm **made, const struct collcomm_config *given)
+int cc_comm_join(struct collcomm_comm **made, struct cc_config *config, int err)
 {
 	struct cc_transport transport;
-	struct cc_config config;
 	struct cc_engine *engine;
-	int err = cc_config_resolve(&config, given, 0);
-	int unfit = config.can_meet ? cc_process_init() : err;
 
-	if (unfit) {
-		cc_decline_exchange(&config.job, unfit);
-		return unfit;
-	}
-	err = err ?: make_comm(made, &config, config.job.rank);
-	err = cc_meet(&config.job, &transport, err);
+	err = err ?: make_comm(made, config, config->job.rank);
+	err = cc_meet(&config->job, &transport, err);
 	if (!*made)
 		return err;
 	engine = &(*made)->engine;
@@ -91,29 +86,42 @@ static int init(struct collcomm_comm **made, const struct collcomm_config *given
 	if (err)
 		return err;
 	cc_engine_attach(engine);
-	err = cc_agree_on_transport(engine, &config.job);
+	err = cc_agree_on_transport(engine, &config->job);
 	if (!err)
-		open_comm(*made, &config);
+		open_comm(*made, config);
 	return err;
+}
+
+static int init(struct collcomm_comm **made, const struct collcomm_config *given)
+{
+	struct cc_config config;
+	int err = cc_config_resolve(&config, given, 0);
+	int unfit = config.can_meet ? cc_process_init() : err;
+
+	if (unfit) {
+		cc_decline_exchange(&config.job, unfit);
+		return unfit;
+	}
+	return cc_comm_join(made, &config, err);
 }
 
 int collcomm_init(struct collcomm_comm **comm, const struct collcomm_config *config)
 {
 	struct collcomm_comm *made = NULL;
-	char earlier_error[CC_ERROR_MAX];
+	struct cc_saved_error earlier;
 	int err;
 
 	if (!comm)
 		return cc_report(__func__, cc_error(-EINVAL, "comm is NULL"));
 	*comm = NULL;
-	memcpy(earlier_error, cc_error_text(), sizeof(earlier_error));
+	earlier = cc_save_error();
 	err = init(&made, config);
 	if (err) {
-		collcomm_destroy(made);
+		cc_comm_free(made);
 		return cc_report(__func__, err);
 	}
 	/* A meeting explains failures that it then gets past. */
-	cc_explain("%s", earlier_error);
+	cc_restore_error(&earlier);
 	*comm = made;
 	return 0;
 }
@@ -147,39 +155,51 @@ static int init_all(struct collcomm_comm **comms, int nranks, const struct collc
 int collcomm_init_all(struct collcomm_comm **comms, int nranks,
 		      const struct collcomm_config *config)
 {
-	char earlier_error[CC_ERROR_MAX];
+	struct cc_saved_error earlier = cc_save_error();
 	int err = comms ? cc_check_nranks(nranks) : cc_error(-EINVAL, "comms is NULL");
 
 	if (err)
 		return cc_report(__func__, err);
 	for (int rank = 0; rank < nranks; rank++)
 		comms[rank] = NULL;
-	memcpy(earlier_error, cc_error_text(), sizeof(earlier_error));
 	err = init_all(comms, nranks, config);
 	if (!err)
-		cc_explain("%s", earlier_error);
+		cc_restore_error(&earlier);
 	for (int rank = 0; err && rank < nranks; rank++) {
-		collcomm_destroy(comms[rank]);
+		cc_comm_free(comms[rank]);
 		comms[rank] = NULL;
 	}
 	return err ? cc_report(__func__, err) : 0;
 }
 
-int collcomm_destroy(struct collcomm_comm *comm)
+void cc_comm_free(struct collcomm_comm *comm)
 {
 	struct cc_transport *transport;
+	struct cc_engine *engine;
 
 	if (!comm)
-		return 0;
-	transport = &comm->engine.transport;
-	if (comm->engine.self && transport->ops && transport->process == cc_process_token)
-		cc_abort_if_unfinished(&comm->engine);
-	while (!TAILQ_EMPTY(&comm->windows))
-		cc_drop_window(comm, TAILQ_FIRST(&comm->windows));
+		return;
+	engine = &comm->engine;
+	transport = &engine->transport;
+	cc_queue_exit(&comm->queue);
+	if (engine->self && transport->ops && transport->process == cc_process_token)
+		cc_abort_if_unfinished(engine);
+	while (!TAILQ_EMPTY(&engine->windows.list))
+		cc_window_drop(engine, TAILQ_FIRST(&engine->windows.list));
+	cc_lander_stop(engine);
 	if (transport->ops)
 		transport->ops->leave(transport);
-	cc_engine_free(&comm->engine);
+	cc_engine_free(engine);
 	free(comm);
+}
+
+int collcomm_destroy(struct collcomm_comm *comm)
+{
+	int err = comm ? cc_check_may_block() : 0;
+
+	if (err)
+		return cc_report(__func__, err);
+	cc_comm_free(comm);
 	return 0;
 }
 
@@ -220,26 +240,34 @@ int collcomm_size(const struct collcomm_comm *comm)
 	return comm ? (int)comm->engine.transport.nranks : cc_report(__func__, cc_check_comm(comm));
 }
 
-static struct collcomm_stats read_stats(const struct cc_engine *engine)
+/* The proxy may be counting meanwhile. */
+static struct collcomm_stats read_stats(const struct collcomm_comm *comm)
 {
-	const struct cc_algorithm *last = engine->last_algorithm;
+	const struct cc_engine *engine = &comm->engine;
+	const struct cc_transport *transport = &engine->transport;
+	const struct cc_algorithm *last = READ_ONCE(engine->last_algorithm);
 
 	return (struct collcomm_stats){
-		.calls = engine->calls,
-		.staged_bytes = engine->staged_bytes,
-		.peer_bytes = engine->peer_bytes,
-		.sleeps = engine->sleeps,
-		.shared_bytes =
-			div_round_up(engine->transport.shared_bytes, engine->transport.nranks),
-		.private_bytes = sizeof(struct collcomm_comm) + cc_engine_private_bytes(engine) +
-				 cc_kmod_private_bytes(&engine->transport),
+		.calls = READ_ONCE(engine->calls),
+		.staged_bytes = READ_ONCE(engine->staged_bytes),
+		.peer_bytes = READ_ONCE(engine->peer_bytes),
+		.sleeps = READ_ONCE(engine->sleeps),
+		.shared_bytes = div_round_up(transport->shared_bytes, transport->nranks),
+		.private_bytes = sizeof(*comm) + cc_engine_private_bytes(engine) +
+				 cc_queue_bytes(&comm->queue) + cc_kmod_private_bytes(transport),
 		.algorithm = last ? last->name : "",
 		.path = last ? cc_path_name(last->path) : "",
 		.isa = engine->kernels->name,
-		.transport = engine->transport.ops->name,
+		.transport = transport->ops->name,
 		.waiting = cc_patience_name(engine->patience),
-		.pinned_bytes = engine->transport.pinned_bytes,
-		.pins = engine->transport.pins,
+		.pinned_bytes = READ_ONCE(transport->pinned_bytes),
+		.pins = READ_ONCE(transport->pins),
+		.stored_bytes = READ_ONCE(engine->stored_bytes),
+		.written_bytes = READ_ONCE(engine->written_bytes),
+		.relayed_bytes = READ_ONCE(engine->relayed_bytes),
+		.engine_bytes = READ_ONCE(engine->engine_bytes),
+		.engine_copies = READ_ONCE(engine->engine_copies),
+		.submissions = READ_ONCE(transport->submissions),
 	};
 }
 
@@ -252,7 +280,7 @@ int collcomm_get_stats(const struct collcomm_comm *comm, struct collcomm_stats *
 		err = cc_error(-EINVAL, "stats is NULL, or its size is not set");
 	if (err)
 		return cc_report(__func__, err);
-	known = read_stats(&comm->engine);
+	known = read_stats(comm);
 	known.size = stats->size;
 	memcpy(stats, &known, min_size(stats->size, sizeof(known)));
 	return 0;

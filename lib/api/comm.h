@@ -1,27 +1,22 @@
 /* SPDX-License-Identifier: MIT */
-/* The objects behind the public handles. */
+/* The object behind a communicator's handle. */
 #ifndef CC_API_COMM_H
 #define CC_API_COMM_H
 
 #include <errno.h>
 
+#include "api/config.h"
 #include "base/process.h"
 #include "exec/failure.h"
+#include "queue/queue.h"
 
-#define CC_MAX_WINDOWS 4096
 #define CC_MAX_COUNT ((size_t)1 << 48)
-
-struct collcomm_window {
-	struct cc_window window;
-	TAILQ_ENTRY(collcomm_window) link;
-	struct cc_window_view views[];
-};
 
 struct collcomm_comm {
 	struct cc_engine engine;
-	TAILQ_HEAD(, collcomm_window) windows; /* oldest first, so that all ranks find the same */
-	unsigned int nwindows;
-	uint64_t registrations;
+	struct cc_queue queue;
+	unsigned int registrations_recorded; /* and not yet run */
+	struct cc_config config; /* for its parts */
 };
 
 /* Puts the function's name before the thread's last error, and returns @err. */
@@ -38,20 +33,17 @@ static inline int cc_check_comm(const struct collcomm_comm *comm)
 	return 0;
 }
 
-/* Whether a collective may start. Between calls, any failure is of the next one or earlier. */
+/* Whether an operation may start, or be queued. */
 static inline int cc_check_working(struct collcomm_comm *comm)
 {
-	uint64_t failure;
-	int err = cc_check_comm(comm);
-
-	if (unlikely(err))
-		return err;
-	failure = cc_read_failure(comm->engine.transport.board);
-	return unlikely(failure) ? cc_adopt_failure(&comm->engine, failure) : 0;
+	return cc_check_comm(comm) ?: cc_check_any_failure(&comm->engine);
 }
 
-/* The oldest window that holds the bytes and that all peers reach, or NULL. */
-const struct cc_window *cc_find_window(struct collcomm_comm *comm, const void *buf, size_t size);
-void cc_drop_window(struct collcomm_comm *comm, struct collcomm_window *window);
+/*
+ * Meets the other ranks. A rank that has failed passes @err, to tell them. After a failure *@made is
+ * NULL, or still to be freed.
+ */
+int cc_comm_join(struct collcomm_comm **made, struct cc_config *config, int err);
+void cc_comm_free(struct collcomm_comm *comm);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "api/config.h"
 #include "base/settings.h"
+#include "base/thread.h"
 #include "plan/plan.h"
 
 #define MAX_CONFIG_BYTES 4096
@@ -200,6 +201,23 @@ static int resolve_pin_cache(struct cc_job *job)
 	return err;
 }
 
+static int resolve_one_sided(struct cc_config *config)
+{
+	const char *cpus = cc_setting(CC_SETTING_THREAD_CPUS);
+	int cross_memory = 1;
+	int err = cc_getenv_int(cc_settings[CC_SETTING_CROSS_MEMORY].name, &cross_memory);
+
+	if (cross_memory & ~1)
+		return cc_error(-EINVAL, "COLLCOMM_CROSS_MEMORY is %d; it must be 0 or 1",
+				cross_memory);
+	if (cpus && !cc_cpus_parse(&config->thread_cpus, cpus))
+		return cc_error(-EINVAL,
+				"COLLCOMM_THREAD_CPUS is \"%.64s\"; it must list CPUs below %d, such as 0,4-7",
+				cpus, CC_MAX_CPUS);
+	config->cross_memory = cross_memory;
+	return err;
+}
+
 static int resolve_algorithm(struct cc_config *config)
 {
 	const char *name = cc_setting(CC_SETTING_ALGORITHM);
@@ -241,6 +259,7 @@ static int resolve_behaviour(struct cc_config *config, struct collcomm_config *f
 	err = err ?: cc_check_timeout(job->timeout_ms);
 	err = err ?: resolve_transports(job, fields->transports ?: "kmod,shm");
 	err = err ?: resolve_pin_cache(job);
+	err = err ?: resolve_one_sided(config);
 	err = err ?: resolve_algorithm(config);
 	return err ?: cc_kernels_find(cc_setting(CC_SETTING_ISA), &config->kernels);
 }
@@ -263,5 +282,22 @@ int cc_config_resolve(struct cc_config *config, const struct collcomm_config *gi
 	err = err ?: resolve_behaviour(config, &fields);
 	if (!err)
 		cc_host_probe(&job->host);
+	return err;
+}
+
+int cc_config_resolve_part(struct cc_config *config, const struct collcomm_config *given,
+			   const struct cc_config *parent)
+{
+	struct collcomm_config fields;
+	int err = copy_fields(&fields, given) ?: check_unknown_fields(given);
+
+	fields.root = 0;
+	*config = given ? (struct cc_config){ .job.terms.nranks = 1 } : *parent;
+	if (!err && given)
+		err = resolve_behaviour(config, &fields);
+	config->job.terms.root = 0;
+	config->job.terms.host_id = parent->job.terms.host_id;
+	config->job.socket_dir = cc_setting(CC_SETTING_SOCKET_DIR);
+	cc_host_probe(&config->job.host);
 	return err;
 }

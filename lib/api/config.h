@@ -14,11 +14,17 @@ struct cc_config {
 	bool can_meet; /* the rank knows its job, even if another setting is refused */
 	const struct cc_kernels *kernels;
 	const char *algorithm; /* forced, or NULL */
+	struct cc_cpus thread_cpus;
+	bool cross_memory;
 };
 
 /* @local_ranks is 0, or the number of ranks if all are made in this process and need not meet. */
 int cc_config_resolve(struct cc_config *config, const struct collcomm_config *given,
 		      int local_ranks);
+
+/* For a part of a split, which is still to be given its rank, its size and a way to meet. */
+int cc_config_resolve_part(struct cc_config *config, const struct collcomm_config *given,
+			   const struct cc_config *parent);
 
 int cc_check_timeout(int timeout_ms);
 int cc_check_nranks(int nranks);

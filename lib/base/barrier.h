@@ -11,6 +11,8 @@
 #define smp_load_acquire(ptr) __atomic_load_n((ptr), __ATOMIC_ACQUIRE)
 /* Earlier accesses stay before it. */
 #define smp_store_release(ptr, value) __atomic_store_n((ptr), (value), __ATOMIC_RELEASE)
+/* For a counter that one thread writes and any may read. */
+#define cc_tally(counter, amount) WRITE_ONCE(counter, (counter) + (amount))
 #define xchg(ptr, value) __atomic_exchange_n((ptr), (value), __ATOMIC_SEQ_CST)
 #define try_cmpxchg(ptr, old, value)                                                \
 	__atomic_compare_exchange_n((ptr), (old), (value), false, __ATOMIC_SEQ_CST, \
@@ -19,12 +21,15 @@
 #if defined(__x86_64__)
 /* Several times cheaper than the mfence that some compilers emit. */
 #define smp_mb() __asm__ volatile("lock addl $0, -4(%%rsp)" : : : "memory", "cc")
+/* A locked instruction is a full barrier already. */
+#define smp_mb__after_atomic() __asm__ volatile("" : : : "memory")
 #define cpu_relax() __builtin_ia32_pause()
 /* The builtin would need a compiler flag. CPUs that lack the instruction ignore it. */
 #define prefetchw(address) __asm__ volatile("prefetchw %0" : : "m"(*(const char *)(address)))
 #elif defined(__aarch64__)
 /* Orders all earlier accesses before all later ones. */
 #define smp_mb() __asm__ volatile("dmb ish" : : : "memory")
+#define smp_mb__after_atomic() smp_mb()
 /* "yield" takes no time on most cores; "isb" pauses about as long as x86 does. */
 #define cpu_relax() __asm__ volatile("isb" : : : "memory")
 #define prefetchw(address) __builtin_prefetch((address), 1)

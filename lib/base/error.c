@@ -9,6 +9,14 @@
 
 static __thread char last_error[CC_ERROR_MAX];
 
+struct cc_saved_error cc_save_error(void)
+{
+	struct cc_saved_error saved;
+
+	memcpy(saved.text, cc_error_text(), sizeof(saved.text));
+	return saved;
+}
+
 const char *cc_error_text(void)
 {
 	return last_error;

@@ -27,6 +27,18 @@ static inline int cc_negative(int err)
 
 const char *cc_error_text(void);
 
+struct cc_saved_error {
+	char text[CC_ERROR_MAX];
+};
+
+/* For work that explains failures which it then gets past. */
+struct cc_saved_error cc_save_error(void);
+
+static inline void cc_restore_error(const struct cc_saved_error *saved)
+{
+	cc_explain("%s", saved->text);
+}
+
 /* Makes the thread's last error one that other ranks can report too. Returns @err. */
 static inline int cc_blame(int rank, int err)
 {

@@ -4,9 +4,13 @@
 #define CC_BOOTSTRAP_BOOTSTRAP_H
 
 #include <collcomm.h>
+#include <errno.h>
 
 #include "base/digest.h"
 #include "transport/transport.h"
+
+/* The most that a meeting passes through the caller's allgather, for a rank. */
+#define CC_EXCHANGE_BYTES 128
 
 /* What all ranks must have in common. */
 struct cc_terms {
@@ -55,6 +59,12 @@ int cc_id_check(const char *text);
  * The caller leaves the transport if it has operations, even after a failure.
  */
 int cc_meet(struct cc_job *job, struct cc_transport *transport, int err);
+
+/* A rank's own bad setting is, to its peers, a disagreement. */
+static inline int cc_error_for_peers(int err)
+{
+	return err == -EINVAL || err == -E2BIG ? -EPROTO : err;
+}
 
 /* Opens the device for @transport, if the job allows that. */
 int cc_open_kmod(const struct cc_job *job, struct cc_transport *transport);

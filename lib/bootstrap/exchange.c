@@ -21,6 +21,8 @@ struct card {
 	struct cc_kmod_key key;
 };
 
+_Static_assert(sizeof(struct card) <= CC_EXCHANGE_BYTES, "a split has no room for more");
+
 /* What a round has shown, if no rank has failed. */
 struct news {
 	struct card first; /* rank 0's */

@@ -73,10 +73,4 @@ int cc_check_terms(const struct cc_job *job, int rank, const struct cc_terms *th
 int cc_exchange_venue(struct cc_job *job, struct cc_venue *venue, const struct cc_hello *hello,
 		      struct cc_transport *transport);
 
-/* A rank's own bad setting is, to its peers, a disagreement. */
-static inline int cc_error_for_peers(int err)
-{
-	return err == -EINVAL || err == -E2BIG ? -EPROTO : err;
-}
-
 #endif

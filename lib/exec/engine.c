@@ -10,36 +10,57 @@
 _Static_assert(CC_MAX_PLANES <= CC_LANES, "each plane needs a lane");
 _Static_assert(CC_FUSED_BYTES <= CC_MAIL_BYTES, "fused data must fit beside a header");
 
+/* Hands out the engine's arrays, each with an element for every rank. Returns their size. */
+static size_t lay_out_arrays(struct cc_engine *engine, char *base, size_t nranks)
+{
+	size_t used = 0;
+
+#define CARVE(array, type)                               \
+	do {                                             \
+		if (base)                                \
+			(array) = (void *)(base + used); \
+		used += nranks * sizeof(type);           \
+	} while (0)
+	CARVE(engine->peers, struct cc_peer);
+	CARVE(engine->sources, void *);
+	CARVE(engine->destinations, void *);
+	CARVE(engine->scales, void *);
+	CARVE(engine->blocks[CC_IN], struct cc_block);
+	CARVE(engine->blocks[CC_OUT], struct cc_block);
+	CARVE(engine->extras, struct cc_peer_extras);
+	CARVE(engine->copies, struct cc_copy);
+	CARVE(engine->links, struct cc_link);
+#undef CARVE
+	return used;
+}
+
 int cc_engine_prepare(struct cc_engine *engine, unsigned int rank, unsigned int nranks)
 {
-	int err = 0;
+	char *arrays = calloc(1, lay_out_arrays(NULL, NULL, nranks));
+	int err = cc_plan_reserve(&engine->other_plan, rank, nranks);
 
-	engine->peers = calloc(nranks, sizeof(*engine->peers));
-	engine->sources = calloc(nranks, sizeof(*engine->sources));
-	engine->destinations = calloc(nranks, sizeof(*engine->destinations));
-	engine->scales = calloc(nranks, sizeof(const struct cc_scales *));
+	TAILQ_INIT(&engine->windows.list);
+	lay_out_arrays(engine, arrays, nranks);
 	for (int id = 0; !err && id < CC_ALGORITHMS; id++) {
 		err = cc_plan_build(&engine->plans[id], &cc_algorithms[id], rank, nranks);
 		err = err ?: cc_workload_count(&engine->workloads[id], &cc_algorithms[id], nranks);
 	}
-	if (err || !engine->peers || !engine->sources || !engine->destinations || !engine->scales)
-		return cc_error(-ENOMEM, "no memory for a communicator's plans");
-	return 0;
+	return err || !arrays ? cc_error(-ENOMEM, "no memory for a communicator's plans") : 0;
 }
 
 void cc_engine_free(struct cc_engine *engine)
 {
 	for (int id = 0; id < CC_ALGORITHMS; id++)
 		cc_plan_free(&engine->plans[id]);
-	free(engine->scales);
-	free(engine->destinations);
-	free(engine->sources);
+	cc_plan_free(&engine->other_plan);
+	free(engine->windows.slots);
 	free(engine->peers);
 }
 
 size_t cc_engine_private_bytes(const struct cc_engine *engine)
 {
-	size_t bytes = engine->transport.nranks * (sizeof(struct cc_peer) + 3 * sizeof(void *));
+	struct cc_plan other = cc_largest_plan(engine->transport.nranks);
+	size_t bytes = lay_out_arrays(NULL, NULL, engine->transport.nranks) + cc_plan_bytes(&other);
 
 	for (int id = 0; id < CC_ALGORITHMS; id++)
 		bytes += cc_plan_bytes(&engine->plans[id]);
@@ -53,6 +74,7 @@ void cc_engine_attach(struct cc_engine *engine)
 	uint32_t origin = transport->board->origin;
 
 	engine->self = cc_member(transport, me);
+	engine->origin = origin;
 	engine->stamp = origin + 1;
 	engine->turn = origin + 1;
 	engine->probes_seen = origin;
@@ -151,6 +173,7 @@ void cc_engine_tune(struct cc_engine *engine, const char *forced_algorithm, bool
 	struct cc_machine machine = describe_machine(transport);
 
 	cc_table_fill(&engine->table, &machine, engine->workloads, forced_algorithm, deterministic);
+	engine->forced = forced_algorithm;
 	engine->patience =
 		cc_choose_patience(transport->board->members, transport->nranks, transport->rank);
 	engine->far_bytes = engine->self->host.l2_bytes / 2;

@@ -12,6 +12,19 @@ enum cc_collective {
 	CC_ALLREDUCE,
 	CC_ALLREDUCE_QUANT,
 	CC_WINDOW_REGISTER,
+	CC_SPLIT,
+	CC_BARRIER,
+	CC_REDUCE_SCATTER,
+	CC_REDUCE_SCATTERV,
+	CC_ALLGATHER,
+	CC_ALLGATHERV,
+	CC_BROADCAST,
+	CC_REDUCE,
+	CC_GATHER,
+	CC_SCATTER,
+	CC_ALLTOALL,
+	CC_ALLTOALLV,
+	CC_COLLECTIVES
 };
 
 static inline uint32_t cc_what(enum cc_collective collective, unsigned int dtype, unsigned int op)
@@ -33,22 +46,60 @@ struct cc_peer {
 	const struct cc_bells *bells_in;
 	uint32_t rung[CC_MAX_PLANES];
 	uint32_t consumed[CC_MAX_PLANES];
-	/* Its buffers in the current call. Another rank's are set only for zero-copy. */
-	const char *input;
-	char *output;
+	/* In a zero-copy call, the blocks of its buffers that this rank works on. */
+	char *block[2];
 };
+
+/* What only some calls need of a peer, kept out of the lines that all touch. */
+struct cc_peer_extras {
+	size_t block_offset; /* in an uneven call: of this rank's block in its input */
+	struct cc_pinned pinned[2]; /* round its buffers */
+	struct cc_remote_process process;
+};
+
+/* Counts from the board's origin, of what has passed between this rank and one peer. */
+struct cc_link {
+	uint32_t posted[CC_PIPE_KINDS]; /* parcels */
+	uint32_t known_taken[CC_PIPE_KINDS];
+	uint32_t taken; /* of its messages' parcels */
+	uint32_t offloaded[COLLCOMM_MAX_CONTEXTS]; /* puts that went to an engine */
+	uint32_t settled[COLLCOMM_MAX_CONTEXTS]; /* those of them that have completed */
+	uint32_t signalled[COLLCOMM_MAX_CONTEXTS][COLLCOMM_MAX_SIGNALS];
+	struct cc_signal_count {
+		uint64_t awaited;
+		uint64_t seen;
+	} received[COLLCOMM_MAX_CONTEXTS][COLLCOMM_MAX_SIGNALS];
+};
+
+/* One block of this rank's buffers, or the part of it that the current run covers. */
+struct cc_block {
+	char *start;
+	size_t count;
+};
+
+struct cc_windows {
+	TAILQ_HEAD(, cc_window) list; /* oldest first, so that all ranks find the same */
+	struct cc_window **slots; /* NULL before the first */
+	unsigned int count;
+	uint64_t registrations;
+};
+
+struct cc_lander;
 
 struct cc_engine {
 	struct cc_transport transport;
 	struct cc_member *self;
 	struct cc_peer *peers; /* by rank, this one included */
+	struct cc_link *links;
 	const struct cc_kernels *kernels;
+	uint32_t origin;
 	uint32_t stamp; /* of the exchange of headers that is current or next; abort reads it */
 	uint32_t turn; /* of the call that is current or next */
 	uint64_t failure; /* the first that this rank returned, from any thread */
-	int timeout_ms;
+	int timeout_ms; /* for calls to come: a queued one has its own */
 	enum cc_patience patience;
 	uint32_t probes_seen;
+	uint64_t last_probe;
 	size_t far_bytes; /* from this size a call's buffers are not in the core's own cache */
 	size_t streaming_bytes; /* and from this one results bypass the caches */
 	bool slots_touched;
@@ -60,14 +111,30 @@ struct cc_engine {
 	void **destinations;
 	const struct cc_scales **scales;
 
+	/* Any thread may read these. */
 	uint64_t calls;
 	uint64_t staged_bytes;
 	uint64_t peer_bytes;
 	uint64_t sleeps;
+	uint64_t stored_bytes;
+	uint64_t written_bytes;
+	uint64_t relayed_bytes;
+	uint64_t engine_bytes;
+	uint64_t engine_copies;
 	const struct cc_algorithm *last_algorithm;
 
+	struct cc_block *blocks[2]; /* by side */
+	struct cc_peer_extras *extras;
+	struct cc_copy *copies; /* room for those of one slice */
+	struct cc_windows windows;
+	struct cc_lander *lander;
+	struct cc_cpus thread_cpus; /* empty: those of the thread that starts one */
+	bool cross_memory;
+	bool forced; /* AllReduce's algorithm is */
+
 	struct cc_table table;
-	struct cc_plan plans[CC_ALGORITHMS];
+	struct cc_plan plans[CC_ALGORITHMS]; /* AllReduce's */
+	struct cc_plan other_plan; /* the last that another pattern needed */
 	struct cc_workload workloads[CC_ALGORITHMS];
 };
 

@@ -10,10 +10,12 @@
 #define CALL_TEXT 112
 /* A timeout says where this many of the late ranks were. */
 #define LATE_RANKS_DETAILED 3
+/* How long an abort of a later call lets this one try to finish. */
+#define ABORT_GRACE (250 * CC_MSEC)
 
 static struct cc_signature read_record(const struct cc_signature *record)
 {
-	return (struct cc_signature){ READ_ONCE(record->count), READ_ONCE(record->channels),
+	return (struct cc_signature){ READ_ONCE(record->count), READ_ONCE(record->detail),
 				      READ_ONCE(record->what), READ_ONCE(record->turn) };
 }
 
@@ -23,25 +25,54 @@ static uint32_t call_number(const struct cc_engine *engine, uint32_t turn)
 	return turn - engine->transport.board->origin - 1;
 }
 
+enum argument {
+	COUNT = 1 << 0,
+	DTYPE = 1 << 1,
+	OP = 1 << 2,
+	ROOT = 1 << 3,
+	CHANNELS = 1 << 4,
+};
+
+static const struct {
+	const char *name;
+	unsigned int arguments;
+} collectives[CC_COLLECTIVES] = {
+	[CC_INIT] = { "init", 0 },
+	[CC_ALLREDUCE] = { "allreduce", COUNT | DTYPE | OP },
+	[CC_ALLREDUCE_QUANT] = { "allreduce_quant", COUNT | DTYPE | CHANNELS },
+	[CC_WINDOW_REGISTER] = { "window_register", 0 },
+	[CC_SPLIT] = { "split", 0 },
+	[CC_BARRIER] = { "barrier", 0 },
+	[CC_REDUCE_SCATTER] = { "reduce_scatter", COUNT | DTYPE | OP },
+	[CC_REDUCE_SCATTERV] = { "reduce_scatterv", DTYPE | OP },
+	[CC_ALLGATHER] = { "allgather", COUNT | DTYPE },
+	[CC_ALLGATHERV] = { "allgatherv", DTYPE },
+	[CC_BROADCAST] = { "broadcast", COUNT | DTYPE | ROOT },
+	[CC_REDUCE] = { "reduce", COUNT | DTYPE | OP | ROOT },
+	[CC_GATHER] = { "gather", COUNT | DTYPE | ROOT },
+	[CC_SCATTER] = { "scatter", COUNT | DTYPE | ROOT },
+	[CC_ALLTOALL] = { "alltoall", COUNT | DTYPE },
+	[CC_ALLTOALLV] = { "alltoallv", DTYPE },
+};
+
 static const char *describe(char text[CALL_TEXT], struct cc_signature call)
 {
-	const char *dtype = cc_dtype_name(call.what >> 8 & UINT8_MAX);
+	unsigned int collective = (call.what & UINT8_MAX) % CC_COLLECTIVES ?: CC_INIT;
+	unsigned int arguments = collectives[collective].arguments;
+	char count[32] = "", detail[32] = "";
 
-	switch (call.what & UINT8_MAX) {
-	case CC_ALLREDUCE:
-		snprintf(text, CALL_TEXT, "allreduce(count %" PRIu64 ", %s, %s)", call.count, dtype,
-			 cc_op_name(call.what >> 16));
-		return text;
-	case CC_ALLREDUCE_QUANT:
-		snprintf(text, CALL_TEXT,
-			 "allreduce_quant(count %" PRIu64 ", %s, %" PRIu64 " channels)", call.count,
-			 dtype, call.channels);
-		return text;
-	case CC_WINDOW_REGISTER:
-		return "window_register";
-	default:
-		return "init";
-	}
+	if (!arguments)
+		return collectives[collective].name;
+	if (arguments & COUNT)
+		snprintf(count, sizeof(count), "count %" PRIu64 ", ", call.count);
+	if (arguments & ROOT)
+		snprintf(detail, sizeof(detail), ", root %d", (int)call.detail);
+	if (arguments & CHANNELS)
+		snprintf(detail, sizeof(detail), ", %" PRIu64 " channels", call.detail);
+	snprintf(text, CALL_TEXT, "%s(%s%s%s%s%s)", collectives[collective].name, count,
+		 cc_dtype_name(call.what >> 8 & UINT8_MAX), arguments & OP ? ", " : "",
+		 arguments & OP ? cc_op_name(call.what >> 16) : "", detail);
+	return text;
 }
 
 int cc_adopt_failure(struct cc_engine *engine, uint64_t failure)
@@ -57,9 +88,9 @@ int cc_adopt_failure(struct cc_engine *engine, uint64_t failure)
 	return err;
 }
 
-static int fail(struct cc_engine *engine, int err)
+int cc_fail(struct cc_engine *engine, int err)
 {
-	uint64_t failure = cc_failure(engine->stamp, engine->transport.rank, err);
+	uint64_t failure = cc_failure(READ_ONCE(engine->stamp), engine->transport.rank, err);
 
 	return cc_adopt_failure(engine,
 				cc_post_failure(&engine->transport, failure, cc_error_text()));
@@ -67,7 +98,7 @@ static int fail(struct cc_engine *engine, int err)
 
 int cc_fail_here(struct cc_engine *engine, int err)
 {
-	return fail(engine, cc_blame(engine->transport.rank, err));
+	return cc_fail(engine, cc_blame(engine->transport.rank, err));
 }
 
 static int fail_refusal(struct cc_engine *engine, unsigned int refuser, unsigned int caller,
@@ -79,7 +110,19 @@ static int fail_refusal(struct cc_engine *engine, unsigned int refuser, unsigned
 	cc_explain("ranks disagree about call %u: rank %u called %s, but rank %u refused its %s; see that rank's error",
 		   call_number(engine, call.turn), caller, describe(text[0], call), refuser,
 		   describe(text[1], refused));
-	return fail(engine, -EPROTO);
+	return cc_fail(engine, -EPROTO);
+}
+
+int cc_fail_uneven(struct cc_engine *engine, const struct cc_signature *call, unsigned int sender,
+		   uint64_t sent, uint64_t expected)
+{
+	char text[CALL_TEXT];
+
+	cc_explain("ranks disagree about call %u, %s: rank %u sends %" PRIu64
+		   " elements to rank %u, which expects %" PRIu64 "; check their counts",
+		   call_number(engine, call->turn), describe(text, *call), sender, sent,
+		   engine->transport.rank, expected);
+	return cc_fail(engine, -EPROTO);
 }
 
 int cc_fail_disagreement(struct cc_engine *engine, const struct cc_signature *mine,
@@ -96,13 +139,48 @@ int cc_fail_disagreement(struct cc_engine *engine, const struct cc_signature *mi
 	cc_explain("ranks disagree about call %u: rank %u called %s, but rank %u called %s; all must make the same calls in the same order",
 		   call_number(engine, mine->turn), me, describe(text[0], *mine), peer,
 		   describe(text[1], *theirs));
-	return fail(engine, -EPROTO);
+	return cc_fail(engine, -EPROTO);
 }
 
 static bool has_finished(const struct cc_engine *engine, const struct cc_member *member)
 {
 	/* Pairs with the release in cc_end_turn(). */
 	return cc_reached(smp_load_acquire(&member->finished), engine->turn);
+}
+
+static const char *describe_departure(enum cc_presence presence)
+{
+	return presence == CC_LEFT ? "destroyed its communicator" : "died or exited";
+}
+
+int cc_fail_departure(struct cc_engine *engine, unsigned int peer, const char *deed)
+{
+	cc_explain("rank %u %s, and did not %s; see that rank's output", peer,
+		   describe_departure(cc_presence(cc_member(&engine->transport, peer))), deed);
+	return cc_fail(engine, -ECONNRESET);
+}
+
+int cc_fail_lateness(struct cc_engine *engine, unsigned int peer, const char *deed, int timeout_ms)
+{
+	cc_explain("rank %u did not %s within %d ms (COLLCOMM_TIMEOUT_MS)", peer, deed, timeout_ms);
+	return cc_fail(engine, -ETIMEDOUT);
+}
+
+int cc_check_pair(struct cc_engine *engine, const struct cc_obstacles *obstacles, bool thorough)
+{
+	unsigned int peer = obstacles->list[0].peer;
+	int err = cc_check_any_failure(engine);
+
+	/* Its doorbell is read after its departure, which would follow a ring. */
+	if (!err && cc_is_gone(cc_member(&engine->transport, peer)) && !cc_is_cleared(obstacles))
+		return cc_fail_departure(engine, peer, obstacles->diagnosis->deed);
+	return err;
+}
+
+int cc_time_out_pair(struct cc_engine *engine, const struct cc_obstacles *obstacles)
+{
+	return cc_fail_lateness(engine, obstacles->list[0].peer, obstacles->diagnosis->deed,
+				obstacles->timeout_ms);
 }
 
 static int check_peer(struct cc_engine *engine, unsigned int peer)
@@ -127,24 +205,23 @@ static int check_peer(struct cc_engine *engine, unsigned int peer)
 	if (finished || presence == CC_PRESENT)
 		return 0;
 	cc_explain("rank %u %s without doing its part of call %u, %s; see that rank's output", peer,
-		   presence == CC_LEFT ? "destroyed its communicator" : "died or exited",
-		   call_number(engine, engine->turn), describe(text, *mine));
-	return fail(engine, -ECONNRESET);
+		   describe_departure(presence), call_number(engine, engine->turn),
+		   describe(text, *mine));
+	return cc_fail(engine, -ECONNRESET);
 }
 
-int cc_check_peers(struct cc_engine *engine, unsigned int peer)
+int cc_check_peers(struct cc_engine *engine)
 {
 	int err = 0;
 
-	if (peer != CC_ALL_PEERS)
-		return check_peer(engine, peer);
-	for (peer = 0; !err && peer < engine->transport.nranks; peer++)
+	for (unsigned int peer = 0; !err && peer < engine->transport.nranks; peer++)
 		if (peer != engine->transport.rank)
 			err = check_peer(engine, peer);
 	return err;
 }
 
-static void explain_lateness(struct cc_engine *engine, const bool *late, const char *verb)
+static void explain_lateness(struct cc_engine *engine, const bool *late, const char *verb,
+			     int timeout_ms)
 {
 	const struct cc_transport *transport = &engine->transport;
 	char ranks[CC_RANK_LIST_MAX], text[CALL_TEXT];
@@ -153,7 +230,7 @@ static void explain_lateness(struct cc_engine *engine, const bool *late, const c
 	cc_list_ranks(ranks, late, transport->nranks);
 	cc_explain("%s did not %s call %u, %s, within %d ms (COLLCOMM_TIMEOUT_MS)", ranks, verb,
 		   call_number(engine, engine->turn), describe(text, engine->self->entered),
-		   engine->timeout_ms);
+		   timeout_ms);
 	for (unsigned int rank = 0; rank < transport->nranks; rank++) {
 		struct cc_signature last = read_record(&cc_member(transport, rank)->entered);
 
@@ -177,7 +254,7 @@ static unsigned int find_stalled(const struct cc_transport *transport, unsigned 
 	return rank;
 }
 
-int cc_fail_timeout(struct cc_engine *engine, unsigned int awaited)
+static int time_out(struct cc_engine *engine, const struct cc_obstacles *obstacles)
 {
 	const struct cc_transport *transport = &engine->transport;
 	bool absent[CC_MAX_RANKS], late[CC_MAX_RANKS], any_absent = false, any_late = false;
@@ -189,13 +266,38 @@ int cc_fail_timeout(struct cc_engine *engine, unsigned int awaited)
 		any_late |= late[rank];
 	}
 	if (any_absent)
-		return fail(engine,
-			    cc_explain_absence(absent, transport->nranks, engine->timeout_ms));
+		return cc_fail(engine, cc_explain_absence(absent, transport->nranks,
+							  obstacles->timeout_ms));
 	if (!any_late)
-		late[find_stalled(transport, awaited)] = true;
-	explain_lateness(engine, late, any_late ? "arrive at" : "go on with");
-	return fail(engine, -ETIMEDOUT);
+		late[find_stalled(transport, obstacles->list[0].peer)] = true;
+	explain_lateness(engine, late, any_late ? "arrive at" : "go on with",
+			 obstacles->timeout_ms);
+	return cc_fail(engine, -ETIMEDOUT);
 }
+
+void cc_spread_failure(struct cc_engine *engine)
+{
+	uint64_t failure = cc_read_failure(engine->transport.board);
+
+	cc_post_failure(&engine->transport,
+			cc_failure(engine->stamp, cc_failure_rank(failure),
+				   cc_failure_errno(failure)),
+			NULL);
+}
+
+static int check(struct cc_engine *engine, const struct cc_obstacles *obstacles, bool thorough)
+{
+	uint64_t failure = cc_read_failure(engine->transport.board);
+
+	if (!thorough)
+		return cc_check_failure(engine) ?: check_peer(engine, obstacles->list[0].peer);
+	/* A rank that is ahead has aborted. A stopped peer must not keep this one from hearing. */
+	if (cc_failure_errno(failure) == -ECANCELED && cc_now() - obstacles->since >= ABORT_GRACE)
+		cc_spread_failure(engine);
+	return cc_check_failure(engine) ?: cc_check_peers(engine);
+}
+
+const struct cc_diagnosis cc_collective_diagnosis = { check, time_out, NULL };
 
 void cc_abort(struct cc_engine *engine)
 {

@@ -3,9 +3,17 @@
 #ifndef CC_EXEC_FAILURE_H
 #define CC_EXEC_FAILURE_H
 
-#include "exec/engine.h"
+#include "exec/wait.h"
 
-#define CC_ALL_PEERS (~0U)
+extern const struct cc_diagnosis cc_collective_diagnosis;
+
+/* For an operation that needs one peer alone. */
+#define CC_PAIR_DIAGNOSIS(deed)                       \
+	{                                             \
+		cc_check_pair, cc_time_out_pair, deed \
+	}
+int cc_check_pair(struct cc_engine *engine, const struct cc_obstacles *obstacles, bool thorough);
+int cc_time_out_pair(struct cc_engine *engine, const struct cc_obstacles *obstacles);
 
 /*
  * The functions that return an error have made it the thread's last error. It is the first failure
@@ -16,11 +24,21 @@
 __cold int cc_fail_here(struct cc_engine *engine, int err);
 __cold int cc_fail_disagreement(struct cc_engine *engine, const struct cc_signature *mine,
 				unsigned int peer, const struct cc_signature *theirs);
-__cold int cc_fail_timeout(struct cc_engine *engine, unsigned int awaited);
+__cold int cc_fail_uneven(struct cc_engine *engine, const struct cc_signature *call,
+			  unsigned int sender, uint64_t sent, uint64_t expected);
+/* @peer has gone, or is late, without having done what @deed says, such as "send a signal". */
+__cold int cc_fail_departure(struct cc_engine *engine, unsigned int peer, const char *deed);
+__cold int cc_fail_lateness(struct cc_engine *engine, unsigned int peer, const char *deed,
+			    int timeout_ms);
+/* For the reason in the thread's last error, which is not this rank's fault. */
+__cold int cc_fail(struct cc_engine *engine, int err);
 __cold int cc_adopt_failure(struct cc_engine *engine, uint64_t failure);
 
-/* Fails if @peer, or any, is gone, has refused the current call or has made another. */
-__cold int cc_check_peers(struct cc_engine *engine, unsigned int peer);
+/* Fails if any peer is gone, has refused the current call or has made another. */
+__cold int cc_check_peers(struct cc_engine *engine);
+
+/* This rank gives up the current exchange for a failure of a later one. Its peers must follow. */
+__cold void cc_spread_failure(struct cc_engine *engine);
 
 /* Fails if some rank has ended the current exchange, or an earlier one. */
 static inline int cc_check_failure(struct cc_engine *engine)
@@ -32,7 +50,15 @@ static inline int cc_check_failure(struct cc_engine *engine)
 	return cc_adopt_failure(engine, failure);
 }
 
-/* Any thread may call this, and cc_adopt_failure(). */
+/* For all but a collective that is under way. */
+static inline int cc_check_any_failure(struct cc_engine *engine)
+{
+	uint64_t failure = cc_read_failure(engine->transport.board);
+
+	return unlikely(failure) ? cc_adopt_failure(engine, failure) : 0;
+}
+
+/* Any thread may call this, cc_fail_here() and cc_check_any_failure(). */
 void cc_abort(struct cc_engine *engine);
 
 /*

@@ -40,7 +40,7 @@ static inline bool cc_header_arrived(const struct cc_engine *engine, unsigned in
 
 static inline bool cc_same_call(const struct cc_signature *a, const struct cc_signature *b)
 {
-	return a->count == b->count && a->channels == b->channels && a->what == b->what &&
+	return a->count == b->count && a->detail == b->detail && a->what == b->what &&
 	       a->turn == b->turn;
 }
 
@@ -80,30 +80,39 @@ static __always_inline void cc_fill_mail(struct cc_mail *mail, const struct cc_s
 	cc_record_call(&mail->signature, call);
 }
 
-static __always_inline void cc_post_headers(struct cc_engine *engine,
-					    const struct cc_signature *call, const void *data,
-					    size_t bytes)
+static __always_inline void cc_post_header(struct cc_engine *engine, unsigned int peer,
+					   const struct cc_signature *call, const void *data,
+					   size_t bytes)
 {
-	unsigned int me = engine->transport.rank, n = engine->transport.nranks;
 	uint32_t stamp = engine->stamp;
+	struct cc_mail *mail = engine->peers[peer].mail[stamp & 1];
 
-	for (unsigned int peer = 0; peer < n; peer++) {
-		struct cc_mail *mail = engine->peers[peer].mail[stamp & 1];
+	cc_fill_mail(mail, call, data, bytes);
+	cc_ring(&mail->stamp, stamp);
+}
 
-		if (peer == me)
-			continue;
-		cc_fill_mail(mail, call, data, bytes);
-		cc_ring(&mail->stamp, stamp);
-	}
+/* Follows the posting of all. The peers are expected to send about @bytes each. */
+static __always_inline void cc_announce_headers(struct cc_engine *engine,
+						const struct cc_signature *call, size_t bytes)
+{
 	cc_fence_rings();
-	for (unsigned int peer = 0; peer < n; peer++) {
-		if (peer == me)
+	for (unsigned int peer = 0; peer < engine->transport.nranks; peer++) {
+		if (peer == engine->transport.rank)
 			continue;
 		cc_prefetch((const char *)cc_mail_from(engine, peer),
 			    CC_LINE + cc_bytes_beyond_header(bytes));
 		cc_wake_if_waiting(&engine->transport, peer);
 	}
 	cc_record_call(&engine->self->entered, call);
+}
+
+static inline void cc_post_headers(struct cc_engine *engine, const struct cc_signature *call,
+				   const void *data, size_t bytes)
+{
+	for (unsigned int peer = 0; peer < engine->transport.nranks; peer++)
+		if (peer != engine->transport.rank)
+			cc_post_header(engine, peer, call, data, bytes);
+	cc_announce_headers(engine, call, bytes);
 }
 
 /* Checks the peers' headers from *@next on. A step: it returns 0, CC_BLOCKED or an error. */

@@ -3,53 +3,75 @@
 
 #include "exec/header.h"
 #include "exec/placement.h"
+#include "exec/windows.h"
 
 _Static_assert(sizeof(struct cc_placement) <= CC_MAIL_BYTES,
 	       "a placement must fit beside a header");
 
-/* The input or the output, as this rank has it. */
-struct side {
-	struct cc_span span;
-	const struct cc_window *window;
-	unsigned int shift;
-};
-
-static struct side side_of(const struct cc_reduction *reduction, bool output)
+static bool is_allreduce(const struct cc_call *call)
 {
-	unsigned int shift = output ? reduction->output_shift : reduction->input_shift;
+	return call->shape.pattern == CC_PATTERN_ALLREDUCE;
+}
 
-	return (struct side){ { output ? reduction->output : reduction->input,
-				reduction->count << shift },
-			      output ? reduction->output_window : reduction->input_window,
-			      shift };
+/* Peers pull from inputs. They need AllReduce's outputs too, and can use a Reduce's. */
+static struct cc_span offered_span(const struct cc_run *run, enum cc_side side)
+{
+	const struct cc_call *call = run->call;
+
+	if (side == CC_OUT && !is_allreduce(call) && call->shape.pattern != CC_PATTERN_REDUCE)
+		return (struct cc_span){};
+	return cc_call_span(call, side, &run->engine->transport);
+}
+
+static void lend(struct cc_run *run, struct cc_span spans[2])
+{
+	struct cc_transport *transport = &run->engine->transport;
+	bool in_place = spans[CC_OUT].size && spans[CC_OUT].start == spans[CC_IN].start;
+	struct cc_loan loans[2] = {};
+
+	if (!transport->ops->lend || !run->call->may_lend ||
+	    run->options->read_only[in_place].algorithm == CC_ALGORITHMS)
+		return;
+	if (in_place)
+		spans[CC_OUT].size = 0;
+	transport->ops->lend(transport, spans, loans);
+	run->placement.side[CC_IN].loan = loans[CC_IN];
+	run->placement.side[CC_OUT].loan = loans[!in_place];
+}
+
+static bool is_located(const struct cc_location *location)
+{
+	return !location->size || location->window || location->loan.handle;
 }
 
 void cc_place(struct cc_run *run)
 {
-	const struct cc_reduction *reduction = run->reduction;
 	struct cc_transport *transport = &run->engine->transport;
-	bool in_place = reduction->input == reduction->output;
-	struct cc_span spans[2] = {};
-	struct cc_loan loans[2] = {};
+	struct cc_placement *placement = &run->placement;
+	struct cc_span homeless[2] = {};
 
-	for (int i = 0; i < 2; i++) {
-		struct side side = side_of(reduction, i);
-		struct cc_location *location = &run->placement.side[i];
+	*placement =
+		(struct cc_placement){ .offloads = run->call->offloads && transport->has_engine };
+	for (int side = CC_IN; side <= CC_OUT; side++) {
+		struct cc_span span = offered_span(run, side);
+		const struct cc_window *window = span.size ? cc_window_round(run->engine, span) :
+							     NULL;
 
-		*location = (struct cc_location){ .offset = (uintptr_t)side.span.start };
-		if (side.window) {
-			location->window = side.window->id;
-			location->offset -= (uintptr_t)side.window->views[transport->rank].base;
-		} else if (!i || !in_place) {
-			spans[i] = side.span;
+		run->windows[side] = window;
+		if (window) {
+			placement->side[side] = (struct cc_location){
+				span.size, window->id,
+				.offset = span.start - window->views[transport->rank].base
+			};
+		} else if (side == CC_IN || is_allreduce(run->call)) {
+			placement->side[side] =
+				(struct cc_location){ span.size, .offset = (uintptr_t)span.start };
+			homeless[side] = span;
 		}
 	}
-	if (!transport->ops->lend || !reduction->may_lend ||
-	    reduction->options->read_only[in_place].algorithm == CC_ALGORITHMS)
-		return;
-	transport->ops->lend(transport, spans, loans);
-	run->placement.side[0].loan = loans[0];
-	run->placement.side[1].loan = loans[!in_place];
+	lend(run, homeless);
+	placement->placed = is_located(&placement->side[CC_IN]) &&
+			    is_located(&placement->side[CC_OUT]);
 }
 
 static struct cc_placement placement_of(const struct cc_run *run, unsigned int rank)
@@ -62,96 +84,167 @@ static struct cc_placement placement_of(const struct cc_run *run, unsigned int r
 	return placement;
 }
 
+/* What all ranks find from all placements. */
+struct survey {
+	bool offered[2]; /* by some rank */
+	uint64_t window[2]; /* 0: they lend */
+	bool omitted[2]; /* by some rank */
+	bool in_place;
+	bool offloads;
+	struct cc_edges edges;
+};
+
 /* Widens the edges to take in what the loan leaves out of a buffer. */
 static void widen_edges(struct cc_edges *edges, const struct cc_location *location,
-			struct side side)
+			unsigned int shift)
 {
-	uint64_t end = location->offset + side.span.size;
+	uint64_t end = location->offset + location->size;
 	uint64_t loan_end = location->loan.start + location->loan.size;
 
 	if (location->offset < location->loan.start)
-		edges->head = max_size(edges->head,
-				       (location->loan.start - location->offset) >> side.shift);
+		edges->head =
+			max_size(edges->head, (location->loan.start - location->offset) >> shift);
 	if (end > loan_end)
-		edges->tail = max_size(edges->tail, (end - loan_end) >> side.shift);
+		edges->tail = max_size(edges->tail, (end - loan_end) >> shift);
 }
 
-/* On each side, all ranks must name one window, or else all must lend. */
-static bool find_plan(const struct cc_run *run, struct cc_choice *choice, struct cc_edges *edges)
+/* On each side, the ranks that offer a buffer must name one window, or else all lend. */
+static bool take_survey(const struct cc_run *run, struct survey *survey)
 {
-	const struct cc_reduction *reduction = run->reduction;
-	const struct cc_location *mine = run->placement.side;
-	bool in_place = false;
-
 	for (unsigned int rank = 0; rank < run->engine->transport.nranks; rank++) {
 		struct cc_placement its = placement_of(run, rank);
 
-		for (int i = 0; i < 2; i++) {
-			if (!cc_is_located(&its.side[i]) || its.side[i].window != mine[i].window)
+		if (!its.placed)
+			return false;
+		for (int side = CC_IN; side <= CC_OUT; side++) {
+			const struct cc_location *location = &its.side[side];
+
+			survey->omitted[side] |= !location->size;
+			if (!location->size)
+				continue;
+			if (survey->offered[side] && survey->window[side] != location->window)
 				return false;
-			if (!mine[i].window)
-				widen_edges(edges, &its.side[i], side_of(reduction, i));
+			survey->offered[side] = true;
+			survey->window[side] = location->window;
+			if (!location->window)
+				widen_edges(&survey->edges, location, run->call->shift[side]);
 		}
-		in_place |= mine[0].window == mine[1].window &&
-			    its.side[0].offset == its.side[1].offset;
+		survey->in_place |= its.side[CC_IN].window == its.side[CC_OUT].window &&
+				    its.side[CC_IN].offset == its.side[CC_OUT].offset;
+		survey->offloads |= its.offloads;
 	}
-	*choice = mine[0].window && mine[1].window ? reduction->options->zero_copy[in_place] :
-						     reduction->options->read_only[in_place];
-	return choice->algorithm != CC_ALGORITHMS && edges->head < reduction->count &&
-	       edges->tail < reduction->count - edges->head;
+	return survey->edges.head < run->count &&
+	       survey->edges.tail < run->count - survey->edges.head;
 }
 
-/* Where element @first of @rank's buffer is in this process, or NULL. */
-static char *find_buffer(struct cc_run *run, unsigned int rank, const struct cc_location *location,
-			 struct side side, size_t first, bool *any_new)
+static struct cc_choice choose(const struct cc_run *run, const struct survey *survey)
 {
+	const struct cc_engine *engine = run->engine;
+	size_t bytes = run->count << run->call->shift[CC_OUT];
+
+	/* The one plan whose copies are all tasks of their own. */
+	if (survey->offloads && is_allreduce(run->call) && !engine->forced &&
+	    bytes / engine->transport.nranks >= CC_ENGINE_BYTES)
+		return (struct cc_choice){ CC_TWO_SHOT_PULLING, 1 };
+	if (survey->window[CC_IN] && survey->window[CC_OUT])
+		return run->options->zero_copy[survey->in_place];
+	return run->options->read_only[survey->in_place];
+}
+
+/* Where @rank's buffer is in this process, or NULL. Notes how an engine would name it. */
+static char *find_buffer(struct cc_run *run, unsigned int rank, enum cc_side side,
+			 const struct cc_location *location, bool *any_new)
+{
+	struct cc_pinned *pinned = &run->engine->extras[rank].pinned[side];
 	struct cc_transport *transport = &run->engine->transport;
+	const struct cc_loan *loan = &location->loan;
 	const struct cc_window_view *view;
 	char *start;
 
-	if (!side.window) {
-		start = transport->ops->borrow(transport, rank, &location->loan, any_new);
-		return start ? start + (location->offset + (first << side.shift) -
-					location->loan.start) :
-			       NULL;
+	if (!location->window) {
+		start = transport->ops->borrow(transport, rank, loan, any_new);
+		*pinned = (struct cc_pinned){ loan->handle, .span = { start, loan->size } };
+		/* The buffer may begin before the loan. */
+		return start ? (char *)((uintptr_t)start + location->offset - loan->start) : NULL;
 	}
-	view = &side.window->views[rank];
-	if (!cc_fits(location->offset, side.span.size, view->size))
+	if (!run->windows[side])
 		return NULL;
-	return view->base + location->offset + (first << side.shift);
+	view = &run->windows[side]->views[rank];
+	*pinned = (struct cc_pinned){ view->handle, .span = { view->base, view->size } };
+	return cc_fits(location->offset, location->size, view->size) ?
+		       view->base + location->offset :
+		       NULL;
+}
+
+/* Where in @rank's buffer this rank's block starts. */
+static size_t block_offset(const struct cc_run *run, unsigned int rank, enum cc_side side)
+{
+	const struct cc_call *call = run->call;
+
+	if (call->uneven)
+		return run->engine->extras[rank].block_offset;
+	return cc_block_for(call->shape, side, run->engine->transport.rank) * call->count;
+}
+
+static bool find_blocks(struct cc_run *run, size_t head, bool *any_new)
+{
+	struct cc_engine *engine = run->engine;
+	bool all_found = true;
+
+	for (unsigned int rank = 0; rank < engine->transport.nranks; rank++) {
+		struct cc_placement its = placement_of(run, rank);
+
+		for (int side = CC_IN; side <= CC_OUT; side++) {
+			size_t first = block_offset(run, rank, side) + head;
+			char *buffer;
+
+			engine->extras[rank].pinned[side] = (struct cc_pinned){};
+			if (!its.side[side].size)
+				continue;
+			buffer = find_buffer(run, rank, side, &its.side[side], any_new);
+			engine->peers[rank].block[side] =
+				(char *)((uintptr_t)buffer + (first << run->call->shift[side]));
+			all_found &= !!buffer;
+		}
+	}
+	return all_found;
+}
+
+static void forget_loans(struct cc_transport *transport)
+{
+	if (transport->ops->forget_loans)
+		transport->ops->forget_loans(transport);
 }
 
 int cc_read_placements(struct cc_run *run, struct cc_choice *choice)
 {
 	struct cc_engine *engine = run->engine;
-	struct cc_transport *transport = &engine->transport;
-	bool any_new = false, all_found = true;
-	struct cc_edges edges = {};
+	bool in_doubt = false, all_found;
+	struct survey survey = {};
 
-	if (!find_plan(run, choice, &edges)) {
+	*choice = take_survey(run, &survey) ? choose(run, &survey) :
+					      (struct cc_choice){ CC_ALGORITHMS, 0 };
+	if (choice->algorithm == CC_ALGORITHMS) {
 		if (run->confirming)
-			transport->ops->forget_loans(transport);
+			forget_loans(&engine->transport);
 		return CC_STAGE;
 	}
-	for (unsigned int rank = 0; rank < transport->nranks; rank++) {
-		struct cc_placement its = placement_of(run, rank);
-		char *found[2];
-
-		for (int i = 0; i < 2; i++)
-			found[i] = find_buffer(run, rank, &its.side[i], side_of(run->reduction, i),
-					       edges.head, &any_new);
-		engine->peers[rank].input = found[0];
-		engine->peers[rank].output = found[1];
-		all_found &= found[0] && found[1];
+	for (int side = CC_IN; side <= CC_OUT; side++) {
+		if (!survey.window[side] || !survey.omitted[side] || run->confirming)
+			continue;
+		/* A rank that did not name the window may have deregistered it. */
+		run->windows[side] = cc_window_by_id(engine, survey.window[side]);
+		in_doubt = true;
 	}
-	if (any_new && !all_found) {
-		transport->ops->forget_loans(transport);
-		run->placement = (struct cc_placement){};
+	all_found = find_blocks(run, survey.edges.head, &in_doubt);
+	if (in_doubt && !all_found) {
+		forget_loans(&engine->transport);
+		run->placement.placed = false;
 	}
-	if (any_new)
+	if (in_doubt)
 		return CC_CONFIRM;
 	if (!all_found)
 		return cc_fail_here(engine, cc_error(-EPROTO, "a buffer is outside its window"));
-	run->edges = edges;
+	run->edges = survey.edges;
 	return CC_DIRECT;
 }

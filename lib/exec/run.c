@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "exec/header.h"
+#include "exec/fused.h"
+#include "exec/offload.h"
 #include "exec/placement.h"
 #include "exec/task.h"
 
@@ -23,24 +24,81 @@ static __cold void touch_slots(struct cc_engine *engine)
 	engine->slots_touched = true;
 }
 
+struct extent {
+	size_t first;
+	size_t count;
+};
+
+/* The run's part of a block of @count elements. */
+static struct extent cut(const struct cc_run *run, size_t count)
+{
+	size_t head = min_size(count, run->edges.head);
+	size_t tail = min_size(count - head, run->edges.tail);
+
+	if (run->part == CC_MIDDLE)
+		return (struct extent){ head, count - head - tail };
+	return run->part == CC_HEAD ? (struct extent){ 0, head } :
+				      (struct extent){ count - tail, tail };
+}
+
+static void list_blocks(struct cc_run *run)
+{
+	const struct cc_call *call = run->call;
+	struct cc_engine *engine = run->engine;
+	struct extent largest = cut(run, call->count);
+
+	run->count = largest.count;
+	run->phase = call->period ? largest.first % call->period : 0;
+	for (int side = CC_IN; side <= CC_OUT; side++) {
+		unsigned int nblocks = cc_count_blocks(call->shape, side, engine->transport.nranks);
+		size_t end = 0;
+
+		for (unsigned int block = 0; block < nblocks; block++) {
+			size_t count = cc_block_count(call, side, block, engine->transport.rank);
+			size_t offset = cc_block_offset(call, side, block, end);
+			struct extent part = cut(run, count);
+
+			/* A buffer that is empty or unused may be NULL. */
+			engine->blocks[side][block] = (struct cc_block){
+				(char *)((uintptr_t)call->buffer[side] +
+					 ((offset + part.first) << call->shift[side])),
+				part.count
+			};
+			end = offset + count;
+		}
+	}
+}
+
+static const struct cc_plan *find_plan(struct cc_engine *engine, struct cc_shape shape,
+				       enum cc_algorithm_id id)
+{
+	struct cc_plan *plan = &engine->other_plan;
+
+	if (shape.pattern == CC_PATTERN_ALLREDUCE)
+		return &engine->plans[id];
+	if (plan->algorithm != &cc_algorithms[id] || plan->shape.pattern != shape.pattern ||
+	    plan->shape.root != shape.root)
+		cc_plan_rebuild(plan, &cc_algorithms[id], shape);
+	return plan;
+}
+
 static void adopt_plan(struct cc_run *run, struct cc_choice choice)
 {
-	const struct cc_reduction *reduction = run->reduction;
 	struct cc_engine *engine = run->engine;
-	const struct cc_plan *plan = &engine->plans[choice.algorithm];
+	const struct cc_plan *plan = find_plan(engine, run->call->shape, choice.algorithm);
 	bool staged = plan->algorithm->path == CC_STAGED;
 	size_t largest = staged ? engine->transport.slot_bytes : CC_ZERO_COPY_CHUNK;
 
 	if (unlikely(!engine->slots_touched) && staged && plan->nranks > 1)
 		touch_slots(engine);
+	list_blocks(run);
 	run->plan = plan;
+	run->algorithm = plan->algorithm;
 	run->nplanes = choice.nplanes;
-	run->slicing = cc_slice(reduction->count, (size_t)choice.nplanes * plan->nchunks,
-				largest >> cc_slot_shift(plan, reduction),
-				CC_LINE >> reduction->input_shift);
+	run->slicing = cc_slice(run->count, (size_t)choice.nplanes * plan->nchunks,
+				largest >> cc_slot_shift(plan, run->call),
+				CC_LINE >> run->call->shift[CC_IN]);
 	memset(run->planes, 0, sizeof(run->planes));
-	engine->peers[plan->rank].input = reduction->input;
-	engine->peers[plan->rank].output = reduction->output;
 }
 
 static int enter_windows(struct cc_engine *engine)
@@ -66,34 +124,22 @@ static int leave_windows(struct cc_engine *engine, int err)
 	err = err ?: cc_check_failure(engine);
 	/* A rank that died after its last ring may have taken pages that were still being read. */
 	if (!err && transport->ops->pins_lost && transport->ops->pins_lost(transport))
-		err = cc_check_peers(engine, CC_ALL_PEERS);
+		err = cc_check_peers(engine);
 	return err;
-}
-
-static struct cc_reduction part_of(const struct cc_reduction *whole, size_t first, size_t count)
-{
-	struct cc_reduction part = *whole;
-
-	part.input += first << whole->input_shift;
-	part.output += first << whole->output_shift;
-	part.count = count;
-	part.phase = whole->period ? (whole->phase + first) % whole->period : 0;
-	return part;
 }
 
 /* A rank with no placement need not hear the others': they will all stage. */
 static void announce_placement(struct cc_run *run)
 {
-	if (!cc_is_placed(&run->placement))
-		adopt_plan(run, run->reduction->options->staged);
-	cc_post_headers(run->engine, &run->reduction->call, &run->placement,
+	if (!run->placement.placed)
+		adopt_plan(run, run->options->staged);
+	cc_post_headers(run->engine, &run->call->signature, &run->placement,
 			sizeof(run->placement));
 }
 
 /* With all headers in, every rank sees the same placements, and so chooses the same plan. */
 static int settle_plan(struct cc_run *run)
 {
-	const struct cc_reduction *reduction = run->reduction;
 	struct cc_choice choice;
 	int verdict = cc_read_placements(run, &choice);
 
@@ -107,20 +153,18 @@ static int settle_plan(struct cc_run *run)
 		return 0;
 	}
 	if (verdict == CC_STAGE) {
-		adopt_plan(run, reduction->options->staged);
+		adopt_plan(run, run->options->staged);
 		return 0;
 	}
-	run->middle = part_of(reduction, run->edges.head,
-			      reduction->count - run->edges.head - run->edges.tail);
-	run->reduction = &run->middle;
 	adopt_plan(run, choice);
+	run->offloads = run->placement.offloads && !run->algorithm->writes_peers;
 	return enter_windows(run->engine);
 }
 
 static __always_inline int agree(struct cc_run *run)
 {
-	return cc_check_headers(run->engine, &run->reduction->call, &run->headers_checked,
-				&run->obstacles);
+	return cc_check_headers(run->engine, &run->call->signature, &run->headers_checked,
+				run->obstacles);
 }
 
 static void notify_record(struct cc_run *run, unsigned int plane, const struct cc_task *task)
@@ -130,7 +174,7 @@ static void notify_record(struct cc_run *run, unsigned int plane, const struct c
 
 	if (!plane && run->header_rings) {
 		run->header_rings = false;
-		cc_post_headers(engine, &run->reduction->call, "", 0);
+		cc_post_headers(engine, &run->call->signature, "", 0);
 		return;
 	}
 	for (unsigned int i = 0; i < task->nsrc; i++) {
@@ -164,11 +208,30 @@ static int notify_wait(struct cc_run *run, unsigned int plane, const struct cc_t
 		uint32_t seen = cc_rung(&peer->bells_in->lane[plane]);
 
 		if (!cc_reached(seen, peer->consumed[plane] + 1))
-			return cc_block_on(&run->obstacles, &peer->bells_in->lane[plane], seen,
+			return cc_block_on(run->obstacles, &peer->bells_in->lane[plane], seen,
 					   peers[*next].rank);
 		peer->consumed[plane]++;
 	}
 	*next = 0;
+	return 0;
+}
+
+static __always_inline int do_task(struct cc_run *run, unsigned int plane,
+				   const struct cc_task *task)
+{
+	if (task->kind == CC_NOTIFY_WAIT)
+		return notify_wait(run, plane, task);
+	/* Between two rings, no copy of a plan that only pulls depends on another. */
+	if (unlikely(run->ncopies) && task->kind != CC_MEMCPY) {
+		int err = cc_settle_copies(run);
+
+		if (err)
+			return err;
+	}
+	if (task->kind == CC_NOTIFY_RECORD)
+		notify_record(run, plane, task);
+	else
+		cc_move(run, plane, task);
 	return 0;
 }
 
@@ -182,12 +245,7 @@ static int step_plane(struct cc_run *run, unsigned int plane)
 		for (; at->task < plan->ntasks; at->task++) {
 			const struct cc_task *task = &plan->tasks[at->task];
 
-			if (task->kind == CC_NOTIFY_WAIT)
-				err = notify_wait(run, plane, task);
-			else if (task->kind == CC_NOTIFY_RECORD)
-				notify_record(run, plane, task);
-			else
-				cc_move(run, plane, task);
+			err = do_task(run, plane, task);
 			if (err)
 				return err;
 		}
@@ -200,8 +258,22 @@ static int step_plane(struct cc_run *run, unsigned int plane)
 	return err;
 }
 
+/* It grows with every doorbell that the run consumes, and with nothing before all headers are in. */
+static size_t measure_progress(const struct cc_run *run)
+{
+	size_t progress = run->headers_checked == run->engine->transport.nranks;
+
+	for (unsigned int plane = 0; progress && plane < run->nplanes; plane++) {
+		const struct cc_plane *at = &run->planes[plane];
+
+		progress += (at->round * run->plan->ntasks + at->task) * CC_MAX_RANKS + at->peer;
+	}
+	return progress;
+}
+
 static int step_planes(struct cc_run *run)
 {
+	size_t before = run->obstacles->since ? measure_progress(run) : 0;
 	int err = 0;
 
 	while (!err && !run->plan)
@@ -214,175 +286,91 @@ static int step_planes(struct cc_run *run)
 			return err;
 	}
 	/* The timeout runs anew after each step, but once for all headers. */
-	if (run->headers_checked == run->engine->transport.nranks)
-		run->obstacles.since = 0;
-	return run->obstacles.count ? CC_BLOCKED : 0;
+	if (run->obstacles->since && measure_progress(run) != before)
+		run->obstacles->since = 0;
+	return run->obstacles->count ? CC_BLOCKED : 0;
 }
 
 static void start_planes(struct cc_run *run)
 {
-	const struct cc_reduction *reduction = run->reduction;
+	const struct cc_call *call = run->call;
+	unsigned int n = run->engine->transport.nranks;
+	size_t blocks = cc_has(call->shape, CC_SENDS_EACH | CC_RECEIVES_EACH) ? n : 1;
 
-	run->plan = NULL;
+	run->distance = cc_distance(run->engine, blocks * run->count << call->shift[CC_OUT],
+				    call->buffer[CC_IN] == call->buffer[CC_OUT]);
 	run->nplanes = 0;
-	run->obstacles.announced = NULL;
-	run->obstacles.announced_bytes = 0;
 	run->header_rings = false;
 	run->confirming = false;
-	run->edges = (struct cc_edges){};
-	if (reduction->options->zero_copy[false].algorithm != CC_ALGORITHMS) {
+	if (run->part == CC_MIDDLE && run->options->zero_copy[false].algorithm != CC_ALGORITHMS) {
 		cc_place(run);
 		announce_placement(run);
 	} else {
-		adopt_plan(run, reduction->options->staged);
+		adopt_plan(run, run->options->staged);
 		run->header_rings = run->plan->opens_with_all;
 		if (!run->header_rings)
-			cc_post_headers(run->engine, &reduction->call, "", 0);
+			cc_post_headers(run->engine, &call->signature, "", 0);
 	}
 	run->header_awaited = run->header_rings;
 }
 
-/*
- * The fused plan's Memcpy and Notify Record are the posting of the headers, and its Notify Wait is
- * their check. The fold is made ready while they are on their way.
- */
-static __always_inline void start_fused(struct cc_run *run)
+static struct cc_fused fused_of(const struct cc_run *run)
 {
-	const struct cc_reduction *reduction = run->reduction;
-	size_t bytes = reduction->count << reduction->input_shift;
-	struct cc_engine *engine = run->engine;
-	unsigned int n = engine->transport.nranks;
-
-	cc_post_headers(engine, &reduction->call, reduction->input, bytes);
-	run->plan = &engine->plans[CC_ONE_SHOT_FUSED];
-	for (unsigned int rank = 0; rank < n; rank++)
-		engine->sources[rank] = cc_data_from(engine, rank, bytes);
-	engine->sources[engine->transport.rank] = reduction->input;
-	engine->destinations[0] = reduction->output;
-	run->fold = (struct cc_fold){
-		.src = engine->sources,
-		.dst = engine->destinations,
-		.count = reduction->count,
-		.nsrc = n,
-		.ndst = 1,
-		.divisor = n,
-		.scales = engine->scales,
-		.period = reduction->period,
-		.phase = reduction->phase,
-	};
-	run->obstacles.announced_bytes = cc_bytes_beyond_header(bytes);
-	engine->staged_bytes += (n - 1) * bytes;
-	engine->peer_bytes += (n - 1) * bytes;
+	return (struct cc_fused){ run->engine, run->call, run->call->shape, true };
 }
 
-static __always_inline int step_fused(struct cc_run *run)
+void cc_run_start(struct cc_run *run, enum cc_part part)
 {
-	int err = agree(run);
-
-	if (!err)
-		cc_fold_in_default_mode(run->reduction->fold, &run->fold);
-	else if (err == CC_BLOCKED)
-		run->obstacles.announced = run->engine->sources[run->headers_checked];
-	return err;
-}
-
-static __always_inline void start(struct cc_run *run, struct cc_engine *engine,
-				  const struct cc_reduction *reduction, bool fused)
-{
-	run->engine = engine;
-	run->reduction = reduction;
+	if (part == CC_MIDDLE)
+		run->edges = (struct cc_edges){};
+	run->part = part;
+	run->count = cut(run, run->call->count).count;
+	run->options = cc_table_find(&run->engine->table, run->call->row,
+				     run->count << run->call->shift[CC_OUT]);
+	run->algorithm = NULL;
+	run->plan = NULL;
+	run->windows[CC_IN] = NULL;
+	run->windows[CC_OUT] = NULL;
 	run->headers_checked = 0;
-	run->obstacles.since = 0;
-	if (fused)
-		start_fused(run);
-	else
+	run->offloads = false;
+	run->ncopies = 0;
+	run->nsettled = 0;
+	run->obstacles->since = 0;
+	run->obstacles->announced_bytes = 0;
+	if (run->options->staged.algorithm != CC_ONE_SHOT_FUSED) {
 		start_planes(run);
-}
-
-/* Never waits, so one thread can advance many runs. Returns 0, CC_BLOCKED or an error. */
-static __always_inline int step(struct cc_run *run, bool fused)
-{
-	run->obstacles.count = 0;
-	return fused ? step_fused(run) : step_planes(run);
-}
-
-static __always_inline int finish(struct cc_run *run, int err, bool fused)
-{
-	if (!fused && run->plan && run->plan->algorithm->path == CC_ZERO_COPY)
-		err = leave_windows(run->engine, err);
-	if (unlikely(err || !run->plan))
-		return err;
-	run->engine->last_algorithm = run->plan->algorithm;
-	cc_end_exchange(run->engine);
-	return 0;
-}
-
-static __always_inline int execute(struct cc_run *run, struct cc_engine *engine,
-				   const struct cc_reduction *reduction, bool fused)
-{
-	int err;
-
-	start(run, engine, reduction, fused);
-	for (;;) {
-		err = step(run, fused);
-		if (err != CC_BLOCKED)
-			break;
-		err = cc_wait(engine, &run->obstacles);
-		if (unlikely(err))
-			break;
+		return;
 	}
-	return finish(run, err, fused);
+	run->algorithm = &cc_algorithms[CC_ONE_SHOT_FUSED];
+	list_blocks(run);
+	cc_start_fused(fused_of(run), &run->fold, run->phase);
 }
 
-static int execute_planes(struct cc_run *run, struct cc_engine *engine,
-			  const struct cc_reduction *reduction)
+int cc_run_step(struct cc_run *run)
 {
-	return execute(run, engine, reduction, false);
+	if (run->algorithm && !run->plan)
+		return cc_step_fused(fused_of(run), &run->fold, &run->headers_checked,
+				     run->obstacles);
+	return step_planes(run);
 }
 
-static int execute_fused(struct cc_engine *engine, const struct cc_reduction *reduction)
+int cc_run_finish(struct cc_run *run, int err)
 {
-	struct cc_run run;
+	struct cc_engine *engine = run->engine;
 
-	return execute(&run, engine, reduction, true);
-}
-
-static int execute_edge(struct cc_engine *engine, const struct cc_reduction *whole, size_t first,
-			size_t count)
-{
-	struct cc_reduction edge = part_of(whole, first, count);
-	struct cc_run run;
-
-	if (!count)
-		return 0;
-	edge.options = cc_table_find(&engine->table, edge.arithmetic, count << edge.output_shift);
-	edge.distance = CC_NEAR;
-	edge.may_lend = false;
-	edge.input_window = NULL;
-	edge.output_window = NULL;
-	if (edge.options->staged.algorithm == CC_ONE_SHOT_FUSED)
-		return execute_fused(engine, &edge);
-	return execute_planes(&run, engine, &edge);
-}
-
-static int execute_with_edges(struct cc_engine *engine, const struct cc_reduction *reduction)
-{
-	struct cc_run run;
-	int err = execute_planes(&run, engine, reduction);
-
-	if (err || likely(!run.edges.head && !run.edges.tail))
+	if (unlikely(run->offloads)) {
+		if (err)
+			cc_offload_cancel(engine);
+		for (int side = CC_IN; side <= CC_OUT; side++)
+			cc_offload_release(engine,
+					   &engine->extras[engine->transport.rank].pinned[side]);
+	}
+	if (run->algorithm && run->algorithm->path == CC_ZERO_COPY)
+		err = leave_windows(engine, err);
+	if (unlikely(err))
 		return err;
-	err = execute_edge(engine, reduction, 0, run.edges.head);
-	err = err   ?:
-		      execute_edge(engine, reduction, reduction->count - run.edges.tail,
-				   run.edges.tail);
-	engine->last_algorithm = run.plan->algorithm;
-	return err;
-}
-
-int cc_execute(struct cc_engine *engine, const struct cc_reduction *reduction)
-{
-	if (reduction->options->staged.algorithm == CC_ONE_SHOT_FUSED)
-		return execute_fused(engine, reduction);
-	return execute_with_edges(engine, reduction);
+	if (run->part == CC_MIDDLE)
+		WRITE_ONCE(engine->last_algorithm, run->algorithm);
+	cc_end_exchange(engine);
+	return 0;
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include <string.h>
-
+#include "exec/offload.h"
 #include "exec/task.h"
+#include "reduce/fpmode.h"
 
 /* Where a task's chunk lies. */
 struct chunk {
@@ -15,20 +15,43 @@ struct chunk {
 	size_t raw_offset;
 };
 
+static __always_inline bool is_buffer(struct cc_place place)
+{
+	return place.space == CC_INPUT || place.space == CC_OUTPUT;
+}
+
+static __always_inline enum cc_side side_of(struct cc_place place)
+{
+	return place.space == CC_OUTPUT ? CC_OUT : CC_IN;
+}
+
 static __always_inline void *locate(const struct cc_run *run, const struct chunk *chunk,
 				    struct cc_place place)
 {
-	const struct cc_transport *transport = &run->engine->transport;
-	const struct cc_peer *owner = &run->engine->peers[place.rank];
+	const struct cc_engine *engine = run->engine;
+	const struct cc_transport *transport = &engine->transport;
 	size_t lane = chunk->plane + place.lane, home;
+	enum cc_side side = side_of(place);
 
-	if (place.space == CC_INPUT)
-		return (char *)owner->input + (chunk->first << run->reduction->input_shift);
-	if (place.space == CC_OUTPUT)
-		return owner->output + (chunk->first << run->reduction->output_shift);
-	home = cc_slot_home(transport->nranks, run->engine->swapped[lane], place.rank, place.index);
+	if (is_buffer(place))
+		return (place.rank == transport->rank ? engine->blocks[side][place.index].start :
+							engine->peers[place.rank].block[side]) +
+		       (chunk->first << run->call->shift[side]);
+	home = cc_slot_home(transport->nranks, engine->swapped[lane], place.rank, place.index);
 	return transport->slots + lane * transport->lane_stride + home * transport->slot_stride +
 	       (place.raw ? chunk->raw_offset : 0);
+}
+
+/* Uneven calls use one-shot plans, where each task begins or ends in a block of this rank's. */
+static size_t count_block(const struct cc_run *run, const struct cc_task *task)
+{
+	const struct cc_place *place = run->plan->places + task->first;
+
+	if (likely(!run->call->uneven))
+		return run->count;
+	if (task->noutputs)
+		place += task->nsrc;
+	return run->engine->blocks[side_of(*place)][place->index].count;
 }
 
 static void account(struct cc_run *run, const struct cc_task *task, size_t source_bytes,
@@ -37,67 +60,123 @@ static void account(struct cc_run *run, const struct cc_task *task, size_t sourc
 	const struct cc_place *dst = run->plan->places + task->first + task->nsrc;
 	unsigned int written = task->noutputs - (task->noutputs && dst->rank == run->plan->rank);
 
-	run->engine->staged_bytes += (task->ndst - task->noutputs) * result_bytes;
-	run->engine->peer_bytes +=
-		written * result_bytes + (task->ncrossing - written) * source_bytes;
+	cc_tally(run->engine->staged_bytes, (task->ndst - task->noutputs) * result_bytes);
+	cc_tally(run->engine->peer_bytes,
+		 written * result_bytes + (task->ncrossing - written) * source_bytes);
+}
+
+static const struct cc_pinned *find_pinned(struct cc_run *run, struct cc_place place)
+{
+	struct cc_engine *engine = run->engine;
+	struct cc_pinned *pinned = &engine->extras[place.rank].pinned[side_of(place)];
+
+	if (place.rank == engine->transport.rank && !pinned->span.size)
+		cc_offload_hold(engine, pinned,
+				cc_call_span(run->call, side_of(place), &engine->transport));
+	return pinned->handle ? pinned : NULL;
+}
+
+/* The plan only pulls, so its copies go from one buffer to one of this rank's. */
+static bool offload(struct cc_run *run, const struct cc_place *places, size_t bytes)
+{
+	struct cc_engine *engine = run->engine;
+	struct cc_copy *copy = &engine->copies[run->ncopies];
+
+	if (bytes < CC_ENGINE_BYTES)
+		return false;
+	*copy = (struct cc_copy){ .from = engine->sources[0],
+				  .to = engine->destinations[0],
+				  .bytes = bytes,
+				  .peer = engine->transport.rank };
+	copy->source = find_pinned(run, places[0]);
+	copy->destination = copy->source ? find_pinned(run, places[1]) : NULL;
+	if (!copy->destination || !cc_offload_start(engine, copy, run->obstacles))
+		return false;
+	run->ncopies++;
+	return true;
+}
+
+int cc_settle_copies(struct cc_run *run)
+{
+	struct cc_engine *engine = run->engine;
+
+	for (; run->nsettled < run->ncopies; run->nsettled++) {
+		struct cc_copy *copy = &engine->copies[run->nsettled];
+		int err = cc_offload_step(engine, copy, run->obstacles);
+
+		if (err == CC_DECLINED)
+			cc_copy_bulk(engine, copy->to, copy->from, copy->bytes, run->distance);
+		else if (err)
+			return err;
+		cc_offload_end(engine, copy);
+	}
+	run->ncopies = 0;
+	run->nsettled = 0;
+	return 0;
 }
 
 static void copy(const struct cc_engine *engine, struct cc_fold *fold, size_t bytes)
 {
+	/* In place, a rank's own block is where it belongs already, and peers may be reading it. */
+	if (fold->dst[0] == fold->src[0]) {
+		fold->dst++;
+		fold->ndst--;
+		fold->nstreamed = 0;
+	}
 	if (fold->ndst == 1 && !fold->far) {
 		memcpy(fold->dst[0], fold->src[0], bytes);
-		return;
+	} else if (fold->ndst) {
+		fold->count = bytes;
+		cc_copy_kernel(engine)(fold);
 	}
-	fold->count = bytes;
-	engine->kernels->fold[COLLCOMM_UINT8][COLLCOMM_BOR](fold);
 }
 
 void cc_move(struct cc_run *run, unsigned int plane, const struct cc_task *task)
 {
-	const struct cc_reduction *reduction = run->reduction;
 	const struct cc_place *places = run->plan->places + task->first;
 	size_t slice = run->planes[plane].round * run->nplanes + plane;
+	size_t input_bytes, output_bytes, count = count_block(run, task);
+	const struct cc_call *call = run->call;
 	struct cc_engine *engine = run->engine;
-	size_t input_bytes, output_bytes;
 	struct cc_fold fold;
 	struct chunk chunk;
 
 	chunk.first = (slice * run->plan->nchunks + task->chunk) * run->slicing.chunk;
-	if (chunk.first >= reduction->count)
+	if (chunk.first >= count)
 		return;
-	chunk.count = min_size(run->slicing.chunk, reduction->count - chunk.first);
+	chunk.count = min_size(run->slicing.chunk, count - chunk.first);
 	chunk.plane = plane;
-	chunk.raw_offset = (run->slicing.chunk << cc_slot_shift(run->plan, reduction)) -
-			   (run->slicing.chunk << reduction->input_shift);
+	chunk.raw_offset = (run->slicing.chunk << cc_slot_shift(run->plan, call)) -
+			   (run->slicing.chunk << call->shift[CC_IN]);
 	for (unsigned int i = 0; i < task->nsrc; i++)
 		engine->sources[i] = locate(run, &chunk, places[i]);
 	for (unsigned int i = 0; i < task->ndst; i++)
 		engine->destinations[i] = locate(run, &chunk, places[task->nsrc + i]);
 
-	input_bytes = chunk.count << reduction->input_shift;
-	output_bytes = chunk.count << reduction->output_shift;
+	input_bytes = chunk.count << call->shift[CC_IN];
+	output_bytes = chunk.count << call->shift[CC_OUT];
 	fold = (struct cc_fold){
 		.src = engine->sources,
 		.dst = engine->destinations,
 		.count = chunk.count,
 		.nsrc = task->nsrc,
 		.ndst = task->ndst,
-		.nstreamed = reduction->distance == CC_STREAMED && task->final ? task->noutputs : 0,
+		.nstreamed = run->distance == CC_STREAMED && task->final ? task->noutputs : 0,
 		.divisor = run->plan->nranks,
-		.far = reduction->distance != CC_NEAR || run->plan->algorithm->path == CC_ZERO_COPY,
+		.far = run->distance != CC_NEAR || run->algorithm->path == CC_ZERO_COPY,
 		.scales = engine->scales,
-		.period = reduction->period,
-		.phase = reduction->period ? (reduction->phase + chunk.first) % reduction->period :
-					     0,
+		.period = call->period,
+		.phase = call->period ? (run->phase + chunk.first) % call->period : 0,
 	};
 	if (task->kind == CC_MEMCPY) {
 		size_t bytes = task->final ? output_bytes : input_bytes;
 
-		copy(engine, &fold, bytes);
+		if (likely(!run->offloads) || fold.dst[0] == fold.src[0] ||
+		    !offload(run, places, bytes))
+			copy(engine, &fold, bytes);
 		account(run, task, bytes, bytes);
 	} else {
-		cc_fold_in_default_mode(task->final ? reduction->fold : reduction->partial_fold,
-					&fold);
+		cc_fold_in_default_mode(task->final ? call->fold : call->partial_fold, &fold);
 		account(run, task, input_bytes, output_bytes);
 	}
 }

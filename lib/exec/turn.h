@@ -9,7 +9,7 @@
 static inline void cc_record_call(struct cc_signature *record, const struct cc_signature *call)
 {
 	WRITE_ONCE(record->count, call->count);
-	WRITE_ONCE(record->channels, call->channels);
+	WRITE_ONCE(record->detail, call->detail);
 	WRITE_ONCE(record->what, call->what);
 	WRITE_ONCE(record->turn, call->turn);
 }
@@ -19,7 +19,7 @@ static inline void cc_end_turn(struct cc_engine *engine)
 	/* After this rank's last ring. Pairs with the acquire in has_finished(). */
 	smp_store_release(&engine->self->finished, engine->turn);
 	engine->turn++;
-	engine->calls++;
+	cc_tally(engine->calls, 1);
 }
 
 /* Sends no header and waits for nobody. Peers that made the call find that out as they wait. */

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include <errno.h>
 #include <sched.h>
 
 #include "base/clock.h"
@@ -8,8 +7,6 @@
 
 /* A sleeper looks for dead peers this often. */
 #define PROBE_PERIOD (100 * CC_MSEC)
-/* How long an abort of a later call lets this one try to finish. */
-#define ABORT_GRACE (250 * CC_MSEC)
 
 /*
  * When each way of waiting ends. Waking costs tens of microseconds, so a rank stays awake several
@@ -25,31 +22,69 @@ static const struct {
 	[CC_SLEEP] = { 0, 0 },
 };
 
-/* The one peer that can clear these, or CC_ALL_PEERS. */
-static unsigned int awaited_peer(const struct cc_obstacles *obstacles)
+bool cc_linger(const struct cc_obstacles *obstacles, enum cc_patience patience)
 {
-	for (unsigned int i = 1; i < obstacles->count; i++)
-		if (obstacles->list[i].peer != obstacles->list[0].peer)
-			return CC_ALL_PEERS;
-	return obstacles->list[0].peer;
+	uint64_t start = cc_now();
+
+	for (uint64_t waited = 0; waited < phases[patience].yield; waited = cc_now() - start) {
+		if (waited < phases[patience].spin)
+			cpu_relax();
+		else
+			sched_yield();
+		if (cc_any_cleared(obstacles))
+			return true;
+	}
+	return false;
+}
+
+static bool awaits_peer(const struct cc_obstacles *obstacles)
+{
+	return obstacles->list[0].peer != CC_NO_PEER;
+}
+
+/* Says which peers need wake this rank. With none, it names itself. */
+static uint32_t sleep_token(const struct cc_engine *engine, const struct cc_obstacles *obstacles)
+{
+	uint32_t token = CC_AWAKE;
+
+	for (; obstacles; obstacles = obstacles->next) {
+		for (unsigned int i = 0; awaits_peer(obstacles) && i < obstacles->count; i++) {
+			if (token && token != obstacles->list[i].peer + 1)
+				return CC_AWAITS_ANY;
+			token = obstacles->list[i].peer + 1;
+		}
+	}
+	return token ?: engine->transport.rank + 1;
+}
+
+static int check_all(struct cc_engine *engine, const struct cc_obstacles *obstacles, bool thorough)
+{
+	bool any = false;
+	int err = 0;
+
+	for (; !err && obstacles; obstacles = obstacles->next) {
+		any |= awaits_peer(obstacles);
+		if (awaits_peer(obstacles) && !cc_is_cleared(obstacles))
+			err = obstacles->diagnosis->check(engine, obstacles, thorough);
+	}
+	return any ? err : cc_check_any_failure(engine);
 }
 
 static int doze(struct cc_engine *engine, const struct cc_obstacles *obstacles, uint64_t ns)
 {
-	unsigned int peer = awaited_peer(obstacles);
-	uint32_t token = peer == CC_ALL_PEERS ? CC_AWAITS_ANY : peer + 1;
+	uint32_t token = sleep_token(engine, obstacles);
 	int err = 0;
 
 	WRITE_ONCE(engine->self->sleeping, token);
 	/*
-	 * Orders the flag before the second look. Pairs with the barriers in cc_fence_rings() and
-	 * cc_wake_all(): either they see the flag, or this sees what they did.
+	 * Orders the flag before the second look. Pairs with the barriers in cc_fence_rings(),
+	 * cc_wake_all() and cc_proxy_kick(): either they see the flag, or this sees what they did.
 	 */
 	smp_mb();
 	if (!cc_any_cleared(obstacles)) {
-		err = cc_check_failure(engine) ?: cc_check_peers(engine, obstacles->list[0].peer);
+		err = check_all(engine, obstacles, false);
 		if (!err) {
-			engine->sleeps++;
+			cc_tally(engine->sleeps, 1);
 			engine->transport.ops->sleep(&engine->transport, token, ns);
 		}
 	}
@@ -69,56 +104,75 @@ static void probe(struct cc_engine *engine, bool must)
 	engine->probes_seen = READ_ONCE(*probes);
 }
 
-/* A rank that is ahead has aborted. A stopped peer must not keep this one from hearing of it. */
-static int follow_abort(struct cc_engine *engine)
-{
-	uint64_t failure = cc_read_failure(engine->transport.board);
+/* What is due next, for a list of obstacles. */
+struct agenda {
+	uint64_t probe;
+	uint64_t deadline;
+	const struct cc_obstacles *expiring;
+};
 
-	if (cc_failure_errno(failure) != -ECANCELED)
-		return 0;
-	failure = cc_failure(engine->stamp, cc_failure_rank(failure), -ECANCELED);
-	return cc_adopt_failure(engine, cc_post_failure(&engine->transport, failure, NULL));
+/* Starts the timeouts that are not running. An engine's copy has its own, in the module. */
+static struct agenda make_agenda(const struct cc_engine *engine, struct cc_obstacles *obstacles,
+				 uint64_t now)
+{
+	struct agenda agenda = { .deadline = CC_NEVER };
+	uint64_t oldest = now;
+
+	for (; obstacles; obstacles = obstacles->next) {
+		uint64_t deadline;
+
+		if (!awaits_peer(obstacles))
+			continue;
+		obstacles->since = obstacles->since ?: now;
+		oldest = min_size(oldest, obstacles->since);
+		deadline = cc_deadline(obstacles->since, obstacles->timeout_ms);
+		if (deadline < agenda.deadline) {
+			agenda.deadline = deadline;
+			agenda.expiring = obstacles;
+		}
+	}
+	agenda.probe = max_size(oldest, engine->last_probe) + PROBE_PERIOD;
+	return agenda;
 }
 
-static int sleep_until_cleared(struct cc_engine *engine, const struct cc_obstacles *obstacles,
-			       uint64_t start)
+/* Sets *@ns to how long nothing more is due. */
+static int watch(struct cc_engine *engine, struct cc_obstacles *obstacles, uint64_t *ns)
 {
-	uint64_t deadline = cc_deadline(obstacles->since, engine->timeout_ms);
-	uint64_t next_probe = obstacles->since + PROBE_PERIOD;
+	uint64_t now = cc_now();
+	struct agenda agenda = make_agenda(engine, obstacles, now);
+	bool expired = agenda.expiring && now >= agenda.deadline;
 	int err = 0;
 
-	while (!err && !cc_any_cleared(obstacles)) {
-		uint64_t now = cc_now();
-
-		if (now >= next_probe || now >= deadline) {
-			probe(engine, now >= deadline);
-			next_probe = now + PROBE_PERIOD;
-			err = cc_check_peers(engine, CC_ALL_PEERS);
-		}
-		if (!err && now - start >= ABORT_GRACE)
-			err = follow_abort(engine);
-		if (!err && now >= deadline)
-			return cc_any_cleared(obstacles) ?
-				       0 :
-				       cc_fail_timeout(engine, obstacles->list[0].peer);
-		err = err ?: doze(engine, obstacles, min_size(next_probe, deadline) - now);
+	if (now >= agenda.probe || expired) {
+		probe(engine, expired);
+		engine->last_probe = now;
+		agenda.probe = now + PROBE_PERIOD;
+		err = check_all(engine, obstacles, true);
 	}
+	if (!err && expired && !cc_is_cleared(agenda.expiring))
+		err = agenda.expiring->diagnosis->time_out(engine, agenda.expiring);
+	*ns = expired ? 0 : min_size(agenda.probe, agenda.deadline) - now;
 	return err;
 }
 
-int cc_wait_long(struct cc_engine *engine, struct cc_obstacles *obstacles)
+int cc_watch(struct cc_engine *engine, struct cc_obstacles *obstacles)
 {
-	uint64_t start = cc_now();
+	uint64_t ns;
 
-	obstacles->since = obstacles->since ?: start;
-	for (uint64_t waited = 0; waited < phases[engine->patience].yield;
-	     waited = cc_now() - start) {
-		if (waited < phases[engine->patience].spin)
-			cpu_relax();
-		else
-			sched_yield();
-		if (cc_any_cleared(obstacles))
-			return 0;
+	return watch(engine, obstacles, &ns) ?: check_all(engine, obstacles, false);
+}
+
+int cc_wait_long(struct cc_engine *engine, struct cc_obstacles *obstacles,
+		 enum cc_patience patience)
+{
+	int err = 0;
+
+	if (cc_linger(obstacles, patience))
+		return 0;
+	while (!err && !cc_any_cleared(obstacles)) {
+		uint64_t ns;
+
+		err = watch(engine, obstacles, &ns) ?: doze(engine, obstacles, ns);
 	}
-	return sleep_until_cleared(engine, obstacles, start);
+	return err;
 }

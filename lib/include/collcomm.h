@@ -20,7 +20,7 @@ extern "C" {
  *   A bad argument or setting. The communicator stays usable, but a refused collective still
  *   takes its turn: peers that did not refuse it get ``-EPROTO``.
  * ``-EPROTO``
- *   The ranks disagree about a call (collective, count, type, operation) or a setting.
+ *   The ranks disagree about a call (collective, count, type, operation, root) or a setting.
  * ``-ECONNRESET``
  *   A peer is gone without having done its part. A call that returned 0 has done its part, so a
  *   rank may exit right after its last one.
@@ -32,22 +32,23 @@ extern "C" {
  *   ``-ENOMEM``, ``-EMFILE``, ``-ENODEV``..., which the peers also learn of.
  *
  * Any but the first ends the communicator: later calls fail the same way at once.
- * The ``-EBUSY`` of collcomm_mem_free() ends nothing.
+ * A query's ``-EAGAIN`` and the ``-EBUSY`` of collcomm_mem_free() end nothing.
  */
 
 /**
  * DOC: Threads and buffers
  *
  * One thread at a time uses a communicator, except for collcomm_abort(), collcomm_status(),
- * collcomm_rank() and collcomm_size(). Its collectives run in the order of their calls.
+ * collcomm_rank() and collcomm_size(). Its collectives run in the order of their calls, whatever
+ * their streams. Any thread may use a stream.
  *
- * Structs and strings are copied at the call. Data may be read until the operation completes.
- * Once a collective has completed, well or badly, nothing writes its buffers again; but after a
- * failure a stalled peer may still write into a window.
+ * Structs, arrays and strings are copied at the call. Data may be read until the operation
+ * completes. Once a collective has completed, well or badly, nothing writes its buffers again; but
+ * after a failure a stalled peer may still write into a window, as a late put would.
  */
 
 #define COLLCOMM_VERSION_MAJOR 0
-#define COLLCOMM_VERSION_MINOR 1
+#define COLLCOMM_VERSION_MINOR 2
 #define COLLCOMM_VERSION_PATCH 0
 
 struct collcomm_comm;
@@ -193,7 +194,7 @@ int collcomm_init(struct collcomm_comm **comm, const struct collcomm_config *con
 
 /**
  * collcomm_init_all() - Make all ranks of a communicator in this process
- * @comms: receives them in rank order, for a thread each
+ * @comms: receives them in rank order, for a thread each, or for one that calls them in groups
  * @nranks: 1 to 256
  * @config: may be NULL. Its rank, number of ranks and way to meet are not used.
  *
@@ -201,6 +202,21 @@ int collcomm_init(struct collcomm_comm **comm, const struct collcomm_config *con
  */
 int collcomm_init_all(struct collcomm_comm **comms, int nranks,
 		      const struct collcomm_config *config);
+
+/**
+ * collcomm_split() - Make a communicator of each set of ranks that give the same color
+ * @comm: the parent, on which this is a collective
+ * @color: a negative one joins nothing
+ * @key: orders the ranks of a part. Equal keys keep the parent's order.
+ * @part: receives the new communicator; NULL for a negative @color, and after a failure
+ * @config: NULL for the parent's. Its rank, number of ranks, root and way to meet are not used.
+ *
+ * A part does not depend on its parent, and may outlive it.
+ *
+ * Return: 0 or a negative errno.
+ */
+int collcomm_split(struct collcomm_comm *comm, int color, int key, struct collcomm_comm **part,
+		   const struct collcomm_config *config);
 
 /**
  * collcomm_abort() - End what is pending on every rank with ``-ECANCELED``
@@ -214,9 +230,10 @@ int collcomm_abort(struct collcomm_comm *comm);
  * collcomm_destroy() - Free a communicator and its windows
  * @comm: may be NULL
  *
- * It needs no peer. Peers that still wait for this rank get ``-ECONNRESET``.
+ * It first finishes the work that is queued, or after a failure drops it. Beyond that it needs no
+ * peer. Peers that still wait for this rank get ``-ECONNRESET``.
  *
- * Return: 0.
+ * Return: 0; ``-EINVAL`` in a group or a callback.
  */
 int collcomm_destroy(struct collcomm_comm *comm);
 
@@ -262,13 +279,19 @@ int collcomm_size(const struct collcomm_comm *comm);
  * @sleeps: how often it went to sleep while waiting
  * @shared_bytes: its share of the communicator's shared memory, at most
  * @private_bytes: its heap memory, without windows
- * @algorithm: of its last AllReduce, such as "two-shot"; "" before the first
+ * @algorithm: of its last collective, such as "two-shot"; "" before the first
  * @path: how that one's data moved: "fused", "staged" or "zero-copy"; "" before the first
  * @isa: the instruction set of its arithmetic, such as "avx512"
  * @transport: what joins it to its peers: "kmod" or "shm"
  * @waiting: "spin" on a CPU of its own, "yield" on a shared one, "sleep" under a CPU quota
  * @pinned_bytes: what it has pinned through the module now: windows, and reused buffers
  * @pins: how often it has pinned something
+ * @stored_bytes: data that its puts stored straight into a window
+ * @written_bytes: data that its puts passed to process_vm_writev()
+ * @relayed_bytes: data that its puts handed to a thread of the target
+ * @engine_bytes: data that it had the module's DMA engines copy
+ * @engine_copies: the commands for that, lone doorbells included
+ * @submissions: the io_uring submissions that carried commands; 0 where ioctls serve
  *
  * The strings are constants of the library.
  */
@@ -287,6 +310,12 @@ struct collcomm_stats {
 	const char *waiting;
 	uint64_t pinned_bytes;
 	uint64_t pins;
+	uint64_t stored_bytes;
+	uint64_t written_bytes;
+	uint64_t relayed_bytes;
+	uint64_t engine_bytes;
+	uint64_t engine_copies;
+	uint64_t submissions;
 };
 
 /**
@@ -299,6 +328,106 @@ struct collcomm_stats {
 int collcomm_get_stats(const struct collcomm_comm *comm, struct collcomm_stats *stats);
 
 /**
+ * DOC: Streams
+ *
+ * With a NULL stream an operation has completed on return. With a stream it is checked and queued,
+ * and a thread of its communicator runs it once all that is before it on the stream has completed.
+ * A stream may carry the work of several communicators. A communicator holds 65536 queued
+ * operations; a call that finds it full waits for room.
+ */
+
+/**
+ * collcomm_stream_create() - Make a stream
+ * @stream: receives it. A forked child can only destroy it.
+ *
+ * Return: 0 or a negative errno.
+ */
+int collcomm_stream_create(struct collcomm_stream **stream);
+
+/**
+ * collcomm_stream_query() - Ask whether all that is queued has completed
+ * @stream: the stream
+ *
+ * Return: ``-EAGAIN`` if not; else 0, or the first error that the stream ever met.
+ */
+int collcomm_stream_query(struct collcomm_stream *stream);
+
+/**
+ * collcomm_stream_synchronize() - Wait until all that is queued has completed
+ * @stream: the stream
+ *
+ * Return: 0, or the first error that the stream ever met.
+ */
+int collcomm_stream_synchronize(struct collcomm_stream *stream);
+
+/**
+ * typedef collcomm_callback_fn - What a stream calls when it gets to a certain point
+ * @status: 0, or the stream's first error, which collcomm_last_error() then explains
+ * @arg: as given to collcomm_stream_callback()
+ *
+ * It holds up the thread that runs it, so it should be brief. In it, operations, groups and calls
+ * that would block are ``-EINVAL``.
+ */
+typedef void (*collcomm_callback_fn)(int status, void *arg);
+
+/**
+ * collcomm_stream_callback() - Have a function called once all that is queued has completed
+ * @stream: the stream, whose later work waits until the function has returned
+ * @callback: called exactly once, after a failure too: by a thread of the library's, or, if the
+ *            stream is idle, by a thread in this function
+ * @arg: passed to it
+ *
+ * Return: 0; ``-EINVAL``, also in a group; or ``-ENOMEM``, which ends nothing.
+ */
+int collcomm_stream_callback(struct collcomm_stream *stream, collcomm_callback_fn callback,
+			     void *arg);
+
+/**
+ * collcomm_stream_destroy() - Wait for a stream's work, and free it
+ * @stream: may be NULL
+ *
+ * Return: 0, whatever errors the work met; ``-EINVAL`` in a group or a callback.
+ */
+int collcomm_stream_destroy(struct collcomm_stream *stream);
+
+/**
+ * collcomm_group_start() - Begin to record this thread's operations, to launch them together
+ *
+ * Groups nest up to 1024 deep, hold up to 65536 operations, and may mix communicators and streams.
+ * Inside one, operations are only checked and recorded. So are collcomm_window_register() and
+ * collcomm_split(), whose handles are valid after the end. Other calls that would block are
+ * ``-EINVAL``.
+ *
+ * Return: 0 or ``-EINVAL``.
+ */
+int collcomm_group_start(void);
+
+/**
+ * collcomm_group_end() - End a group
+ *
+ * The outermost end launches what was recorded, and completes what has no stream. All of it
+ * advances side by side, but for these orders within a communicator: collectives; sends to one
+ * peer; receives from one peer; puts and signals to one peer on one context; and, on one stream or
+ * on none, a put or a signal after a wait that names its context.
+ *
+ * Return: 0 or the first error, that of an operation that was refused in the group included.
+ */
+int collcomm_group_end(void);
+
+/**
+ * DOC: Collectives
+ *
+ * They take any count, 0 too, as long as no buffer has over 2^48 elements, and any address that is
+ * aligned for an element. A buffer that a rank does not use, or that is empty, may be NULL. A call
+ * works in place if its buffers are as it says; otherwise they must be clear of each other.
+ * Reductions have the arithmetic of collcomm_allreduce().
+ *
+ * The uneven forms, whose names end in v, take a count for each rank. Their offsets say where each
+ * rank's block starts, in elements; with NULL the blocks follow one another in rank order. Blocks
+ * that are written must not overlap.
+ */
+
+/**
  * collcomm_allreduce() - Combine every rank's elements, and give all ranks the result
  * @send: this rank's elements, at any address aligned for one
  * @recv: receives the result. Either equal to @send, or clear of it.
@@ -306,7 +435,7 @@ int collcomm_get_stats(const struct collcomm_comm *comm, struct collcomm_stats *
  * @dtype: their type
  * @op: how to combine them
  * @comm: the communicator
- * @stream: NULL: the call runs in the calling thread and has completed on return
+ * @stream: to queue it on, or NULL
  *
  * Every rank receives the same bits.
  *
@@ -342,13 +471,212 @@ struct collcomm_quant {
  * @count: elements, up to 2^48. With 0 the buffers may be NULL.
  * @quant: this rank's scales and offset
  * @comm: the communicator
- * @stream: NULL
+ * @stream: to queue it on, or NULL
  *
  * Return: 0 or a negative errno.
  */
 int collcomm_allreduce_quant(const int8_t *send, void *recv, size_t count,
 			     const struct collcomm_quant *quant, struct collcomm_comm *comm,
 			     struct collcomm_stream *stream);
+
+/**
+ * collcomm_reduce_scatter() - Combine every rank's elements, and give each rank its block
+ * @send: a block for each rank
+ * @recv: receives this rank's block. In place: ``send + rank * recv_count``.
+ * @recv_count: elements in a block
+ * @dtype: their type
+ * @op: how to combine them
+ * @comm: the communicator
+ * @stream: to queue it on, or NULL
+ *
+ * Return: 0 or a negative errno.
+ */
+int collcomm_reduce_scatter(const void *send, void *recv, size_t recv_count,
+			    enum collcomm_dtype dtype, enum collcomm_op op,
+			    struct collcomm_comm *comm, struct collcomm_stream *stream);
+
+/**
+ * collcomm_reduce_scatterv() - collcomm_reduce_scatter() with a count for each rank
+ * @send: a block for each rank
+ * @recv: receives this rank's block. In place: where that is in @send.
+ * @counts: elements in each block; the same on all ranks
+ * @offsets: of the blocks in @send, or NULL
+ * @dtype: their type
+ * @op: how to combine them
+ * @comm: the communicator
+ * @stream: to queue it on, or NULL
+ *
+ * Return: 0 or a negative errno.
+ */
+int collcomm_reduce_scatterv(const void *send, void *recv, const size_t *counts,
+			     const size_t *offsets, enum collcomm_dtype dtype, enum collcomm_op op,
+			     struct collcomm_comm *comm, struct collcomm_stream *stream);
+
+/**
+ * collcomm_allgather() - Give all ranks every rank's block
+ * @send: this rank's block. In place: ``recv + rank * send_count``.
+ * @recv: receives the blocks, in rank order
+ * @send_count: elements in a block
+ * @dtype: their type
+ * @comm: the communicator
+ * @stream: to queue it on, or NULL
+ *
+ * Return: 0 or a negative errno.
+ */
+int collcomm_allgather(const void *send, void *recv, size_t send_count, enum collcomm_dtype dtype,
+		       struct collcomm_comm *comm, struct collcomm_stream *stream);
+
+/**
+ * collcomm_allgatherv() - collcomm_allgather() with a count for each rank
+ * @send: this rank's block. In place: where that is in @recv.
+ * @recv: receives the blocks
+ * @counts: elements in each block; the same on all ranks
+ * @offsets: of the blocks in @recv, or NULL
+ * @dtype: their type
+ * @comm: the communicator
+ * @stream: to queue it on, or NULL
+ *
+ * Return: 0 or a negative errno.
+ */
+int collcomm_allgatherv(const void *send, void *recv, const size_t *counts, const size_t *offsets,
+			enum collcomm_dtype dtype, struct collcomm_comm *comm,
+			struct collcomm_stream *stream);
+
+/**
+ * collcomm_broadcast() - Give all ranks the root's elements
+ * @send: the elements; used only at the root
+ * @recv: receives them, at the root too. In place: @send.
+ * @count: elements
+ * @dtype: their type
+ * @root: the rank that has them
+ * @comm: the communicator
+ * @stream: to queue it on, or NULL
+ *
+ * Return: 0 or a negative errno.
+ */
+int collcomm_broadcast(const void *send, void *recv, size_t count, enum collcomm_dtype dtype,
+		       int root, struct collcomm_comm *comm, struct collcomm_stream *stream);
+
+/**
+ * collcomm_reduce() - Combine every rank's elements, and give the root the result
+ * @send: this rank's elements
+ * @recv: receives the result; used only at the root. In place: @send.
+ * @count: elements
+ * @dtype: their type
+ * @op: how to combine them
+ * @root: the rank that gets the result
+ * @comm: the communicator
+ * @stream: to queue it on, or NULL
+ *
+ * Return: 0 or a negative errno.
+ */
+int collcomm_reduce(const void *send, void *recv, size_t count, enum collcomm_dtype dtype,
+		    enum collcomm_op op, int root, struct collcomm_comm *comm,
+		    struct collcomm_stream *stream);
+
+/**
+ * collcomm_gather() - Give the root every rank's block
+ * @send: this rank's block. In place, at the root: ``recv + root * send_count``.
+ * @recv: receives the blocks, in rank order; used only at the root
+ * @send_count: elements in a block
+ * @dtype: their type
+ * @root: the rank that gets them
+ * @comm: the communicator
+ * @stream: to queue it on, or NULL
+ *
+ * Return: 0 or a negative errno.
+ */
+int collcomm_gather(const void *send, void *recv, size_t send_count, enum collcomm_dtype dtype,
+		    int root, struct collcomm_comm *comm, struct collcomm_stream *stream);
+
+/**
+ * collcomm_scatter() - Give each rank its block of the root's
+ * @send: a block for each rank; used only at the root
+ * @recv: receives this rank's block. In place, at the root: ``send + root * recv_count``.
+ * @recv_count: elements in a block
+ * @dtype: their type
+ * @root: the rank that has them
+ * @comm: the communicator
+ * @stream: to queue it on, or NULL
+ *
+ * Return: 0 or a negative errno.
+ */
+int collcomm_scatter(const void *send, void *recv, size_t recv_count, enum collcomm_dtype dtype,
+		     int root, struct collcomm_comm *comm, struct collcomm_stream *stream);
+
+/**
+ * collcomm_alltoall() - Give each rank the block that every rank has for it
+ * @send: a block for each rank
+ * @recv: receives a block from each rank. It does not work in place.
+ * @count_per_rank: elements in a block
+ * @dtype: their type
+ * @comm: the communicator
+ * @stream: to queue it on, or NULL
+ *
+ * Return: 0 or a negative errno.
+ */
+int collcomm_alltoall(const void *send, void *recv, size_t count_per_rank,
+		      enum collcomm_dtype dtype, struct collcomm_comm *comm,
+		      struct collcomm_stream *stream);
+
+/**
+ * collcomm_alltoallv() - collcomm_alltoall() with a count for each pair of ranks
+ * @send: a block for each rank
+ * @send_counts: elements for each rank
+ * @send_offsets: of the blocks in @send, or NULL
+ * @recv: receives a block from each rank. It does not work in place.
+ * @recv_counts: elements from each rank, which must be what that rank sends
+ * @recv_offsets: of the blocks in @recv, or NULL
+ * @dtype: their type
+ * @comm: the communicator
+ * @stream: to queue it on, or NULL
+ *
+ * Return: 0 or a negative errno.
+ */
+int collcomm_alltoallv(const void *send, const size_t *send_counts, const size_t *send_offsets,
+		       void *recv, const size_t *recv_counts, const size_t *recv_offsets,
+		       enum collcomm_dtype dtype, struct collcomm_comm *comm,
+		       struct collcomm_stream *stream);
+
+/**
+ * collcomm_barrier() - Wait until every rank has come here
+ * @comm: the communicator
+ * @stream: to queue it on, or NULL
+ *
+ * Return: 0 or a negative errno.
+ */
+int collcomm_barrier(struct collcomm_comm *comm, struct collcomm_stream *stream);
+
+/**
+ * collcomm_send() - Send elements to one rank
+ * @send: the elements
+ * @count: elements, up to 2^48
+ * @dtype: their type
+ * @peer: the rank that receives them; may be this one
+ * @comm: the communicator
+ * @stream: to queue it on, or NULL
+ *
+ * A pair's sends and receives match in the order of their calls. Outside a group, a send may wait
+ * for its receive.
+ *
+ * Return: 0 or a negative errno.
+ */
+int collcomm_send(const void *send, size_t count, enum collcomm_dtype dtype, int peer,
+		  struct collcomm_comm *comm, struct collcomm_stream *stream);
+
+/**
+ * collcomm_recv() - Receive elements from one rank
+ * @recv: receives the elements
+ * @count: the send's, or else it is ``-EPROTO``
+ * @dtype: likewise
+ * @peer: the rank that sends them; may be this one
+ * @comm: the communicator
+ * @stream: to queue it on, or NULL
+ *
+ * Return: 0 or a negative errno.
+ */
+int collcomm_recv(void *recv, size_t count, enum collcomm_dtype dtype, int peer,
+		  struct collcomm_comm *comm, struct collcomm_stream *stream);
 
 /**
  * collcomm_mem_alloc() - Allocate memory that peers on this host can map
@@ -375,14 +703,15 @@ int collcomm_mem_free(void *ptr);
 /**
  * collcomm_window_register() - Let peers reach a buffer
  * @comm: the communicator, which holds at most 4096 windows
- * @buf: any writable memory. Peers in other processes reach it if it is from collcomm_mem_alloc(),
+ * @buf: any writable memory. Peers in other processes map it if it is from collcomm_mem_alloc(),
  *       or if the kernel module can pin it; they can then access all of its first and last pages.
  * @size: bytes. It may differ by rank or be 0, and windows may overlap.
  * @window: receives the handle
  * @flags: 0 or %COLLCOMM_WINDOW_SYMMETRIC
  *
- * Registering is collective, and fails on all ranks or none. A large AllReduce stages nothing when
- * all ranks' inputs lie in one window that all reach, and their outputs do too.
+ * Registering is collective, and fails on all ranks or none. A large collective stages nothing when
+ * the ranks' inputs lie in one window that all map; AllReduce and Reduce also need their
+ * outputs to.
  *
  * Return: 0 or a negative errno.
  */
@@ -394,11 +723,110 @@ int collcomm_window_register(struct collcomm_comm *comm, void *buf, size_t size,
  * @comm: the communicator, working or not
  * @window: from collcomm_window_register() on @comm
  *
- * It needs no peer.
+ * It is local. It first completes this rank's queued operations that put into the window or have a
+ * buffer in it. The caller sees to it that its peers are done: their later puts may be lost.
  *
  * Return: 0 or ``-EINVAL``.
  */
 int collcomm_window_deregister(struct collcomm_comm *comm, struct collcomm_window *window);
+
+/**
+ * DOC: One-sided operations
+ *
+ * The target calls nothing. Operations to one peer on one context arrive in the order of their
+ * calls, whatever their streams, and a signal is seen only after all earlier puts there. A put is
+ * complete when its source may be reused; only a signal proves delivery.
+ */
+
+#define COLLCOMM_MAX_SIGNALS 16
+#define COLLCOMM_MAX_CONTEXTS 8
+
+/**
+ * collcomm_put() - Write elements into a peer's window
+ * @local: any readable memory
+ * @count: elements, up to 2^48
+ * @dtype: their type
+ * @peer: the target; may be this rank
+ * @window: this rank's handle, which names what @peer gave to the same registration
+ * @offset: bytes into the peer's part of the window
+ * @ctx: below %COLLCOMM_MAX_CONTEXTS
+ * @flags: 0
+ * @comm: the communicator
+ * @stream: to queue it on, or NULL
+ *
+ * A put that does not fit the window, or whose window this rank has deregistered, is ``-EINVAL``
+ * and writes nothing.
+ *
+ * Return: 0 or a negative errno.
+ */
+int collcomm_put(const void *local, size_t count, enum collcomm_dtype dtype, int peer,
+		 struct collcomm_window *window, size_t offset, int ctx, unsigned int flags,
+		 struct collcomm_comm *comm, struct collcomm_stream *stream);
+
+/**
+ * collcomm_put_signal() - collcomm_put(), and then collcomm_signal()
+ * @local: any readable memory
+ * @count: elements, up to 2^48
+ * @dtype: their type
+ * @peer: the target; may be this rank
+ * @window: this rank's handle, which names what @peer gave to the same registration
+ * @offset: bytes into the peer's part of the window
+ * @signal: below %COLLCOMM_MAX_SIGNALS
+ * @ctx: below %COLLCOMM_MAX_CONTEXTS
+ * @flags: 0
+ * @comm: the communicator
+ * @stream: to queue it on, or NULL
+ *
+ * Return: 0 or a negative errno.
+ */
+int collcomm_put_signal(const void *local, size_t count, enum collcomm_dtype dtype, int peer,
+			struct collcomm_window *window, size_t offset, int signal, int ctx,
+			unsigned int flags, struct collcomm_comm *comm,
+			struct collcomm_stream *stream);
+
+/**
+ * collcomm_signal() - Add one to a signal that a peer keeps for this rank
+ * @peer: the target; may be this rank
+ * @signal: below %COLLCOMM_MAX_SIGNALS
+ * @ctx: below %COLLCOMM_MAX_CONTEXTS
+ * @flags: 0
+ * @comm: the communicator
+ * @stream: to queue it on, or NULL
+ *
+ * Signals that come early are kept: up to 2^32 - 1 of each.
+ *
+ * Return: 0 or a negative errno.
+ */
+int collcomm_signal(int peer, int signal, int ctx, unsigned int flags, struct collcomm_comm *comm,
+		    struct collcomm_stream *stream);
+
+/**
+ * struct collcomm_wait - Signals to wait for
+ * @count: at least 1: how many more than the earlier calls wait for
+ * @peer: the rank that sends them; may be this one
+ * @signal: below %COLLCOMM_MAX_SIGNALS
+ * @ctx: below %COLLCOMM_MAX_CONTEXTS
+ */
+struct collcomm_wait {
+	int count;
+	int peer;
+	int signal;
+	int ctx;
+};
+
+/**
+ * collcomm_wait_signal() - Wait for signals, and consume them
+ * @nwaits: 1 to 65536
+ * @waits: what to wait for. Those that name the same signal add up.
+ * @comm: the communicator
+ * @stream: to queue it on, or NULL
+ *
+ * Afterwards the puts that came before those signals can be read.
+ *
+ * Return: 0 or a negative errno.
+ */
+int collcomm_wait_signal(int nwaits, const struct collcomm_wait *waits, struct collcomm_comm *comm,
+			 struct collcomm_stream *stream);
 
 #ifdef __cplusplus
 }

@@ -8,19 +8,24 @@
 #define RING "ring"
 #define HALVING_DOUBLING "halving-doubling"
 
+#define ANY (~0U)
+#define ONE_TO_MANY (1 << CC_PATTERN_ALLGATHER | 1 << CC_PATTERN_BROADCAST)
+#define REDUCE (1 << CC_PATTERN_REDUCE)
+
 const struct cc_algorithm cc_algorithms[CC_ALGORITHMS] = {
-	[CC_ONE_SHOT_FUSED] = { ONE_SHOT, cc_build_one_shot_pushed, CC_FUSED, .ordered = true },
-	[CC_ONE_SHOT_PUSHED] = { ONE_SHOT, cc_build_one_shot_pushed, CC_STAGED, .ordered = true,
-				 .swaps = true },
-	[CC_ONE_SHOT_SHARED] = { ONE_SHOT, cc_build_one_shot_shared, CC_STAGED, .ordered = true,
-				 .swaps = true },
-	[CC_ONE_SHOT_ZERO_COPY] = { ONE_SHOT, cc_build_one_shot_shared, CC_ZERO_COPY,
+	[CC_ONE_SHOT_FUSED] = { ONE_SHOT, cc_build_one_shot_pushed, CC_FUSED, ANY,
+				.ordered = true },
+	[CC_ONE_SHOT_PUSHED] = { ONE_SHOT, cc_build_one_shot_pushed, CC_STAGED, ANY,
+				 .ordered = true, .swaps = true },
+	[CC_ONE_SHOT_SHARED] = { ONE_SHOT, cc_build_one_shot_shared, CC_STAGED, ONE_TO_MANY,
+				 .ordered = true, .swaps = true },
+	[CC_ONE_SHOT_ZERO_COPY] = { ONE_SHOT, cc_build_one_shot_shared, CC_ZERO_COPY, ANY,
 				    .ordered = true, .out_of_place = true },
-	[CC_TWO_SHOT] = { TWO_SHOT, cc_build_two_shot, CC_STAGED, .ordered = true },
+	[CC_TWO_SHOT] = { TWO_SHOT, cc_build_two_shot, CC_STAGED, REDUCE, .ordered = true },
 	[CC_TWO_SHOT_SWAPPING] = { TWO_SHOT, cc_build_two_shot, CC_STAGED, .ordered = true,
 				   .swaps = true, .both_lanes = true },
-	[CC_TWO_SHOT_ZERO_COPY] = { TWO_SHOT, cc_build_two_shot, CC_ZERO_COPY, .ordered = true,
-				    .writes_peers = true },
+	[CC_TWO_SHOT_ZERO_COPY] = { TWO_SHOT, cc_build_two_shot, CC_ZERO_COPY, REDUCE,
+				    .ordered = true, .writes_peers = true },
 	[CC_TWO_SHOT_PULLING] = { TWO_SHOT, cc_build_two_shot_pulling, CC_ZERO_COPY,
 				  .ordered = true },
 	[CC_RING] = { RING, cc_build_ring, CC_STAGED, .ordered = false },

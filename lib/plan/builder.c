@@ -54,19 +54,27 @@ void cc_add_notify(struct cc_plan *plan, enum cc_task_kind kind, unsigned int pe
 	add_peer(plan, peer);
 }
 
+/* Each rank starts at a different peer, and first waits for the one that rang it first. */
+void cc_add_rings(struct cc_plan *plan)
+{
+	if (plan->nranks > 1)
+		cc_add_task(plan, CC_NOTIFY_RECORD, 0, false);
+	for (unsigned int step = 1; step < plan->nranks; step++)
+		add_peer(plan, (plan->rank + step) % plan->nranks);
+}
+
+void cc_add_waits(struct cc_plan *plan)
+{
+	if (plan->nranks > 1)
+		cc_add_task(plan, CC_NOTIFY_WAIT, 0, false);
+	for (unsigned int step = 1; step < plan->nranks; step++)
+		add_peer(plan, (plan->rank + plan->nranks - step) % plan->nranks);
+}
+
 void cc_add_barrier(struct cc_plan *plan)
 {
-	unsigned int n = plan->nranks;
-
-	if (n == 1)
-		return;
-	/* Each rank starts at a different peer, and first waits for the one that rang it first. */
-	cc_add_task(plan, CC_NOTIFY_RECORD, 0, false);
-	for (unsigned int step = 1; step < n; step++)
-		add_peer(plan, (plan->rank + step) % n);
-	cc_add_task(plan, CC_NOTIFY_WAIT, 0, false);
-	for (unsigned int step = 1; step < n; step++)
-		add_peer(plan, (plan->rank + n - step) % n);
+	cc_add_rings(plan);
+	cc_add_waits(plan);
 }
 
 void cc_add_offer(struct cc_plan *plan, unsigned int chunk)
@@ -97,12 +105,16 @@ void cc_add_delivery(struct cc_plan *plan, unsigned int chunk, const unsigned in
 
 static bool opens_with_all(const struct cc_plan *plan)
 {
-	for (unsigned int i = 0; i + 1 < plan->ntasks; i++) {
-		const struct cc_task *task = &plan->tasks[i];
+	enum cc_task_kind next = CC_NOTIFY_RECORD;
 
-		if (task->kind == CC_NOTIFY_RECORD || task->kind == CC_NOTIFY_WAIT)
-			return task[0].kind == CC_NOTIFY_RECORD && task[1].kind == CC_NOTIFY_WAIT &&
-			       task[0].nsrc == plan->nranks - 1 && task[1].nsrc == plan->nranks - 1;
+	for (const struct cc_task *task = plan->tasks; task < plan->tasks + plan->ntasks; task++) {
+		if (task->ndst)
+			continue;
+		if (task->kind != next || task->nsrc != plan->nranks - 1)
+			return false;
+		if (next == CC_NOTIFY_WAIT)
+			return true;
+		next = CC_NOTIFY_WAIT;
 	}
 	return false;
 }
@@ -112,20 +124,45 @@ size_t cc_plan_bytes(const struct cc_plan *plan)
 	return plan->ntasks * sizeof(*plan->tasks) + plan->nplaces * sizeof(*plan->places);
 }
 
-int cc_plan_build(struct cc_plan *plan, const struct cc_algorithm *algorithm, unsigned int rank,
-		  unsigned int nranks)
+static int allocate(struct cc_plan *plan)
 {
-	*plan = (struct cc_plan){ .algorithm = algorithm, .rank = rank, .nranks = nranks };
-	algorithm->build(plan);
 	plan->tasks = malloc(cc_plan_bytes(plan));
 	if (!plan->tasks)
 		return -ENOMEM;
 	plan->places = (struct cc_place *)(plan->tasks + plan->ntasks);
+	return 0;
+}
+
+int cc_plan_reserve(struct cc_plan *plan, unsigned int rank, unsigned int nranks)
+{
+	*plan = cc_largest_plan(nranks);
+	plan->rank = rank;
+	plan->nranks = nranks;
+	return allocate(plan);
+}
+
+void cc_plan_rebuild(struct cc_plan *plan, const struct cc_algorithm *algorithm,
+		     struct cc_shape shape)
+{
+	plan->algorithm = algorithm;
+	plan->shape = shape;
 	plan->ntasks = 0;
 	plan->nplaces = 0;
 	algorithm->build(plan);
 	plan->opens_with_all = opens_with_all(plan);
-	return 0;
+}
+
+int cc_plan_build(struct cc_plan *plan, const struct cc_algorithm *algorithm, unsigned int rank,
+		  unsigned int nranks)
+{
+	int err;
+
+	*plan = (struct cc_plan){ .algorithm = algorithm, .rank = rank, .nranks = nranks };
+	algorithm->build(plan);
+	err = allocate(plan);
+	if (!err)
+		cc_plan_rebuild(plan, algorithm, plan->shape);
+	return err;
 }
 
 void cc_plan_free(struct cc_plan *plan)

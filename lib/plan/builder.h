@@ -12,7 +12,9 @@ void cc_add_received(struct cc_plan *plan, struct cc_place place);
 void cc_add_destination(struct cc_plan *plan, struct cc_place place);
 
 void cc_add_notify(struct cc_plan *plan, enum cc_task_kind kind, unsigned int peer);
-/* Rings every peer, and then waits for every peer. */
+/* For every peer. A barrier is the one and then the other. */
+void cc_add_rings(struct cc_plan *plan);
+void cc_add_waits(struct cc_plan *plan);
 void cc_add_barrier(struct cc_plan *plan);
 
 static inline bool cc_zero_copy(const struct cc_plan *plan)

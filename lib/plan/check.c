@@ -59,6 +59,7 @@ static const struct cc_check_call *call_of(const struct checker *checker, const 
 	return &checker->calls[rank->call];
 }
 
+/* In one block. */
 static size_t count_chunks(const struct cc_check_call *call)
 {
 	return (size_t)call->rounds * call->nplanes * call->plans->nchunks;
@@ -69,10 +70,25 @@ static struct cc_bell_queue *bell(struct checker *checker, size_t set, size_t fr
 	return &checker->bells[(set * checker->nranks + from) * checker->nranks + to];
 }
 
-static struct cc_cell *buffer(struct checker *checker, bool output, size_t owner, size_t chunk)
+/* In all blocks of a buffer. */
+static size_t count_all(const struct cc_check_call *call, enum cc_side side)
 {
+	return cc_count_blocks(call->plans->shape, side, call->plans->nranks) * count_chunks(call);
+}
+
+static struct cc_cell *buffer(struct checker *checker, const struct cc_check_call *call,
+			      enum cc_side side, size_t owner, size_t chunk)
+{
+	struct cc_shape shape = call->plans->shape;
+	enum cc_side larger = cc_has(shape, CC_RECEIVES_EACH) ? CC_OUT : CC_IN;
+
+	/* In place, the smaller buffer is the rank's own block of the larger. */
+	if (call->in_place && side != larger) {
+		side = larger;
+		chunk += cc_block_for(shape, larger, owner) * count_chunks(call);
+	}
 	return &checker->cells[(CC_MAX_PLANES + 1) * checker->nslots +
-			       ((size_t)output * checker->nranks + owner) * checker->max_chunks +
+			       ((size_t)side * checker->nranks + owner) * checker->max_chunks +
 			       chunk];
 }
 
@@ -81,6 +97,24 @@ static struct cc_cell *mail(struct checker *checker, const struct rank *rank, si
 {
 	return &checker->cells[CC_MAX_PLANES * checker->nslots +
 			       cc_slot_home(checker->nranks, rank->call % 2, from, to)];
+}
+
+static enum cc_side side_of(struct cc_place place)
+{
+	return place.space == CC_OUTPUT ? CC_OUT : CC_IN;
+}
+
+/* Of a peer's buffer, the executor knows only where its own rank's block is. */
+static bool may_reach(const struct cc_plan *plan, const struct rank *rank, struct cc_place place)
+{
+	enum cc_side side = side_of(place);
+
+	if (!cc_uses(plan->shape, side, place.rank))
+		return false;
+	if (place.rank == rank->id)
+		return place.index < cc_count_blocks(plan->shape, side, plan->nranks);
+	return plan->algorithm->path == CC_ZERO_COPY &&
+	       place.index == cc_block_for(plan->shape, side, rank->id);
 }
 
 static struct cc_cell *find_cell(struct checker *checker, const struct rank *rank,
@@ -93,10 +127,10 @@ static struct cc_cell *find_cell(struct checker *checker, const struct rank *ran
 	switch (place.space) {
 	case CC_INPUT:
 	case CC_OUTPUT:
-		if (place.rank != rank->id && call->plans->algorithm->path != CC_ZERO_COPY)
+		if (!may_reach(call->plans, rank, place))
 			return NULL;
-		return buffer(checker, place.space == CC_OUTPUT && !call->in_place, place.rank,
-			      chunk);
+		return buffer(checker, call, side_of(place), place.rank,
+			      place.index * count_chunks(call) + chunk);
 	case CC_SLOT:
 		if (place.lane > call->plans->algorithm->both_lanes)
 			return NULL;
@@ -183,7 +217,8 @@ static int check_width(const struct cc_plan *plan, struct cc_place place,
 {
 	if (place.space == CC_SLOT && value->folded && !cc_stages_results(plan->algorithm))
 		return cc_error(-EPROTO, "its slots have no room for a result");
-	if (plan->algorithm->ordered && (place.raw || place.space == CC_INPUT) == value->folded)
+	if (plan->algorithm->ordered && cc_has(plan->shape, CC_FOLDS) &&
+	    (place.raw || place.space == CC_INPUT) == value->folded)
 		return cc_error(-EPROTO, "it mistakes raw input for a result, or the reverse");
 	return 0;
 }
@@ -196,12 +231,13 @@ static bool crosses(const struct rank *rank, struct cc_place place, const struct
 	return source && cell->written.actor / CC_MAX_PLANES != rank->id;
 }
 
-static int load(struct cc_cell *cell, const struct rank *rank, const struct plane *plane,
-		size_t chunk)
+static int load(struct checker *checker, struct cc_cell *cell, const struct rank *rank,
+		const struct plane *plane, size_t chunk)
 {
+	size_t chunks = count_chunks(call_of(checker, rank));
 	int err = cc_cell_read(cell, &plane->actor);
 
-	if (!err && (cell->value.call != rank->call + 1 || cell->value.chunk != chunk))
+	if (!err && (cell->value.call != rank->call + 1 || cell->value.chunk % chunks != chunk))
 		return cc_error(-EPROTO, "it reads what is not this call's chunk %zu", chunk);
 	return err;
 }
@@ -213,6 +249,7 @@ static int move(struct checker *checker, struct rank *rank, struct plane *plane,
 	const struct cc_plan *plan = &call->plans[rank->id];
 	size_t slice = (size_t)plane->round * call->nplanes + (plane - rank->planes);
 	size_t chunk = slice * plan->nchunks + task->chunk;
+	const struct cc_cell *original = NULL;
 	struct cc_value value = {};
 	unsigned int crossing = 0;
 
@@ -229,12 +266,17 @@ static int move(struct checker *checker, struct rank *rank, struct plane *plane,
 		if (!source && is_output != (i - task->nsrc < task->noutputs))
 			return cc_error(-EPROTO, "its outputs do not come first");
 		crossing += crosses(rank, places[i], cell, source);
-		err = source ? load(cell, rank, plane, chunk) :
+		/* The executor leaves out a copy onto itself. */
+		if (cell == original && i == task->nsrc)
+			continue;
+		err = source ? load(checker, cell, rank, plane, chunk) :
 			       cc_cell_write(cell, &plane->actor, &value);
-		if (!err && source && task->kind == CC_MEMCPY)
+		if (!err && source && task->kind == CC_MEMCPY) {
+			original = cell;
 			value = cell->value;
-		else if (!err && source)
+		} else if (!err && source) {
 			err = cc_value_fold(&value, &cell->value, i);
+		}
 		if (task->kind == CC_REDUCE_INLINE)
 			value.final = task->final;
 		err = err ?: check_width(plan, places[i], &cell->value);
@@ -285,27 +327,28 @@ static void join_planes(struct checker *checker, struct rank *rank)
 		rank->planes[p].actor.clock[rank->planes[p].actor.id]++;
 }
 
-static const struct cc_value junk;
-
-static int overwrite_buffers(struct checker *checker, struct rank *rank, size_t chunk,
-			     const struct cc_value *input)
+/* The caller writes one of its buffers, with its input or with junk. */
+static int fill(struct checker *checker, struct rank *rank, enum cc_side side, bool with_input)
 {
-	struct cc_actor *caller = &rank->planes[0].actor;
-	int err = cc_cell_write(buffer(checker, false, rank->id, chunk), caller, input);
+	const struct cc_check_call *call = call_of(checker, rank);
+	int err = 0;
 
-	return err ?: cc_cell_write(buffer(checker, true, rank->id, chunk), caller, &junk);
+	for (size_t chunk = 0; !err && chunk < count_all(call, side); chunk++) {
+		struct cc_value value = {};
+
+		if (with_input)
+			value = cc_value_input(rank->call + 1, chunk, rank->id);
+		err = cc_cell_write(buffer(checker, call, side, rank->id, chunk),
+				    &rank->planes[0].actor, &value);
+	}
+	return err;
 }
 
 static int enter_call(struct checker *checker, struct rank *rank)
 {
 	const struct cc_check_call *call = call_of(checker, rank);
-	int err = 0;
+	int err = fill(checker, rank, CC_OUT, false) ?: fill(checker, rank, CC_IN, true);
 
-	for (size_t chunk = 0; !err && chunk < count_chunks(call); chunk++) {
-		struct cc_value input = cc_value_input(rank->call + 1, chunk, rank->id);
-
-		err = overwrite_buffers(checker, rank, chunk, &input);
-	}
 	join_planes(checker, rank);
 	for (int p = 0; p < CC_MAX_PLANES; p++) {
 		rank->planes[p].round = 0;
@@ -321,15 +364,30 @@ static int enter_call(struct checker *checker, struct rank *rank)
 	return post_headers(checker, rank, &rank->planes[0]);
 }
 
+static int check_copy(const struct cc_check_call *call, const struct cc_value *value, size_t block)
+{
+	struct cc_shape shape = call->plans->shape;
+	unsigned int sender = cc_has(shape, CC_RECEIVES_EACH) ? block : shape.root;
+
+	if (value->folded || value->shape != cc_value_input(0, 0, sender).shape)
+		return cc_error(-EPROTO, "it is not from rank %u", sender);
+	return 0;
+}
+
 static int check_result(struct checker *checker, struct rank *rank, size_t chunk)
 {
 	const struct cc_check_call *call = call_of(checker, rank);
-	struct cc_cell *cell = buffer(checker, !call->in_place, rank->id, chunk);
+	struct cc_cell *cell = buffer(checker, call, CC_OUT, rank->id, chunk);
 	uint64_t *shape = &checker->shapes[rank->call * checker->max_chunks + chunk];
-	int err = load(cell, rank, &rank->planes[0], chunk);
+	size_t chunks = count_chunks(call);
+	int err = load(checker, cell, rank, &rank->planes[0], chunk % chunks);
 
 	if (err)
 		return err;
+	if (cell->value.chunk / chunks != cc_block_for(call->plans->shape, CC_IN, rank->id))
+		return cc_error(-EPROTO, "it is another rank's block");
+	if (!cc_has(call->plans->shape, CC_FOLDS))
+		return check_copy(call, &cell->value, chunk / chunks);
 	if (cc_value_count(&cell->value) != checker->nranks || !cell->value.final)
 		return cc_error(-EPROTO, "it is unfinished, with %u of %u inputs",
 				cc_value_count(&cell->value), checker->nranks);
@@ -343,14 +401,19 @@ static int check_result(struct checker *checker, struct rank *rank, size_t chunk
 
 static int leave_call(struct checker *checker, struct rank *rank)
 {
-	join_planes(checker, rank);
-	for (size_t chunk = 0; chunk < count_chunks(call_of(checker, rank)); chunk++) {
-		int err = check_result(checker, rank, chunk);
+	const struct cc_check_call *call = call_of(checker, rank);
+	bool receives = cc_uses(call->plans->shape, CC_OUT, rank->id);
+	int err;
 
-		err = err ?: overwrite_buffers(checker, rank, chunk, &junk);
+	join_planes(checker, rank);
+	for (size_t chunk = 0; receives && chunk < count_all(call, CC_OUT); chunk++) {
+		err = check_result(checker, rank, chunk);
 		if (err)
 			return cc_error(err, "on return, chunk %zu: %s", chunk, cc_error_text());
 	}
+	err = fill(checker, rank, CC_OUT, false) ?: fill(checker, rank, CC_IN, false);
+	if (err)
+		return cc_error(err, "on return, the caller's write: %s", cc_error_text());
 	rank->entered = false;
 	rank->call++;
 	checker->progress++;
@@ -423,8 +486,9 @@ static int set_up(struct checker *checker)
 	uint32_t *clock;
 
 	for (unsigned int i = 0; i < checker->ncalls; i++)
-		checker->max_chunks =
-			max_size(checker->max_chunks, count_chunks(&checker->calls[i]));
+		checker->max_chunks = max_size(checker->max_chunks,
+					       max_size(count_all(&checker->calls[i], CC_IN),
+							count_all(&checker->calls[i], CC_OUT)));
 	checker->nactors = n * CC_MAX_PLANES;
 	checker->nslots = n * (n + 1);
 	checker->ncells = (CC_MAX_PLANES + 1) * checker->nslots + 2 * n * checker->max_chunks;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Proves plans: every input counted once, no race, no deadlock. */
+/* Proves plans: every input delivered or counted once, no race, no deadlock. */
 #ifndef CC_PLAN_CHECK_H
 #define CC_PLAN_CHECK_H
 

@@ -74,6 +74,8 @@ int cc_value_fold(struct cc_value *sum, const struct cc_value *term, unsigned in
 		*sum = (struct cc_value){
 			.call = term->call, .chunk = term->chunk, .folded = true, .ordered = true
 		};
+	if (term->chunk != sum->chunk)
+		return cc_error(-EPROTO, "it folds different blocks");
 	for (size_t i = 0; i < ARRAY_SIZE(sum->ranks); i++) {
 		if (sum->ranks[i] & term->ranks[i])
 			return cc_error(-EPROTO, "it counts rank %zu's input twice",

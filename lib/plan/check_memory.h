@@ -21,7 +21,7 @@ struct cc_value {
 	uint64_t ranks[CC_MAX_RANKS / 64];
 	uint64_t shape; /* a hash of the order of the folds: equal shapes are equal bits */
 	uint32_t call; /* from 1; 0: no data */
-	uint32_t chunk;
+	uint32_t chunk; /* of the inputs, counted through all of their blocks */
 	bool folded;
 	bool ordered;
 	bool final;

@@ -176,6 +176,39 @@ static struct cc_options find_options(struct question question)
 	return options;
 }
 
+/* From this many ranks, a Reduce is faster if they share the folding than if the root does it. */
+#define SHARED_FOLD_RANKS 4
+
+static enum cc_algorithm_id choose_staged(const struct cc_machine *machine, enum cc_pattern pattern,
+					  size_t bytes)
+{
+	if (bytes <= CC_FUSED_BYTES)
+		return CC_ONE_SHOT_FUSED;
+	if (pattern == CC_PATTERN_REDUCE && machine->nranks >= SHARED_FOLD_RANKS &&
+	    !machine->crowded && bytes >= 4 * CC_KIB)
+		return CC_TWO_SHOT;
+	if (machine->nranks > 2 && cc_serves(&cc_algorithms[CC_ONE_SHOT_SHARED], pattern))
+		return CC_ONE_SHOT_SHARED;
+	return CC_ONE_SHOT_PUSHED;
+}
+
+/* The other patterns have so few plans that rules choose as well as the model would. */
+static struct cc_options apply_rules(const struct cc_machine *machine, enum cc_pattern pattern,
+				     size_t bytes)
+{
+	struct cc_choice staged = { choose_staged(machine, pattern, bytes),
+				    bytes > machine->slot_bytes ? CC_MAX_PLANES : 1 };
+	struct cc_choice any = { CC_ALGORITHMS, 1 }, read_only = any;
+
+	if (zero_copy_wins(machine, bytes)) {
+		any.algorithm = pattern == CC_PATTERN_REDUCE ? CC_TWO_SHOT_ZERO_COPY :
+							       CC_ONE_SHOT_ZERO_COPY;
+		if (staged.algorithm != CC_TWO_SHOT)
+			read_only.algorithm = CC_ONE_SHOT_ZERO_COPY;
+	}
+	return (struct cc_options){ staged, { any, any }, { read_only, read_only } };
+}
+
 void cc_table_fill(struct cc_table *table, const struct cc_machine *machine,
 		   const struct cc_workload workloads[CC_ALGORITHMS], const char *forced,
 		   bool deterministic)
@@ -192,4 +225,8 @@ void cc_table_fill(struct cc_table *table, const struct cc_machine *machine,
 			table->options[arithmetic][size_class] = find_options(question);
 		}
 	}
+	for (int pattern = CC_PATTERN_ALLREDUCE + 1; pattern < CC_PATTERNS; pattern++)
+		for (int size_class = 0; size_class < CC_SIZE_CLASSES; size_class++)
+			table->options[cc_table_row(pattern, 0)][size_class] =
+				apply_rules(machine, pattern, (size_t)1 << size_class);
 }

@@ -7,7 +7,7 @@
 
 /* The largest chunk of a zero-copy slice. A failure is noticed between slices. */
 #define CC_ZERO_COPY_CHUNK (4 * CC_MIB)
-/* Sizes up to 2^0, 2^1, ... bytes of result; the last takes all that are larger. */
+/* Sizes up to 2^0, 2^1, ... bytes of a block of results; the last takes all that are larger. */
 #define CC_SIZE_CLASSES 32
 
 enum cc_arithmetic {
@@ -57,23 +57,30 @@ struct cc_options {
 };
 
 struct cc_table {
-	struct cc_options options[CC_ARITHMETICS][CC_SIZE_CLASSES];
+	/* AllReduce for each arithmetic, and then the other patterns: see cc_table_row(). */
+	struct cc_options options[CC_ARITHMETICS + CC_PATTERNS - 1][CC_SIZE_CLASSES];
 };
 
 int cc_workload_count(struct cc_workload *workload, const struct cc_algorithm *algorithm,
 		      unsigned int nranks);
 
-/* @forced is a canonical name or NULL. */
+/* @forced, for AllReduce, is a canonical name or NULL. */
 void cc_table_fill(struct cc_table *table, const struct cc_machine *machine,
 		   const struct cc_workload workloads[CC_ALGORITHMS], const char *forced,
 		   bool deterministic);
 
-static inline const struct cc_options *cc_table_find(const struct cc_table *table,
-						     enum cc_arithmetic arithmetic, size_t bytes)
+static __always_inline unsigned int cc_table_row(enum cc_pattern pattern,
+						 enum cc_arithmetic arithmetic)
+{
+	return pattern == CC_PATTERN_ALLREDUCE ? arithmetic : CC_ARITHMETICS + pattern - 1;
+}
+
+static inline const struct cc_options *cc_table_find(const struct cc_table *table, unsigned int row,
+						     size_t bytes)
 {
 	unsigned int size_class = bytes > 1 ? 64 - __builtin_clzll(bytes - 1) : 0;
 
-	return &table->options[arithmetic][min_size(size_class, CC_SIZE_CLASSES - 1)];
+	return &table->options[row][min_size(size_class, CC_SIZE_CLASSES - 1)];
 }
 
 #endif

@@ -7,7 +7,7 @@
 #ifndef CC_PLAN_PLAN_H
 #define CC_PLAN_PLAN_H
 
-#include "base/util.h"
+#include "plan/shape.h"
 
 #define CC_MAX_PLANES 2
 /* The most data that travels beside a header. */
@@ -22,7 +22,7 @@ enum cc_task_kind {
 
 enum cc_space {
 	CC_PEER, /* no memory: the operand of a doorbell task */
-	CC_INPUT, /* the task's chunk of a rank's buffers */
+	CC_INPUT, /* the task's chunk of block @index of a rank's buffers */
 	CC_OUTPUT,
 	CC_SLOT, /* staging memory; see cc_slot_home() */
 	CC_MAIL, /* beside the header that @rank sends to @index */
@@ -59,10 +59,11 @@ struct cc_algorithm {
 	const char *name;
 	void (*build)(struct cc_plan *plan);
 	enum cc_path path;
+	unsigned int patterns; /* a bit for each that it serves, besides AllReduce */
 	bool ordered; /* one rank folds each element from all raw inputs, in rank order */
 	bool swaps; /* slots change hands after each slice */
 	bool both_lanes; /* it runs on one plane, with the slots of two */
-	bool out_of_place; /* wrong if any rank's input is its output */
+	bool out_of_place; /* its AllReduce is wrong if any rank's input is its output */
 	bool writes_peers; /* it stores into their buffers */
 };
 
@@ -86,6 +87,7 @@ extern const struct cc_algorithm cc_algorithms[CC_ALGORITHMS];
 
 struct cc_plan {
 	const struct cc_algorithm *algorithm;
+	struct cc_shape shape;
 	unsigned int rank;
 	unsigned int nranks;
 	unsigned int nchunks; /* in a slice */
@@ -97,10 +99,26 @@ struct cc_plan {
 	struct cc_place *places;
 };
 
+/* For AllReduce. */
 int cc_plan_build(struct cc_plan *plan, const struct cc_algorithm *algorithm, unsigned int rank,
 		  unsigned int nranks);
+/* Makes room for any plan of another pattern. There are too many of those to keep them all. */
+int cc_plan_reserve(struct cc_plan *plan, unsigned int rank, unsigned int nranks);
+void cc_plan_rebuild(struct cc_plan *plan, const struct cc_algorithm *algorithm,
+		     struct cc_shape shape);
 void cc_plan_free(struct cc_plan *plan);
 size_t cc_plan_bytes(const struct cc_plan *plan);
+
+/* What cc_plan_reserve() makes room for. */
+static inline struct cc_plan cc_largest_plan(unsigned int nranks)
+{
+	return (struct cc_plan){ .ntasks = 2 * nranks + 4, .nplaces = 9 * nranks };
+}
+
+static inline bool cc_serves(const struct cc_algorithm *algorithm, enum cc_pattern pattern)
+{
+	return pattern == CC_PATTERN_ALLREDUCE || algorithm->patterns >> pattern & 1;
+}
 
 /* The canonical form of an algorithm's name, or NULL. */
 const char *cc_algorithm_name(const char *name);

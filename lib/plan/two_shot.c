@@ -2,6 +2,7 @@
 /*
  * Two-shot: rank r folds chunk r from all inputs, and in the same pass stores the result where
  * each peer will look for it. Two steps, and each rank moves 2 (n - 1) / n buffers: the minimum.
+ * In a Reduce only the root is given the results.
  */
 #include "plan/builder.h"
 
@@ -27,7 +28,8 @@ static void add_fold(struct cc_plan *plan)
 		else
 			cc_add_received(plan, cc_offered(plan, rank, me));
 	}
-	cc_add_destination(plan, cc_output(me));
+	if (cc_uses(plan->shape, CC_OUT, me))
+		cc_add_destination(plan, cc_output(me));
 }
 
 void cc_build_two_shot(struct cc_plan *plan)
@@ -41,10 +43,13 @@ void cc_build_two_shot(struct cc_plan *plan)
 
 	add_fold(plan);
 	for (unsigned int step = 1; step < n; step++)
-		cc_add_destination(plan, result_box(plan, me, (me + step) % n));
+		if (cc_uses(plan->shape, CC_OUT, (me + step) % n))
+			cc_add_destination(plan, result_box(plan, me, (me + step) % n));
 
 	cc_add_barrier(plan);
-	for (unsigned int step = 1; step < n && !cc_zero_copy(plan); step++) {
+	if (cc_zero_copy(plan) || !cc_uses(plan->shape, CC_OUT, me))
+		return;
+	for (unsigned int step = 1; step < n; step++) {
 		unsigned int chunk = (me + step) % n;
 
 		cc_add_task(plan, CC_MEMCPY, chunk, true);

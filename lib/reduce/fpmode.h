@@ -6,6 +6,8 @@
 #ifndef CC_REDUCE_FPMODE_H
 #define CC_REDUCE_FPMODE_H
 
+#include "reduce/reduce.h"
+
 #include "base/util.h"
 
 #ifdef __x86_64__
@@ -58,6 +60,14 @@ static inline void cc_fp_leave(unsigned long mode)
 {
 	if (unlikely(!cc_fp_is_default(mode)))
 		cc_fp_write(mode);
+}
+
+static inline void cc_fold_in_default_mode(cc_fold_fn kernel, const struct cc_fold *fold)
+{
+	unsigned long mode = cc_fp_enter();
+
+	kernel(fold);
+	cc_fp_leave(mode);
 }
 
 #endif

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "base/process.h"
 #include "transport/transport.h"
 
 void cc_enter_board(struct cc_transport *transport, const struct cc_host *host)
@@ -35,13 +36,21 @@ void cc_wake_all(struct cc_transport *transport)
 	}
 }
 
+/* Peers may be reading an earlier text, and a rank's caller can fail while its proxy does. */
+static void explain_once(struct cc_member *self, const char *text)
+{
+	cc_process_lock();
+	if (!self->failure_text[0])
+		snprintf(self->failure_text, CC_ERROR_MAX, "%s", text);
+	cc_process_unlock();
+}
+
 uint64_t cc_post_failure(struct cc_transport *transport, uint64_t failure, const char *text)
 {
 	uint64_t known = cc_read_failure(transport->board);
 
 	if (text)
-		snprintf(cc_member(transport, transport->rank)->failure_text, CC_ERROR_MAX, "%s",
-			 text);
+		explain_once(cc_member(transport, transport->rank), text);
 	while (!known || !cc_reached(cc_failure_stamp(failure), cc_failure_stamp(known))) {
 		/* Publishes the text. Pairs with the acquire in cc_read_failure(). */
 		if (try_cmpxchg(&transport->board->failure, &known, failure)) {

@@ -8,7 +8,7 @@
 #include "base/host.h"
 
 /* Changes whenever shared memory or the meeting's messages do. */
-#define CC_PROTOCOL 1
+#define CC_PROTOCOL 2
 
 /* CPUs fetch lines in pairs, so what different ranks write is kept this far apart. */
 #define CC_APART (2 * CC_LINE)
@@ -16,7 +16,7 @@
 /* A call, as far as the ranks must agree on it. */
 struct cc_signature {
 	uint64_t count;
-	uint64_t channels;
+	uint64_t detail; /* the root, or a quantized sum's channels */
 	uint32_t what; /* see cc_what() */
 	uint32_t turn; /* counts calls, refused ones too */
 };
@@ -32,17 +32,19 @@ enum cc_presence {
 #define CC_AWAKE 0U
 #define CC_AWAITS_ANY UINT32_MAX
 
-/* Only its rank writes it, except that peers clear @sleeping and mark it dead. */
+/* Only its rank writes it, except that peers clear its sleep flags and mark it dead. */
 struct cc_member {
 	/* Read by every ringer, so it stays in their caches until this rank sleeps. */
 	uint32_t sleeping __aligned(CC_APART);
 	uint32_t sleeps_in_module; /* and not on the futex above */
+	uint32_t lander_sleeping;
 
 	/* Written in every call, and read only by peers that have waited long. */
 	struct cc_signature entered __aligned(CC_APART);
 	struct cc_signature refused;
 	uint32_t finished; /* the last turn that it completed or refused */
 	uint64_t in_windows; /* not 0 while it may touch peers' buffers: see cc_windows_mark() */
+	uint64_t visiting; /* not 0 while it uses a peer's addresses: see cc_visit() */
 
 	uint32_t presence __aligned(CC_APART);
 	uint64_t process;

@@ -29,6 +29,17 @@ static uint32_t *bell_of(const struct cc_kmod *kmod, size_t rank)
 	return (uint32_t *)(kmod->memory + rank * CC_LINE);
 }
 
+static size_t signals_bytes(const struct cc_transport *transport)
+{
+	return (size_t)transport->nranks * transport->nranks * sizeof(struct cc_signals);
+}
+
+/* Beside shm's memory. */
+static struct cc_signals *signals_of(const struct cc_kmod *kmod)
+{
+	return (struct cc_signals *)(kmod->memory + BELLS_BYTES);
+}
+
 int cc_kmod_open(struct cc_transport *transport, size_t cache_bytes)
 {
 	int err = cc_kmod_find_device();
@@ -40,8 +51,9 @@ int cc_kmod_open(struct cc_transport *transport, size_t cache_bytes)
 	if (!kmod)
 		return cc_error(-ENOMEM, "no memory for a communicator");
 	transport->kmod = kmod;
-	kmod->memory_bytes =
-		BELLS_BYTES + (has_shm(transport) ? 0 : cc_shared_bytes(transport->nranks));
+	kmod->memory_bytes = BELLS_BYTES + (has_shm(transport) ?
+						    signals_bytes(transport) :
+						    cc_shared_bytes(transport->nranks));
 	err = cc_kmod_open_device(&kmod->device, &kmod->offer);
 	if (!err) {
 		kmod->cache = cc_kmod_cache_create(transport->nranks,
@@ -77,11 +89,15 @@ int cc_kmod_create(struct cc_transport *transport, struct cc_kmod_key *key)
 	struct collcomm_create args = { sizeof(args), .seats = transport->nranks,
 					.seat = transport->rank,
 					.memory_bytes = transport->kmod->memory_bytes };
+	int err;
 
 	if (cc_kmod_call(transport->kmod, COLLCOMM_IOC_CREATE, &args))
 		return cc_system_error("create a domain in " CC_KMOD_DEVICE);
 	*key = (struct cc_kmod_key){ { args.out_key[0], args.out_key[1] } };
-	return map_domain(transport);
+	err = map_domain(transport);
+	if (!err && has_shm(transport))
+		cc_start_signals(transport, signals_of(transport->kmod));
+	return err;
 }
 
 int cc_kmod_join(struct cc_transport *transport, const struct cc_kmod_key *key)
@@ -100,6 +116,9 @@ int cc_kmod_join(struct cc_transport *transport, const struct cc_kmod_key *key)
 
 void cc_kmod_activate(struct cc_transport *transport)
 {
+	if (has_shm(transport))
+		transport->signals = signals_of(transport->kmod);
+	transport->has_engine = transport->kmod->offer.out_channels;
 	WRITE_ONCE(cc_member(transport, transport->rank)->sleeps_in_module, true);
 	/* Orders that before the sleep flag. Pairs with the exchange by which a waker clears it. */
 	smp_mb();
@@ -110,6 +129,7 @@ static void free_kmod(struct cc_transport *transport, bool inherited)
 {
 	struct cc_kmod *kmod = transport->kmod;
 
+	cc_kmod_copier_free(kmod, inherited);
 	if (!inherited && kmod->memory) {
 		cc_kmod_cache_flush(transport);
 		cc_kmod_forget_loans(transport);
@@ -177,6 +197,7 @@ static void kmod_sleep(struct cc_transport *transport, uint32_t token, uint64_t 
 	struct cc_kmod *kmod = transport->kmod;
 	struct collcomm_await args = { sizeof(args), transport->rank * CC_LINE,
 				       .departures = kmod->departures_seen, .timeout_ns = ns };
+	int err;
 
 	if (!sleeps_in_module(transport, transport->rank)) {
 		cc_shm_ops.sleep(transport, token, ns);
@@ -184,8 +205,13 @@ static void kmod_sleep(struct cc_transport *transport, uint32_t token, uint64_t 
 	}
 	/* If the flag is still up, its waker has yet to ring. Pairs with the add in kmod_wake(). */
 	args.target = smp_load_acquire(bell_of(kmod, transport->rank)) + 1;
-	if (READ_ONCE(cc_member(transport, transport->rank)->sleeping) == token &&
-	    cc_kmod_call(kmod, COLLCOMM_IOC_WAIT, &args) == -ECONNRESET)
+	if (READ_ONCE(cc_member(transport, transport->rank)->sleeping) != token)
+		return;
+	if (transport->copies_pending)
+		err = cc_kmod_await_copies(transport, &args);
+	else
+		err = cc_kmod_call(kmod, COLLCOMM_IOC_WAIT, &args);
+	if (err == -ECONNRESET)
 		mark_the_dead(transport);
 }
 
@@ -231,4 +257,10 @@ static const struct cc_transport_ops kmod_ops = {
 	.lend = cc_kmod_lend,
 	.borrow = cc_kmod_borrow,
 	.forget_loans = cc_kmod_forget_loans,
+	.pin = cc_kmod_pin_for_copies,
+	.unpin = cc_kmod_unpin_after_copies,
+	.copy_start = cc_kmod_copy_start,
+	.copy_poll = cc_kmod_copy_poll,
+	.copy_end = cc_kmod_copy_end,
+	.copy_cancel = cc_kmod_copy_cancel,
 };

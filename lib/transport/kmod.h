@@ -19,16 +19,18 @@ struct cc_kmod_key {
 };
 
 struct cc_kmod_cache;
+struct cc_kmod_copier;
 
 struct cc_kmod {
 	struct cc_fd device;
 	struct collcomm_query offer;
 	const struct collcomm_domain_status *status;
 	const uint8_t *marks;
-	char *memory; /* a doorbell for each rank; then the communicator's, if shm has none */
+	char *memory; /* a doorbell for each rank; then the signals, or all, if shm has none */
 	size_t memory_bytes;
 	uint32_t departures_seen;
 	struct cc_kmod_cache *cache;
+	struct cc_kmod_copier *copier; /* NULL until the first copy */
 };
 
 /*
@@ -63,6 +65,17 @@ bool cc_kmod_window_map(struct cc_transport *transport, struct cc_window_view *v
 void cc_kmod_window_unpin(struct cc_transport *transport, struct cc_window *window);
 bool cc_kmod_window_verify(struct cc_transport *transport, const struct cc_window *window);
 void cc_kmod_window_release(struct cc_transport *transport, struct cc_window *window);
+
+/* kmod_copy.c */
+bool cc_kmod_pin_for_copies(struct cc_transport *transport, struct cc_pinned *pinned);
+void cc_kmod_unpin_after_copies(struct cc_transport *transport, struct cc_pinned *pinned);
+bool cc_kmod_copy_start(struct cc_transport *transport, struct cc_copy *copy, int timeout_ms);
+bool cc_kmod_copy_poll(struct cc_transport *transport);
+void cc_kmod_copy_end(struct cc_transport *transport, const struct cc_copy *copy);
+void cc_kmod_copy_cancel(struct cc_transport *transport);
+/* Sleeps as COLLCOMM_IOC_WAIT does, but also until a copy completes. */
+int cc_kmod_await_copies(struct cc_transport *transport, struct collcomm_await *args);
+void cc_kmod_copier_free(struct cc_kmod *kmod, bool inherited);
 
 /* kmod_cache.c */
 size_t cc_kmod_cache_budget(const struct collcomm_query *offer, size_t most);

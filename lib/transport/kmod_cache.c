@@ -11,6 +11,7 @@
 
 #include "transport/kmod.h"
 
+#define RIGHTS (COLLCOMM_RIGHT_MAP_READ | COLLCOMM_RIGHT_COPY_FROM)
 #define MAX_ENTRIES 64
 /* Of peers' loans, for a rank and for a process, which may have about 65000 mappings in all. */
 #define RANK_MAPPINGS 4096
@@ -184,8 +185,7 @@ static void pin(struct cc_transport *transport, struct entry *entry)
 	entry->last_use = transport->kmod->cache->clock;
 	entry->sightings_left = PAID_OFF_AFTER;
 	if (make_room(transport, entry->span) &&
-	    cc_kmod_pin(transport, entry->span, COLLCOMM_RIGHT_MAP_READ, &entry->handle,
-			&entry->mark)) {
+	    cc_kmod_pin(transport, entry->span, RIGHTS, &entry->handle, &entry->mark)) {
 		uncharge(&totals.bytes, entry->span.size);
 		penalize(entry);
 	}
@@ -255,18 +255,17 @@ void cc_kmod_lend(struct cc_transport *transport, const struct cc_span spans[2],
 {
 	struct cc_kmod_cache *cache = transport->kmod->cache;
 	struct entry *swept = &cache->entries[++cache->clock % cache->nentries];
+	struct cc_span pages[2] = { whole_pages(spans[0]), whole_pages(spans[1]) };
 
 	/* One a call, so that memory that was freed does not stay pinned. */
 	if (cache->clock - swept->last_use > UNPIN_AFTER)
 		unpin(transport, swept);
 	unpin_if_stale(transport, swept);
 	/* One buffer's loan is no use without the other's. */
-	if (cache->clock < cache->rests_until ||
-	    whole_pages(spans[0]).size + whole_pages(spans[1]).size > cache->budget)
+	if (cache->clock < cache->rests_until || pages[0].size + pages[1].size > cache->budget)
 		return;
 	for (int i = 0; i < 2; i++) {
-		struct cc_span pages = whole_pages(spans[i]);
-		struct entry *entry = pages.size ? sight(transport, pages) : NULL;
+		struct entry *entry = pages[i].size ? sight(transport, pages[i]) : NULL;
 
 		if (!entry)
 			continue;

@@ -9,6 +9,9 @@
 
 #include "transport/kmod.h"
 
+/* For an engine to finish the piece that it is at, before the caller has its memory back. */
+#define UNPIN_PATIENCE_MS 250
+
 static int explain_open_error(int err)
 {
 	if (err == ENOENT && !access("/sys/module/collcomm", F_OK))
@@ -91,17 +94,17 @@ int cc_kmod_pin(struct cc_transport *transport, struct cc_span span, uint32_t ri
 	}
 	*handle = args.out_handle;
 	*mark = &transport->kmod->marks[args.out_mark];
-	transport->pinned_bytes += bytes_of_pages(span);
-	transport->pins++;
+	cc_tally(transport->pinned_bytes, bytes_of_pages(span));
+	cc_tally(transport->pins, 1);
 	return 0;
 }
 
 void cc_kmod_unpin(struct cc_transport *transport, struct cc_span span, uint64_t handle)
 {
-	struct collcomm_deregister args = { .size = sizeof(args), .handle = handle };
+	struct collcomm_deregister args = { sizeof(args), UNPIN_PATIENCE_MS, handle };
 
 	cc_kmod_call(transport->kmod, COLLCOMM_IOC_DEREGISTER, &args);
-	transport->pinned_bytes -= bytes_of_pages(span);
+	cc_tally(transport->pinned_bytes, -bytes_of_pages(span));
 }
 
 bool cc_kmod_verify(const struct cc_kmod *kmod, uint64_t handle)

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: MIT
-/* Registered memory that shm cannot share is pinned, and peers map it. */
+/* Registered memory that shm cannot share is pinned, and peers map it. Engines need all pinned. */
 #include <errno.h>
 #include <unistd.h>
 
 #include "transport/kmod.h"
 #include "transport/shm.h"
 
-#define RIGHTS (COLLCOMM_RIGHT_MAP_READ | COLLCOMM_RIGHT_MAP_WRITE)
+#define RIGHTS                                                                           \
+	(COLLCOMM_RIGHT_MAP_READ | COLLCOMM_RIGHT_MAP_WRITE | COLLCOMM_RIGHT_COPY_FROM | \
+	 COLLCOMM_RIGHT_COPY_TO)
 
 static struct cc_span span_of(const struct cc_window *window)
 {
@@ -21,8 +23,11 @@ static int pin(struct cc_transport *transport, struct cc_window *window)
 void cc_kmod_window_hold(struct cc_transport *transport, struct cc_window *window, bool for_others)
 {
 	cc_shm_window_hold(transport, window, for_others && transport->private_data);
-	if (!for_others || window->own.publishes || !window->own.size)
+	if (!for_others || window->own.publishes || !window->own.size) {
+		if (transport->has_engine && window->own.size >= CC_ENGINE_BYTES)
+			pin(transport, window);
 		return;
+	}
 	/* What the caller has asked for comes before what the cache has guessed. */
 	if (pin(transport, window) == -EDQUOT) {
 		uint64_t pinned = transport->pinned_bytes;
@@ -45,12 +50,17 @@ bool cc_kmod_window_map(struct cc_transport *transport, struct cc_window_view *v
 	return view->mapping;
 }
 
-void cc_kmod_window_unpin(struct cc_transport *transport, struct cc_window *window)
+static void unpin(struct cc_transport *transport, struct cc_window *window)
 {
 	if (window->own.handle)
 		cc_kmod_unpin(transport, span_of(window), window->own.handle);
 	window->own.handle = 0;
 	window->mark = NULL;
+}
+
+void cc_kmod_window_unpin(struct cc_transport *transport, struct cc_window *window)
+{
+	unpin(transport, window);
 	cc_unmap_views(transport, window);
 }
 
@@ -62,6 +72,6 @@ bool cc_kmod_window_verify(struct cc_transport *transport, const struct cc_windo
 void cc_kmod_window_release(struct cc_transport *transport, struct cc_window *window)
 {
 	if (transport->process == cc_process_token)
-		cc_kmod_window_unpin(transport, window);
+		unpin(transport, window);
 	cc_shm_window_release(transport, window);
 }

@@ -6,15 +6,13 @@
  */
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/futex.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/memfd.h"
+#include "base/thread.h"
 #include "transport/shm.h"
 
 /* Under the process lock. A forked child finds another process's token, and starts anew. */
@@ -183,15 +181,12 @@ static void shm_probe(struct cc_transport *transport)
 
 static void shm_sleep(struct cc_transport *transport, uint32_t token, uint64_t ns)
 {
-	struct timespec limit = cc_timespec(ns);
-
-	syscall(SYS_futex, &cc_member(transport, transport->rank)->sleeping, FUTEX_WAIT, token,
-		&limit, NULL, 0);
+	cc_futex_wait(&cc_member(transport, transport->rank)->sleeping, token, ns);
 }
 
 static void shm_wake(struct cc_transport *transport, unsigned int peer)
 {
-	syscall(SYS_futex, &cc_member(transport, peer)->sleeping, FUTEX_WAKE, 1, NULL, NULL, 0);
+	cc_futex_wake(&cc_member(transport, peer)->sleeping);
 }
 
 void cc_shm_release(struct cc_transport *transport)

@@ -6,8 +6,10 @@
 #ifndef CC_TRANSPORT_TRANSPORT_H
 #define CC_TRANSPORT_TRANSPORT_H
 
+#include <collcomm.h>
 #include <sys/queue.h>
 
+#include "base/remote.h"
 #include "transport/board.h"
 
 #define CC_LITTLE_BYTES 32
@@ -16,6 +18,10 @@
 #define CC_LANES 2
 /* Each rank has two boards, for what all its peers read during a call. */
 #define CC_NOTICE_BYTES (65 * CC_KIB)
+#define CC_MAX_WINDOWS 4096
+#define CC_PIPE_PARCELS 4
+/* The least that an engine is given: below it, a command and a wake cost more than the copy. */
+#define CC_ENGINE_BYTES (256 * CC_KIB)
 
 /* One rank's header for one peer. The stamp is a doorbell, in one line with a little data. */
 struct cc_mail {
@@ -31,30 +37,73 @@ struct cc_bells {
 	uint32_t lane[CC_LANES];
 } __aligned(CC_APART);
 
+/* From one rank to another, with a line for each context. */
+struct cc_signals {
+	uint32_t bell[COLLCOMM_MAX_CONTEXTS][COLLCOMM_MAX_SIGNALS];
+};
+
+enum cc_pipe_kind {
+	CC_MESSAGES,
+	CC_RELAYED_PUTS,
+	CC_PIPE_KINDS
+};
+
+/* The label on a pipe's next piece of data. The stamp is a doorbell. */
+struct cc_parcel {
+	uint32_t stamp;
+	uint32_t detail; /* a message's type, or the slot of a put's window */
+	uint64_t count; /* elements of the whole message, or bytes of this piece of the put */
+	uint64_t window; /* where a put goes; or where a message is, instead of in the pipe */
+	uint64_t offset;
+	char little[CC_LITTLE_BYTES];
+} __aligned(CC_APART);
+
+/* From one rank to another. */
+struct cc_pipe {
+	struct cc_parcel parcels[CC_PIPE_PARCELS];
+	uint32_t taken __aligned(CC_APART); /* the stamp of the last that was read */
+	uint32_t declined; /* whether the last offer of a window was */
+};
+
 /* What a rank tells its peers of its part of a window. */
 struct cc_window_part {
 	char *address; /* in its own process */
 	uint64_t size;
 	uint64_t offset; /* in the memory that it will publish */
 	uint64_t publishes;
-	uint64_t handle; /* not 0: it is pinned instead, and peers map it by this */
+	uint64_t handle; /* not 0: it is pinned. Peers map it by this, unless it publishes. */
+	uint32_t slot; /* in its rank's table of open windows */
+	struct cc_remote_process process;
+};
+
+/* How this rank's puts get into a part. */
+enum cc_route {
+	CC_MAPPED, /* stores to a mapping of its own, or to its own part */
+	CC_ADDRESSED, /* stores to the addresses of another thread */
+	CC_WRITTEN, /* process_vm_writev() */
+	CC_RELAYED, /* through a pipe, to a thread of the owner's */
 };
 
 struct cc_window_view {
-	char *base;
+	char *base; /* in this process; but for the last two routes, in its owner's */
 	size_t size;
+	enum cc_route route;
+	uint32_t slot;
+	uint64_t handle; /* for engines; 0: it is not pinned */
 	void *mapping;
 	size_t mapping_size;
 };
 
 struct cc_window {
 	uint64_t id; /* from 1, the same on all ranks, and never reused */
+	uintptr_t name; /* the caller's handle */
 	bool reachable; /* every rank has a view of every part */
 	struct cc_window_part own;
 	int fd; /* of the memory that this rank publishes */
 	const uint8_t *mark; /* of a pinned part: set if its address may have other pages now */
 	LIST_ENTRY(cc_window) held; /* among the windows of this process */
-	struct cc_window_view *views; /* by rank */
+	TAILQ_ENTRY(cc_window) link; /* and of its communicator */
+	struct cc_window_view views[]; /* by rank */
 };
 
 /* Whole pages round a buffer that was never registered, which peers may read for now. */
@@ -68,6 +117,29 @@ struct cc_loan {
 struct cc_span {
 	const char *start;
 	size_t size;
+};
+
+/* Memory that an engine can name. */
+struct cc_pinned {
+	uint64_t handle; /* 0: none */
+	struct cc_span span;
+	bool temporary;
+};
+
+#define CC_COPY_PENDING 1
+
+/* An engine does those of one peer and context in order, and after one has failed, none. */
+struct cc_copy {
+	const struct cc_pinned *source; /* these two are read at the start, and not if it is empty */
+	const struct cc_pinned *destination;
+	const char *from;
+	char *to;
+	size_t bytes;
+	uint32_t *bell; /* among the signals, to add one to afterwards; or NULL */
+	uint16_t peer;
+	uint16_t context;
+	int result; /* CC_COPY_PENDING, 0 or a negative errno */
+	struct cc_copy *next;
 };
 
 struct cc_kmod;
@@ -114,6 +186,18 @@ struct cc_transport_ops {
 			const struct cc_loan *loan, bool *is_new);
 	/* After some rank could not borrow: forgets all that was, and lends nothing for a while. */
 	void (*forget_loans)(struct cc_transport *transport);
+
+	/* These serve engines, and only a communicator's proxy calls them. */
+	bool (*pin)(struct cc_transport *transport, struct cc_pinned *pinned);
+	void (*unpin)(struct cc_transport *transport, struct cc_pinned *pinned);
+	/* It may wait for the next poll, or be done at once. False if there is no room for it. */
+	bool (*copy_start)(struct cc_transport *transport, struct cc_copy *copy, int timeout_ms);
+	/* Submits all that have started, and collects results. Returns whether there were any. */
+	bool (*copy_poll)(struct cc_transport *transport);
+	/* Its result has been dealt with, so later copies may pass it. */
+	void (*copy_end)(struct cc_transport *transport, const struct cc_copy *copy);
+	/* After a failure: lets go of all copies, and waits a little for the engines to stop. */
+	void (*copy_cancel)(struct cc_transport *transport);
 };
 
 struct cc_transport {
@@ -122,6 +206,11 @@ struct cc_transport {
 	struct cc_kmod *kmod;
 	uint64_t pinned_bytes;
 	uint64_t pins;
+	bool has_engine;
+	unsigned int copies_pending;
+	const uint32_t *completions; /* a doorbell, for while some are */
+	uint32_t completions_seen;
+	uint64_t submissions;
 	uint64_t process; /* the token of the process that made it */
 	unsigned int rank;
 	unsigned int nranks;
@@ -131,6 +220,11 @@ struct cc_transport {
 	struct cc_bells *bells; /* [from][to] */
 	char *notices; /* [rank][2] */
 	char *slots; /* for each lane, nranks * (nranks + 1) */
+	struct cc_signals *signals; /* [from][to]; where engines can ring them, if there are any */
+	struct cc_pipe *pipes; /* [kind][from][to] */
+	char *parcel_data; /* for each of their parcels */
+	uint32_t *open_windows; /* [rank][slot]: see cc_window_is_open() */
+	size_t parcel_bytes;
 	size_t slot_bytes;
 	size_t slot_stride;
 	size_t lane_stride;
@@ -165,6 +259,7 @@ size_t cc_shared_bytes(unsigned int nranks);
 void cc_lay_out(struct cc_transport *transport, char *base);
 /* For the rank that made it, before any other comes. */
 void cc_start_counters(struct cc_transport *transport, uint32_t origin);
+void cc_start_signals(const struct cc_transport *transport, struct cc_signals *signals);
 /* Shows this rank as present, and as gone. */
 void cc_enter_board(struct cc_transport *transport, const struct cc_host *host);
 void cc_leave_board(struct cc_transport *transport);
@@ -174,7 +269,7 @@ void cc_wake_all(struct cc_transport *transport);
 
 /*
  * Tells all ranks of a failure, unless they know one that is no later. @text, if not NULL, explains
- * it; a rank gives one at most once. Returns the failure that stands.
+ * it; only a rank's first is kept. Returns the failure that stands.
  */
 uint64_t cc_post_failure(struct cc_transport *transport, uint64_t failure, const char *text);
 

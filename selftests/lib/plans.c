@@ -30,9 +30,12 @@ static struct cc_check_call call_of(const struct cc_plan *plans, unsigned int np
 {
 	const struct cc_algorithm *algorithm = plans->algorithm;
 
+	if (plans->shape.pattern == CC_PATTERN_ALLREDUCE)
+		in_place &= !algorithm->out_of_place;
+	else
+		in_place &= plans->shape.pattern != CC_PATTERN_ALLTOALL;
 	return (struct cc_check_call){ plans, min_size(nplanes, cc_max_planes(algorithm)),
-				       algorithm->path == CC_FUSED ? 1 : rounds,
-				       in_place && !algorithm->out_of_place };
+				       algorithm->path == CC_FUSED ? 1 : rounds, in_place };
 }
 
 /* Each algorithm in place and not, over several slices; with @pairs, each followed by each. */
@@ -77,6 +80,80 @@ TEST(every_algorithm_at_large_numbers_of_ranks)
 		prove(counts[i], false);
 }
 
+static struct cc_plan *build_shaped(int id, struct cc_shape shape, unsigned int nranks)
+{
+	struct cc_plan *plans = calloc(nranks, sizeof(*plans)), largest = cc_largest_plan(nranks);
+
+	if (shape.pattern == CC_PATTERN_ALLREDUCE) {
+		free(plans);
+		return build_all(&cc_algorithms[id], nranks);
+	}
+	CHECK(plans);
+	for (unsigned int rank = 0; rank < nranks; rank++) {
+		CHECK_OK(cc_plan_reserve(&plans[rank], rank, nranks));
+		cc_plan_rebuild(&plans[rank], &cc_algorithms[id], shape);
+		CHECK(plans[rank].ntasks <= largest.ntasks &&
+		      plans[rank].nplaces <= largest.nplaces);
+	}
+	return plans;
+}
+
+/* Every plan of the patterns from @first on, with roots that differ. Returns how many. */
+static unsigned int build_patterns(struct cc_plan **plans, int first, unsigned int nranks)
+{
+	unsigned int count = 0;
+
+	for (int pattern = first; pattern < CC_PATTERNS; pattern++) {
+		for (int id = 0; id < CC_ALGORITHMS; id++) {
+			struct cc_shape shape = { pattern, (count + nranks / 2) % nranks };
+
+			if (cc_serves(&cc_algorithms[id], pattern))
+				plans[count++] = build_shaped(id, shape, nranks);
+		}
+	}
+	return count;
+}
+
+static void prove_patterns(unsigned int nranks, bool pairs)
+{
+	struct cc_plan *plans[CC_PATTERNS * CC_ALGORITHMS];
+	unsigned int count = build_patterns(plans, !pairs, nranks), ncalls = 0;
+	struct cc_check_call *calls = calloc((size_t)count * (count + 3), sizeof(*calls));
+
+	CHECK(calls);
+	for (unsigned int a = 0; a < count; a++) {
+		calls[ncalls++] = call_of(plans[a], 1, nranks > 64 ? 2 : 3, false);
+		calls[ncalls++] = call_of(plans[a], CC_MAX_PLANES, nranks > 64 ? 1 : 2, true);
+	}
+	for (unsigned int a = 0; pairs && a < count; a++) {
+		for (unsigned int b = a; b < count; b++) {
+			calls[ncalls++] = call_of(plans[a], 1 + (a + b + nranks) % 2, 1, b % 2);
+			if (b > a)
+				calls[ncalls++] =
+					call_of(plans[b], 1 + (b + nranks) / 2 % 2, 1, a % 2);
+		}
+	}
+	calls[ncalls++] = calls[0];
+	CHECK_OK(cc_check(calls, ncalls, nranks));
+	free(calls);
+	while (count)
+		free_all(plans[--count], nranks);
+}
+
+TEST(every_plan_of_every_pattern_followed_by_every_other_at_1_to_12_ranks)
+{
+	for (unsigned int nranks = 1; nranks <= (SCALED_DOWN ? 5 : 12); nranks++)
+		prove_patterns(nranks, true);
+}
+
+TEST(every_pattern_at_larger_numbers_of_ranks)
+{
+	static const unsigned int counts[] = { 13, 16, 31, 33, 64, 65, 256 };
+
+	for (size_t i = 0; i < (SCALED_DOWN ? 1 : ARRAY_SIZE(counts)); i++)
+		prove_patterns(counts[i], false);
+}
+
 static int check_twice(const struct cc_plan *plans, bool in_place)
 {
 	unsigned int rounds = plans->algorithm->path == CC_FUSED ? 1 : 2;
@@ -89,8 +166,11 @@ static int check_twice(const struct cc_plan *plans, bool in_place)
 /* Nothing in a plan is spare, so the checker must notice the loss of any one task. */
 TEST(a_plan_without_any_one_task_is_rejected)
 {
-	for (int id = 0; id < CC_ALGORITHMS; id++) {
-		struct cc_plan *plans = build_all(&cc_algorithms[id], 6);
+	struct cc_plan *all[CC_PATTERNS * CC_ALGORITHMS];
+	int count = build_patterns(all, 0, 6);
+
+	for (int id = 0; id < count; id++) {
+		struct cc_plan *plans = all[id];
 
 		ASSERT_EQ(0, check_twice(plans, false));
 		for (struct cc_plan *plan = plans; plan < plans + 6; plan++) {
@@ -99,7 +179,7 @@ TEST(a_plan_without_any_one_task_is_rejected)
 
 				plan->tasks[i] = (struct cc_task){ .kind = CC_NOTIFY_RECORD };
 				ASSERT_EQ(-EPROTO, check_twice(plans, false))
-				TH_LOG("algorithm %d, rank %u, task %u", id, plan->rank, i);
+				TH_LOG("plan %d, rank %u, task %u", id, plan->rank, i);
 				plan->tasks[i] = task;
 			}
 		}
@@ -204,6 +284,30 @@ TEST(each_kind_of_fault_is_named)
 		TH_LOG("fault %zu: %s", i, cc_error_text());
 		free_all(plans, 4);
 	}
+}
+
+/* Changes the block of the @nth operand in @space, among all of rank 1's. */
+static void expect_misplacement(enum cc_pattern pattern, enum cc_space space, int nth,
+				const char *words)
+{
+	struct cc_plan *plans = build_shaped(CC_ONE_SHOT_PUSHED, (struct cc_shape){ pattern, 0 }, 4);
+	struct cc_place *place = plans[1].places;
+
+	while (place->space != space || nth--)
+		place++;
+	place->index ^= 2;
+	CHECK(check_twice(plans, false) == -EPROTO);
+	if (!strstr(cc_error_text(), words))
+		FAIL("pattern %d: %s", pattern, cc_error_text());
+	free_all(plans, 4);
+}
+
+TEST(a_block_in_the_wrong_place_is_named)
+{
+	expect_misplacement(CC_PATTERN_ALLTOALL, CC_INPUT, 0, "another rank's block");
+	expect_misplacement(CC_PATTERN_REDUCE_SCATTER, CC_INPUT, 0, "different blocks");
+	expect_misplacement(CC_PATTERN_ALLGATHER, CC_OUTPUT, 3, "not from rank 0");
+	expect_misplacement(CC_PATTERN_BROADCAST, CC_OUTPUT, 0, "out of its reach");
 }
 
 TEST(ranks_that_fold_in_different_orders_are_rejected)

@@ -66,4 +66,5 @@ vm-kmod-tests-%: FORCE
 arm64-tests:
 	$(MAKE) $(call VARIANT,arm64) CC=$(CROSS_COMPILE_ARM64)gcc HWLOC= LDFLAGS=-static \
 		CPPFLAGS="$(call guest_includes,arm64)" \
-		STATIC_CRYPTO=$(call guest_libraries,arm64)/libcrypto.a tests kmod-tests
+		STATIC_CRYPTO=$(call guest_libraries,arm64)/libcrypto.a \
+		STATIC_URING=$(call guest_libraries,arm64)/liburing.a tests kmod-tests

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/* What the calls of the collectives share. */
+#ifndef CC_API_COLLECTIVE_H
+#define CC_API_COLLECTIVE_H
+
+#include "api/entry.h"
+
+static __always_inline enum cc_arithmetic cc_arithmetic_of(enum collcomm_dtype dtype)
+{
+	if (cc_dtype_is_half(dtype))
+		return CC_HALVES;
+	return cc_dtype_is_float(dtype) ? CC_FLOATS : CC_INTEGERS;
+}
+
+/* Checks the type and the operation, and fills in what follows from them. */
+static __always_inline int cc_set_arithmetic(struct cc_call *call, struct cc_shape shape,
+					     const struct cc_kernels *kernels, unsigned int dtype,
+					     unsigned int op)
+{
+	call->shape = shape;
+	call->shift[CC_IN] = cc_dtype_shift(dtype);
+	call->shift[CC_OUT] = cc_dtype_shift(dtype);
+	call->row = cc_table_row(shape.pattern, cc_arithmetic_of(dtype));
+	if (!cc_has(shape, CC_FOLDS))
+		return 0;
+	if (unlikely(cc_check_index("op", op, CC_OPS)))
+		return -EINVAL;
+	if (unlikely(!kernels->fold[dtype][op]))
+		return cc_error(-EINVAL, "%s takes %s types, and %s is not one", cc_op_name(op),
+				op == COLLCOMM_AVG ? "floating-point" : "integer",
+				cc_dtype_name(dtype));
+	call->fold = kernels->fold[dtype][op];
+	call->partial_fold = kernels->fold[dtype][op == COLLCOMM_AVG ? COLLCOMM_SUM : op];
+	return 0;
+}
+
+/* Runs a call that has passed its checks, or queues a copy of it and of all that it points to. */
+int cc_dispatch(const char *function, struct collcomm_comm *comm, struct cc_call *call,
+		struct collcomm_stream *stream);
+
+#endif

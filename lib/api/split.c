@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: MIT
+/* Each part meets as any communicator does, with the parent as the allgather that it is given. */
+#include "api/entry.h"
+
+/* A meeting takes up to four. All ranks make as many, and one more to hear of any failure. */
+#define ROUNDS 5
+
+struct split {
+	struct cc_config config;
+	struct collcomm_comm **part;
+	int color;
+	int key;
+	struct cc_engine *parent;
+	unsigned int rounds;
+	uint8_t members[CC_MAX_RANKS]; /* the parent's rank for each of the part's */
+};
+
+struct wish {
+	int32_t color;
+	int32_t key;
+};
+
+static int exchange(const void *mine, void *all, size_t size, void *arg)
+{
+	char everyone[CC_MAX_RANKS * CC_EXCHANGE_BYTES];
+	struct split *split = arg;
+	int err = cc_gather(split->parent, CC_SPLIT, mine, everyone, size);
+
+	split->rounds++;
+	for (int rank = 0; !err && rank < split->config.job.terms.nranks; rank++)
+		memcpy((char *)all + rank * size, everyone + split->members[rank] * size, size);
+	return err;
+}
+
+static void find_members(struct split *split, const struct wish *wishes)
+{
+	const struct cc_transport *parent = &split->parent->transport;
+	struct cc_job *job = &split->config.job;
+
+	job->terms.nranks = 0;
+	for (unsigned int rank = 0; rank < parent->nranks; rank++) {
+		int place = job->terms.nranks;
+
+		if (wishes[rank].color != split->color)
+			continue;
+		for (; place && wishes[split->members[place - 1]].key > wishes[rank].key; place--)
+			split->members[place] = split->members[place - 1];
+		split->members[place] = rank;
+		job->terms.nranks++;
+	}
+	for (job->rank = 0; split->members[job->rank] != parent->rank;)
+		job->rank++;
+	job->exchange = exchange;
+	job->exchange_arg = split;
+}
+
+static int run_split(struct cc_engine *engine, void *arguments)
+{
+	struct cc_saved_error earlier = cc_save_error();
+	struct split *split = arguments;
+	struct wish wish = { split->color, split->key }, wishes[CC_MAX_RANKS];
+	struct collcomm_comm *part = NULL;
+	int err = cc_gather(engine, CC_SPLIT, &wish, wishes, sizeof(wish));
+
+	split->parent = engine;
+	split->rounds = 0;
+	if (!err && split->color >= 0) {
+		find_members(split, wishes);
+		err = cc_comm_join(&part, &split->config, 0);
+		if (err)
+			err = cc_check_any_failure(engine) ?:
+				      cc_fail_here(engine, cc_error_for_peers(err));
+	}
+	for (; !err && split->rounds < ROUNDS; split->rounds++)
+		err = cc_gather(engine, CC_SPLIT, NULL, NULL, 0);
+	if (err) {
+		cc_comm_free(part);
+		return err;
+	}
+	/* The ranks of the other parts are still on the same CPUs. */
+	if (part && part->engine.patience < engine->patience)
+		part->engine.patience = engine->patience;
+	cc_restore_error(&earlier);
+	*split->part = part;
+	return 0;
+}
+
+int collcomm_split(struct collcomm_comm *comm, int color, int key, struct collcomm_comm **part,
+		   const struct collcomm_config *config)
+{
+	struct cc_signature signature = { .what = cc_what(CC_SPLIT, 0, 0) };
+	struct split split = { .part = part, .color = color, .key = key };
+	struct cc_operation *operation;
+	int err = cc_check_entry(comm);
+
+	if (part)
+		*part = NULL;
+	if (err)
+		return cc_reject(__func__, err);
+	err = part ? cc_config_resolve_part(&split.config, config, &comm->config) :
+		     cc_error(-EINVAL, "part is NULL");
+	if (err)
+		return cc_refuse(__func__, err, comm, signature);
+	if (!config)
+		split.config.job.timeout_ms = comm->engine.timeout_ms;
+	err = cc_operation_make(&operation, comm, CC_OP_PROCEDURE, NULL, sizeof(split));
+	if (err)
+		return err == -EINVAL ? cc_refuse(__func__, err, comm, signature) :
+					cc_reject(__func__, err);
+	operation->procedure = (struct cc_procedure){ signature, run_split };
+	*(struct split *)operation->extra = split;
+	return cc_conclude(__func__, cc_operation_submit(operation));
+}

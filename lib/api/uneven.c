@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: MIT
+/* The collectives with a count for each rank. */
+#include "api/collective.h"
+
+/* In elements. */
+struct layout {
+	unsigned int nblocks;
+	bool ascending; /* each block that is not empty starts after the one before has ended */
+	struct {
+		size_t offset;
+		size_t count;
+	} blocks[CC_MAX_RANKS];
+};
+
+static const char *const side_names[] = { "send", "recv" };
+
+static int lay_out(struct layout *layout, struct cc_uneven *uneven, const struct cc_call *call,
+		   enum cc_side side, const struct cc_transport *transport)
+{
+	size_t end = 0, *span = &uneven->span[side];
+
+	layout->nblocks = cc_count_blocks(call->shape, side, transport->nranks);
+	layout->ascending = true;
+	for (unsigned int block = 0; block < layout->nblocks; block++) {
+		size_t count = cc_block_count(call, side, block, transport->rank);
+		size_t offset = cc_block_offset(call, side, block, end);
+
+		layout->blocks[block].offset = count ? offset : 0;
+		layout->blocks[block].count = count;
+		if (!count)
+			continue;
+		if (!cc_fits(offset, count, CC_MAX_COUNT))
+			return cc_error(-EINVAL,
+					"block %u of %s has %zu elements from %zu on; it must end by 2^48",
+					block, side_names[side], count, offset);
+		layout->ascending &= offset >= *span;
+		end = offset + count;
+		*span = max_size(*span, end);
+	}
+	return cc_check_buffer(side_names[side], call->buffer[side], *span, call->shift[side]);
+}
+
+static struct cc_span find_block(const struct cc_call *call, const struct layout layouts[2],
+				 enum cc_side side, unsigned int block)
+{
+	const struct layout *layout = &layouts[side];
+
+	return (struct cc_span){ (char *)((uintptr_t)call->buffer[side] +
+					  (layout->blocks[block].offset << call->shift[side])),
+				 layout->blocks[block].count << call->shift[side] };
+}
+
+/* Output block @written against the others on @side. */
+static int check_clear(const struct cc_call *call, const struct layout layouts[2],
+		       unsigned int written, enum cc_side side, unsigned int rank)
+{
+	struct cc_span output = find_block(call, layouts, CC_OUT, written);
+	bool may_coincide = call->shape.pattern != CC_PATTERN_ALLTOALL &&
+			    written == cc_block_for(call->shape, CC_OUT, rank);
+
+	for (unsigned int block = 0; block < (side == CC_OUT ? written : layouts[side].nblocks);
+	     block++) {
+		struct cc_span other = find_block(call, layouts, side, block);
+
+		if (side == CC_IN && may_coincide &&
+		    block == cc_block_for(call->shape, side, rank) && other.start == output.start)
+			continue;
+		if (cc_overlap(output.start, output.size, other.start, other.size))
+			return cc_error(-EINVAL, "block %u of recv overlaps block %u of %s",
+					written, block, side_names[side]);
+	}
+	return 0;
+}
+
+static int check_blocks(struct cc_uneven *uneven, const struct cc_call *call,
+			const struct cc_transport *transport)
+{
+	struct layout layouts[2];
+	bool spans_overlap;
+	int err = 0;
+
+	for (int side = CC_IN; side <= CC_OUT; side++)
+		if (cc_has(call->shape, CC_SENDS_EACH << side) && !uneven->counts[side])
+			return cc_error(-EINVAL, "the counts for %s are NULL", side_names[side]);
+	if (lay_out(&layouts[CC_IN], uneven, call, CC_IN, transport) ||
+	    lay_out(&layouts[CC_OUT], uneven, call, CC_OUT, transport))
+		return -EINVAL;
+	spans_overlap = cc_overlap(call->buffer[CC_IN], uneven->span[CC_IN] << call->shift[CC_IN],
+				   call->buffer[CC_OUT],
+				   uneven->span[CC_OUT] << call->shift[CC_OUT]);
+	for (unsigned int block = 0; !err && block < layouts[CC_OUT].nblocks; block++) {
+		if (!layouts[CC_OUT].ascending)
+			err = check_clear(call, layouts, block, CC_OUT, transport->rank);
+		if (!err && spans_overlap)
+			err = check_clear(call, layouts, block, CC_IN, transport->rank);
+	}
+	return err;
+}
+
+struct arguments {
+	enum cc_collective collective;
+	enum cc_pattern pattern;
+	const void *send;
+	void *recv;
+	unsigned int dtype;
+	unsigned int op;
+	struct cc_uneven uneven;
+};
+
+static int collect(const char *function, struct collcomm_comm *comm, struct collcomm_stream *stream,
+		   struct arguments *given)
+{
+	struct cc_call call = { .signature.what =
+					cc_what(given->collective, given->dtype, given->op),
+				.buffer = { (char *)given->send, given->recv },
+				.uneven = &given->uneven };
+	int err = cc_check_entry(comm);
+
+	if (err)
+		return cc_reject(function, err);
+	if (cc_check_stream(stream) || cc_check_elements(0, given->dtype) ||
+	    cc_set_arithmetic(&call, (struct cc_shape){ .pattern = given->pattern },
+			      comm->engine.kernels, given->dtype, given->op) ||
+	    check_blocks(&given->uneven, &call, &comm->engine.transport))
+		return cc_refuse(function, -EINVAL, comm, call.signature);
+	return cc_dispatch(function, comm, &call, stream);
+}
+
+int collcomm_reduce_scatterv(const void *send, void *recv, const size_t *counts,
+			     const size_t *offsets, enum collcomm_dtype dtype, enum collcomm_op op,
+			     struct collcomm_comm *comm, struct collcomm_stream *stream)
+{
+	struct arguments given = {
+		CC_REDUCE_SCATTERV, CC_PATTERN_REDUCE_SCATTER, send, recv, dtype, .op = op
+	};
+
+	given.uneven = (struct cc_uneven){ .counts[CC_IN] = counts, .offsets[CC_IN] = offsets };
+	return collect(__func__, comm, stream, &given);
+}
+
+int collcomm_allgatherv(const void *send, void *recv, const size_t *counts, const size_t *offsets,
+			enum collcomm_dtype dtype, struct collcomm_comm *comm,
+			struct collcomm_stream *stream)
+{
+	struct arguments given = { CC_ALLGATHERV, CC_PATTERN_ALLGATHER, send, recv,
+				   .dtype = dtype };
+
+	given.uneven = (struct cc_uneven){ .counts[CC_OUT] = counts, .offsets[CC_OUT] = offsets };
+	return collect(__func__, comm, stream, &given);
+}
+
+int collcomm_alltoallv(const void *send, const size_t *send_counts, const size_t *send_offsets,
+		       void *recv, const size_t *recv_counts, const size_t *recv_offsets,
+		       enum collcomm_dtype dtype, struct collcomm_comm *comm,
+		       struct collcomm_stream *stream)
+{
+	struct arguments given = { CC_ALLTOALLV, CC_PATTERN_ALLTOALL, send, recv, .dtype = dtype };
+
+	given.uneven = (struct cc_uneven){ .counts = { send_counts, recv_counts },
+					   .offsets = { send_offsets, recv_offsets } };
+	return collect(__func__, comm, stream, &given);
+}

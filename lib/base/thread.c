@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: MIT
+#include <ctype.h>
+#include <errno.h>
+#include <linux/futex.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/thread.h"
+
+static int create(pthread_t *thread, const pthread_attr_t *attributes, void *(*function)(void *),
+		  void *arg)
+{
+	sigset_t all, before;
+	int err;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	err = pthread_create(thread, attributes, function, arg);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return err;
+}
+
+int cc_thread_start(pthread_t *thread, const char *name, const struct cc_cpus *cpus,
+		    void *(*function)(void *), void *arg)
+{
+	pthread_attr_t attributes;
+	int err = 0;
+
+	pthread_attr_init(&attributes);
+	if (cc_cpus_count(cpus))
+		err = pthread_attr_setaffinity_np(&attributes, sizeof(*cpus),
+						  (const cpu_set_t *)cpus);
+	err = err ?: create(thread, &attributes, function, arg);
+	pthread_attr_destroy(&attributes);
+	if (!err) {
+		pthread_setname_np(*thread, name);
+		return 0;
+	}
+	if (err == EINVAL)
+		return cc_error(-ENODEV,
+				"this process may use none of the CPUs in COLLCOMM_THREAD_CPUS");
+	/* The EAGAIN of a reached limit would look like work that is still under way. */
+	errno = err == EAGAIN ? ENOMEM : err;
+	return cc_system_error("start a thread (see ulimit -u, and pids.max)");
+}
+
+static bool parse_cpu(const char **text, unsigned long *cpu)
+{
+	char *end;
+
+	if (!isdigit((unsigned char)**text))
+		return false;
+	*cpu = strtoul(*text, &end, 10);
+	*text = end;
+	return *cpu < CC_MAX_CPUS;
+}
+
+bool cc_cpus_parse(struct cc_cpus *cpus, const char *list)
+{
+	*cpus = (struct cc_cpus){};
+	do {
+		unsigned long first, last;
+
+		if (!parse_cpu(&list, &first))
+			return false;
+		last = first;
+		if (*list == '-') {
+			list++;
+			if (!parse_cpu(&list, &last) || last < first)
+				return false;
+		}
+		for (; first <= last; first++)
+			cpus->words[first / 64] |= 1ULL << first % 64;
+	} while (*list++ == ',');
+	return !list[-1];
+}
+
+void cc_futex_wait(uint32_t *word, uint32_t value, uint64_t ns)
+{
+	struct timespec limit = cc_timespec(ns);
+
+	syscall(SYS_futex, word, FUTEX_WAIT, value, ns == CC_NEVER ? NULL : &limit, NULL, 0);
+}
+
+void cc_futex_wake(uint32_t *word)
+{
+	syscall(SYS_futex, word, FUTEX_WAKE, 1, NULL, NULL, 0);
+}

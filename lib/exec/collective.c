@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: MIT
+#include "exec/collective.h"
+#include "exec/header.h"
+
+static bool has_bands(const struct cc_call *call)
+{
+	return call->quant && call->count;
+}
+
+static void start_run(struct cc_progress *progress, enum cc_part part)
+{
+	progress->stage = CC_RUNNING;
+	cc_run_start(&progress->run, part);
+}
+
+void cc_collective_start(struct cc_progress *progress, struct cc_engine *engine,
+			 struct cc_call *call, struct cc_obstacles *obstacles)
+{
+	struct cc_run *run = &progress->run;
+
+	call->signature.turn = engine->turn;
+	progress->call = call;
+	run->engine = engine;
+	run->call = call;
+	run->obstacles = obstacles;
+	if (call->uneven) {
+		progress->stage = CC_COUNTING;
+		run->headers_checked = 0;
+		cc_post_counts(engine, call);
+		return;
+	}
+	if (has_bands(call)) {
+		progress->at = (struct cc_band){};
+		cc_next_band(engine, call, &progress->at, &progress->band);
+		run->call = &progress->band;
+	}
+	start_run(progress, CC_MIDDLE);
+}
+
+/* Starts what follows the run that has ended, if anything does. */
+static int go_on(struct cc_progress *progress)
+{
+	struct cc_run *run = &progress->run;
+	enum cc_part part = CC_MIDDLE;
+	int err;
+
+	if (run->part < CC_HEAD && run->edges.head) {
+		part = CC_HEAD;
+	} else if (run->part < CC_TAIL && run->edges.tail) {
+		part = CC_TAIL;
+	} else if (likely(!has_bands(progress->call)) ||
+		   !cc_next_band(run->engine, progress->call, &progress->at, &progress->band)) {
+		cc_end_turn(run->engine);
+		return 0;
+	}
+	err = cc_check_failure(run->engine);
+	if (!err)
+		start_run(progress, part);
+	return err;
+}
+
+int cc_collective_step(struct cc_progress *progress)
+{
+	struct cc_run *run = &progress->run;
+	int err = 0;
+
+	if (progress->stage == CC_COUNTING) {
+		err = cc_check_headers(run->engine, &progress->call->signature,
+				       &run->headers_checked, run->obstacles);
+		err = err ?: cc_read_counts(run->engine, progress->call);
+		if (!err)
+			start_run(progress, CC_MIDDLE);
+	}
+	while (!err && progress->stage == CC_RUNNING) {
+		err = cc_run_step(run);
+		if (err)
+			break;
+		progress->stage = CC_ENDED;
+		err = cc_run_finish(run, 0) ?: go_on(progress);
+	}
+	return err;
+}
+
+void cc_collective_abandon(struct cc_progress *progress, int err)
+{
+	cc_spread_failure(progress->run.engine);
+	if (progress->stage == CC_RUNNING)
+		cc_run_finish(&progress->run, err);
+	progress->stage = CC_ENDED;
+}
+
+int cc_execute(struct cc_engine *engine, struct cc_call *call)
+{
+	struct cc_obstacles obstacles;
+	struct cc_progress progress;
+	int err;
+
+	cc_obstacles_init(&obstacles, &cc_collective_diagnosis, engine->timeout_ms);
+	cc_collective_start(&progress, engine, call, &obstacles);
+	err = cc_step_to_end(engine, &obstacles, cc_collective_step(&progress));
+	if (unlikely(err))
+		cc_collective_abandon(&progress, err);
+	return err;
+}

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: MIT */
+/* A collective from the start of its turn to the end: all of its exchanges and runs, resumably. */
+#ifndef CC_EXEC_COLLECTIVE_H
+#define CC_EXEC_COLLECTIVE_H
+
+#include "exec/run.h"
+
+/* How far a quantized sum has got, in elements. */
+struct cc_band {
+	size_t column;
+	size_t row;
+};
+
+struct cc_progress {
+	struct cc_call *call;
+	enum {
+		CC_COUNTING,
+		CC_RUNNING,
+		CC_ENDED
+	} stage;
+	struct cc_band at;
+	struct cc_call band;
+	struct cc_run run;
+};
+
+/* The call gets its turn here, and if it is uneven its count. */
+void cc_collective_start(struct cc_progress *progress, struct cc_engine *engine,
+			 struct cc_call *call, struct cc_obstacles *obstacles);
+/* Returns 0, CC_BLOCKED or an error. */
+int cc_collective_step(struct cc_progress *progress);
+/* Follows any error, its own or another operation's. */
+__cold void cc_collective_abandon(struct cc_progress *progress, int err);
+
+/* All three, with waits between the steps. */
+int cc_execute(struct cc_engine *engine, struct cc_call *call);
+
+/* Makes @band the next piece of a quantized call that is not empty, if there is one. */
+bool cc_next_band(struct cc_engine *engine, const struct cc_call *call, struct cc_band *at,
+		  struct cc_call *band);
+
+/* An uneven call's first exchange: each pair compares counts, and all learn the largest. */
+void cc_post_counts(struct cc_engine *engine, struct cc_call *call);
+int cc_read_counts(struct cc_engine *engine, struct cc_call *call);
+
+#endif

@@ -1,0 +1,237 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A put by the CPU has landed when it completes, on every route, so nothing can overtake it. One by
+ * an engine lets its successors start at once: those that can join the engine's queue do, and the
+ * rest wait until it is empty.
+ */
+#include <errno.h>
+
+#include "exec/lander.h"
+#include "exec/offload.h"
+#include "exec/pipe.h"
+#include "exec/put.h"
+
+/* Between pieces, a failure or a deregistration is noticed. */
+#define PIECE_BYTES (4 * CC_MIB)
+
+static const struct cc_window_view *view_of(const struct cc_put *put)
+{
+	return &put->window->views[put->peer];
+}
+
+static int write_piece(struct cc_engine *engine, const struct cc_put *put, size_t done,
+		       size_t bytes)
+{
+	int err = cc_remote_write(&engine->extras[put->peer].process,
+				  view_of(put)->base + put->offset + done, put->source + done,
+				  bytes);
+
+	if (!err)
+		cc_tally(engine->written_bytes, bytes);
+	/* As on the other routes, it takes a wait to notice a death. */
+	if (!err || err == -ESRCH)
+		return 0;
+	errno = -err;
+	err = cc_system_error("put into rank %u with process_vm_writev()%s", put->peer,
+			      err == -EFAULT ? "" : " (COLLCOMM_CROSS_MEMORY=0 avoids it)");
+	return cc_fail_here(engine, err == -EINVAL ? -EIO : err);
+}
+
+static void store_piece(struct cc_engine *engine, const struct cc_put *put, size_t done,
+			size_t bytes)
+{
+	char *to = view_of(put)->base + put->offset + done;
+
+	cc_copy_bulk(engine, to, put->source + done, bytes, cc_distance(engine, put->bytes, false));
+	cc_tally(engine->stored_bytes, bytes);
+}
+
+static bool overlaps_itself(const struct cc_put *put)
+{
+	return view_of(put)->route <= CC_ADDRESSED &&
+	       cc_overlap(view_of(put)->base + put->offset, put->bytes, put->source, put->bytes);
+}
+
+static int place(struct cc_engine *engine, const struct cc_put *put)
+{
+	enum cc_route route = view_of(put)->route;
+	bool open = true, whole = overlaps_itself(put);
+	int err = 0;
+
+	for (size_t done = 0, bytes; !err && open && done < put->bytes; done += bytes) {
+		bytes = whole ? put->bytes : min_size(put->bytes - done, PIECE_BYTES);
+		open = route == CC_MAPPED ? cc_window_is_open(engine, put->window, put->peer) :
+					    cc_visit(engine, put->window, put->peer);
+		if (open && route == CC_WRITTEN) {
+			err = write_piece(engine, put, done, bytes);
+		} else if (open && whole) {
+			memmove(view_of(put)->base + put->offset, put->source, bytes);
+			cc_tally(engine->stored_bytes, bytes);
+		} else if (open) {
+			store_piece(engine, put, done, bytes);
+		}
+		cc_end_visit(engine);
+		if (!err && done + bytes < put->bytes)
+			err = cc_check_any_failure(engine);
+	}
+	return err;
+}
+
+static void post_piece(struct cc_engine *engine, const struct cc_put *put,
+		       struct cc_put_progress *progress)
+{
+	struct cc_pipe_end end =
+		cc_pipe_between(engine, CC_RELAYED_PUTS, engine->transport.rank, put->peer);
+	size_t bytes = min_size(put->bytes - progress->done, engine->transport.parcel_bytes);
+	uint32_t number = ++engine->links[put->peer].posted[CC_RELAYED_PUTS];
+	struct cc_parcel *parcel = cc_parcel(end, number);
+
+	memcpy(cc_parcel_data(engine, end, number, bytes), put->source + progress->done, bytes);
+	parcel->detail = view_of(put)->slot;
+	parcel->count = bytes;
+	parcel->window = put->window->id;
+	parcel->offset = put->offset + progress->done;
+	cc_ring(&parcel->stamp, engine->origin + number);
+	cc_fence_rings();
+	cc_lander_wake(engine, put->peer);
+	progress->done += bytes;
+	progress->last_parcel = number;
+	cc_tally(engine->relayed_bytes, bytes);
+}
+
+/* A peer that destroys its communicator closes the window before its lander stops. */
+static int relay(struct cc_engine *engine, const struct cc_put *put,
+		 struct cc_put_progress *progress, struct cc_obstacles *obstacles)
+{
+	int err = 0;
+
+	if (!cc_window_is_open(engine, put->window, put->peer))
+		return 0;
+	while (!err && progress->done < put->bytes) {
+		err = cc_check_any_failure(engine) ?:
+			      cc_await_room(engine, CC_RELAYED_PUTS, put->peer, obstacles);
+		if (!err)
+			post_piece(engine, put, progress);
+	}
+	err = err   ?:
+		      cc_await_taken(engine, CC_RELAYED_PUTS, put->peer, progress->last_parcel,
+				     obstacles);
+	if (err == CC_BLOCKED)
+		cc_block_on(obstacles, cc_window_flag(engine, put->peer, view_of(put)->slot),
+			    cc_window_tag(put->window), put->peer);
+	return err;
+}
+
+static int step_cpu(struct cc_engine *engine, const struct cc_put *put,
+		    struct cc_put_progress *progress, struct cc_obstacles *obstacles)
+{
+	int err = 0;
+
+	if (put->bytes && view_of(put)->route == CC_RELAYED)
+		err = relay(engine, put, progress, obstacles);
+	else if (put->bytes)
+		err = place(engine, put);
+	if (err || put->signal == CC_NO_SIGNAL)
+		return err;
+	cc_ring_peer(engine, put->peer, cc_put_bell(engine, put),
+		     progress->offloaded ? progress->signal_value : cc_count_signal(engine, put));
+	return 0;
+}
+
+static bool suits_engine(const struct cc_engine *engine, const struct cc_put *put, bool queue_busy)
+{
+	if (!put->offloads || !engine->transport.has_engine)
+		return false;
+	if (!put->bytes)
+		return queue_busy && put->signal != CC_NO_SIGNAL;
+	return put->bytes >= CC_ENGINE_BYTES && view_of(put)->handle && !overlaps_itself(put) &&
+	       cc_window_is_open(engine, put->window, put->peer);
+}
+
+static bool offload(struct cc_engine *engine, const struct cc_put *put,
+		    struct cc_put_progress *progress, const struct cc_obstacles *obstacles)
+{
+	struct cc_copy *copy = &progress->copy;
+	struct cc_pinned destination;
+
+	*copy = (struct cc_copy){ &progress->source,   &destination,	  put->source,
+				  .bytes = put->bytes, .peer = put->peer, .context = put->context };
+	if (put->bytes) {
+		const struct cc_window_view *view = view_of(put);
+
+		if (!progress->source.span.size)
+			cc_offload_hold(engine, &progress->source,
+					(struct cc_span){ put->source, put->bytes });
+		destination =
+			(struct cc_pinned){ view->handle, .span = { view->base, view->size } };
+		copy->to = view->base + put->offset;
+	}
+	if (put->signal != CC_NO_SIGNAL)
+		copy->bell = cc_put_bell(engine, put);
+	progress->offloaded = (!put->bytes || progress->source.handle) &&
+			      cc_offload_start(engine, copy, obstacles);
+	copy->destination = NULL;
+	if (!progress->offloaded)
+		return false;
+	progress->place = engine->links[put->peer].offloaded[put->context]++;
+	if (copy->bell)
+		progress->signal_value = cc_count_signal(engine, put);
+	return true;
+}
+
+/* In their order, so that what an engine has declined is done in it too. */
+static int settle(struct cc_engine *engine, const struct cc_put *put,
+		  struct cc_put_progress *progress, struct cc_obstacles *obstacles)
+{
+	uint32_t *settled = &engine->links[put->peer].settled[put->context];
+	int err = *settled == progress->place ?
+			  cc_offload_step(engine, &progress->copy, obstacles) :
+			  CC_BLOCKED;
+
+	if (err == CC_DECLINED) {
+		err = step_cpu(engine, put, progress, obstacles);
+	} else if (!err && progress->copy.bell) {
+		/* The engine's ring came before its completion. The module knows no sleep flags. */
+		cc_fence_rings();
+		cc_wake_if_waiting(&engine->transport, put->peer);
+	}
+	if (err)
+		return err;
+	++*settled;
+	cc_offload_end(engine, &progress->copy);
+	cc_offload_release(engine, &progress->source);
+	return 0;
+}
+
+int cc_put_step(struct cc_engine *engine, const struct cc_put *put,
+		struct cc_put_progress *progress, struct cc_obstacles *obstacles)
+{
+	const struct cc_link *link = &engine->links[put->peer];
+	bool queue_busy = link->offloaded[put->context] != link->settled[put->context];
+
+	if (!progress->offloaded && !progress->by_cpu &&
+	    !(suits_engine(engine, put, queue_busy) && offload(engine, put, progress, obstacles))) {
+		/* With a source that is held, it lacked only room. */
+		if (queue_busy || (progress->source.handle && engine->transport.copies_pending))
+			return cc_block_on_engines(engine, obstacles);
+		cc_offload_release(engine, &progress->source);
+		progress->by_cpu = true;
+	}
+	return (progress->by_cpu ? step_cpu : settle)(engine, put, progress, obstacles);
+}
+
+void cc_put_abandon(struct cc_engine *engine, struct cc_put_progress *progress)
+{
+	cc_offload_release(engine, &progress->source);
+}
+
+int cc_put_execute_slowly(struct cc_engine *engine, const struct cc_put *put)
+{
+	struct cc_put_progress progress = {};
+	struct cc_obstacles obstacles;
+
+	cc_obstacles_init(&obstacles, &cc_put_diagnosis, engine->timeout_ms);
+	return cc_step_to_end(engine, &obstacles, step_cpu(engine, put, &progress, &obstacles));
+}
+
+const struct cc_diagnosis cc_put_diagnosis = CC_PAIR_DIAGNOSIS("land a put");

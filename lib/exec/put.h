@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: MIT */
+/* A put, a signal, or the one and then the other. */
+#ifndef CC_EXEC_PUT_H
+#define CC_EXEC_PUT_H
+
+#include "exec/bulk.h"
+#include "exec/header.h"
+#include "exec/windows.h"
+
+#define CC_NO_SIGNAL (-1)
+
+struct cc_put {
+	const char *source;
+	size_t bytes;
+	const struct cc_window *window; /* NULL for a signal alone */
+	size_t offset;
+	uint16_t peer;
+	uint8_t context;
+	int8_t signal;
+	bool offloads; /* to an engine, if it is large and there is one */
+};
+
+/* It starts as zeros. */
+struct cc_put_progress {
+	bool offloaded; /* later puts to the peer and context may start */
+	bool by_cpu;
+	uint32_t place; /* among those offloaded */
+	uint32_t signal_value;
+	uint32_t last_parcel;
+	size_t done; /* bytes */
+	struct cc_pinned source;
+	struct cc_copy copy;
+};
+
+extern const struct cc_diagnosis cc_put_diagnosis;
+
+/* Returns 0, CC_BLOCKED or an error. */
+int cc_put_step(struct cc_engine *engine, const struct cc_put *put,
+		struct cc_put_progress *progress, struct cc_obstacles *obstacles);
+/* Follows any error, and cc_offload_cancel(). */
+void cc_put_abandon(struct cc_engine *engine, struct cc_put_progress *progress);
+
+int cc_put_execute_slowly(struct cc_engine *engine, const struct cc_put *put);
+
+static __always_inline uint32_t *cc_signal_bell(const struct cc_engine *engine, size_t from,
+						size_t to, unsigned int context,
+						unsigned int signal)
+{
+	const struct cc_transport *transport = &engine->transport;
+
+	return &transport->signals[from * transport->nranks + to].bell[context][signal];
+}
+
+/* The count is kept here too: to load it from the peer's cache would be a trip more. */
+static __always_inline uint32_t cc_count_signal(struct cc_engine *engine, const struct cc_put *put)
+{
+	return engine->origin + ++engine->links[put->peer].signalled[put->context][put->signal];
+}
+
+static __always_inline uint32_t *cc_put_bell(const struct cc_engine *engine,
+					     const struct cc_put *put)
+{
+	return cc_signal_bell(engine, engine->transport.rank, put->peer, put->context, put->signal);
+}
+
+/* For a rank that has nothing else under way. */
+static __always_inline int cc_put_execute(struct cc_engine *engine, const struct cc_put *put)
+{
+	if (put->bytes) {
+		const struct cc_window_view *view = &put->window->views[put->peer];
+
+		if (view->route != CC_MAPPED || put->bytes >= engine->far_bytes ||
+		    !cc_window_is_open(engine, put->window, put->peer))
+			return cc_put_execute_slowly(engine, put);
+		memmove(view->base + put->offset, put->source, put->bytes);
+		cc_tally(engine->stored_bytes, put->bytes);
+	}
+	if (put->signal != CC_NO_SIGNAL)
+		cc_ring_peer(engine, put->peer, cc_put_bell(engine, put),
+			     cc_count_signal(engine, put));
+	return 0;
+}
+
+#endif

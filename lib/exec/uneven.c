@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: MIT
+/* No rank of an all-to-all knows all counts, yet all must cut their blocks into as many slices. */
+#include "exec/collective.h"
+#include "exec/header.h"
+
+/* In elements. */
+struct counts {
+	uint64_t count; /* of the block for the rank that gets this */
+	uint64_t offset;
+	uint64_t largest; /* that the sender has for any rank */
+};
+
+_Static_assert(sizeof(struct counts) <= CC_LITTLE_BYTES, "counts should take one line");
+
+static size_t count_for(const struct cc_engine *engine, const struct cc_call *call,
+			enum cc_side side, unsigned int peer)
+{
+	return cc_block_count(call, side, peer, engine->transport.rank);
+}
+
+void cc_post_counts(struct cc_engine *engine, struct cc_call *call)
+{
+	size_t end = 0;
+
+	call->count = 0;
+	for (unsigned int peer = 0; peer < engine->transport.nranks; peer++)
+		call->count = max_size(call->count, count_for(engine, call, CC_IN, peer));
+	for (unsigned int peer = 0; peer < engine->transport.nranks; peer++) {
+		struct counts counts = { count_for(engine, call, CC_IN, peer), 0, call->count };
+
+		if (cc_has(call->shape, CC_SENDS_EACH))
+			counts.offset = cc_block_offset(call, CC_IN, peer, end);
+		end = counts.offset + counts.count;
+		if (peer != engine->transport.rank)
+			cc_post_header(engine, peer, &call->signature, &counts, sizeof(counts));
+	}
+	cc_announce_headers(engine, &call->signature, sizeof(struct counts));
+}
+
+int cc_read_counts(struct cc_engine *engine, struct cc_call *call)
+{
+	for (unsigned int peer = 0; peer < engine->transport.nranks; peer++) {
+		size_t expected = count_for(engine, call, CC_OUT, peer);
+		struct counts counts = { .count = count_for(engine, call, CC_IN, peer) };
+
+		if (peer != engine->transport.rank)
+			memcpy(&counts, cc_data_from(engine, peer, sizeof(counts)), sizeof(counts));
+		if (counts.count != expected)
+			return cc_fail_uneven(engine, &call->signature, peer, counts.count,
+					      expected);
+		engine->extras[peer].block_offset = counts.offset;
+		call->count = max_size(call->count, counts.largest);
+	}
+	cc_end_exchange(engine);
+	return 0;
+}

@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: MIT
+/* The thread that drives a communicator while operations are queued. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/process.h"
+#include "base/thread.h"
+#include "queue/queue.h"
+
+struct cc_proxy {
+	pthread_t thread;
+	enum cc_patience patience;
+	struct cc_scheduler scheduler;
+};
+
+size_t cc_proxy_bytes(void)
+{
+	return sizeof(struct cc_proxy);
+}
+
+void cc_proxy_kick(struct cc_queue *queue)
+{
+	struct cc_transport *transport = &queue->engine->transport;
+	uint32_t *sleeping = &queue->engine->self->sleeping;
+
+	/* Pairs with the acquire in serve(). */
+	__atomic_fetch_add(&queue->kicks, 1, __ATOMIC_SEQ_CST);
+	/* Orders the kick before the flags. Pairs with the barriers in rest() and doze(). */
+	smp_mb__after_atomic();
+	if (READ_ONCE(queue->proxy_sleeping) && xchg(&queue->proxy_sleeping, false))
+		cc_futex_wake(&queue->kicks);
+	if (READ_ONCE(*sleeping) && xchg(sleeping, CC_AWAKE))
+		transport->ops->wake(transport, transport->rank);
+}
+
+void cc_proxy_submit(struct cc_queue *queue, struct cc_operation *latest,
+		     struct cc_operation *earliest, size_t count)
+{
+	struct cc_operation *before = NULL;
+
+	queue->submitted += count;
+	/* Publishes them, and hands over the engine. Pairs with the exchange in serve(). */
+	do
+		earliest->next = before;
+	while (!try_cmpxchg(&queue->incoming, &before, latest));
+	cc_proxy_kick(queue);
+}
+
+/* The engine may be the caller's now, and with it the rank's own way to sleep. */
+static void rest(struct cc_queue *queue, const struct cc_obstacles *kick, enum cc_patience patience)
+{
+	if (cc_linger(kick, patience))
+		return;
+	WRITE_ONCE(queue->proxy_sleeping, true);
+	/* Orders the flag before the futex's look. Pairs with the barrier in cc_proxy_kick(). */
+	smp_mb();
+	cc_futex_wait(&queue->kicks, kick->list[0].seen, CC_NEVER);
+	WRITE_ONCE(queue->proxy_sleeping, false);
+}
+
+static void await_progress(struct cc_proxy *proxy, struct cc_obstacles *kick)
+{
+	struct cc_engine *engine = proxy->scheduler.queue->engine;
+	int err;
+
+	kick->next = proxy->scheduler.obstacles;
+	err = cc_wait_long(engine, kick,
+			   engine->transport.copies_pending ? CC_SLEEP : proxy->patience);
+	if (err)
+		cc_scheduler_fail(&proxy->scheduler, err);
+}
+
+static void *serve(void *arg)
+{
+	struct cc_proxy *proxy = arg;
+	struct cc_queue *queue = proxy->scheduler.queue;
+
+	for (;;) {
+		struct cc_obstacles kick = {};
+		bool stopping;
+
+		/* Before all that a kick announces. Pairs with the add in cc_proxy_kick(). */
+		cc_block_on(&kick, &queue->kicks, smp_load_acquire(&queue->kicks), CC_NO_PEER);
+		/* Before the last operations. Pairs with the release in cc_proxy_stop(). */
+		stopping = smp_load_acquire(&queue->stopping);
+		/* Pairs with the exchange in cc_proxy_submit(). */
+		if (READ_ONCE(queue->incoming))
+			cc_scheduler_admit(&proxy->scheduler, xchg(&queue->incoming, NULL));
+		if (!cc_scheduler_is_idle(&proxy->scheduler)) {
+			if (!cc_scheduler_pass(&proxy->scheduler))
+				await_progress(proxy, &kick);
+		} else if (stopping) {
+			return NULL;
+		} else {
+			rest(queue, &kick, proxy->patience);
+		}
+	}
+}
+
+int cc_proxy_start(struct cc_queue *queue)
+{
+	const struct cc_engine *engine = queue->engine;
+	struct cc_proxy *proxy;
+	int err;
+
+	if (likely(queue->proxy))
+		return 0;
+	proxy = calloc(1, sizeof(*proxy));
+	if (!proxy)
+		return cc_error(-ENOMEM, "no memory for a thread");
+	cc_scheduler_init(&proxy->scheduler, queue);
+	/* Unless it has been given CPUs, it shares the caller's. */
+	proxy->patience = engine->patience;
+	if (engine->patience != CC_SLEEP)
+		proxy->patience = cc_cpus_count(&engine->thread_cpus) ? CC_SPIN : CC_YIELD;
+	err = cc_thread_start(&proxy->thread, "collcomm-proxy", &engine->thread_cpus, serve, proxy);
+	if (err)
+		free(proxy);
+	else
+		queue->proxy = proxy;
+	return err;
+}
+
+void cc_proxy_stop(struct cc_queue *queue)
+{
+	/* A forked child has no such thread. */
+	if (queue->proxy && queue->engine->transport.process == cc_process_token) {
+		/* After the last operations. Pairs with the acquire in serve(). */
+		smp_store_release(&queue->stopping, true);
+		cc_proxy_kick(queue);
+		pthread_join(queue->proxy->thread, NULL);
+	}
+	free(queue->proxy);
+	queue->proxy = NULL;
+}

@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: MIT
+/* Operations' memory goes round between the caller and the driver, and is freed with the queue. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/process.h"
+#include "queue/queue.h"
+
+int cc_queue_init(struct cc_queue *queue, struct cc_engine *engine)
+{
+	queue->engine = engine;
+	cc_scheduler_init(&queue->scheduler, queue);
+	queue->lanes = calloc(cc_count_lanes(engine->transport.nranks), sizeof(void *));
+	return queue->lanes ? 0 : cc_error(-ENOMEM, "no memory for a communicator");
+}
+
+static void free_chain(struct cc_operation *operation)
+{
+	for (struct cc_operation *next; operation; operation = next) {
+		next = operation->next;
+		free(operation);
+	}
+}
+
+void cc_queue_exit(struct cc_queue *queue)
+{
+	cc_proxy_stop(queue);
+	free_chain(queue->spare);
+	free_chain(queue->recycled);
+	free(queue->lanes);
+}
+
+size_t cc_queue_bytes(const struct cc_queue *queue)
+{
+	return cc_count_lanes(queue->engine->transport.nranks) * sizeof(void *) +
+	       queue->allocated * sizeof(struct cc_operation) +
+	       (queue->proxy ? cc_proxy_bytes() : 0);
+}
+
+struct cc_operation *cc_queue_allocate(struct cc_queue *queue)
+{
+	struct cc_operation *operation = queue->spare;
+
+	/* Pairs with the exchange in cc_queue_recycle(). */
+	if (!operation && READ_ONCE(queue->recycled))
+		operation = xchg(&queue->recycled, NULL);
+	if (!operation) {
+		operation = malloc(sizeof(*operation));
+		queue->allocated += !!operation;
+		return operation;
+	}
+	queue->spare = operation->next;
+	/* The proxy has the next one's lines. */
+	for (size_t offset = 0; queue->spare && offset < offsetof(struct cc_operation, live);
+	     offset += CC_LINE)
+		prefetchw((char *)queue->spare + offset);
+	return operation;
+}
+
+void cc_queue_recycle(struct cc_queue *queue, struct cc_operation *operation)
+{
+	struct cc_operation *first = READ_ONCE(queue->recycled);
+
+	free(operation->extra);
+	/* Pairs with the exchange in cc_queue_allocate(). */
+	do
+		operation->next = first;
+	while (!try_cmpxchg(&queue->recycled, &first, operation));
+}
+
+/* Every operation ends, if only by its timeout. */
+void cc_queue_await_room(struct cc_queue *queue)
+{
+	if (likely(queue->submitted - queue->known_retired < CC_MAX_QUEUED))
+		return;
+	for (uint64_t nap = 50 * CC_USEC; cc_queue_count(queue) >= CC_MAX_QUEUED;
+	     nap = min_size(2 * nap, 5 * CC_MSEC))
+		cc_nap(nap);
+}

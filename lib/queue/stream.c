@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/process.h"
+#include "queue/stream.h"
+
+/* A waiter often shares its CPU with the proxy, so it yields, and not for long. */
+#define LINGER (100 * CC_USEC)
+
+__thread bool cc_in_callback;
+
+void cc_stream_init(struct collcomm_stream *stream)
+{
+	stream->process = cc_process_token;
+	stream->queued = 0;
+	stream->completed = 0;
+	stream->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+	stream->reached = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+	TAILQ_INIT(&stream->hooks);
+	stream->error = 0;
+}
+
+void cc_stream_exit(struct collcomm_stream *stream)
+{
+	/* The thread that completed the last operation may not have let go yet. */
+	pthread_mutex_lock(&stream->lock);
+	pthread_mutex_unlock(&stream->lock);
+	pthread_mutex_destroy(&stream->lock);
+	pthread_cond_destroy(&stream->reached);
+}
+
+static void count_completion(struct collcomm_stream *stream)
+{
+	/* Publishes the operation's results. Pairs with the acquire in cc_stream_reached(). */
+	smp_store_release(&stream->completed, stream->completed + 1);
+}
+
+static void unlink_hook(struct collcomm_stream *stream, struct cc_hook *hook)
+{
+	TAILQ_REMOVE(&stream->hooks, hook, link);
+	hook->linked = false;
+}
+
+static void fire_hooks(struct collcomm_stream *stream)
+{
+	struct cc_hook *hook;
+
+	while ((hook = TAILQ_FIRST(&stream->hooks)) && hook->ticket <= stream->completed) {
+		unlink_hook(stream, hook);
+		hook->fire(stream, hook);
+	}
+}
+
+static void add_hook(struct collcomm_stream *stream, struct cc_hook *hook)
+{
+	struct cc_hook *earlier = TAILQ_LAST(&stream->hooks, cc_hooks);
+
+	if (earlier && hook->ticket < TAILQ_FIRST(&stream->hooks)->ticket)
+		earlier = NULL;
+	while (earlier && earlier->ticket > hook->ticket)
+		earlier = TAILQ_PREV(earlier, cc_hooks, link);
+	if (earlier)
+		TAILQ_INSERT_AFTER(&stream->hooks, earlier, hook, link);
+	else
+		TAILQ_INSERT_HEAD(&stream->hooks, hook, link);
+	hook->linked = true;
+	/* If its time has not come, any hooks that are due belong to a thread in a callback. */
+	if (hook->ticket <= stream->completed)
+		fire_hooks(stream);
+}
+
+void cc_stream_hook(struct collcomm_stream *stream, struct cc_hook *hook)
+{
+	pthread_mutex_lock(&stream->lock);
+	add_hook(stream, hook);
+	pthread_mutex_unlock(&stream->lock);
+}
+
+void cc_stream_unhook(struct collcomm_stream *stream, struct cc_hook *hook)
+{
+	pthread_mutex_lock(&stream->lock);
+	if (hook->linked)
+		unlink_hook(stream, hook);
+	pthread_mutex_unlock(&stream->lock);
+}
+
+void cc_stream_complete(struct collcomm_stream *stream)
+{
+	pthread_mutex_lock(&stream->lock);
+	count_completion(stream);
+	fire_hooks(stream);
+	pthread_mutex_unlock(&stream->lock);
+}
+
+static void complete_failed(struct collcomm_stream *stream, struct cc_hook *hook)
+{
+	free(hook->arg);
+	count_completion(stream);
+}
+
+void cc_stream_fail(struct collcomm_stream *stream, struct cc_hook *hook, void *memory, int err,
+		    const char *text)
+{
+	pthread_mutex_lock(&stream->lock);
+	if (!stream->error) {
+		stream->error = err;
+		stream->error_ticket = hook->ticket;
+		snprintf(stream->error_text, sizeof(stream->error_text), "%s", text);
+	}
+	stream->error_ticket = min_size(stream->error_ticket, hook->ticket);
+	hook->fire = complete_failed;
+	hook->arg = memory;
+	add_hook(stream, hook);
+	pthread_mutex_unlock(&stream->lock);
+}
+
+static int read_status(const struct collcomm_stream *stream, uint64_t ticket)
+{
+	if (!stream->error || stream->error_ticket >= ticket)
+		return 0;
+	return cc_error(stream->error, "%s", stream->error_text);
+}
+
+int cc_stream_status(struct collcomm_stream *stream, uint64_t ticket)
+{
+	int err;
+
+	pthread_mutex_lock(&stream->lock);
+	err = read_status(stream, ticket);
+	pthread_mutex_unlock(&stream->lock);
+	return err;
+}
+
+struct callback {
+	struct cc_hook hook;
+	collcomm_callback_fn function;
+};
+
+/* It has a ticket of its own, so nothing later starts, and the stream is not freed, meanwhile. */
+static void call_back(struct collcomm_stream *stream, struct cc_hook *hook)
+{
+	struct callback *callback = container_of(hook, struct callback, hook);
+	int status = read_status(stream, hook->ticket);
+
+	pthread_mutex_unlock(&stream->lock);
+	cc_in_callback = true;
+	callback->function(status, hook->arg);
+	cc_in_callback = false;
+	free(callback);
+	pthread_mutex_lock(&stream->lock);
+	count_completion(stream);
+}
+
+int cc_stream_add_callback(struct collcomm_stream *stream, collcomm_callback_fn function, void *arg)
+{
+	struct callback *callback = malloc(sizeof(*callback));
+
+	if (!callback)
+		return cc_error(-ENOMEM, "no memory for a callback");
+	*callback = (struct callback){ { .fire = call_back, .arg = arg }, function };
+	callback->hook.ticket = cc_stream_ticket(stream, 1);
+	cc_stream_hook(stream, &callback->hook);
+	return 0;
+}
+
+static void wake_waiters(struct collcomm_stream *stream, struct cc_hook *hook)
+{
+	pthread_cond_broadcast(&stream->reached);
+}
+
+void cc_stream_await(struct collcomm_stream *stream, uint64_t ticket)
+{
+	struct cc_hook hook = { .ticket = ticket, .fire = wake_waiters };
+	uint64_t start = 0;
+
+	while (!cc_stream_reached(stream, ticket)) {
+		uint64_t now = cc_now();
+
+		start = start ?: now;
+		if (now - start < LINGER) {
+			sched_yield();
+			continue;
+		}
+		pthread_mutex_lock(&stream->lock);
+		if (stream->completed < ticket)
+			add_hook(stream, &hook);
+		while (hook.linked)
+			pthread_cond_wait(&stream->reached, &stream->lock);
+		pthread_mutex_unlock(&stream->lock);
+	}
+}

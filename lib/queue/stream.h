@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A stream holds no operations, only their order. Each takes a ticket, which says how many must have
+ * completed before it starts; those of one group share theirs.
+ */
+#ifndef CC_QUEUE_STREAM_H
+#define CC_QUEUE_STREAM_H
+
+#include <pthread.h>
+
+#include "transport/transport.h"
+
+/* Something to do once a stream has got to a ticket. */
+struct cc_hook {
+	TAILQ_ENTRY(cc_hook) link;
+	uint64_t ticket;
+	bool linked;
+	/* The stream is locked, and no longer knows the hook. */
+	void (*fire)(struct collcomm_stream *stream, struct cc_hook *hook);
+	void *arg;
+};
+
+struct collcomm_stream {
+	uint64_t process;
+	uint64_t queued;
+	char apart[CC_APART]; /* callers write what is above, and proxies what is below */
+	uint64_t completed;
+	pthread_mutex_t lock;
+	pthread_cond_t reached;
+	TAILQ_HEAD(cc_hooks, cc_hook) hooks; /* by ticket */
+	int error;
+	uint64_t error_ticket;
+	char error_text[CC_ERROR_MAX];
+};
+
+void cc_stream_init(struct collcomm_stream *stream);
+/* All of its work has completed. */
+void cc_stream_exit(struct collcomm_stream *stream);
+
+static inline uint64_t cc_stream_ticket(struct collcomm_stream *stream, uint64_t noperations)
+{
+	return __atomic_fetch_add(&stream->queued, noperations, __ATOMIC_RELAXED);
+}
+
+static inline bool cc_stream_reached(const struct collcomm_stream *stream, uint64_t ticket)
+{
+	/* Pairs with the release in count_completion(). */
+	return smp_load_acquire(&stream->completed) >= ticket;
+}
+
+/* The hook fires at once if its time has come. */
+void cc_stream_hook(struct collcomm_stream *stream, struct cc_hook *hook);
+/* Afterwards it has fired, or never will. */
+void cc_stream_unhook(struct collcomm_stream *stream, struct cc_hook *hook);
+
+/* An operation has completed. The stream may be freed at any time after this has begun. */
+void cc_stream_complete(struct collcomm_stream *stream);
+/* An operation has failed. It completes in its turn, through @hook, and then @memory is freed. */
+void cc_stream_fail(struct collcomm_stream *stream, struct cc_hook *hook, void *memory, int err,
+		    const char *text);
+
+int cc_stream_add_callback(struct collcomm_stream *stream, collcomm_callback_fn function,
+			   void *arg);
+/* Whether the calling thread is in such a function. */
+extern __thread bool cc_in_callback __attribute__((visibility("hidden")));
+
+void cc_stream_await(struct collcomm_stream *stream, uint64_t ticket);
+/* The first error before @ticket, which the stream has reached. It becomes the thread's last. */
+int cc_stream_status(struct collcomm_stream *stream, uint64_t ticket);
+
+#endif
