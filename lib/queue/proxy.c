@@ -29,7 +29,7 @@ void cc_proxy_kick(struct cc_queue *queue)
 	/* Orders the kick before the flags. Pairs with the barriers in rest() and doze(). */
 	smp_mb__after_atomic();
 	if (READ_ONCE(queue->proxy_sleeping) && xchg(&queue->proxy_sleeping, false))
-		cc_futex_wake(&queue->kicks);
+		cc_futex_wake(&queue->proxy_sleeping);
 	if (READ_ONCE(*sleeping) && xchg(sleeping, CC_AWAKE))
 		transport->ops->wake(transport, transport->rank);
 }
@@ -53,9 +53,10 @@ static void rest(struct cc_queue *queue, const struct cc_obstacles *kick, enum c
 	if (cc_linger(kick, patience))
 		return;
 	WRITE_ONCE(queue->proxy_sleeping, true);
-	/* Orders the flag before the futex's look. Pairs with the barrier in cc_proxy_kick(). */
+	/* Orders the flag before the second look. Pairs with the barrier in cc_proxy_kick(). */
 	smp_mb();
-	cc_futex_wait(&queue->kicks, kick->list[0].seen, CC_NEVER);
+	if (!cc_is_cleared(kick))
+		cc_futex_wait(&queue->proxy_sleeping, true, CC_NEVER);
 	WRITE_ONCE(queue->proxy_sleeping, false);
 }
 

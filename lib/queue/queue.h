@@ -37,7 +37,7 @@ struct cc_queue {
 	char caller_apart[CC_APART];
 	struct cc_operation *incoming; /* the latest first */
 	uint32_t kicks; /* a doorbell: the proxy has something new to look at */
-	uint32_t proxy_sleeping; /* on @kicks, with nothing to do */
+	uint32_t proxy_sleeping; /* with nothing to do */
 	bool stopping;
 
 	char driver_apart[CC_APART];
