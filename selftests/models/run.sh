@@ -28,6 +28,23 @@ readonly cases=(
 	"misreads slots SLICES=3 NO_SPARE"
 	"misreads slots SLICES=3 TWO_SHOT_SWAPS"
 	"misreads slots SLICES=3 HEADERS_STAY"
+	"holds proxy CALLS=3"
+	"deadlocks proxy CALLS=2 NO_KICK_FENCE"
+	"deadlocks proxy CALLS=2 NO_SLEEPER_FENCE"
+	"deadlocks proxy CALLS=2 NO_KICKS_ACQUIRE"
+	"deadlocks proxy CALLS=2 KICKS_READ_LAST"
+	"deadlocks proxy CALLS=2 STOP_READ_LAST"
+	"deadlocks proxy CALLS=2 SLEEPS_ON_KICKS"
+	"deadlocks proxy CALLS=2 KICK_IGNORES_DOZE"
+	"misreads proxy CALLS=2 NO_SUBMIT_RELEASE"
+	"misreads proxy CALLS=2 NO_RETIRE_RELEASE"
+	"misreads proxy CALLS=2 NO_IDLE_ACQUIRE"
+	"holds pipe PARCELS=5"
+	"misreads pipe NO_RELEASE"
+	"misreads pipe NO_ACQUIRE"
+	"misreads pipe RELEASE_PASSES_LOADS"
+	"misreads pipe ROOM_FOR_ONE_MORE"
+	"misreads pipe OFFER_NOT_AWAITED"
 )
 
 models=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd) || exit
