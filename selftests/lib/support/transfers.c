@@ -54,6 +54,16 @@ size_t transfer_room(enum transfer_kind kind, size_t block_bytes, int nranks)
 	       side_room(has_trait(kind, RECEIVES_EACH) ? each : block_bytes);
 }
 
+struct arena open_transfer_arena(struct collcomm_comm *comm, size_t block_bytes)
+{
+	size_t room = transfer_room(ALLTOALLV, block_bytes, collcomm_size(comm));
+	struct arena arena;
+
+	CHECK_OK(collcomm_mem_alloc((void **)&arena.memory, room));
+	CHECK_OK(collcomm_window_register(comm, arena.memory, room, &arena.window, 0));
+	return arena;
+}
+
 struct transfer draw_transfer(enum transfer_kind kind, size_t block_bytes, uint64_t seed)
 {
 	struct transfer transfer = { kind, .seed = seed };
@@ -74,6 +84,16 @@ void vary_transfer(struct transfer *transfer, uint64_t random)
 	transfer->skew = random & 8 ? random / 16 % (MAX_SKEW + 1) : 0;
 }
 
+struct transfer draw_varied(struct collcomm_comm *comm, enum transfer_kind kind, size_t block_bytes,
+			    uint64_t seed)
+{
+	struct transfer transfer = draw_transfer(kind, block_bytes, seed);
+
+	transfer.root = mix(seed, kind) % collcomm_size(comm);
+	vary_transfer(&transfer, mix(~seed, collcomm_rank(comm)));
+	return transfer;
+}
+
 /* Which of a collective's counts goes with the block between two ranks. */
 static int pair_index(const struct transfer *transfer, int from, int to)
 {
@@ -92,7 +112,11 @@ static size_t block_count(const struct transfer *transfer, int from, int to)
 
 	if (!has_trait(transfer->kind, UNEVEN))
 		return transfer->kind == BARRIER ? 0 : transfer->count;
-	return transfer->counts ? transfer->counts[index] : choices[random % ARRAY_SIZE(choices)];
+	if (transfer->counts)
+		return transfer->counts[index];
+	if (index == transfer->seed % transfer->nranks)
+		return transfer->count;
+	return choices[random % ARRAY_SIZE(choices)];
 }
 
 static uint64_t block_seed(const struct transfer *transfer, int from, int to)
@@ -390,4 +414,15 @@ int try_transfer(struct collcomm_comm *comm, struct transfer transfer)
 		verify_transfer(&transfer);
 	release_transfer(&transfer);
 	return err;
+}
+
+bool transfer_goes_direct(struct collcomm_comm *comm, struct transfer transfer, size_t most_staged)
+{
+	uint64_t before = stats_of(comm).staged_bytes;
+
+	CHECK_OK(try_transfer(comm, transfer));
+	if (strcmp(stats_of(comm).path, "zero-copy") != 0)
+		return false;
+	CHECK(stats_of(comm).staged_bytes - before <= most_staged);
+	return true;
 }

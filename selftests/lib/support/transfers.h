@@ -3,8 +3,7 @@
 #ifndef SUPPORT_TRANSFERS_H
 #define SUPPORT_TRANSFERS_H
 
-#include "oracle.h"
-#include "ranks.h"
+#include "calls.h"
 
 /* What fills a buffer where no data is. */
 #define BLANK 0x5a
@@ -54,7 +53,7 @@ struct transfer_side {
 
 struct transfer {
 	enum transfer_kind kind;
-	size_t count; /* of a block; in an uneven form, the most */
+	size_t count; /* of a block; in an uneven form, of the largest */
 	enum collcomm_dtype dtype;
 	int root; /* or a message's peer */
 	enum collcomm_op op;
@@ -77,10 +76,15 @@ struct transfer {
 };
 
 size_t transfer_room(enum transfer_kind kind, size_t block_bytes, int nranks);
+/* With room for any transfer of such blocks. */
+struct arena open_transfer_arena(struct collcomm_comm *comm, size_t block_bytes);
 /* Draws a type and an operation that suits it, and as many elements as fit @block_bytes. */
 struct transfer draw_transfer(enum transfer_kind kind, size_t block_bytes, uint64_t seed);
 /* Draws how this rank lays out its buffers. */
 void vary_transfer(struct transfer *transfer, uint64_t random);
+/* Both, and a root. */
+struct transfer draw_varied(struct collcomm_comm *comm, enum transfer_kind kind, size_t block_bytes,
+			    uint64_t seed);
 
 /* Finds it blank buffers. */
 void place_transfer(struct collcomm_comm *comm, struct transfer *transfer);
@@ -97,6 +101,8 @@ void release_transfer(struct transfer *transfer);
 /* From preparing to releasing. An error is returned; a wrong result ends the rank. */
 int try_transfer(struct collcomm_comm *comm, struct transfer transfer);
 #define TRY_TRANSFER(comm, ...) try_transfer(comm, (struct transfer){ __VA_ARGS__ })
+/* Whether a checked collective is zero-copy. If so, it must stage at most @most_staged bytes. */
+bool transfer_goes_direct(struct collcomm_comm *comm, struct transfer transfer, size_t most_staged);
 
 /* Writes what a message with this seed carries. */
 void fill_seeded(void *buffer, enum collcomm_dtype dtype, size_t count, uint64_t seed);
