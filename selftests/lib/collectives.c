@@ -513,12 +513,6 @@ TEST(every_collective_times_out_and_names_the_late_rank)
 		ASSERT_RANKS(one_is_late, 2, .arg = kind);
 }
 
-#define CHECK_REFUSED(call, words)       \
-	do {                             \
-		CHECK_EQ(-EINVAL, call); \
-		CHECK_SAYS(words);       \
-	} while (0)
-
 static void bad_even_calls(struct collcomm_comm *comm, int me, int32_t *a, int32_t *b)
 {
 	const enum collcomm_dtype type = COLLCOMM_INT32;

@@ -104,6 +104,12 @@ int try_transfer(struct collcomm_comm *comm, struct transfer transfer);
 /* Whether a checked collective is zero-copy. If so, it must stage at most @most_staged bytes. */
 bool transfer_goes_direct(struct collcomm_comm *comm, struct transfer transfer, size_t most_staged);
 
+#define CHECK_REFUSED(call, words)       \
+	do {                             \
+		CHECK_EQ(-EINVAL, call); \
+		CHECK_SAYS(words);       \
+	} while (0)
+
 /* Writes what a message with this seed carries. */
 void fill_seeded(void *buffer, enum collcomm_dtype dtype, size_t count, uint64_t seed);
 
