@@ -9,7 +9,7 @@ import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
-SOURCE = Path(__file__).with_name("versus_mpi.c")
+SOURCES = sorted(map(str, Path(__file__).parent.glob("*.c")))
 INCLUDE = Path(__file__).parents[2] / "lib" / "include"
 LAUNCH_TIMEOUT_S = 900
 
@@ -35,14 +35,16 @@ class Peer:
     def compile(self, build: Path) -> None:
         self.program(build).parent.mkdir(parents=True, exist_ok=True)
         ours = [f"-L{build}/lib", f"-Wl,-rpath,{build}/lib", "-lcollcomm"]
-        subprocess.run([*self.compiler, "-O2", "-g", "-Wall", f"-I{INCLUDE}", str(SOURCE), *ours,
-                        *self.libraries, "-o", str(self.program(build))], check=True)
+        subprocess.run([*self.compiler, "-O2", "-g", "-Wall", "-D_GNU_SOURCE", "-pthread",
+                        f"-I{INCLUDE}", *SOURCES, *ours, *self.libraries,
+                        "-o", str(self.program(build))], check=True)
 
-    def run(self, build: Path, nranks: int, contenders: list[str], sizes: list[int]) -> Rounds:
+    def run(self, build: Path, nranks: int, suite: str, nrounds: int, contenders: list[str],
+            sizes: list[int]) -> Rounds:
         fits = nranks <= len(os.sched_getaffinity(0))
         placement = self.bound if fits else self.crowded or []
         command = [*self.launcher, *placement, "-n", str(nranks), str(self.program(build)),
-                   ",".join(contenders), *map(str, sizes)]
+                   suite, str(nrounds), ",".join(contenders), *map(str, sizes)]
         output = subprocess.run(command, check=True, text=True, stdin=subprocess.DEVNULL,
                                 stdout=subprocess.PIPE, timeout=LAUNCH_TIMEOUT_S,
                                 env={**os.environ, **self.environment}).stdout
@@ -86,7 +88,8 @@ def find_peers(directory: Path) -> list[Peer]:
     open_mpi, mpich, intel = (directory / name for name in ("openmpi", "mpich", "intel"))
     peers = []
     if open_mpi.exists():
-        local = ["--mca", "btl", "self,sm", "-x", "UCX_TLS=self,sm"]
+        # UCX's one-sided component cannot start on these transports, and says so at every window.
+        local = ["--mca", "btl", "self,sm", "-x", "UCX_TLS=self,sm", "--mca", "osc", "^ucx"]
         ucc = ["--mca", "coll_ucc_enable", "1", "--mca", "coll_ucc_priority", "100"]
         for name, flags in (("Open MPI", local), ("Open MPI + UCC", local + ucc)):
             peers.append(_open_mpi(name, _compiler(open_mpi), _library(open_mpi, "libmpi.so"),

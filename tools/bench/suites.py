@@ -1,0 +1,165 @@
+# SPDX-License-Identifier: MIT
+"""The suites: what each runs, its targets and its tables."""
+
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from statistics import geometric_mean, median
+
+from figures import (KIB, MIB, SIZES, Contest, Series, contest_table, ratios, size_text, table,
+                     target, times)
+from peers import Peer, Rounds
+
+FRESH = ["mpi", "ordinary", "window"]
+UNTOUCHED = [name + "-untouched" for name in FRESH]
+HALVES = ["bfloat16", "float16"]
+QUANTIZED = ["per-tensor", "per-channel", "per-tensor+offset", "per-channel+offset"]
+RANKS_A_CORE = 4
+COLLECTIVES = ["reduce-scatter", "allgather", "broadcast", "reduce", "all-to-all"]
+QUEUED = {"allreduce": "AllReduce, the proxy on another CPU",
+          "put": "put, the proxy on another CPU",
+          "allreduce-shared": "AllReduce, the proxy on the caller's CPU",
+          "put-shared": "put, the proxy on the caller's CPU"}
+ALLREDUCE_ROUNDS = 21
+OTHER_ROUNDS = 15
+
+
+@dataclass
+class Bench:
+    build: Path
+    peers: list[Peer]
+    sizes: list[int]
+    nrounds: int | None
+    compiled: set[str] = field(default_factory=set)
+
+    def measure(self, peers: list[Peer], suite: str, contenders: list[str], sizes: list[int],
+                nranks: int = 2) -> dict[str, Rounds]:
+        nrounds = self.nrounds or (ALLREDUCE_ROUNDS if suite == "allreduce" else OTHER_ROUNDS)
+        results = {}
+        for peer in peers if sizes else []:
+            if peer.name not in self.compiled:
+                peer.compile(self.build)
+                self.compiled.add(peer.name)
+            print(f"{suite}, {nranks} ranks, {peer.name}: {' '.join(contenders)}", file=sys.stderr)
+            results[peer.name] = peer.run(self.build, nranks, suite, nrounds, contenders, sizes)
+        return results
+
+    def measure_alone(self, suite: str, contenders: list[str], sizes: list[int]) -> Rounds:
+        """For contenders that are all ours. An MPI only starts the ranks."""
+        return self.measure(self.peers[:1], suite, contenders, sizes).get(self.peers[0].name, {})
+
+
+@dataclass
+class Outcome:
+    targets: list[list[str]] = field(default_factory=list)
+    parts: list[str] = field(default_factory=list)
+    lines: dict[str, Series] = field(default_factory=dict)  # for the plot
+
+
+def allreduce(bench: Bench) -> Outcome:
+    results = bench.measure(bench.peers, "allreduce", FRESH + UNTOUCHED, bench.sizes)
+    pair = {name: Contest(results, name) for name in FRESH[1:] + UNTOUCHED[1:]}
+    ordinary, window = pair["ordinary"].ratio, pair["window"].ratio
+    return Outcome(
+        target("8 B to 16 KiB", ordinary, geometric_mean, 2.2, most=16 * KIB)
+        + target("ordinary buffers, 64 KiB to 64 MiB", ordinary, geometric_mean, 1.5, 64 * KIB)
+        + target("ordinary buffers, the worst size", ordinary, min, 1.0)
+        + target("symmetric windows, 64 KiB to 64 MiB", window, geometric_mean, 2.1, 64 * KIB),
+        ["Two ranks, as many times as fast as the best peer:\n", contest_table(pair)],
+        {"2 ranks, ordinary buffers": ordinary, "2 ranks, symmetric windows": window})
+
+
+def crowd(bench: Bench) -> Outcome:
+    name = f"{2 * RANKS_A_CORE} ranks on 2 cores"
+    cpus = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, cpus[:2])
+    results = bench.measure([peer for peer in bench.peers if peer.crowded], "allreduce", FRESH[:2],
+                            [size for size in bench.sizes if size <= 16 * MIB], 2 * RANKS_A_CORE)
+    os.sched_setaffinity(0, cpus)
+    if not results:
+        return Outcome()
+    contest = Contest(results, "ordinary")
+    return Outcome(
+        target(f"{name}, 8 B to 16 MiB", contest.ratio, geometric_mean, 1.5, most=16 * MIB),
+        [f"{name}:\n", contest_table({"ordinary": contest})], {name: contest.ratio})
+
+
+def types(bench: Bench) -> Outcome:
+    rounds = bench.measure_alone("allreduce", ["ordinary", *HALVES, *QUANTIZED], bench.sizes)
+    large = {size: ns for size, ns in rounds.items() if size >= 64 * KIB}
+    series = {name: ratios(rounds, name, "ordinary") for name in HALVES}
+    series |= {name: ratios(large, name, "float16") for name in QUANTIZED}
+    return Outcome(
+        [row for names, other, goal, least in ((HALVES, "float32", 1.3, 8),
+                                               (QUANTIZED, "float16", 1.0, 64 * KIB))
+         for name in names
+         for row in target(f"{name} / {other}, the worst size", series[name], max, goal, least,
+                           ceiling=True)],
+        ["Time on two ranks for the same size of result: the 16-bit types over float32,\n"
+         "and quantized calls over float16:\n",
+         table(["size", *series],
+               [[size_text(size), *(times(column, size) for column in series.values())]
+                for size in bench.sizes])])
+
+
+def ping_pong(bench: Bench) -> Outcome:
+    rivals = {"mpi": ", send", "mpi-put": ", put"}
+    names = [name + ending for ending in ("", "-untouched") for name in [*rivals, "window"]]
+    results = bench.measure(bench.peers, "ping-pong", names, bench.sizes)
+    contests = {name: Contest(results, name, rivals) for name in ("window", "window-untouched")}
+    fresh = contests["window"].ratio
+    return Outcome(
+        target("ping-pong, 8 B to 256 B", fresh, geometric_mean, 1.5, most=256)
+        + target("ping-pong, 8 B to 64 MiB", fresh, geometric_mean, 1.25),
+        ["Put-and-signal ping-pong, one way, against the best peer's send and receive,\n"
+         "or its put, flush and flag:\n", contest_table(contests)])
+
+
+def put(bench: Bench) -> Outcome:
+    names = ["memcpy", "put"]
+    rounds = bench.measure_alone("put", names, [size for size in bench.sizes if size >= MIB])
+    if not rounds:
+        return Outcome()
+    series = ratios(rounds, "memcpy", "put")
+    return Outcome(
+        target("put against memcpy, the worst size from 1 MiB", series, min, 0.9, MIB),
+        ["A put into a mapped window, as many times as fast as memcpy:\n",
+         table(["size", "memcpy GB/s", "put GB/s", "put"],
+               [[size_text(size), *(f"{size / max(median(ns[name]), 1):.2f}" for name in names),
+                 times(series, size)] for size, ns in rounds.items()])])
+
+
+def collective(name: str, bench: Bench) -> Outcome:
+    results = bench.measure(bench.peers, name, FRESH, bench.sizes)
+    contests = {contender: Contest(results, contender) for contender in FRESH[1:]}
+    ordinary = contests["ordinary"].ratio
+    return Outcome(
+        target(f"{name}, 8 B to 64 MiB", ordinary, geometric_mean, 1.5)
+        + target(f"{name}, the worst size", ordinary, min, 0.9),
+        [f"{name.capitalize()} on two ranks, by the size of the larger buffer:\n",
+         contest_table(contests)])
+
+
+def queue(bench: Bench) -> Outcome:
+    rounds = bench.measure_alone("queue", ["direct", *QUEUED], [8])
+    series = {name: ratios(rounds, name, "direct") for name in ["direct", *QUEUED]}
+    calls = {"direct": "direct AllReduce"} | {key: f"queued {text}" for key, text in QUEUED.items()}
+    return Outcome(
+        [row for name, text in (("allreduce", "an AllReduce"), ("put", "a put"))
+         for row in target(f"queueing {text} / a direct AllReduce", series[name], max, 1.0, most=8,
+                           ceiling=True)],
+        ["The caller's time for 8 bytes, with the proxy awake:\n",
+         table(["call", "ns", "over direct"],
+               [[text, f"{median(rounds[8][name]):.0f}", times(series[name], 8)]
+                for name, text in calls.items()])])
+
+
+Suites = dict[str, Callable[[Bench], Outcome]]
+
+# Each of these has a table of targets, and then its suites' own tables.
+ALLREDUCE_SUITES: Suites = {"allreduce": allreduce, "crowd": crowd, "types": types}
+OTHER_SUITES: Suites = {"ping-pong": ping_pong, "put": put,
+                        **{name: partial(collective, name) for name in COLLECTIVES}, "queue": queue}
