@@ -137,17 +137,12 @@ enum exchange_fault {
 	WRONG_RANK
 };
 
-static char *gathered;
-
-static int allgather(const void *mine, void *all, size_t size, void *arg)
+static int faulty_allgather(const void *mine, void *all, size_t size, void *arg)
 {
 	struct rank *rank = arg;
 	int round = rank->meetings / 2;
 
-	memcpy(gathered + rank->rank * size, mine, size);
-	meet_all(rank);
-	memcpy(all, gathered, rank->nranks * size);
-	meet_all(rank);
+	gather_on_board(mine, all, size, rank);
 	if (rank->rank == 1 && rank->arg == DIES_SECOND && round)
 		raise(SIGKILL);
 	return rank->rank == 1 && rank->arg == FAILS_FIRST + round ? -ENETDOWN : 0;
@@ -156,7 +151,7 @@ static int allgather(const void *mine, void *all, size_t size, void *arg)
 static void meet_by_exchange(struct rank *rank)
 {
 	rank->config.id = NULL;
-	rank->config.exchange = allgather;
+	rank->config.exchange = faulty_allgather;
 	rank->config.exchange_arg = rank;
 }
 
@@ -194,7 +189,6 @@ static void exchange_with_fault(struct rank *rank)
 
 TEST_F(ranks, the_callers_allgather_serves_and_no_failure_leaves_a_rank_in_it)
 {
-	gathered = shared_alloc(4096);
 	for (int fault = NO_FAULT; fault <= WRONG_RANK; fault++) {
 		if (fault == DIES_SECOND && variant->threads)
 			continue;
@@ -390,7 +384,7 @@ TEST(bad_fields_are_named)
 	REFUSE(rank_table, "table.json", -EOPNOTSUPP, "one host");
 	ASSERT_EQ(0, collcomm_id_create(&id, NULL));
 	two_ways.id = &id;
-	two_ways.exchange = allgather;
+	two_ways.exchange = gather_on_board;
 	refuse(two_ways, -EINVAL, "at most one");
 	ASSERT_EQ(-EINVAL, collcomm_init(NULL, NULL));
 	ASSERT_EQ(-EINVAL, collcomm_id_create(NULL, NULL));
@@ -482,7 +476,6 @@ TEST(ranks_in_separate_namespaces_meet_in_a_directory_or_are_told_to)
 {
 	if (!can_enter_namespaces())
 		SKIP(return, "this user may not make namespaces");
-	gathered = shared_alloc(4096);
 	ASSERT_RANKS(in_own_namespaces, 3, .no_init = true);
 	for (int long_path = 0; long_path < 2; long_path++) {
 		use_socket_directory(long_path);

@@ -4,7 +4,6 @@
 #include <linux/collcomm.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "support/harness.h"
@@ -132,12 +131,6 @@ TEST(ranks_made_together_use_the_module_or_fall_back_together)
 	CHECK_SAYS(reasons[OTHER_ABI]);
 }
 
-static void limit_pinning(size_t bytes)
-{
-	CHECK_OK(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ bytes, bytes }));
-	drop_capabilities();
-}
-
 static void one_rank_has_a_limit(struct rank *rank)
 {
 	if (rank->rank == 1)
@@ -205,26 +198,13 @@ TEST(a_file_or_read_only_memory_is_staged_for_that_window_or_call_alone)
 	ASSERT_RANKS(one_rank_has_unpinnable_memory, .nranks = 2);
 }
 
-static char *gathered;
-
-static int allgather(const void *mine, void *all, size_t size, void *arg)
-{
-	struct rank *rank = arg;
-
-	memcpy(gathered + rank->rank * size, mine, size);
-	meet_all(rank);
-	memcpy(all, gathered, rank->nranks * size);
-	meet_all(rank);
-	return 0;
-}
-
 static void enter_container(struct rank *rank)
 {
 	enter_namespaces(CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWNS | CLONE_NEWPID);
 	if (getenv("COLLCOMM_SOCKET_DIR"))
 		return;
 	rank->config.id = NULL;
-	rank->config.exchange = allgather;
+	rank->config.exchange = gather_on_board;
 	rank->config.exchange_arg = rank;
 }
 
@@ -257,7 +237,6 @@ TEST(ranks_in_separate_namespaces_need_only_the_device_and_a_way_to_meet)
 	char directory[] = "/tmp/collcomm-XXXXXX";
 
 	SKIP_WITHOUT_ROOT();
-	gathered = shared_alloc(4096);
 	set_variable("COLLCOMM_WRAP_AFTER", 5);
 	for (int limited = 0; limited < 2; limited++)
 		ASSERT_RANKS(in_containers, 3, .arg = limited, .no_init = true);
@@ -286,7 +265,6 @@ static void container_has_no_device(struct rank *rank)
 TEST(with_no_other_transport_losing_the_device_is_an_error_on_all)
 {
 	SKIP_WITHOUT_ROOT();
-	gathered = shared_alloc(4096);
 	for (int loss = 0; loss < LOSSES; loss++)
 		ASSERT_RANKS(container_has_no_device, 3, .arg = loss, .no_init = true);
 }

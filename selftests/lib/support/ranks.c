@@ -82,6 +82,18 @@ void await_flag(struct rank *rank, int flag)
 	await_count(&rank->shared->flags[flag], 1);
 }
 
+int gather_on_board(const void *mine, void *all, size_t size, void *arg)
+{
+	struct rank *rank = arg;
+
+	CHECK(rank->nranks * size <= sizeof(rank->shared->gathered));
+	memcpy(rank->shared->gathered + rank->rank * size, mine, size);
+	meet_all(rank);
+	memcpy(all, rank->shared->gathered, rank->nranks * size);
+	meet_all(rank);
+	return 0;
+}
+
 void kill_self_after(struct rank *rank, uint64_t ns)
 {
 	struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL };

@@ -32,6 +32,7 @@ struct noticeboard {
 	uint64_t time;
 	pid_t pids[CC_MAX_RANKS];
 	uint64_t values[CC_MAX_RANKS];
+	char gathered[4096];
 };
 
 struct rank {
@@ -67,6 +68,8 @@ void *shared_alloc(size_t size);
 void meet_all(struct rank *rank);
 void raise_flag(struct rank *rank, int flag);
 void await_flag(struct rank *rank, int flag);
+/* Nor does this collcomm_exchange_fn, whose argument is the rank. It meets twice. */
+int gather_on_board(const void *mine, void *all, size_t size, void *arg);
 
 /* With SIGKILL, wherever it then is. Posts the time. */
 void kill_self_after(struct rank *rank, uint64_t ns);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -90,6 +91,12 @@ void drop_capabilities(void)
 	CHECK_OK(syscall(SYS_capset, &header, none));
 }
 
+void limit_pinning(size_t bytes)
+{
+	CHECK_OK(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ bytes, bytes }));
+	drop_capabilities();
+}
+
 void filter_system_calls(const int *numbers, size_t count, bool listed, unsigned int action)
 {
 	struct sock_filter code[MAX_FILTERED + 3] = {
@@ -107,6 +114,11 @@ void filter_system_calls(const int *numbers, size_t count, bool listed, unsigned
 		(struct sock_filter)BPF_STMT(BPF_RET, listed ? action : SECCOMP_RET_ALLOW);
 	CHECK_OK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
 	CHECK_OK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program));
+}
+
+void forbid_system_call(int number)
+{
+	filter_system_calls(&number, 1, true, SECCOMP_RET_ERRNO | EPERM);
 }
 
 bool keep_cpus(int first, int count)
