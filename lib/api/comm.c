@@ -115,7 +115,7 @@ int collcomm_init(struct collcomm_comm **comm, const struct collcomm_config *con
 		return cc_report(__func__, cc_error(-EINVAL, "comm is NULL"));
 	*comm = NULL;
 	earlier = cc_save_error();
-	err = init(&made, config);
+	err = cc_check_may_block() ?: init(&made, config);
 	if (err) {
 		cc_comm_free(made);
 		return cc_report(__func__, err);
@@ -162,7 +162,7 @@ int collcomm_init_all(struct collcomm_comm **comms, int nranks,
 		return cc_report(__func__, err);
 	for (int rank = 0; rank < nranks; rank++)
 		comms[rank] = NULL;
-	err = init_all(comms, nranks, config);
+	err = cc_check_may_block() ?: init_all(comms, nranks, config);
 	if (!err)
 		cc_restore_error(&earlier);
 	for (int rank = 0; err && rank < nranks; rank++) {

@@ -40,8 +40,8 @@ static inline int cc_check_working(struct collcomm_comm *comm)
 }
 
 /*
- * Meets the other ranks. A rank that has failed passes @err, to tell them. After a failure *@made is
- * NULL, or still to be freed.
+ * Meets the other ranks. A rank that has failed passes @err, to tell them. After a failure *@made
+ * is NULL, or still to be freed.
  */
 int cc_comm_join(struct collcomm_comm **made, struct cc_config *config, int err);
 void cc_comm_free(struct collcomm_comm *comm);

@@ -20,7 +20,8 @@ static __always_inline int aim(struct cc_put *put, struct collcomm_comm *comm,
 {
 	int err = cc_check_entry(comm) ?: cc_check_stream(stream);
 
-	*put = (struct cc_put){ .peer = peer, .context = ctx, .signal = signal, .offloads = stream };
+	*put = (struct cc_put){ .peer = peer, .context = ctx, .signal = signal };
+	put->offloads = stream;
 	if (unlikely(!err && flags))
 		return cc_error(-EINVAL, "flags is %#x; it must be 0", flags);
 	return err ?: check_target(comm, peer, signal, ctx);

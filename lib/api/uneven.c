@@ -45,8 +45,8 @@ static struct cc_span find_block(const struct cc_call *call, const struct layout
 {
 	const struct layout *layout = &layouts[side];
 
-	return (struct cc_span){ (char *)((uintptr_t)call->buffer[side] +
-					  (layout->blocks[block].offset << call->shift[side])),
+	return (struct cc_span){ cc_displace(call->buffer[side],
+					     layout->blocks[block].offset << call->shift[side]),
 				 layout->blocks[block].count << call->shift[side] };
 }
 
@@ -114,13 +114,13 @@ static int collect(const char *function, struct collcomm_comm *comm, struct coll
 					cc_what(given->collective, given->dtype, given->op),
 				.buffer = { (char *)given->send, given->recv },
 				.uneven = &given->uneven };
+	struct cc_shape shape = { .pattern = given->pattern };
 	int err = cc_check_entry(comm);
 
 	if (err)
 		return cc_reject(function, err);
 	if (cc_check_stream(stream) || cc_check_elements(0, given->dtype) ||
-	    cc_set_arithmetic(&call, (struct cc_shape){ .pattern = given->pattern },
-			      comm->engine.kernels, given->dtype, given->op) ||
+	    cc_set_arithmetic(&call, shape, comm->engine.kernels, given->dtype, given->op) ||
 	    check_blocks(&given->uneven, &call, &comm->engine.transport))
 		return cc_refuse(function, -EINVAL, comm, call.signature);
 	return cc_dispatch(function, comm, &call, stream);

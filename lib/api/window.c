@@ -54,7 +54,7 @@ static int run_registration(struct cc_engine *engine, void *arguments)
 
 	container_of(engine, struct collcomm_comm, engine)->registrations_recorded--;
 	if (!err)
-		*registration->handle = (struct collcomm_window *)window->name;
+		*registration->handle = (struct collcomm_window *)cc_displace(NULL, window->name);
 	return err;
 }
 

@@ -29,6 +29,7 @@
 #elif defined(__aarch64__)
 /* Orders all earlier accesses before all later ones. */
 #define smp_mb() __asm__ volatile("dmb ish" : : : "memory")
+/* An atomic operation is only an acquire and a release. */
 #define smp_mb__after_atomic() smp_mb()
 /* "yield" takes no time on most cores; "isb" pauses about as long as x86 does. */
 #define cpu_relax() __asm__ volatile("isb" : : : "memory")

@@ -24,8 +24,8 @@ static int create(pthread_t *thread, const pthread_attr_t *attributes, void *(*f
 	return err;
 }
 
-int cc_thread_start(pthread_t *thread, const char *name, const struct cc_cpus *cpus,
-		    void *(*function)(void *), void *arg)
+int cc_thread_start(pthread_t *thread, const struct cc_cpus *cpus, void *(*function)(void *),
+		    void *arg)
 {
 	pthread_attr_t attributes;
 	int err = 0;
@@ -36,10 +36,8 @@ int cc_thread_start(pthread_t *thread, const char *name, const struct cc_cpus *c
 						  (const cpu_set_t *)cpus);
 	err = err ?: create(thread, &attributes, function, arg);
 	pthread_attr_destroy(&attributes);
-	if (!err) {
-		pthread_setname_np(*thread, name);
+	if (!err)
 		return 0;
-	}
 	if (err == EINVAL)
 		return cc_error(-ENODEV,
 				"this process may use none of the CPUs in COLLCOMM_THREAD_CPUS");

@@ -8,8 +8,8 @@
 #include "base/host.h"
 
 /* It blocks all signals. With no @cpus it may run where its creator may. */
-int cc_thread_start(pthread_t *thread, const char *name, const struct cc_cpus *cpus,
-		    void *(*function)(void *), void *arg);
+int cc_thread_start(pthread_t *thread, const struct cc_cpus *cpus, void *(*function)(void *),
+		    void *arg);
 
 /* Reads a list such as "0,4-7". Returns false if it is none. */
 bool cc_cpus_parse(struct cc_cpus *cpus, const char *list);

@@ -15,7 +15,7 @@
 #ifndef ARRAY_SIZE
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #endif
-#define container_of(ptr, type, member) ((type *)((char *)(ptr)-offsetof(type, member)))
+#define container_of(ptr, type, member) ((type *)cc_displace((ptr), -offsetof(type, member)))
 #define likely(x) __builtin_expect(!!(x), 1)
 #define unlikely(x) __builtin_expect(!!(x), 0)
 
@@ -27,6 +27,12 @@
 #ifndef __printf
 #define __printf(format_arg, first_arg) __attribute__((format(printf, format_arg, first_arg)))
 #endif
+
+/* An address that may go unused: so @base may be NULL, and the sum outside any object. */
+static __always_inline char *cc_displace(const void *base, size_t bytes)
+{
+	return (char *)((uintptr_t)base + bytes); /* NOLINT(performance-no-int-to-ptr) */
+}
 
 static inline size_t min_size(size_t a, size_t b)
 {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The fused one-shot plan, by hand. Its Memcpy and Notify Record are the posting of the headers, and
- * its Notify Wait is their check. It is inlined, so that each collective gets its own short form.
+ * The fused one-shot plan, by hand. Its Memcpy and Notify Record are the posting of the headers,
+ * and its Notify Wait is their check. It is inlined, so that each collective gets a short form.
  */
 #ifndef CC_EXEC_FUSED_H
 #define CC_EXEC_FUSED_H
@@ -25,9 +25,8 @@ static __always_inline struct cc_block cc_fused_block(struct cc_fused fused, enu
 
 	if (fused.listed)
 		return fused.engine->blocks[side][block];
-	/* An empty buffer may be NULL. */
-	return (struct cc_block){ (char *)((uintptr_t)call->buffer[side] +
-					   (block * call->count << call->shift[side])),
+	return (struct cc_block){ cc_displace(call->buffer[side],
+					      block * call->count << call->shift[side]),
 				  call->count };
 }
 

@@ -73,7 +73,7 @@ static void doze(struct cc_lander *lander)
 	bool idle = true;
 
 	WRITE_ONCE(*sleeping, true);
-	/* Orders the flag before the second look. Pairs with the barrier before cc_lander_wake(). */
+	/* Orders the flag before the look. Pairs with the barrier before cc_lander_wake(). */
 	smp_mb();
 	for (unsigned int peer = 0; idle && peer < lander->engine->transport.nranks; peer++)
 		idle = !has_parcel(lander, peer);
@@ -87,6 +87,7 @@ static void *serve(void *arg)
 	struct cc_lander *lander = arg;
 	uint64_t awake_until = 0;
 
+	pthread_setname_np(pthread_self(), "collcomm-lander");
 	while (!READ_ONCE(lander->stopping)) {
 		if (land_all(lander))
 			awake_until = lander->engine->patience == CC_SLEEP ? 0 : cc_now() + LINGER;
@@ -118,8 +119,7 @@ int cc_lander_start(struct cc_engine *engine)
 		return cc_error(-ENOMEM, "no memory for a thread");
 	lander->engine = engine;
 	pthread_mutex_init(&lander->lock, NULL);
-	err = cc_thread_start(&lander->thread, "collcomm-lander", &engine->thread_cpus, serve,
-			      lander);
+	err = cc_thread_start(&lander->thread, &engine->thread_cpus, serve, lander);
 	if (err)
 		free(lander);
 	else

@@ -32,7 +32,7 @@ static struct cc_pipe_end pipe_of(const struct cc_engine *engine, const struct c
 				   cc_pipe_between(engine, CC_MESSAGES, me, message->peer);
 }
 
-/* With a @window it is an offer; otherwise the piece at @done. Returns the bytes that it carries. */
+/* With a @window it is an offer; otherwise the piece at @done. Returns the bytes in it. */
 static size_t post(struct cc_engine *engine, const struct cc_message *message,
 		   const struct cc_window *window, size_t done)
 {

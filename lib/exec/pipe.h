@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A pipe carries parcels from one rank to another, through a few slots that are used in turn. Parcels
- * are numbered from 1. selftests/models/pipe.pml models this.
+ * A pipe carries parcels from one rank to another, through a few slots that are used in turn.
+ * Parcels are numbered from 1. selftests/models/pipe.pml models this.
  */
 #ifndef CC_EXEC_PIPE_H
 #define CC_EXEC_PIPE_H

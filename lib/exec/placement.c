@@ -165,7 +165,7 @@ static char *find_buffer(struct cc_run *run, unsigned int rank, enum cc_side sid
 		start = transport->ops->borrow(transport, rank, loan, any_new);
 		*pinned = (struct cc_pinned){ loan->handle, .span = { start, loan->size } };
 		/* The buffer may begin before the loan. */
-		return start ? (char *)((uintptr_t)start + location->offset - loan->start) : NULL;
+		return start ? cc_displace(start, location->offset - loan->start) : NULL;
 	}
 	if (!run->windows[side])
 		return NULL;
@@ -203,7 +203,7 @@ static bool find_blocks(struct cc_run *run, size_t head, bool *any_new)
 				continue;
 			buffer = find_buffer(run, rank, side, &its.side[side], any_new);
 			engine->peers[rank].block[side] =
-				(char *)((uintptr_t)buffer + (first << run->call->shift[side]));
+				cc_displace(buffer, first << run->call->shift[side]);
 			all_found &= !!buffer;
 		}
 	}

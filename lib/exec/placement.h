@@ -8,7 +8,7 @@
 enum cc_verdict {
 	CC_STAGE,
 	CC_DIRECT,
-	CC_CONFIRM, /* each rank has looked for loans or windows, and must say whether it found them */
+	CC_CONFIRM, /* each rank has looked for loans or windows, and must say if it found them */
 };
 
 /* Fills in the run's own placement. */

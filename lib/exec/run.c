@@ -58,10 +58,9 @@ static void list_blocks(struct cc_run *run)
 			size_t offset = cc_block_offset(call, side, block, end);
 			struct extent part = cut(run, count);
 
-			/* A buffer that is empty or unused may be NULL. */
 			engine->blocks[side][block] = (struct cc_block){
-				(char *)((uintptr_t)call->buffer[side] +
-					 ((offset + part.first) << call->shift[side])),
+				cc_displace(call->buffer[side], (offset + part.first)
+									<< call->shift[side]),
 				part.count
 			};
 			end = offset + count;
@@ -258,7 +257,7 @@ static int step_plane(struct cc_run *run, unsigned int plane)
 	return err;
 }
 
-/* It grows with every doorbell that the run consumes, and with nothing before all headers are in. */
+/* It grows with each doorbell that the run consumes, but is 0 until all headers are in. */
 static size_t measure_progress(const struct cc_run *run)
 {
 	size_t progress = run->headers_checked == run->engine->transport.nranks;

@@ -7,7 +7,7 @@
 #include "exec/call.h"
 #include "exec/wait.h"
 
-/* Loans leave out partial pages. A call then runs on the middle of each block, and then its ends. */
+/* Loans leave out partial pages. A call then runs on each block's middle, and then its ends. */
 enum cc_part {
 	CC_MIDDLE,
 	CC_HEAD,

@@ -52,7 +52,7 @@ struct cc_operation {
 	/* The rest is its scheduler's. */
 	TAILQ_ENTRY(cc_operation) live;
 	TAILQ_ENTRY(cc_operation) link; /* among the active, or the first that each stream holds */
-	struct cc_operation **lane; /* where the last of those that keep an order with it is noted */
+	struct cc_operation **lane; /* notes the last of those that keep an order with it */
 	struct cc_operation *next_in_lane;
 	struct cc_operation *next_held;
 	struct cc_operation *last_held;

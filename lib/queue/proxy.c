@@ -77,6 +77,7 @@ static void *serve(void *arg)
 	struct cc_proxy *proxy = arg;
 	struct cc_queue *queue = proxy->scheduler.queue;
 
+	pthread_setname_np(pthread_self(), "collcomm-proxy");
 	for (;;) {
 		struct cc_obstacles kick = {};
 		bool stopping;
@@ -91,11 +92,11 @@ static void *serve(void *arg)
 		if (!cc_scheduler_is_idle(&proxy->scheduler)) {
 			if (!cc_scheduler_pass(&proxy->scheduler))
 				await_progress(proxy, &kick);
-		} else if (stopping) {
-			return NULL;
-		} else {
-			rest(queue, &kick, proxy->patience);
+			continue;
 		}
+		if (stopping)
+			return NULL;
+		rest(queue, &kick, proxy->patience);
 	}
 }
 
@@ -115,7 +116,7 @@ int cc_proxy_start(struct cc_queue *queue)
 	proxy->patience = engine->patience;
 	if (engine->patience != CC_SLEEP)
 		proxy->patience = cc_cpus_count(&engine->thread_cpus) ? CC_SPIN : CC_YIELD;
-	err = cc_thread_start(&proxy->thread, "collcomm-proxy", &engine->thread_cpus, serve, proxy);
+	err = cc_thread_start(&proxy->thread, &engine->thread_cpus, serve, proxy);
 	if (err)
 		free(proxy);
 	else

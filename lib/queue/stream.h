@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A stream holds no operations, only their order. Each takes a ticket, which says how many must have
- * completed before it starts; those of one group share theirs.
+ * A stream holds no operations, only their order. Each takes a ticket, which says how many must
+ * have completed before it starts; those of one group share theirs.
  */
 #ifndef CC_QUEUE_STREAM_H
 #define CC_QUEUE_STREAM_H

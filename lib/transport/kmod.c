@@ -14,11 +14,6 @@ _Static_assert(CC_MAX_RANKS <= COLLCOMM_LIMIT_MEMBERS, "each rank needs a seat")
 
 static const struct cc_transport_ops kmod_ops;
 
-static bool has_shm(const struct cc_transport *transport)
-{
-	return transport->private_data;
-}
-
 static bool sleeps_in_module(const struct cc_transport *transport, unsigned int rank)
 {
 	return READ_ONCE(cc_member(transport, rank)->sleeps_in_module);
@@ -51,7 +46,7 @@ int cc_kmod_open(struct cc_transport *transport, size_t cache_bytes)
 	if (!kmod)
 		return cc_error(-ENOMEM, "no memory for a communicator");
 	transport->kmod = kmod;
-	kmod->memory_bytes = BELLS_BYTES + (has_shm(transport) ?
+	kmod->memory_bytes = BELLS_BYTES + (cc_has_shm(transport) ?
 						    signals_bytes(transport) :
 						    cc_shared_bytes(transport->nranks));
 	err = cc_kmod_open_device(&kmod->device, &kmod->offer);
@@ -76,7 +71,7 @@ static int map_domain(struct cc_transport *transport)
 		kmod->memory = cc_kmod_map(kmod, COLLCOMM_MAP_MEMORY, kmod->memory_bytes, true);
 	if (!kmod->memory)
 		return cc_system_error("map " CC_KMOD_DEVICE);
-	if (!has_shm(transport)) {
+	if (!cc_has_shm(transport)) {
 		transport->process = cc_process_token;
 		cc_lay_out(transport, kmod->memory + BELLS_BYTES);
 	}
@@ -95,7 +90,7 @@ int cc_kmod_create(struct cc_transport *transport, struct cc_kmod_key *key)
 		return cc_system_error("create a domain in " CC_KMOD_DEVICE);
 	*key = (struct cc_kmod_key){ { args.out_key[0], args.out_key[1] } };
 	err = map_domain(transport);
-	if (!err && has_shm(transport))
+	if (!err && cc_has_shm(transport))
 		cc_start_signals(transport, signals_of(transport->kmod));
 	return err;
 }
@@ -116,7 +111,7 @@ int cc_kmod_join(struct cc_transport *transport, const struct cc_kmod_key *key)
 
 void cc_kmod_activate(struct cc_transport *transport)
 {
-	if (has_shm(transport))
+	if (cc_has_shm(transport))
 		transport->signals = signals_of(transport->kmod);
 	transport->has_engine = transport->kmod->offer.out_channels;
 	WRITE_ONCE(cc_member(transport, transport->rank)->sleeps_in_module, true);
@@ -143,7 +138,7 @@ static void free_kmod(struct cc_transport *transport, bool inherited)
 	free(kmod->cache);
 	free(kmod);
 	transport->kmod = NULL;
-	transport->ops = has_shm(transport) ? &cc_shm_ops : NULL;
+	transport->ops = cc_has_shm(transport) ? &cc_shm_ops : NULL;
 }
 
 void cc_kmod_close(struct cc_transport *transport)
@@ -235,7 +230,7 @@ static void kmod_leave(struct cc_transport *transport)
 	if (!inherited)
 		cc_leave_board(transport);
 	free_kmod(transport, inherited);
-	if (has_shm(transport))
+	if (cc_has_shm(transport))
 		cc_shm_release(transport);
 }
 

@@ -22,7 +22,7 @@ static int pin(struct cc_transport *transport, struct cc_window *window)
 
 void cc_kmod_window_hold(struct cc_transport *transport, struct cc_window *window, bool for_others)
 {
-	cc_shm_window_hold(transport, window, for_others && transport->private_data);
+	cc_shm_window_hold(transport, window, for_others && cc_has_shm(transport));
 	if (!for_others || window->own.publishes || !window->own.size) {
 		if (transport->has_engine && window->own.size >= CC_ENGINE_BYTES)
 			pin(transport, window);

@@ -23,6 +23,12 @@ struct cc_segment {
 
 extern const struct cc_transport_ops cc_shm_ops;
 
+/* Otherwise its memory is the module's. */
+static inline bool cc_has_shm(const struct cc_transport *transport)
+{
+	return transport->private_data;
+}
+
 /* These three give a transport its memory. They expect its rank and nranks to be set. */
 int cc_shm_create(struct cc_transport *transport, uint32_t origin, bool other_processes);
 int cc_shm_receive(struct cc_transport *transport, uint64_t key, int socket);

@@ -130,7 +130,7 @@ struct cc_pinned {
 
 /* An engine does those of one peer and context in order, and after one has failed, none. */
 struct cc_copy {
-	const struct cc_pinned *source; /* these two are read at the start, and not if it is empty */
+	const struct cc_pinned *source; /* these two are read only at the start, if it has bytes */
 	const struct cc_pinned *destination;
 	const char *from;
 	char *to;
