@@ -3,13 +3,17 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "api/comm.h"
 #include "api/config.h"
+#include "base/remote.h"
 #include "base/settings.h"
 #include "command.h"
 #include "share.h"
 #include "transport/kmod.h"
+#include "transport/uring.h"
 
 #define HUGE_PAGES_FILE "/sys/kernel/mm/transparent_hugepage/shmem_enabled"
 #define LABEL "  %-22s "
@@ -153,6 +157,41 @@ static void print_pinning(const struct cc_job *job, const struct collcomm_query 
 		       budget < job->pin_cache_bytes ? advice : "raise COLLCOMM_PIN_CACHE_MB");
 }
 
+static void print_uring(void)
+{
+	struct cc_uring *uring = cc_uring_open(1);
+
+	printf(LABEL "%s\n", "io_uring",
+	       uring ? "on: for the copies of kmod's DMA channels" :
+		       "off, so ioctls serve: it needs a build with liburing 2.2, and Linux 5.19 with no seccomp filter or kernel.io_uring_disabled against it");
+	cc_uring_close(uring, false);
+}
+
+/* Yama lets a process write only to its descendants, so a child fares with us as a peer would. */
+static bool peers_can_write(void)
+{
+	struct cc_remote_process self = cc_remote_self();
+	pid_t child;
+	int status;
+
+	fflush(stdout);
+	child = fork();
+	if (!child)
+		_exit(!cc_remote_is_writable(&self));
+	return child > 0 && waitpid(child, &status, 0) == child && !status;
+}
+
+static void print_cross_memory(const struct cc_config *config)
+{
+	printf(LABEL, "process_vm_writev");
+	if (!config->cross_memory)
+		puts("off: COLLCOMM_CROSS_MEMORY is 0; unset it");
+	else if (peers_can_write())
+		puts("on: for puts into windows that peers cannot map");
+	else
+		puts("off: seccomp or kernel.yama.ptrace_scope forbids it, so a thread of the target lands puts; allocate windows with collcomm_mem_alloc()");
+}
+
 static void print_fast_paths(const struct cc_config *config, const struct collcomm_query *offer)
 {
 	puts("\nFast paths");
@@ -167,6 +206,8 @@ static void print_fast_paths(const struct cc_config *config, const struct collco
 	       "zero-copy");
 	print_pinning(&config->job, offer);
 	print_huge_pages();
+	print_uring();
+	print_cross_memory(config);
 	printf(LABEL "%s\n", "binding by topology",
 	       sharing_knows_topology ?
 		       "on: collcomm run uses hwloc" :

@@ -15,7 +15,7 @@ static const struct {
 	const char *summary;
 } commands[] = {
 	{ "run", run_command, "start the ranks of a program on this host" },
-	{ "perf", perf_command, "time AllReduce and check its results" },
+	{ "perf", perf_command, "time a collective or a put, and check its results" },
 	{ "info", info_command, "show the fast paths and limits in force here" },
 };
 

@@ -3,11 +3,10 @@
 #include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/clock.h"
 #include "command.h"
-#include "perf.h"
+#include "perf_call.h"
 
 struct rank {
 	const struct perf_options *options;
@@ -16,7 +15,7 @@ struct rank {
 	pthread_t thread;
 	char *memory; /* the input, and then the output */
 	size_t buffer_bytes;
-	struct collcomm_window *window;
+	struct perf_call call;
 	double *samples;
 	int status;
 };
@@ -39,12 +38,29 @@ static void barrier(struct rank *rank)
 	combine(rank, NULL, 0, COLLCOMM_SUM);
 }
 
-static void call(struct rank *rank, const struct perf_row *row, const void *send, void *recv)
+static void call(struct rank *rank)
 {
-	require(collcomm_allreduce(send, recv, row->count, row->dtype, row->op, rank->comm, NULL));
+	require(rank->call.kind->run(&rank->call));
 }
 
-static double time_loop(struct rank *rank, const struct perf_row *row, const void *send, void *recv)
+static void complete(struct rank *rank)
+{
+	if (rank->call.stream)
+		require(collcomm_stream_synchronize(rank->call.stream));
+}
+
+/* Microseconds for each of @calls calls, or for each of their puts. */
+static double time_since(const struct rank *rank, uint64_t start, size_t calls)
+{
+	double time = (double)(cc_now() - start) / CC_USEC / calls;
+	const struct perf_kind *kind = rank->call.kind;
+
+	if (!(kind->traits & PERF_PUTS))
+		return time;
+	return time / (kind->burst ?: (unsigned int)rank->call.nranks);
+}
+
+static double time_loop(struct rank *rank)
 {
 	static const enum collcomm_op across_ranks[] = { COLLCOMM_SUM, COLLCOMM_AVG, COLLCOMM_MIN,
 							 COLLCOMM_MAX };
@@ -55,11 +71,14 @@ static double time_loop(struct rank *rank, const struct perf_row *row, const voi
 	barrier(rank);
 	start = cc_now();
 	for (size_t i = 0; i < options->iterations; i++) {
-		call(rank, row, send, recv);
-		if (options->blocking)
+		call(rank);
+		if (options->blocking) {
+			complete(rank);
 			barrier(rank);
+		}
 	}
-	time = (double)(cc_now() - start) / CC_USEC / options->iterations;
+	complete(rank);
+	time = time_since(rank, start, options->iterations);
 	if (options->average == PERF_RANK_0 && collcomm_rank(rank->comm))
 		time = 0;
 	combine(rank, &time, 1, across_ranks[options->average]);
@@ -73,8 +92,7 @@ static int compare_doubles(const void *a, const void *b)
 }
 
 /* Apart from the loop above, which reading the clock at every call would slow. */
-static void time_calls(struct rank *rank, const struct perf_row *row, const void *send, void *recv,
-		       struct perf_timing *timing)
+static void time_calls(struct rank *rank, struct perf_timing *timing)
 {
 	struct collcomm_stats stats = { .size = sizeof(stats) };
 	size_t n = rank->options->iterations;
@@ -86,12 +104,14 @@ static void time_calls(struct rank *rank, const struct perf_row *row, const void
 		if (!i || rank->options->blocking)
 			barrier(rank);
 		start = cc_now();
-		call(rank, row, send, recv);
-		samples[i] = (double)(cc_now() - start) / CC_USEC;
+		call(rank);
+		complete(rank);
+		samples[i] = time_since(rank, start, 1);
 	}
 	require(collcomm_get_stats(rank->comm, &stats));
-	timing->algorithm = stats.algorithm;
-	timing->path = stats.path;
+	/* These describe the last collective. */
+	timing->algorithm = rank->call.kind->traits & PERF_RING ? "" : stats.algorithm;
+	timing->path = rank->call.kind->traits & PERF_RING ? "" : stats.path;
 
 	combine(rank, samples, n, COLLCOMM_MAX);
 	qsort(samples, n, sizeof(*samples), compare_doubles);
@@ -106,40 +126,61 @@ static void time_calls(struct rank *rank, const struct perf_row *row, const void
 	timing->variation = mean > 0 ? 100 * sqrt(variance) / mean : 0;
 }
 
-static void measure(struct rank *rank, struct perf_row *row, bool in_place)
+/* The ranks share a clock, by which none may leave before the last has come. */
+static uint64_t check_meeting(struct rank *rank)
 {
-	unsigned int me = collcomm_rank(rank->comm), nranks = collcomm_size(rank->comm);
-	unsigned int shift = cc_dtype_shift(row->dtype);
-	char *send = rank->memory + (rank->options->unalign << shift);
-	char *recv = in_place ? send : send + rank->buffer_bytes;
-	struct perf_timing *timing = &row->timings[in_place];
+	double came = cc_now(), left;
+
+	call(rank);
+	complete(rank);
+	left = cc_now();
+	combine(rank, &came, 1, COLLCOMM_MAX);
+	return left < came || rank->call.misplaced;
+}
+
+static uint64_t check(struct rank *rank, size_t seed)
+{
+	if (rank->call.kind->traits & PERF_NO_DATA)
+		return check_meeting(rank);
+	perf_prepare(&rank->call, seed);
+	/* A put does not wait for its target to be ready. */
+	if (rank->call.kind->traits & PERF_PUTS)
+		barrier(rank);
+	call(rank);
+	complete(rank);
+	return perf_verify(&rank->call, seed);
+}
+
+static void measure(struct rank *rank, bool in_place)
+{
+	char *first =
+		rank->memory + (rank->options->unalign << cc_dtype_shift(rank->call.row.dtype));
+	struct perf_timing *timing = &rank->call.row.timings[in_place];
 	double wrong = 0;
 
-	perf_fill(send, row, me, nranks, 0);
+	perf_place(&rank->call, first, first + rank->buffer_bytes, in_place);
+	perf_prepare(&rank->call, 0);
 	for (size_t i = 0; i < rank->options->warmups; i++)
-		call(rank, row, send, recv);
-	timing->time = time_loop(rank, row, send, recv);
-	time_calls(rank, row, send, recv, timing);
-	for (size_t seed = 1; seed <= rank->options->checks; seed++) {
-		memset(recv, 0xa5, row->count << shift);
-		perf_fill(send, row, me, nranks, seed);
-		call(rank, row, send, recv);
-		wrong += perf_count_wrong(recv, row, nranks, seed);
-	}
+		call(rank);
+	complete(rank);
+	timing->time = time_loop(rank);
+	time_calls(rank, timing);
+	for (size_t seed = 1; seed <= rank->options->checks; seed++)
+		wrong += check(rank, seed);
 	combine(rank, &wrong, 1, COLLCOMM_SUM);
 	timing->wrong = wrong;
 }
 
-static void sweep_sizes(struct rank *rank, struct perf_report *report, struct perf_row row)
+static void sweep_sizes(struct rank *rank, struct perf_report *report)
 {
 	const struct perf_options *options = rank->options;
 
 	for (size_t bytes = options->min_bytes; bytes <= options->max_bytes;) {
-		row.count = bytes >> cc_dtype_shift(row.dtype);
-		measure(rank, &row, false);
-		measure(rank, &row, true);
-		if (!collcomm_rank(rank->comm))
-			perf_report_row(report, &row);
+		perf_divide(&rank->call, bytes);
+		for (int in_place = 0; in_place < perf_placements(options->kind); in_place++)
+			measure(rank, in_place);
+		if (!rank->call.rank)
+			perf_report_row(report, &rank->call.row);
 		if (options->step_factor > 1)
 			bytes = max_size(bytes * options->step_factor, 1);
 		else
@@ -147,15 +188,27 @@ static void sweep_sizes(struct rank *rank, struct perf_report *report, struct pe
 	}
 }
 
-static void sweep(struct rank *rank, struct perf_report *report)
+static void sweep_roots(struct rank *rank, struct perf_report *report, int dtype, int op)
 {
 	const struct perf_options *options = rank->options;
+	int first = -1, last = -1;
 
+	if (options->kind->traits & PERF_ROOTED) {
+		first = options->root == PERF_ALL_RANKS ? 0 : options->root;
+		last = options->root == PERF_ALL_RANKS ? rank->call.nranks - 1 : options->root;
+	}
+	for (int root = first; root <= last; root++) {
+		rank->call.row = (struct perf_row){ .dtype = dtype, .op = op, .root = root };
+		sweep_sizes(rank, report);
+	}
+}
+
+static void sweep(struct rank *rank, struct perf_report *report)
+{
 	for (int dtype = 0; dtype < CC_DTYPES; dtype++)
 		for (int op = 0; op < CC_OPS; op++)
-			if (perf_wants(options, dtype, op))
-				sweep_sizes(rank, report,
-					    (struct perf_row){ .dtype = dtype, .op = op });
+			if (perf_wants(rank->options, dtype, op))
+				sweep_roots(rank, report, dtype, op);
 }
 
 static void allocate(struct rank *rank)
@@ -175,9 +228,26 @@ static void allocate(struct rank *rank)
 		complain("no memory for two buffers of %zu bytes; lower -e", options->max_bytes);
 		exit(1);
 	}
+	rank->call.memory = rank->memory;
 	if (options->registration)
-		require(collcomm_window_register(rank->comm, rank->memory, bytes, &rank->window,
-						 COLLCOMM_WINDOW_SYMMETRIC));
+		require(collcomm_window_register(rank->comm, rank->memory, bytes,
+						 &rank->call.window, COLLCOMM_WINDOW_SYMMETRIC));
+}
+
+static void join(struct rank *rank)
+{
+	const struct perf_options *options = rank->options;
+	struct perf_call *call = &rank->call;
+
+	require(collcomm_init(&rank->comm, &rank->config));
+	call->kind = options->kind;
+	call->comm = rank->comm;
+	call->rank = collcomm_rank(rank->comm);
+	call->nranks = collcomm_size(rank->comm);
+	if ((options->kind->traits & PERF_ROOTED) && options->root >= call->nranks)
+		usage_error("-r is %d, but the last rank is %d", options->root, call->nranks - 1);
+	if (options->stream)
+		require(collcomm_stream_create(&call->stream));
 }
 
 static void *run_rank(void *arg)
@@ -188,7 +258,7 @@ static void *run_rank(void *arg)
 	struct perf_report report = { .options = options };
 	bool reports;
 
-	require(collcomm_init(&rank->comm, &rank->config));
+	join(rank);
 	require(collcomm_get_stats(rank->comm, &stats));
 	allocate(rank);
 	reports = !collcomm_rank(rank->comm);
@@ -199,6 +269,7 @@ static void *run_rank(void *arg)
 		sweep(rank, &report);
 	if (reports)
 		rank->status = !perf_report_end(&report) || report.wrong;
+	require(collcomm_stream_destroy(rank->call.stream));
 	require(collcomm_destroy(rank->comm));
 	if (options->registration == 2)
 		require(collcomm_mem_free(rank->memory));

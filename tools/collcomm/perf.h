@@ -7,6 +7,49 @@
 
 #include "reduce/reduce.h"
 
+enum perf_trait {
+	PERF_REDUCES = 1 << 0,
+	PERF_SENDS_BLOCKS = 1 << 1, /* the input has a block for each rank */
+	PERF_RECEIVES_BLOCKS = 1 << 2, /* the output has one from each */
+	PERF_UNEVEN = 1 << 3,
+	PERF_FROM_ROOT = 1 << 4,
+	PERF_TO_ROOT = 1 << 5,
+	PERF_RING = 1 << 6, /* each rank's input goes to the next */
+	PERF_PUTS = 1 << 7,
+	PERF_CROSSES_TWICE = 1 << 8, /* for the bus bandwidth */
+	PERF_SMALL = 1 << 9, /* its default size */
+	PERF_NO_DATA = 1 << 10,
+	PERF_NO_STREAM = 1 << 11,
+	PERF_BLOCKS = PERF_SENDS_BLOCKS | PERF_RECEIVES_BLOCKS,
+	PERF_ROOTED = PERF_FROM_ROOT | PERF_TO_ROOT,
+};
+
+struct perf_call;
+
+/* Something to measure. */
+struct perf_kind {
+	const char *name;
+	int (*run)(struct perf_call *call);
+	unsigned int traits;
+	unsigned int burst; /* puts that each rank makes in a run; 0: one, in turn */
+};
+
+/* Up to one with no name. The first is the default. */
+extern const struct perf_kind perf_kinds[];
+
+static inline bool perf_is_alltoall(const struct perf_kind *kind)
+{
+	return (kind->traits & PERF_BLOCKS) == PERF_BLOCKS;
+}
+
+/* 2 if it also works in place. */
+static inline int perf_placements(const struct perf_kind *kind)
+{
+	return perf_is_alltoall(kind) || (kind->traits & (PERF_RING | PERF_NO_DATA)) ? 1 : 2;
+}
+
+#define PERF_ALL_RANKS (-1)
+
 enum perf_average {
 	PERF_RANK_0,
 	PERF_MEAN,
@@ -15,19 +58,22 @@ enum perf_average {
 };
 
 struct perf_options {
+	const struct perf_kind *kind;
 	size_t min_bytes;
 	size_t max_bytes;
 	size_t step_bytes;
 	size_t step_factor; /* 1: go by @step_bytes */
 	unsigned int dtypes; /* a bit for each */
 	unsigned int ops;
-	unsigned int registration;
+	int root; /* or PERF_ALL_RANKS */
+	int registration;
 	size_t unalign;
 	size_t iterations;
 	size_t warmups;
 	size_t cycles; /* 0: for ever */
 	size_t checks;
 	enum perf_average average;
+	bool stream;
 	bool blocking;
 	bool per_iteration;
 	unsigned int nthreads;
@@ -60,17 +106,20 @@ struct perf_timing {
 };
 
 struct perf_row {
-	size_t count;
+	size_t bytes; /* of the larger buffer */
+	size_t count; /* of a block, on average */
 	enum collcomm_dtype dtype;
 	enum collcomm_op op;
+	int root; /* -1: it has none */
 	struct perf_timing timings[2]; /* out of place, in place */
 };
 
 /* Inputs whose reduction is exact in any order, so that one answer serves every algorithm. */
-void perf_fill(void *buffer, const struct perf_row *row, unsigned int rank, unsigned int nranks,
-	       size_t seed);
-uint64_t perf_count_wrong(const void *buffer, const struct perf_row *row, unsigned int nranks,
-			  size_t seed);
+void perf_fill(void *buffer, size_t count, const struct perf_row *row, unsigned int rank,
+	       unsigned int nranks, size_t seed);
+/* Against the input of the rank @source, or with PERF_ALL_RANKS, the reduction of all. */
+uint64_t perf_count_wrong(const void *buffer, size_t count, const struct perf_row *row, int source,
+			  unsigned int nranks, size_t seed);
 
 struct perf_report {
 	const struct perf_options *options;

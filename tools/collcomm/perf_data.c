@@ -80,40 +80,41 @@ static uint64_t encode(enum collcomm_dtype dtype, uint64_t value, unsigned int d
 	return bits;
 }
 
-void perf_fill(void *buffer, const struct perf_row *row, unsigned int rank, unsigned int nranks,
-	       size_t seed)
+void perf_fill(void *buffer, size_t count, const struct perf_row *row, unsigned int rank,
+	       unsigned int nranks, size_t seed)
 {
 	size_t size = (size_t)1 << cc_dtype_shift(row->dtype);
 	char *bytes = buffer;
 
-	for (size_t i = 0; i < min_size(row->count, PERIOD); i++) {
+	for (size_t i = 0; i < min_size(count, PERIOD); i++) {
 		uint64_t bits = encode(row->dtype, input(row, i, rank, nranks, seed), 1);
 
 		memcpy(bytes + i * size, &bits, size);
 	}
-	for (size_t i = PERIOD; i < row->count; i += PERIOD)
-		memcpy(bytes + i * size, bytes, min_size(PERIOD, row->count - i) * size);
+	for (size_t i = PERIOD; i < count; i += PERIOD)
+		memcpy(bytes + i * size, bytes, min_size(PERIOD, count - i) * size);
 }
 
-uint64_t perf_count_wrong(const void *buffer, const struct perf_row *row, unsigned int nranks,
-			  size_t seed)
+uint64_t perf_count_wrong(const void *buffer, size_t count, const struct perf_row *row, int source,
+			  unsigned int nranks, size_t seed)
 {
 	size_t size = (size_t)1 << cc_dtype_shift(row->dtype);
 	char expected[PERIOD * sizeof(uint64_t)];
+	bool reduced = source == PERF_ALL_RANKS;
 	uint64_t wrong = 0;
 
-	for (size_t i = 0; i < min_size(row->count, PERIOD); i++) {
-		uint64_t value = input(row, i, 0, nranks, seed);
+	for (size_t i = 0; i < min_size(count, PERIOD); i++) {
+		uint64_t value = input(row, i, reduced ? 0 : source, nranks, seed);
 		uint64_t bits;
 
-		for (unsigned int rank = 1; rank < nranks; rank++)
+		for (unsigned int rank = 1; reduced && rank < nranks; rank++)
 			value = apply(row->op, value, input(row, i, rank, nranks, seed));
 		bits = encode(row->dtype, value, row->op == COLLCOMM_AVG ? nranks : 1);
 		memcpy(expected + i * size, &bits, size);
 	}
-	for (size_t first = 0; first < row->count; first += PERIOD) {
+	for (size_t first = 0; first < count; first += PERIOD) {
 		const char *got = (const char *)buffer + first * size;
-		size_t bytes = min_size(PERIOD, row->count - first) * size;
+		size_t bytes = min_size(PERIOD, count - first) * size;
 
 		if (!memcmp(got, expected, bytes))
 			continue;

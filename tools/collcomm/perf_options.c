@@ -8,19 +8,24 @@
 #define MAX_BYTES ((size_t)1 << 40)
 #define MAX_REPEATS 10000000
 #define JSON_OPTION 'j'
+#define STREAM_OPTION 's'
 
 static const char help[] =
-	"Usage: collcomm run -n N collcomm perf [allreduce] [OPTION]...\n"
-	"Time AllReduce and check its results, with the options and columns of nccl-tests.\n\n"
+	"Usage: collcomm run -n N collcomm perf [OPERATION] [OPTION]...\n"
+	"Time an operation and check its results, with the options and columns of nccl-tests.\n\n"
+	"Operations: allreduce (the default), reduce_scatter, allgather, broadcast, reduce, gather,\n"
+	"scatter, alltoall; reduce_scatterv, allgatherv, alltoallv; barrier, split, sendrecv;\n"
+	"put_latency, put_bandwidth, put_rate.\n\n"
 	"  -b, --minbytes SIZE       the first size; K, M and G are powers of 1024 [32M]\n"
-	"  -e, --maxbytes SIZE       the last size [32M]\n"
+	"  -e, --maxbytes SIZE       the last size [32M; both 8 for put_latency and put_rate]\n"
 	"  -i, --stepbytes SIZE      what to add to each size [1M]\n"
 	"  -f, --stepfactor N        or what to multiply it by\n"
 	"  -o, --op OP               sum prod max min avg band bor bxor, or all [sum]\n"
 	"  -d, --datatype TYPE       int8 uint8 int16 uint16 int32 uint32 int64 uint64 half\n"
 	"                            bfloat16 float double, or all [float]\n"
-	"  -r, --root RANK           or all; AllReduce has none\n"
-	"  -R, --local_register N    buffers: 0 ordinary, 1 registered, 2 symmetric windows [0]\n"
+	"  -r, --root RANK           or all, for an operation that has one [0]\n"
+	"  -R, --local_register N    buffers: 0 ordinary, 1 registered, 2 symmetric windows\n"
+	"                            [0; 2 for puts]\n"
 	"  -u, --unalign N           start the buffers N elements in [0]\n"
 	"  -n, --iters N             timed calls [20]\n"
 	"  -w, --warmup_iters N      calls before those [1]\n"
@@ -34,6 +39,7 @@ static const char help[] =
 	"  -m, --agg_iters 1         calls in a group\n"
 	"  -T, --timeout SECONDS     for a peer that does not come\n"
 	"  -J, --output_file FILE    also write JSON to FILE\n"
+	"      --stream              queue the calls on a stream\n"
 	"      --json                print JSON instead of the table\n"
 	"  -h, --help                print this\n\n"
 	"After nccl-tests' columns come the median and the 99th percentile of single calls, which\n"
@@ -61,6 +67,7 @@ static const struct option long_options[] = {
 	{ "agg_iters", required_argument, NULL, 'm' },
 	{ "timeout", required_argument, NULL, 'T' },
 	{ "output_file", required_argument, NULL, 'J' },
+	{ "stream", no_argument, NULL, STREAM_OPTION },
 	{ "json", no_argument, NULL, JSON_OPTION },
 	{ "help", no_argument, NULL, 'h' },
 	{},
@@ -95,6 +102,27 @@ static unsigned int parse_ops(const char *text)
 	return (1U << CC_OPS) - 1;
 }
 
+static int parse_root(const char *text)
+{
+	if (!strcmp(text, "all"))
+		return PERF_ALL_RANKS;
+	return parse_number("-r", text, 0, CC_MAX_RANKS - 1);
+}
+
+static void take_kind(struct perf_options *options, const char *name)
+{
+	const struct perf_kind *kind = perf_kinds;
+
+	while (kind->name && !cc_same_name(name, kind->name))
+		kind++;
+	if (!kind->name)
+		usage_error("unknown collective '%s'", name);
+	if (options->kind && options->kind != kind)
+		usage_error("it measures one operation at a time, not %s and %s",
+			    options->kind->name, kind->name);
+	options->kind = kind;
+}
+
 static void take_option(struct perf_options *options, int letter, const char *value)
 {
 	const char name[] = { '-', letter, '\0' };
@@ -119,8 +147,7 @@ static void take_option(struct perf_options *options, int letter, const char *va
 		options->dtypes = parse_dtypes(value);
 		break;
 	case 'r':
-		if (strcmp(value, "all") != 0)
-			parse_number(name, value, 0, CC_MAX_RANKS - 1);
+		options->root = parse_root(value);
 		break;
 	case 'R':
 		options->registration = parse_number(name, value, 0, 2);
@@ -162,9 +189,12 @@ static void take_option(struct perf_options *options, int letter, const char *va
 	case JSON_OPTION:
 		options->json = true;
 		break;
+	case STREAM_OPTION:
+		options->stream = true;
+		break;
 	default:
 		if (strcmp(value, "1") != 0)
-			usage_error("%s other than 1 needs groups, which this version lacks", name);
+			usage_error("%s must be 1", name);
 	}
 }
 
@@ -177,10 +207,31 @@ static bool has_pair(const struct perf_options *options)
 	return false;
 }
 
+/* As in nccl-tests, an option that means nothing to the operation is ignored. */
+static void fit_to_kind(struct perf_options *options)
+{
+	const struct perf_kind *kind = options->kind;
+
+	if (options->registration < 0)
+		options->registration = kind->traits & PERF_PUTS ? 2 : 0;
+	if (!options->registration && (kind->traits & PERF_PUTS))
+		usage_error("%s needs a window: -R must be 1 or 2", kind->name);
+	if (options->stream && (kind->traits & PERF_NO_STREAM))
+		usage_error("%s cannot be queued on a stream", kind->name);
+	if (!(kind->traits & PERF_REDUCES))
+		options->ops = 1U << COLLCOMM_SUM;
+	if (kind->traits & PERF_NO_DATA) {
+		options->dtypes = 1U << COLLCOMM_FLOAT32;
+		options->min_bytes = 0;
+		options->max_bytes = 0;
+	}
+}
+
 void perf_parse(struct perf_options *options, int argc, char **argv)
 {
 	static const char letters[] = "b:e:i:f:o:d:r:R:u:n:w:N:a:z:I:c:t:g:m:T:J:";
-	const size_t unset = SIZE_MAX, usual = 32 * CC_MIB;
+	const size_t unset = SIZE_MAX;
+	size_t usual;
 
 	*options = (struct perf_options){
 		.min_bytes = unset,
@@ -189,6 +240,7 @@ void perf_parse(struct perf_options *options, int argc, char **argv)
 		.step_factor = 1,
 		.dtypes = 1U << COLLCOMM_FLOAT32,
 		.ops = 1U << COLLCOMM_SUM,
+		.registration = -1,
 		.iterations = 20,
 		.warmups = 1,
 		.cycles = 1,
@@ -202,16 +254,18 @@ void perf_parse(struct perf_options *options, int argc, char **argv)
 
 		if (letter >= 0)
 			take_option(options, letter, optarg);
-		else if (optind < argc && !cc_same_name(argv[optind++], "allreduce"))
-			usage_error("unknown collective '%s'; this version has allreduce",
-				    argv[optind - 1]);
+		else if (optind < argc)
+			take_kind(options, argv[optind++]);
 	}
+	options->kind = options->kind ?: perf_kinds;
+	usual = options->kind->traits & PERF_SMALL ? 8 : 32 * CC_MIB;
 	if (options->min_bytes == unset)
 		options->min_bytes = min_size(usual, options->max_bytes);
 	if (options->max_bytes == unset)
 		options->max_bytes = max_size(usual, options->min_bytes);
 	if (options->min_bytes > options->max_bytes)
 		usage_error("-b is more than -e");
+	fit_to_kind(options);
 	if (!has_pair(options))
 		usage_error("avg takes floating-point types, and band, bor and bxor take integers");
 }

@@ -7,21 +7,46 @@
 #include "command.h"
 #include "perf.h"
 
-static size_t row_bytes(const struct perf_row *row)
+static bool has(const struct perf_report *report, unsigned int traits)
 {
-	return row->count << cc_dtype_shift(row->dtype);
+	return report->options->kind->traits & traits;
+}
+
+static int placements(const struct perf_report *report)
+{
+	return perf_placements(report->options->kind);
+}
+
+static const char *type_name(const struct perf_report *report, const struct perf_row *row)
+{
+	return has(report, PERF_NO_DATA) ? "none" : perf_dtype_name(row->dtype);
+}
+
+static const char *op_name(const struct perf_report *report, const struct perf_row *row)
+{
+	return has(report, PERF_REDUCES) ? cc_op_name(row->op) : "none";
+}
+
+/* Millions of puts a second. */
+static double rate(const struct perf_row *row)
+{
+	return row->timings->time > 0 ? 1 / row->timings->time : 0;
 }
 
 /* GB/s. */
 static double algbw(const struct perf_row *row, const struct perf_timing *timing)
 {
-	return timing->time > 0 ? row_bytes(row) / timing->time / 1e3 : 0;
+	return timing->time > 0 ? row->bytes / timing->time / 1e3 : 0;
 }
 
 static double busbw(const struct perf_report *report, const struct perf_row *row,
 		    const struct perf_timing *timing)
 {
-	return algbw(row, timing) * 2 * (report->nranks - 1) / report->nranks;
+	double others = (report->nranks - 1.0) / report->nranks;
+
+	if (has(report, PERF_CROSSES_TWICE))
+		return algbw(row, timing) * 2 * others;
+	return algbw(row, timing) * (has(report, PERF_BLOCKS) ? others : 1);
 }
 
 static void print_heading(const struct perf_report *report, const struct collcomm_stats *stats)
@@ -29,8 +54,9 @@ static void print_heading(const struct perf_report *report, const struct collcom
 	const struct perf_options *options = report->options;
 	bool more = options->per_iteration;
 
-	printf("# collcomm perf: allreduce, %u ranks, transport %s, isa %s, waiting: %s\n",
-	       report->nranks, stats->transport, stats->isa, stats->waiting);
+	printf("# collcomm perf: %s%s, %u ranks, transport %s, isa %s, waiting: %s\n",
+	       options->kind->name, options->stream ? " on a stream" : "", report->nranks,
+	       stats->transport, stats->isa, stats->waiting);
 	printf("# minBytes %zu maxBytes %zu step: %zu(%s) warmup iters: %zu iters: %zu validation: %zu\n",
 	       options->min_bytes, options->max_bytes,
 	       options->step_factor > 1 ? options->step_factor : options->step_bytes,
@@ -48,6 +74,8 @@ static void print_heading(const struct perf_report *report, const struct collcom
 		if (more)
 			printf(" %9s %9s %9s %9s", "i_min", "i_max", "i_p99", "i_cv%");
 	}
+	if (has(report, PERF_PUTS))
+		printf(" %9s", "rate");
 	printf("\n#%11s %12s %26s", "(B)", "(elements)", "");
 	for (int i = 0; i < 2; i++)
 		printf(" %10s %8s %8s %6s", "(us)", "(GB/s)", "(GB/s)", "");
@@ -56,6 +84,8 @@ static void print_heading(const struct perf_report *report, const struct collcom
 		if (more)
 			printf(" %9s %9s %9s %9s", "(us)", "(us)", "(us)", "(%)");
 	}
+	if (has(report, PERF_PUTS))
+		printf(" %9s", "(Mput/s)");
 	putchar('\n');
 }
 
@@ -74,9 +104,10 @@ bool perf_report_start(struct perf_report *report, const struct collcomm_stats *
 	for (size_t i = 0; i < ARRAY_SIZE(report->json); i++)
 		if (report->json[i])
 			fprintf(report->json[i],
-				"{\n  \"version\": 1, \"collective\": \"allreduce\", \"nranks\": %u, \"transport\": \"%s\", \"isa\": \"%s\",\n  \"iters\": %zu, \"warmup_iters\": %zu,\n  \"results\": [",
-				report->nranks, stats->transport, stats->isa, options->iterations,
-				options->warmups);
+				"{\n  \"version\": 1, \"collective\": \"%s\", \"nranks\": %u, \"transport\": \"%s\", \"isa\": \"%s\",\n  \"iters\": %zu, \"warmup_iters\": %zu,%s\n  \"results\": [",
+				options->kind->name, report->nranks, stats->transport, stats->isa,
+				options->iterations, options->warmups,
+				options->stream ? " \"stream\": true," : "");
 	return true;
 }
 
@@ -89,20 +120,27 @@ static const char *format_wrong(char text[24], const struct perf_report *report,
 
 static void print_row(const struct perf_report *report, const struct perf_row *row)
 {
-	const struct perf_timing *timing;
+	const struct perf_timing *timing, *end = row->timings + placements(report);
+	bool more = report->options->per_iteration;
 	char wrong[24];
 
-	printf("%12zu %12zu %9s %7s %8d", row_bytes(row), row->count, perf_dtype_name(row->dtype),
-	       cc_op_name(row->op), -1);
-	for (timing = row->timings; timing < row->timings + 2; timing++)
+	printf("%12zu %12zu %9s %7s %8d", row->bytes, row->count, type_name(report, row),
+	       op_name(report, row), row->root);
+	for (timing = row->timings; timing < end; timing++)
 		printf(" %10.2f %8.2f %8.2f %6s", timing->time, algbw(row, timing),
 		       busbw(report, row, timing), format_wrong(wrong, report, timing, "N/A"));
-	for (timing = row->timings; timing < row->timings + 2; timing++) {
+	if (placements(report) == 1)
+		printf(" %10s %8s %8s %6s", "N/A", "N/A", "N/A", "N/A");
+	for (timing = row->timings; timing < end; timing++) {
 		printf(" %9.2f %9.2f", timing->median, timing->p99);
-		if (report->options->per_iteration)
+		if (more)
 			printf(" %9.2f %9.2f %9.2f %9.1f", timing->min, timing->max, timing->p99,
 			       timing->variation);
 	}
+	for (int i = 0; placements(report) == 1 && i < (more ? 6 : 2); i++)
+		printf(" %9s", "N/A");
+	if (has(report, PERF_PUTS))
+		printf(" %9.3f", rate(row));
 	putchar('\n');
 }
 
@@ -111,10 +149,12 @@ static void write_row(FILE *to, const struct perf_report *report, const struct p
 	char wrong[24];
 
 	fprintf(to,
-		"%s\n    {\"size\": %zu, \"count\": %zu, \"type\": \"%s\", \"redop\": \"%s\", \"root\": -1",
-		report->rows ? "," : "", row_bytes(row), row->count, perf_dtype_name(row->dtype),
-		cc_op_name(row->op));
-	for (int in_place = 0; in_place < 2; in_place++) {
+		"%s\n    {\"size\": %zu, \"count\": %zu, \"type\": \"%s\", \"redop\": \"%s\", \"root\": %d",
+		report->rows ? "," : "", row->bytes, row->count, type_name(report, row),
+		op_name(report, row), row->root);
+	if (has(report, PERF_PUTS))
+		fprintf(to, ", \"rate\": %.6g", rate(row));
+	for (int in_place = 0; in_place < placements(report); in_place++) {
 		const struct perf_timing *timing = &row->timings[in_place];
 
 		fprintf(to,
@@ -127,7 +167,7 @@ static void write_row(FILE *to, const struct perf_report *report, const struct p
 		fprintf(to, "\"algorithm\": \"%s\", \"path\": \"%s\"}", timing->algorithm,
 			timing->path);
 	}
-	fputc('}', to);
+	fputs(placements(report) == 1 ? ", \"in_place\": null}" : "}", to);
 }
 
 void perf_report_row(struct perf_report *report, const struct perf_row *row)
@@ -139,7 +179,7 @@ void perf_report_row(struct perf_report *report, const struct perf_row *row)
 			write_row(report->json[i], report, row);
 	fflush(stdout);
 	report->rows++;
-	for (int in_place = 0; in_place < 2; in_place++) {
+	for (int in_place = 0; in_place < placements(report); in_place++) {
 		report->total_busbw += busbw(report, row, &row->timings[in_place]);
 		report->wrong += row->timings[in_place].wrong;
 	}
@@ -147,7 +187,7 @@ void perf_report_row(struct perf_report *report, const struct perf_row *row)
 
 bool perf_report_end(struct perf_report *report)
 {
-	double average = report->total_busbw / (2 * report->rows);
+	double average = report->total_busbw / (placements(report) * report->rows);
 
 	if (!report->options->json)
 		printf("# Out of bounds values : %" PRIu64 " %s\n# Avg bus bandwidth    : %g\n#\n",
