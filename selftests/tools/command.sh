@@ -42,6 +42,23 @@ test_the_demo_checks_itself_on_the_fast_paths() {
 	same "" "$(cat err)"
 }
 
+test_the_one_sided_examples_check_themselves() {
+	local n
+
+	for n in 1 2 5; do
+		exits 0 collcomm run -n "$n" "$build/examples/barrier"
+		same "$n" "$(grep -c "in step with $n ranks: ok$" out)"
+		exits 0 collcomm run -n "$n" "$build/examples/fan_in"
+		same "rank 0: blocks from $n ranks: ok" "$(cat out)"
+	done
+	for n in 2 4; do
+		exits 0 collcomm run -n "$n" "$build/examples/ping_pong"
+		same "$n" "$(grep -c 'round trips with rank [0-3]: ok$' out)"
+	done
+	exits 2 collcomm run -n 3 "$build/examples/ping_pong"
+	has "needs an even number of ranks" err
+}
+
 test_run_gives_ranks_their_numbers_arguments_and_input() {
 	echo typed | exits 0 collcomm run -n 3 \
 		sh -c 'echo "$COLLCOMM_RANK/$COLLCOMM_NRANKS $1 $(cat)"' sh '-n "a  $b"'
@@ -191,7 +208,50 @@ test_perf_checks_every_type_and_operation_and_writes_json() {
 	END
 }
 
+test_perf_measures_every_operation_directly_and_on_a_stream() {
+	local operation options=(-b 100 -e 1M -f 64 -n 2 -r all -u 1 -d int16 --json)
+
+	for operation in allreduce reduce_scatter{,v} allgather{,v} broadcast reduce gather scatter \
+		alltoall{,v} barrier split sendrecv put_{latency,bandwidth,rate}; do
+		[[ $operation != put_rate ]] || options+=(-e 100)
+		exits 0 collcomm run -n 3 collcomm perf "$operation" "${options[@]}"
+		mv out "$operation.json"
+		[[ $operation != split ]] || continue
+		exits 0 collcomm run -n 2 collcomm perf "$operation" "${options[@]}" --stream -R 2
+		mv out "$operation.stream.json"
+	done
+	python3 - <<-'END'
+		import glob, json, math
+		for path in glob.glob("*.json"):
+		    report, name = json.load(open(path)), path.split(".")[0]
+		    n, rows = report["nranks"], report["results"]
+		    assert (report["collective"], report["wrong"]) == (name, 0), path
+		    assert report.get("stream", False) == ("stream" in path), path
+		    blocks = any(word in name for word in ("gather", "scatter", "alltoall"))
+		    factor = 2 * (n - 1) / n if name == "allreduce" else (n - 1) / n if blocks else 1
+		    rooted = name in ("broadcast", "reduce", "gather", "scatter")
+		    assert {row["root"] for row in rows} == (set(range(n)) if rooted else {-1}), path
+		    size = 0 if name in ("barrier", "split") else 96 if blocks else 100
+		    assert rows[0]["size"] == size == 2 * rows[0]["count"] * (n if blocks else 1), path
+		    for row in rows:
+		        assert (row["redop"] == "sum") == ("reduce" in name), path
+		        assert ("rate" in row) == name.startswith("put"), path
+		        in_place = rooted or "reduce" in name or "gather" in name
+		        assert (row["in_place"] is not None) == in_place, path
+		        timing = row["out_of_place"]
+		        assert math.isclose(timing["busbw"], timing["algbw"] * factor, rel_tol=1e-3), path
+	END
+}
+
+test_perf_keeps_its_columns_for_puts_and_adds_the_rate() {
+	exits 0 collcomm run -n 2 collcomm perf put-rate -R 1 -n 2
+	has '^# +size .* p99 +rate$' out
+	same "8 2 float none -1 0 N/A 18" "$(awk '!/^#/ { print $1, $2, $3, $4, $5, $9, $13, NF }' out)"
+}
+
 test_perf_counts_wrong_results() {
+	local operation
+
 	# Damages what the library copies into staging memory.
 	cat >spoil.c <<-'END'
 		#define _GNU_SOURCE
@@ -203,20 +263,24 @@ test_perf_counts_wrong_results() {
 
 			real(to, from, size);
 			if (size == 1000)
-				((char *)to)[999] ^= 0x40;
+				((char *)to)[999] += 0x10;
 			return to;
 		}
 	END
 	"${CC:-cc}" -shared -fPIC -fno-builtin spoil.c -o spoil.so -ldl
-	exits 1 collcomm run -n 2 env LD_PRELOAD=./spoil.so collcomm perf -b 1000 -e 1000 -d int8
-	has '^# Out of bounds values : [1-9][0-9]* FAILED$' out
+	for operation in allreduce broadcast sendrecv put_latency; do
+		exits 1 collcomm run -n 2 env LD_PRELOAD=./spoil.so \
+			collcomm perf "$operation" -b 1000 -e 1000 -d int8
+		has '^# Out of bounds values : [1-9][0-9]* FAILED$' out
+	done
 }
 
 test_perf_names_bad_options() {
 	local options
 
 	for options in "-b 1X" "-b 2M -e 1M" "-n 0" "-d float8" "-o mean" "-d int32 -o avg" "-m 2" \
-		"-g 2" "-e 99999999999999999999" "-f" "broadcast"; do
+		"-g 2" "-e 99999999999999999999" "-f" "allscatter" "reduce gather" "reduce -r 1" \
+		"split --stream" "put_rate -R 0"; do
 		# shellcheck disable=SC2086
 		exits 2 collcomm perf $options
 		has "^collcomm perf: " err
@@ -229,6 +293,10 @@ test_info_says_what_is_off_and_why() {
 	exits 0 collcomm info
 	has "shm +on" out
 	has "choice of algorithm +on" out
+	has "io_uring +(on|off)" out
+	has "process_vm_writev +(on|off)" out
+	exits 0 env COLLCOMM_CROSS_MEMORY=0 collcomm info
+	has "process_vm_writev +off: COLLCOMM_CROSS_MEMORY is 0" out
 	has "open files +$(ulimit -n);" out
 	exits 0 env COLLCOMM_ISA=plain COLLCOMM_ALGORITHM=ring COLLCOMM_SECRET=hunter2 collcomm info
 	has "vector arithmetic +off: plain, forced by COLLCOMM_ISA; unset it" out
