@@ -7,6 +7,8 @@
 #include "plan/check_memory.h"
 #include "plan/plan.h"
 
+#define JOIN_STEP 16
+
 struct cc_ring {
 	struct cc_ring *next;
 	uint32_t clock[];
@@ -96,10 +98,21 @@ unsigned int cc_value_count(const struct cc_value *value)
 	return count;
 }
 
+static __always_inline void join_some(uint32_t *__restrict clock, const uint32_t *__restrict other,
+				      unsigned int count)
+{
+	for (size_t i = 0; i < count; i++)
+		clock[i] = other[i] > clock[i] ? other[i] : clock[i];
+}
+
+/* Most of the checker's time is here. At -O2 only a loop of known length is vectorized. */
 void cc_clock_join(uint32_t *clock, const uint32_t *other, unsigned int nactors)
 {
-	for (unsigned int i = 0; i < nactors; i++)
-		clock[i] = other[i] > clock[i] ? other[i] : clock[i];
+	unsigned int done = 0;
+
+	for (; nactors - done >= JOIN_STEP; done += JOIN_STEP)
+		join_some(clock + done, other + done, JOIN_STEP);
+	join_some(clock + done, other + done, nactors - done);
 }
 
 int cc_queue_ring(struct cc_bell_queue *queue, struct cc_actor *actor, unsigned int nactors)
