@@ -252,7 +252,7 @@ test_perf_keeps_its_columns_for_puts_and_adds_the_rate() {
 test_perf_counts_wrong_results() {
 	local operation
 
-	# Damages what the library copies into staging memory.
+	# Damages what the library copies into staging memory, or puts into a window.
 	cat >spoil.c <<-'END'
 		#define _GNU_SOURCE
 		#include <dlfcn.h>
@@ -266,6 +266,7 @@ test_perf_counts_wrong_results() {
 				((char *)to)[999] += 0x10;
 			return to;
 		}
+		void *memmove(void *, const void *, size_t) __attribute__((alias("memcpy")));
 	END
 	"${CC:-cc}" -shared -fPIC -fno-builtin spoil.c -o spoil.so -ldl
 	for operation in allreduce broadcast sendrecv put_latency; do
