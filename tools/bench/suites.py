@@ -24,7 +24,7 @@ QUEUED = {"allreduce": "AllReduce, the proxy on another CPU",
           "allreduce-shared": "AllReduce, the proxy on the caller's CPU",
           "put-shared": "put, the proxy on the caller's CPU"}
 ALLREDUCE_ROUNDS = 21
-OTHER_ROUNDS = 15
+OTHER_ROUNDS = 11
 
 
 @dataclass
