@@ -89,13 +89,19 @@ for group; do
 		program reload reload_100_times
 		;;
 	pinning)
-		lib_programs kmod/pinning kmod/fallback windows
+		lib_programs kmod/pinning kmod/fallback kmod/lending windows
+		;;
+	offload)
+		program "lib/kmod/offload$engine" "$lib_tests/kmod/offload"
 		;;
 	library)
-		# Emulated arithmetic is slow, so these two leave ranks as threads to the host, with the
-		# test that needs more memory than a guest has.
+		# Emulated arithmetic is slow, so these leave ranks as threads to the host, with the
+		# tests that need more memory than a guest has.
 		program lib/allreduce "$lib_tests/allreduce" -T more_than_2_to_the_31_elements -V threads
 		program lib/quant "$lib_tests/quant" -V threads
+		program lib/puts "$lib_tests/puts" -T a_put_of_over_2_gib -V threads
+		program lib/streams "$lib_tests/streams" -V threads
+		program lib/programs "$lib_tests/programs" -V threads
 		lib_programs failure meeting setup_faults resources
 		;;
 	admin)
