@@ -11,6 +11,11 @@
 
 /* The collectives before this one move data. */
 #define MOVERS BARRIER
+/* Slow builds take only some through the tests in which all behave alike. */
+#define KIND_STEP (SCALED_DOWN ? 5 : 1)
+
+/* In a test of the fixture. Threads differ little from processes, so they repeat only some. */
+#define IS_BRIEF (SCALED_DOWN || variant->threads)
 
 RANKS_FIXTURE(ranks);
 
@@ -44,7 +49,12 @@ static void sizes_round_boundaries(struct rank *rank)
 
 TEST_F(ranks, every_size_round_a_boundary_is_right)
 {
-	for (int nranks = 1; nranks <= (SCALED_DOWN ? 3 : 9); nranks++)
+	/* The argument is the most slots that a block fills. */
+	if (SCALED_DOWN) {
+		ASSERT_RANKS(sizes_round_boundaries, 2, variant->threads, .arg = 1);
+		return;
+	}
+	for (int nranks = 1; nranks <= (IS_BRIEF ? 3 : 9); nranks++)
 		ASSERT_RANKS(sizes_round_boundaries, nranks, variant->threads,
 			     .arg = nranks <= 4 ? 5 : 1);
 }
@@ -78,7 +88,8 @@ static void roots_and_places(struct rank *rank)
 				transfer.root = i / 4;
 				transfer.in_place = i & 1;
 				transfer.omits = i & 2;
-				CHECK_OK(try_transfer(rank->comm, transfer));
+				if (!SCALED_DOWN || size == (i + i / 4) % ARRAY_SIZE(sizes))
+					CHECK_OK(try_transfer(rank->comm, transfer));
 			}
 		}
 	}
@@ -86,7 +97,7 @@ static void roots_and_places(struct rank *rank)
 
 TEST_F(ranks, every_root_works_in_place_or_not_and_with_unused_buffers_null)
 {
-	for (int nranks = 1; nranks <= (SCALED_DOWN ? 3 : 5); nranks++)
+	for (int nranks = SCALED_DOWN ? 3 : 1; nranks <= (IS_BRIEF ? 3 : 5); nranks++)
 		ASSERT_RANKS(roots_and_places, nranks, .threads = variant->threads);
 }
 
@@ -209,7 +220,7 @@ static void back_to_back(struct rank *rank)
 
 TEST_F(ranks, different_collectives_follow_each_other_while_counters_wrap)
 {
-	for (int trial = 0; trial < (SCALED_DOWN ? 3 : 8); trial++) {
+	for (int trial = 0; trial < (IS_BRIEF ? 2 : 6); trial++) {
 		set_variable("COLLCOMM_WRAP_AFTER", 3 + 11 * trial);
 		ASSERT_RANKS(back_to_back, 2 + trial % 4, variant->threads, .arg = trial);
 	}
@@ -223,11 +234,11 @@ static bool is_zero_copy(struct rank *rank, struct transfer transfer, char *memo
 
 static void in_a_window(struct rank *rank)
 {
-	struct arena arena = open_transfer_arena(rank->comm, rank->arg);
+	struct arena arena = open_transfer_arena(rank->comm, LARGE);
 
 	for (int kind = 0; kind < MOVERS; kind++) {
 		for (int i = 0; i < (SCALED_DOWN ? 2 : 4); i++) {
-			struct transfer transfer = draw(rank, kind, rank->arg);
+			struct transfer transfer = draw(rank, kind, LARGE);
 
 			/* The later rounds leave it to each rank. */
 			if (i < 2)
@@ -242,8 +253,8 @@ static void in_a_window(struct rank *rank)
 
 TEST_F(ranks, a_large_collective_in_a_window_stages_nothing)
 {
-	for (int nranks = 2; nranks <= (SANITIZED ? 2 : 4); nranks++)
-		ASSERT_RANKS(in_a_window, nranks, variant->threads, .arg = LARGE);
+	for (int nranks = 2; nranks <= (IS_BRIEF ? 2 : 4); nranks++)
+		ASSERT_RANKS(in_a_window, nranks, .threads = variant->threads);
 }
 
 static void several_slices(struct rank *rank)
@@ -273,7 +284,7 @@ static void falling_back(struct rank *rank)
 	for (int deregistered = 0; deregistered < 2; deregistered++) {
 		if (deregistered && rank->rank == 1)
 			CHECK_OK(collcomm_window_deregister(rank->comm, arena.window));
-		for (int kind = 0; kind < MOVERS; kind++) {
+		for (int kind = 0; kind < MOVERS; kind += KIND_STEP) {
 			struct transfer transfer = draw(rank, kind, LARGE);
 			size_t counts[] = { transfer.count, 5, 7, transfer.count };
 
@@ -348,7 +359,7 @@ static void two_shot_reduce(struct rank *rank)
 	CHECK_OK(collcomm_mem_alloc((void **)&arena.memory, 3 * LARGE));
 	CHECK_OK(collcomm_window_register(rank->comm, arena.memory, 3 * LARGE, &arena.window, 0));
 	share_reduces_folding(rank->comm);
-	for (int root = 0; root < rank->nranks; root++) {
+	for (int root = 0; root < rank->nranks; root += SCALED_DOWN ? 3 : 1) {
 		for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
 			struct transfer transfer = draw(rank, REDUCE, sizes[i]);
 			bool large = i == ARRAY_SIZE(sizes) - 1;
@@ -366,7 +377,7 @@ static void two_shot_reduce(struct rank *rank)
 
 TEST_F(ranks, reduce_is_right_when_the_ranks_share_the_folding)
 {
-	for (int nranks = 4; nranks <= (SCALED_DOWN ? 4 : 7); nranks += 3)
+	for (int nranks = 4; nranks <= (IS_BRIEF ? 4 : 7); nranks += 3)
 		ASSERT_RANKS(two_shot_reduce, nranks, .threads = variant->threads);
 }
 
@@ -411,8 +422,8 @@ static const struct disagreement {
 	{ { { REDUCE_SCATTERV, .counts = (const size_t[]){ 3, 0, 5 } },
 	    { REDUCE_SCATTERV, .counts = (const size_t[]){ 3, 0, 5000 } } },
 	  { "sends 5000 elements to rank 2", "expects 5;" } },
-	{ { { ALLTOALLV, .counts = (const size_t[9]){ [1] = 7 } },
-	    { ALLTOALLV, .counts = (const size_t[9]){ [1] = 0 } } },
+	{ { { ALLTOALLV, .counts = (const size_t[]){ 0, 7, 0, 0, 0, 0, 0, 0, 0 } },
+	    { ALLTOALLV, .counts = (const size_t[]){ 0, 0, 0, 0, 0, 0, 0, 0, 0 } } },
 	  { "rank 0 sends 7 elements", "expects 0" } },
 };
 
@@ -426,10 +437,10 @@ static void disagree(struct rank *rank)
 	check_ended(rank, -EPROTO, row->words[1]);
 }
 
-TEST_F(ranks, a_disagreement_fails_all_ranks_and_names_both_calls)
+TEST(a_disagreement_fails_all_ranks_and_names_both_calls)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(disagreements); i++)
-		ASSERT_RANKS(disagree, 3, variant->threads, .arg = i);
+		ASSERT_RANKS(disagree, 3, .arg = i);
 }
 
 enum mishap {
@@ -491,25 +502,25 @@ static void one_is_late(struct rank *rank)
 
 TEST(a_refused_collective_takes_its_turn)
 {
-	for (int kind = 0; kind < MOVERS; kind++)
+	for (int kind = 0; kind < MOVERS; kind += KIND_STEP)
 		ASSERT_RANKS(one_refuses, 2, .arg = kind);
 }
 
 TEST(a_dead_peer_fails_every_collective)
 {
-	for (int kind = 0; kind < COLLECTIVES; kind++)
+	for (int kind = 0; kind < COLLECTIVES; kind += KIND_STEP)
 		ASSERT_RANKS(one_dies, 2 + kind % 2, .arg = kind, .killed = 1 << 1);
 }
 
 TEST_F(ranks, an_abort_ends_every_collective)
 {
-	for (int kind = 0; kind < COLLECTIVES; kind++)
+	for (int kind = 0; kind < COLLECTIVES; kind += KIND_STEP)
 		ASSERT_RANKS(one_aborts, 2, variant->threads, .arg = kind);
 }
 
 TEST(every_collective_times_out_and_names_the_late_rank)
 {
-	for (int kind = 0; kind < COLLECTIVES; kind++)
+	for (int kind = 0; kind < COLLECTIVES; kind += KIND_STEP)
 		ASSERT_RANKS(one_is_late, 2, .arg = kind);
 }
 

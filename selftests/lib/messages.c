@@ -34,7 +34,7 @@ static void all_sizes(struct rank *rank)
 				      parcel, pipe, 2 * pipe, LARGE };
 	uint64_t seed = rank->arg;
 
-	for (int i = 0; rank->rank < 2 && i < 2 * 3 * ARRAY_SIZE(boundaries); i++) {
+	for (int i = 0; rank->rank < 2 && i < ARRAY_SIZE(boundaries) * 2 * 3; i++) {
 		struct transfer transfer = draw_from(rank, i % 2, boundaries[i / 6], seed++);
 
 		transfer.count += i / 2 % 3 - 1;
@@ -47,7 +47,7 @@ static void all_sizes(struct rank *rank)
 TEST_F(ranks, every_size_round_a_boundary_arrives_while_counters_wrap)
 {
 	for (int nranks = 2; nranks <= 10; nranks += 4) {
-		set_variable("COLLCOMM_WRAP_AFTER", 10 * (nranks - 2));
+		set_variable("COLLCOMM_WRAP_AFTER", 10L * (nranks - 2));
 		ASSERT_RANKS(all_sizes, nranks, variant->threads, .arg = 1000L * nranks);
 	}
 }

@@ -10,7 +10,6 @@
  */
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "program.h"
 #include "transfers.h"
@@ -390,9 +389,9 @@ static void fire(struct program *program, struct volley *volley, bool first, boo
 		err = collcomm_put(item->transfer.send.start, source.count, source.dtype,
 				   volley->target, handle, offset, wait->ctx, 0, team->comm,
 				   item->stream);
-		if (signals)
-			succeeds(program, collcomm_signal(volley->target, wait->signal, wait->ctx,
-							  0, team->comm, draw_stream(program)));
+		if (signals && !err)
+			err = collcomm_signal(volley->target, wait->signal, wait->ctx, 0,
+					      team->comm, draw_stream(program));
 	}
 	item->launched = succeeds(program, err);
 }
@@ -518,10 +517,10 @@ static void step_deregister(struct program *program, struct team *team)
 
 static void step_split(struct program *program, struct team *team)
 {
-	int colors[PROGRAM_MAX_RANKS], keys[PROGRAM_MAX_RANKS];
-	struct collcomm_comm **handle;
+	int colors[PROGRAM_MAX_RANKS] = {}, keys[PROGRAM_MAX_RANKS] = {};
 	/* Written when the group ends, and always NULL. */
 	static __thread struct collcomm_comm *none;
+	struct collcomm_comm **handle = &none;
 
 	if (program->nteams + 2 > MAX_TEAMS)
 		return;
@@ -529,7 +528,6 @@ static void step_split(struct program *program, struct team *team)
 		colors[i] = common(program, 6) ? !common(program, 3) : -1;
 		keys[i] = (int)common(program, 3) - 1;
 	}
-	handle = &none;
 	for (int color = 0; color < 2; color++) {
 		struct team *part = &program->teams[program->nteams++];
 
@@ -696,8 +694,8 @@ void run_program(struct rank *rank, struct program_terms terms)
 			continue;
 		}
 		/* The last barrier fails, however late the signal is. */
-		while (doomed)
-			pause();
+		if (doomed)
+			cc_nap(PATIENCE_MS * CC_MSEC);
 		step_checkpoint(&program, NULL);
 	}
 	CHECK(!doomed);
