@@ -399,6 +399,7 @@ static void fire(struct program *program, struct volley *volley, bool first, boo
 static void fire_volley(struct program *program, struct volley *volley,
 			struct collcomm_stream *stream)
 {
+	struct item item = { .kind = LANDING, .bytes = volley->bytes, .stream = stream };
 	struct window *window = volley->window;
 	size_t count = 1 + common(program, MAX_PUTS);
 
@@ -406,11 +407,9 @@ static void fire_volley(struct program *program, struct volley *volley,
 		volley->expected = malloc(volley->bytes + 1);
 		CHECK(volley->expected);
 		memset(volley->expected, BLANK, volley->bytes);
-		add_item(program, (struct item){ .kind = LANDING,
-						 .landing = window->start + volley->region,
-						 .expected = volley->expected,
-						 .bytes = volley->bytes,
-						 .stream = stream });
+		item.landing = window->start + volley->region;
+		item.expected = volley->expected;
+		add_item(program, item);
 	}
 	for (size_t i = 0; i < count; i++)
 		fire(program, volley, !i, i == count - 1 || !common(program, 3));
