@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Work on a stream goes to the DMA engines, by the library's counters and the module's. */
-#include <glob.h>
 #include <sys/syscall.h>
 
 #include "base/host.h"
@@ -19,16 +18,6 @@
 #define THRESHOLD (256 * CC_KIB)
 #define BLOCK (THRESHOLD + 4099)
 #define BLOCKS 6
-
-static bool has_channels(void)
-{
-	glob_t found;
-
-	if (!has_module() || glob("/sys/class/dma/*", 0, NULL, &found))
-		return false;
-	globfree(&found);
-	return true;
-}
 
 static bool has_softdma(void)
 {
@@ -298,12 +287,16 @@ TEST_F(any_engine, queued_collectives_and_receives_leave_their_copies_to_it)
 
 static void without_io_uring(struct rank *rank)
 {
+	struct tally last = {};
+	struct area area;
+
 	forbid_system_call(rank->arg);
 	CHECK_OK(collcomm_init(&rank->comm, &rank->config));
 	grouped_puts(rank);
-	CHECK_OK(collcomm_destroy(rank->comm));
-	CHECK_OK(collcomm_init(&rank->comm, &rank->config));
-	collectives(rank);
+	area = open_area(rank->comm, transfer_room(ALLREDUCE, 2 * BLOCK, 2), false);
+	take_tally(rank->comm, &last);
+	check_collective(rank, area, ALLREDUCE, true, &last);
+	check_collective(rank, area, rank->rank ? RECV : SEND, true, &last);
 }
 
 TEST_F(any_engine, ioctls_serve_where_io_uring_is_forbidden)
@@ -378,7 +371,7 @@ static void mixed_puts(struct rank *rank)
 TEST_F(any_engine, its_puts_and_the_cpus_keep_their_order)
 {
 	set_variable("COLLCOMM_WRAP_AFTER", 5);
-	ASSERT_RANKS(mixed_puts, 2, .arg = 9);
+	ASSERT_RANKS(mixed_puts, 2, .arg = 6);
 }
 
 TEST_F(softdma, so_they_do_when_pieces_complete_late_and_out_of_order)

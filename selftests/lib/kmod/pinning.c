@@ -31,11 +31,11 @@ static void registered_heap(struct rank *rank)
 	CHECK_OK(collcomm_window_deregister(rank->comm, window));
 	CHECK_EQ(0, module_counter(rank->comm, "pinned-bytes"));
 
-	/* Memory that shm can share is not pinned, and the two kinds mix. */
+	/* Memory that shm can share is pinned only for an engine, and the two kinds mix. */
 	CHECK_OK(collcomm_mem_alloc(&shared, ROOM));
 	memory = rank->rank ? memory : shared;
 	CHECK_OK(collcomm_window_register(rank->comm, memory, ROOM, &window, 0));
-	CHECK_EQ(!!rank->rank, module_counter(rank->comm, "windows"));
+	CHECK_EQ(rank->rank || has_channels(), module_counter(rank->comm, "windows"));
 	CHECK(sum_goes_direct(rank, memory, LARGE));
 	CHECK_OK(collcomm_window_deregister(rank->comm, window));
 	CHECK_OK(collcomm_mem_free(shared));

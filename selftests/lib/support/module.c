@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <glob.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -6,6 +7,16 @@
 #include "api/comm.h"
 #include "module.h"
 #include "transport/kmod.h"
+
+bool has_channels(void)
+{
+	glob_t found;
+
+	if (!has_module() || glob("/sys/class/dma/*", 0, NULL, &found))
+		return false;
+	globfree(&found);
+	return true;
+}
 
 long long module_counter(struct collcomm_comm *comm, const char *name)
 {

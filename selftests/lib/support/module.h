@@ -14,6 +14,9 @@
 			SKIP(return, "it needs to open /dev/collcomm"); \
 	} while (0)
 
+/* Whether the module has DMA channels to take. */
+bool has_channels(void);
+
 /* One of the module's own counters for this rank, such as "pinned-bytes". */
 long long module_counter(struct collcomm_comm *comm, const char *name);
 
