@@ -10,7 +10,7 @@
 #define MAX_DEPTH 1024
 #define MAX_OPERATIONS 65536
 /* Far more than can be sent before its receive starts. */
-#define LONG_MESSAGE (EMULATED ? CC_MIB : 3 * CC_MIB)
+#define LONG_MESSAGE (SCALED_DOWN ? CC_MIB : 3 * CC_MIB)
 #define DRIVEN 3
 
 RANKS_FIXTURE(ranks);

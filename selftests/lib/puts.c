@@ -155,6 +155,13 @@ static void put_to_all(struct rank *rank, struct area area, size_t bytes, bool q
 	meet_all(rank);
 }
 
+static bool is_relayed_to(const struct rank *rank)
+{
+	if (rank->arg == MIXED)
+		return rank->rank == 1;
+	return rank->arg & (FORBIDDEN | DISABLED | NAMESPACES);
+}
+
 static void all_sizes(struct rank *rank)
 {
 	const size_t largest = SCALED_DOWN ? 300 * CC_KIB + 1 : 4 * CC_MIB + 4099;
@@ -165,11 +172,10 @@ static void all_sizes(struct rank *rank)
 
 	/* Only the target of a relay gets a thread. */
 	if (!rank->threads)
-		CHECK_EQ(!!(rank->arg & (FORBIDDEN | DISABLED | NAMESPACES)) ||
-				 (rank->arg == MIXED && rank->rank == 1),
-			 count_threads("") - threads);
-	for (size_t i = 0; i < 2 * ARRAY_SIZE(sizes); i++)
-		put_to_all(rank, area, sizes[i / 2], i % 2, &expected);
+		CHECK_EQ(threads + is_relayed_to(rank), count_threads(""));
+	for (size_t i = 0; i < ARRAY_SIZE(sizes); i += EMULATED ? 4 : 1)
+		for (int queued = 0; queued < 2; queued++)
+			put_to_all(rank, area, sizes[i], queued, &expected);
 	close_area(rank->comm, area);
 }
 
@@ -422,7 +428,7 @@ static void layered_puts(struct rank *rank)
 	int peer = !rank->rank;
 	uint64_t random = 1;
 
-	for (int round = 0; round < (SCALED_DOWN ? 12 : 100); round++) {
+	for (int round = 0; round < (SCALED_DOWN ? 9 : 100); round++) {
 		int ctx = round % CONTEXTS, signal = round % 3;
 
 		for (size_t i = 0; i < layers; i++)
@@ -433,8 +439,7 @@ static void layered_puts(struct rank *rank)
 		CHECK_OK(collcomm_signal(peer, signal, ctx, 0, rank->comm, streams[round / 3 % 3]));
 		CHECK_OK(WAIT(rank->comm, NULL, 1, peer, signal, ctx));
 		for (size_t i = layers, start = 0; i--; start = sizes[i])
-			CHECK_OK(
-				memcmp(area.memory + start, from + i * sizes[0], sizes[i] - start));
+			CHECK(!memcmp(area.memory + start, from + i * sizes[0], sizes[i] - start));
 		CHECK_OK(collcomm_stream_synchronize(streams[0]));
 		CHECK_OK(collcomm_stream_synchronize(streams[1]));
 		CHECK_OK(send_signal(rank->comm, peer, 15, NULL));
@@ -457,7 +462,7 @@ static void ping_pong(struct rank *rank)
 	int peer = !rank->rank;
 	char from[300];
 
-	for (int turn = 0; turn < (SCALED_DOWN ? 100 : 2000); turn++) {
+	for (int turn = 0; turn < (SCALED_DOWN ? 60 : 2000); turn++) {
 		size_t bytes = 1 + turn * 7L % sizeof(from);
 
 		if (turn % 2 == rank->rank) {

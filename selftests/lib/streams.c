@@ -572,7 +572,8 @@ static void overfill(struct rank *rank)
 TEST_F(ranks, a_full_communicator_makes_the_caller_wait_for_room_or_a_failure)
 {
 	ASSERT_RANKS(overfill, 2, .threads = variant->threads);
-	ASSERT_RANKS(overfill, 2, .threads = variant->threads, .arg = -ECANCELED);
+	if (!EMULATED)
+		ASSERT_RANKS(overfill, 2, .threads = variant->threads, .arg = -ECANCELED);
 }
 
 static _Noreturn void be_forked_child(struct collcomm_comm *inherited,

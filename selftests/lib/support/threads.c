@@ -8,6 +8,12 @@
 
 #define LOOKS 10
 
+bool wait_a_little(uint64_t start)
+{
+	cc_nap(200 * CC_USEC);
+	return cc_now() < cc_deadline(start, PATIENCE_MS);
+}
+
 static int list_threads(const char *name, pid_t *last)
 {
 	DIR *directory = opendir("/proc/self/task");
@@ -39,7 +45,8 @@ pid_t find_thread(const char *name)
 {
 	pid_t thread = 0;
 
-	CHECK_EQ(1, list_threads(name, &thread));
+	/* A new thread has yet to name itself. */
+	EVENTUALLY(list_threads(name, &thread) == 1);
 	return thread;
 }
 

@@ -8,15 +8,14 @@
 #define PROXY "collcomm-proxy"
 #define LANDER "collcomm-lander"
 
+/* Naps, and returns whether there is patience left. */
+bool wait_a_little(uint64_t start);
+
 #define EVENTUALLY(condition)                                           \
 	do {                                                            \
-		uint64_t give_up = cc_deadline(cc_now(), PATIENCE_MS);  \
-                                                                        \
-		while (!(condition)) {                                  \
-			if (cc_now() > give_up)                         \
+		for (uint64_t since = cc_now(); !(condition);)          \
+			if (!wait_a_little(since))                      \
 				FAIL("%s never came true", #condition); \
-			cc_nap(200 * CC_USEC);                          \
-		}                                                       \
 	} while (0)
 
 /* Those whose names start with @name. */
