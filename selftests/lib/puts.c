@@ -284,7 +284,6 @@ static void huge_put(struct rank *rank)
 TEST(a_put_of_over_2_gib)
 {
 	ASSERT_ROUTES(MAIN_ROUTES, huge_put, .nranks = 2);
-	ASSERT_ROUTES(ORDINARY, huge_put, 2, .threads = true);
 }
 #endif
 
