@@ -92,7 +92,11 @@ for group; do
 		lib_programs kmod/pinning kmod/fallback kmod/lending windows
 		;;
 	offload)
-		program "lib/kmod/offload$engine" "$lib_tests/kmod/offload"
+		# A real driver has no knobs for delays and faults.
+		only=
+		[ "$engine" = +softdma ] || only="-f any_engine"
+		# shellcheck disable=SC2086
+		program "lib/kmod/offload$engine" "$lib_tests/kmod/offload" $only
 		;;
 	library)
 		# Emulated arithmetic is slow, so these leave ranks as threads to the host, with the
