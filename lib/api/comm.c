@@ -52,6 +52,7 @@ static int make_comm(struct collcomm_comm **made, const struct cc_config *config
 	comm->engine.cross_memory = config->cross_memory;
 	comm->engine.kernels = config->kernels;
 	comm->engine.timeout_ms = config->job.timeout_ms;
+	comm->engine.setup_timeout_ms = config->job.timeout_ms;
 	comm->engine.transport.rank = rank;
 	comm->engine.transport.nranks = config->job.terms.nranks;
 	return cc_engine_prepare(&comm->engine, rank, config->job.terms.nranks) ?:

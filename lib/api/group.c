@@ -85,7 +85,7 @@ int cc_operation_submit(struct cc_operation *operation)
 	}
 	if (!operation->stream)
 		return cc_launch(operation);
-	operation->ticket = cc_stream_ticket(operation->stream, 1);
+	operation->ticket = cc_stream_ticket(operation->stream);
 	cc_proxy_submit(operation->queue, operation, operation, 1);
 	return 0;
 }

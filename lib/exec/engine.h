@@ -97,6 +97,7 @@ struct cc_engine {
 	uint32_t turn; /* of the call that is current or next */
 	uint64_t failure; /* the first that this rank returned, from any thread */
 	int timeout_ms; /* for calls to come: a queued one has its own */
+	int setup_timeout_ms; /* of the init, registration or split that is under way */
 	enum cc_patience patience;
 	uint32_t probes_seen;
 	uint64_t last_probe;

@@ -318,7 +318,8 @@ void cc_await_sibling_threads(struct cc_engine *engine)
 	for (unsigned int rank = 0; rank < transport->nranks; rank++) {
 		const struct cc_member *member = cc_member(transport, rank);
 
-		if (cc_presence(member) != CC_PRESENT || !cc_same_process(transport, rank))
+		if (rank == transport->rank || cc_presence(member) != CC_PRESENT ||
+		    !cc_same_process(transport, rank))
 			continue;
 		/* Pairs with the release in leave_windows(). */
 		while (smp_load_acquire(&member->in_windows) == cc_windows_mark(engine))

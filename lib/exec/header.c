@@ -11,7 +11,7 @@ int cc_gather(struct cc_engine *engine, enum cc_collective collective, const voi
 
 	if (err)
 		return err;
-	cc_obstacles_init(&obstacles, &cc_collective_diagnosis, engine->timeout_ms);
+	cc_obstacles_init(&obstacles, &cc_collective_diagnosis, engine->setup_timeout_ms);
 	cc_post_headers(engine, &call, mine, size);
 	err = cc_step_to_end(engine, &obstacles,
 			     cc_check_headers(engine, &call, &next, &obstacles));

@@ -121,7 +121,10 @@ static int accept_offer(struct cc_engine *engine, const struct cc_message *messa
 	struct cc_transport *transport = &engine->transport;
 	int err;
 
-	/* Orders the reads before the looks. Pairs with the sender's barrier in cc_wake_all(). */
+	/*
+	 * Orders the reads before the looks. Pairs with the sender's barriers in cc_wake_all() and
+	 * close_to_peers().
+	 */
 	smp_mb();
 	err = cc_check_any_failure(engine);
 	if (err)

@@ -26,11 +26,16 @@ static int write_piece(struct cc_engine *engine, const struct cc_put *put, size_
 				  view_of(put)->base + put->offset + done, put->source + done,
 				  bytes);
 
-	if (!err)
+	if (!err) {
 		cc_tally(engine->written_bytes, bytes);
-	/* As on the other routes, it takes a wait to notice a death. */
-	if (!err || err == -ESRCH)
 		return 0;
+	}
+	/* The peer may be alive, so no signal must follow. */
+	if (err == -ESRCH)
+		return cc_fail_here(engine,
+				    cc_error(-ECONNRESET,
+					     "rank %u died, or its main thread has ended (COLLCOMM_CROSS_MEMORY=0 allows that)",
+					     put->peer));
 	errno = -err;
 	err = cc_system_error("put into rank %u with process_vm_writev()%s", put->peer,
 			      err == -EFAULT ? "" : " (COLLCOMM_CROSS_MEMORY=0 avoids it)");

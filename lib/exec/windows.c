@@ -52,7 +52,7 @@ static void close_to_peers(struct cc_engine *engine, const struct cc_window *win
 	uint64_t mark = cc_visit_mark(window, transport->rank), start = cc_now();
 
 	WRITE_ONCE(*cc_window_flag(engine, transport->rank, window->own.slot), 0);
-	/* Orders that before their marks. Pairs with the barrier in cc_visit(). */
+	/* Before their marks are read. Pairs with the barriers in cc_visit() and accept_offer(). */
 	smp_mb();
 	for (unsigned int rank = 0; rank < transport->nranks; rank++) {
 		bool sibling = cc_presence(cc_member(transport, rank)) == CC_PRESENT &&

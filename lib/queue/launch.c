@@ -10,6 +10,22 @@
 #define YIELDING_TIME (500 * CC_USEC)
 #define LONGEST_NAP CC_MSEC
 
+static void lock_streams(const struct cc_operation *operations)
+{
+	for (uintptr_t last = 0;;) {
+		struct collcomm_stream *next = NULL;
+
+		for (const struct cc_operation *other = operations; other; other = other->next)
+			if ((uintptr_t)other->stream > last &&
+			    (!next || (uintptr_t)other->stream < (uintptr_t)next))
+				next = other->stream;
+		if (!next)
+			return;
+		cc_stream_lock_tickets(next);
+		last = (uintptr_t)next;
+	}
+}
+
 /* Those without a stream get @own, except refusals, which hold nobody up. */
 static void take_tickets(struct cc_operation *operations, struct collcomm_stream *own)
 {
@@ -20,6 +36,7 @@ static void take_tickets(struct cc_operation *operations, struct collcomm_stream
 			first->stream = own;
 		first->ticket = first->stream ? NO_TICKET : 0;
 	}
+	lock_streams(operations);
 	for (first = operations; first; first = first->next) {
 		uint64_t count = 0, ticket;
 
@@ -27,7 +44,7 @@ static void take_tickets(struct cc_operation *operations, struct collcomm_stream
 			continue;
 		for (other = first; other; other = other->next)
 			count += other->stream == first->stream;
-		ticket = cc_stream_ticket(first->stream, count);
+		ticket = cc_stream_deal(first->stream, count);
 		for (other = first; count; other = other->next) {
 			if (other->stream == first->stream) {
 				other->ticket = ticket;

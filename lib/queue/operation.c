@@ -81,6 +81,7 @@ static int step_procedure(struct cc_engine *engine, struct cc_operation *operati
 	if (err)
 		return err;
 	cc_end_exchange(engine);
+	engine->setup_timeout_ms = operation->timeout_ms;
 	err = operation->procedure.run(engine, operation->extra);
 	if (!err)
 		cc_end_turn(engine);

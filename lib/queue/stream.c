@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -17,6 +16,7 @@ void cc_stream_init(struct collcomm_stream *stream)
 {
 	stream->process = cc_process_token;
 	stream->queued = 0;
+	stream->dealing = false;
 	stream->completed = 0;
 	stream->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	stream->reached = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
@@ -55,13 +55,25 @@ static void fire_hooks(struct collcomm_stream *stream)
 	}
 }
 
+static void wake_waiters(struct collcomm_stream *stream, struct cc_hook *hook)
+{
+	pthread_cond_broadcast(&stream->reached);
+}
+
+/* A waiter must not wait for a callback that has its ticket, and so came after it. */
+static bool fires_before(const struct cc_hook *hook, const struct cc_hook *other)
+{
+	return hook->ticket < other->ticket ||
+	       (hook->ticket == other->ticket && hook->fire == wake_waiters);
+}
+
 static void add_hook(struct collcomm_stream *stream, struct cc_hook *hook)
 {
 	struct cc_hook *earlier = TAILQ_LAST(&stream->hooks, cc_hooks);
 
-	if (earlier && hook->ticket < TAILQ_FIRST(&stream->hooks)->ticket)
+	if (earlier && fires_before(hook, TAILQ_FIRST(&stream->hooks)))
 		earlier = NULL;
-	while (earlier && earlier->ticket > hook->ticket)
+	while (earlier && fires_before(hook, earlier))
 		earlier = TAILQ_PREV(earlier, cc_hooks, link);
 	if (earlier)
 		TAILQ_INSERT_AFTER(&stream->hooks, earlier, hook, link);
@@ -162,14 +174,9 @@ int cc_stream_add_callback(struct collcomm_stream *stream, collcomm_callback_fn 
 	if (!callback)
 		return cc_error(-ENOMEM, "no memory for a callback");
 	*callback = (struct callback){ { .fire = call_back, .arg = arg }, function };
-	callback->hook.ticket = cc_stream_ticket(stream, 1);
+	callback->hook.ticket = cc_stream_ticket(stream);
 	cc_stream_hook(stream, &callback->hook);
 	return 0;
-}
-
-static void wake_waiters(struct collcomm_stream *stream, struct cc_hook *hook)
-{
-	pthread_cond_broadcast(&stream->reached);
 }
 
 void cc_stream_await(struct collcomm_stream *stream, uint64_t ticket)

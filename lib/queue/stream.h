@@ -7,6 +7,7 @@
 #define CC_QUEUE_STREAM_H
 
 #include <pthread.h>
+#include <sched.h>
 
 #include "transport/transport.h"
 
@@ -23,6 +24,7 @@ struct cc_hook {
 struct collcomm_stream {
 	uint64_t process;
 	uint64_t queued;
+	bool dealing; /* a lock for @queued */
 	char apart[CC_APART]; /* callers write what is above, and proxies what is below */
 	uint64_t completed;
 	pthread_mutex_t lock;
@@ -37,9 +39,29 @@ void cc_stream_init(struct collcomm_stream *stream);
 /* All of its work has completed. */
 void cc_stream_exit(struct collcomm_stream *stream);
 
-static inline uint64_t cc_stream_ticket(struct collcomm_stream *stream, uint64_t noperations)
+/* A group locks all of its streams, by address. Else two threads' work could wait in a circle. */
+static inline void cc_stream_lock_tickets(struct collcomm_stream *stream)
 {
-	return __atomic_fetch_add(&stream->queued, noperations, __ATOMIC_RELAXED);
+	/* Pairs with the release in cc_stream_deal(). */
+	while (unlikely(xchg(&stream->dealing, true)))
+		sched_yield();
+}
+
+/* Returns the operations' ticket, and unlocks. */
+static inline uint64_t cc_stream_deal(struct collcomm_stream *stream, uint64_t noperations)
+{
+	uint64_t ticket = stream->queued;
+
+	WRITE_ONCE(stream->queued, ticket + noperations);
+	/* Pairs with the exchange in cc_stream_lock_tickets(). */
+	smp_store_release(&stream->dealing, false);
+	return ticket;
+}
+
+static inline uint64_t cc_stream_ticket(struct collcomm_stream *stream)
+{
+	cc_stream_lock_tickets(stream);
+	return cc_stream_deal(stream, 1);
 }
 
 static inline bool cc_stream_reached(const struct collcomm_stream *stream, uint64_t ticket)

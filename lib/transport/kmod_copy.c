@@ -16,6 +16,7 @@ struct cc_kmod_copier {
 	struct cc_uring *uring; /* NULL: ioctls serve */
 	struct cc_copy *unsubmitted; /* the latest first */
 	unsigned int nunsubmitted;
+	uint32_t awaited_at; /* the count of completions at the last sleep */
 	uint32_t unended[][COLLCOMM_LIMIT_CONTEXTS]; /* by peer */
 };
 
@@ -142,29 +143,35 @@ void cc_kmod_copy_end(struct cc_transport *transport, const struct cc_copy *copy
 	transport->kmod->copier->unended[copy->peer][copy->context]--;
 }
 
-static int await_any(struct pollfd *files, int count, uint64_t ns)
+/* An empty copy completes once the engine has let go of all before it, cancelled or not. */
+static void drain_queue(struct cc_kmod *kmod, unsigned int peer, unsigned int context,
+			uint64_t deadline)
 {
-	struct timespec limit = cc_timespec(ns);
+	int err = -ECANCELED;
 
-	return ppoll(files, count, &limit, NULL);
+	for (uint64_t now = cc_now(); err == -ECANCELED && now < deadline; now = cc_now()) {
+		struct collcomm_copy command = { sizeof(command), .flags = COLLCOMM_COPY_RESUME,
+						 .peer = peer, .context = context };
+
+		command.timeout_ms = div_round_up(deadline - now, CC_MSEC);
+		err = cc_kmod_call(kmod, COLLCOMM_IOC_COPY, &command);
+	}
 }
 
 void cc_kmod_copy_cancel(struct cc_transport *transport)
 {
 	struct cc_kmod_copier *copier = transport->kmod->copier;
-	struct pollfd ring = { cc_uring_fd(copier->uring), POLLIN, 0 };
 	uint64_t deadline = cc_now() + CANCEL_PATIENCE;
 
 	withdraw(transport, copier->nunsubmitted);
-	for (uint64_t now = cc_now(); transport->copies_pending && now < deadline; now = cc_now()) {
-		await_any(&ring, 1, deadline - now);
-		transport->copies_pending -=
-			cc_uring_reap(copier->uring, &transport->completions_seen);
-	}
 	/* The module cancels the commands of a ring that is closed. */
 	cc_uring_close(copier->uring, false);
 	*copier = (struct cc_kmod_copier){};
 	transport->copies_pending = 0;
+	for (unsigned int peer = 0; peer < transport->nranks; peer++)
+		for (unsigned int context = 0; context < COLLCOMM_MAX_CONTEXTS; context++)
+			if (copier->unended[peer][context])
+				drain_queue(transport->kmod, peer, context, deadline);
 }
 
 int cc_kmod_await_copies(struct cc_transport *transport, struct collcomm_await *args)
@@ -172,11 +179,16 @@ int cc_kmod_await_copies(struct cc_transport *transport, struct collcomm_await *
 	struct cc_kmod *kmod = transport->kmod;
 	struct pollfd files[2] = { { kmod->device.fd, POLLIN, 0 },
 				   { cc_uring_fd(kmod->copier->uring), POLLIN, 0 } };
-	uint64_t ns = args->timeout_ns;
+	struct timespec limit = cc_timespec(args->timeout_ns);
+	uint32_t completions = READ_ONCE(*transport->completions);
 
+	/* A registration or a split reaps nothing, and would find the ring ready for ever. */
+	if (completions != transport->completions_seen && completions == kmod->copier->awaited_at)
+		files[1].fd = -1;
+	kmod->copier->awaited_at = completions;
 	args->timeout_ns = 0;
 	/* Unarmed, the device would be ready at once. */
 	if (cc_kmod_call(kmod, COLLCOMM_IOC_ARM, args))
 		files[0].fd = -1;
-	return await_any(files, 2, ns) > 0 && files[0].revents & POLLHUP ? -ECONNRESET : 0;
+	return ppoll(files, 2, &limit, NULL) > 0 && files[0].revents & POLLHUP ? -ECONNRESET : 0;
 }

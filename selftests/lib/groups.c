@@ -458,7 +458,10 @@ static void register_in_group(struct rank *rank)
 		CHECK(!windows[i]);
 	}
 	CHECK_OK(add_up(&value, comms[0], stream));
+	/* Each keeps the timeout of its call. */
+	CHECK_OK(collcomm_set_timeout(comms[0], 0));
 	CHECK_OK(end_and_wait(stream));
+	CHECK_OK(collcomm_set_timeout(comms[0], PATIENCE_MS));
 	CHECK_EQ(4, value);
 	for (int i = 0; i < 4; i++) {
 		CHECK_OK(PUT_SIGNAL(comms[i / 2], &"abcd"[i], 1, !rank->rank, windows[i], 99));

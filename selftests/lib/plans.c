@@ -290,7 +290,8 @@ TEST(each_kind_of_fault_is_named)
 static void expect_misplacement(enum cc_pattern pattern, enum cc_space space, int nth,
 				const char *words)
 {
-	struct cc_plan *plans = build_shaped(CC_ONE_SHOT_PUSHED, (struct cc_shape){ pattern, 0 }, 4);
+	struct cc_plan *plans =
+		build_shaped(CC_ONE_SHOT_PUSHED, (struct cc_shape){ pattern, 0 }, 4);
 	struct cc_place *place = plans[1].places;
 
 	while (place->space != space || nth--)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Puts, signals and waits, on every route into a peer's memory. */
+#include <pthread.h>
 #include <sys/syscall.h>
 
 #include "support/harness.h"
@@ -676,6 +677,43 @@ static void target_dies(struct rank *rank)
 TEST(a_target_that_dies_crashes_nobody_and_waiting_for_it_is_an_error)
 {
 	ASSERT_ROUTES(MAIN_ROUTES, target_dies, 2, .killed = 1 << 1);
+}
+
+static struct {
+	struct collcomm_comm *comm;
+	const char *memory;
+	int expected;
+} orphan;
+
+static void *outlive_main_thread(void *unused)
+{
+	CHECK_EQ(orphan.expected, await_signal(orphan.comm, 0, 0, NULL));
+	CHECK(orphan.expected || has_bytes(orphan.memory, SMALL, 7));
+	_exit(0);
+}
+
+static void main_thread_ends(struct rank *rank)
+{
+	struct area area = open_on_route(rank, SMALL);
+	int expected = rank->arg == ORDINARY ? -ECONNRESET : 0;
+	pthread_t thread;
+
+	if (rank->rank) {
+		orphan = (typeof(orphan)){ rank->comm, area.memory, expected };
+		CHECK_OK(pthread_create(&thread, NULL, outlive_main_thread, NULL));
+		syscall(SYS_exit, 0);
+	}
+	fill_bytes(area.memory, SMALL, 7);
+	EVENTUALLY(thread_state(rank->shared->pids[1]) == 'Z');
+	CHECK_EQ(expected, PUT_SIGNAL(rank->comm, area.memory, SMALL, 1, area.window));
+	if (expected)
+		CHECK_SAYS("COLLCOMM_CROSS_MEMORY=0");
+	close_area(rank->comm, area);
+}
+
+TEST(a_put_lands_or_fails_after_the_targets_main_thread_has_ended)
+{
+	ASSERT_ROUTES(MAIN_ROUTES, main_thread_ends, 2);
 }
 
 static void one_of_many_leaves(struct rank *rank)

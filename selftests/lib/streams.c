@@ -274,6 +274,41 @@ TEST_F(ranks, any_thread_may_use_a_stream)
 	ASSERT_RANKS(threads_share_a_stream, 1, variant->threads, .no_init = true);
 }
 
+/* Long groups take long enough over their tickets for the other thread to come between. */
+static void *queue_groups(void *arg)
+{
+	struct collcomm_stream **streams = arg;
+	struct collcomm_comm *comm;
+
+	CHECK_OK(collcomm_init_all(&comm, 1, NULL));
+	for (int round = 0; round < SHARED_ROUNDS; round++) {
+		CHECK_OK(collcomm_group_start());
+		for (int i = 0; i < 200; i++)
+			CHECK_OK(collcomm_barrier(comm, streams[i % 2]));
+		CHECK_OK(collcomm_group_end());
+	}
+	EVENTUALLY(!collcomm_stream_query(streams[0]) && !collcomm_stream_query(streams[1]));
+	CHECK_OK(collcomm_destroy(comm));
+	return NULL;
+}
+
+static void threads_share_two_streams(struct rank *rank)
+{
+	struct collcomm_stream *streams[3] = { new_stream(), new_stream() };
+	pthread_t thread;
+
+	streams[2] = streams[0];
+	CHECK_OK(pthread_create(&thread, NULL, queue_groups, streams + 1));
+	queue_groups(streams);
+	CHECK_OK(pthread_join(thread, NULL));
+	CHECK_OK(finish_stream(streams[0]) ?: finish_stream(streams[1]));
+}
+
+TEST(groups_of_two_threads_on_the_same_streams_do_not_deadlock)
+{
+	ASSERT_RANKS(threads_share_two_streams, 1, .no_init = true);
+}
+
 struct note {
 	int *clock;
 	int calls;

@@ -525,7 +525,7 @@ static void abort_slow_receive(struct rank *rank)
 {
 	struct area area = open_area(rank->comm, BLOCKS * BLOCK, false);
 	struct collcomm_stream *stream = new_stream();
-	char *into = map_zeros(area.size);
+	char *into = rank->arg ? area.memory : map_zeros(area.size);
 
 	fill_bytes(area.memory, area.size, 0);
 	if (rank->rank) {
@@ -546,8 +546,10 @@ static void abort_slow_receive(struct rank *rank)
 TEST_F(softdma, a_slow_one_writes_no_buffer_after_an_abort_has_completed_its_call)
 {
 	set("max_segment", 4 * CC_KIB);
-	set("delay_ms", 10);
-	ASSERT_RANKS(abort_slow_receive, .nranks = 2);
+	/* The whole copy would take longer than a rank waits for the engine. */
+	set("delay_ms", 30);
+	for (int into_window = 0; into_window < 2; into_window++)
+		ASSERT_RANKS(abort_slow_receive, .nranks = 2, .arg = into_window);
 }
 
 static void target_withdraws(struct rank *rank)
