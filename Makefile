@@ -43,6 +43,13 @@ HWLOC ?= $(call has_header,hwloc.h)
 URING ?= $(shell $(CC) $(ALL_CPPFLAGS) -include liburing.h -E -dM -x c /dev/null 2>/dev/null | \
 		grep -q IORING_SETUP_SQE128 && echo y)
 URING := $(URING)
+# These two are loaded at run time, so the build needs only their headers. PMIX is a directory.
+JANSSON ?= $(call has_header,jansson.h)
+JANSSON := $(JANSSON)
+PMIX_PLACES = $(shell pkg-config --variable=includedir pmix 2>/dev/null) \
+	      $(addsuffix /lib/$(CPU)-*/pmix2/include,$(UNPACKED:%=%/usr) /usr)
+PMIX ?= $(patsubst %/pmix.h,%,$(firstword $(wildcard $(PMIX_PLACES:%=%/pmix.h))))
+PMIX := $(PMIX)
 
 ifeq ($(V),)
 .SILENT:
@@ -73,7 +80,8 @@ help:
 	echo "make docs       the manual, as HTML"
 
 # Rebuilds everything when the compiler, its flags or the libraries found have changed.
-$(BUILD)/flags: export FLAGS := $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(ALL_LDFLAGS) $(HWLOC) $(URING)
+$(BUILD)/flags: export FLAGS := $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(ALL_LDFLAGS) \
+				$(HWLOC) $(URING) jansson=$(JANSSON) pmix=$(PMIX)
 $(BUILD)/flags: FORCE
 	$(if $(call has_header,openssl/sha.h),,$(error OpenSSL's headers are missing: \
 		install libssl-dev or openssl-devel, or run `make demo`))

@@ -23,9 +23,13 @@ STATIC_CRYPTO := $(call find_archive,libcrypto.a)
 STATIC_URING := $(if $(URING),$(call find_archive,liburing.a))
 STATIC_NEEDS := $(STATIC_CRYPTO) $(STATIC_URING)
 SHARED_NEEDS := $(if $(STATIC_CRYPTO),,-lcrypto) $(if $(URING),$(if $(STATIC_URING),,-luring))
+# Debian's libjansson.a cannot go into a shared object. dlopen() is in libc since glibc 2.34.
+SHARED_NEEDS += $(if $(JANSSON)$(PMIX),-ldl)
 NEEDS := $(STATIC_NEEDS) $(SHARED_NEEDS)
 
 $(BUILD)/obj/lib/transport/uring.o: FILE_FLAGS = $(if $(URING),-DCC_HAVE_LIBURING)
+$(BUILD)/obj/lib/bootstrap/rank_table%.o: FILE_FLAGS = $(if $(JANSSON),-DCC_HAVE_JANSSON)
+$(BUILD)/obj/lib/bootstrap/pmix.o: FILE_FLAGS = $(if $(PMIX),-DCC_HAVE_PMIX -isystem $(PMIX))
 
 $(KERNEL_OBJECTS): FILE_FLAGS = -DCC_ISA_$* $(ISA_FLAGS_$*)
 $(KERNEL_OBJECTS): $(BUILD)/obj/lib/reduce/kernels-%.o: lib/reduce/kernels.c $(BUILD)/flags

@@ -51,4 +51,4 @@ run-lint:
 	$(MAKE) --no-print-directory -s BUILD=$(STRICT_BUILD) WERROR=1 all
 	$(MAKE) --no-print-directory -s BUILD=$(STRICT_BUILD) WERROR=1 \
 		CHECK_FLAGS="C=2 CF=-Wsparse-error" $(KERNELS:%=vm-modules-%)
-	KSRC=$(KSRC) BUILD=$(BUILD) LINT_FLAGS="$(ALL_CPPFLAGS)" tools/scripts/lint
+	KSRC=$(KSRC) BUILD=$(BUILD) PMIX=$(PMIX) LINT_FLAGS="$(ALL_CPPFLAGS)" tools/scripts/lint

@@ -61,10 +61,10 @@ vm-kmod-tests-%: FORCE
 		USERCFLAGS="$(call guest_includes,$*) $(if $(WERROR),-Werror)" \
 		USERLDFLAGS="-static -L$(call guest_libraries,$*)"
 
-# Static, since the guest sees only the host's libraries.
+# Static, since the guest sees only the host's libraries; so nothing is loaded at run time.
 .PHONY: arm64-tests
 arm64-tests:
-	$(MAKE) $(call VARIANT,arm64) CC=$(CROSS_COMPILE_ARM64)gcc HWLOC= LDFLAGS=-static \
-		CPPFLAGS="$(call guest_includes,arm64)" \
+	$(MAKE) $(call VARIANT,arm64) CC=$(CROSS_COMPILE_ARM64)gcc HWLOC= JANSSON= PMIX= \
+		LDFLAGS=-static CPPFLAGS="$(call guest_includes,arm64)" \
 		STATIC_CRYPTO=$(call guest_libraries,arm64)/libcrypto.a \
 		STATIC_URING=$(call guest_libraries,arm64)/liburing.a tests kmod-tests
