@@ -170,4 +170,7 @@ void cc_host_probe(struct cc_host *host)
 		host->allowed.words[0] = 1;
 	probe_caches(host);
 	probe_quota(host);
+#ifdef __x86_64__
+	host->amd = __builtin_cpu_is("amd");
+#endif
 }

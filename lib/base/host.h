@@ -18,6 +18,7 @@ struct cc_host {
 	uint32_t l3_cpus; /* how many CPUs share that cache */
 	uint32_t l3_first_cpu; /* names it */
 	uint32_t quota_millicpus; /* the tightest cgroup limit; 0: none */
+	bool amd;
 	uint64_t quota_group; /* names the cgroup that sets it */
 };
 

@@ -35,7 +35,7 @@ static inline void cc_copy_bulk(const struct cc_engine *engine, void *to, const 
 	struct cc_fold fold = { &from, &to, bytes, .nsrc = 1, .ndst = 1, .far = true };
 
 	fold.nstreamed = distance == CC_STREAMED;
-	if (distance == CC_NEAR)
+	if (distance == CC_NEAR || (distance == CC_FAR && engine->memcpy_goes_far))
 		memcpy(to, from, bytes);
 	else
 		cc_copy_kernel(engine)(&fold);

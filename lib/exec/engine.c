@@ -176,6 +176,8 @@ void cc_engine_tune(struct cc_engine *engine, const char *forced_algorithm, bool
 	engine->forced = forced_algorithm;
 	engine->patience =
 		cc_choose_patience(transport->board->members, transport->nranks, transport->rank);
+	engine->hands_back = engine->self->host.amd;
+	engine->memcpy_goes_far = engine->self->host.amd;
 	engine->far_bytes = engine->self->host.l2_bytes / 2;
 	engine->streaming_bytes =
 		streaming_threshold(&engine->self->host, transport->nranks, machine.crowded);

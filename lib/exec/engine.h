@@ -50,11 +50,25 @@ struct cc_peer {
 	char *block[2];
 };
 
+#define CC_HANDOVER_SIZES 6
+
+/* What has been learnt of one kind of copy: see exec/handover.h. It starts as zeros. */
+struct cc_handovers {
+	struct cc_handover {
+		uint16_t streamed_ps; /* for a byte */
+		uint16_t spell;
+		uint16_t to_stream; /* pieces */
+		uint16_t untimed;
+	} by_size[CC_HANDOVER_SIZES];
+};
+
 /* What only some calls need of a peer, kept out of the lines that all touch. */
 struct cc_peer_extras {
 	size_t block_offset; /* in an uneven call: of this rank's block in its input */
 	struct cc_pinned pinned[2]; /* round its buffers */
 	struct cc_remote_process process;
+	struct cc_handovers puts;
+	struct cc_handovers messages;
 };
 
 /* Counts from the board's origin, of what has passed between this rank and one peer. */
@@ -103,8 +117,11 @@ struct cc_engine {
 	uint64_t last_probe;
 	size_t far_bytes; /* from this size a call's buffers are not in the core's own cache */
 	size_t streaming_bytes; /* and from this one results bypass the caches */
+	bool hands_back; /* see cc_take_and_hand_back() */
+	bool memcpy_goes_far; /* faster than a loop that prefetches */
 	bool slots_touched;
 	bool swapped[CC_MAX_PLANES];
+	struct cc_shape last_shape; /* that was not fused */
 	unsigned int notice; /* which of its two boards this rank wrote last */
 
 	/* Room for one task's operands. */
@@ -127,6 +144,7 @@ struct cc_engine {
 	struct cc_block *blocks[2]; /* by side */
 	struct cc_peer_extras *extras;
 	struct cc_copy *copies; /* room for those of one slice */
+	struct cc_handovers staging;
 	struct cc_windows windows;
 	struct cc_lander *lander;
 	struct cc_cpus thread_cpus; /* empty: those of the thread that starts one */

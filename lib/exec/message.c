@@ -7,7 +7,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "exec/bulk.h"
+#include "exec/handover.h"
 #include "exec/message.h"
 #include "exec/offload.h"
 #include "exec/pipe.h"
@@ -41,11 +41,13 @@ static size_t post(struct cc_engine *engine, const struct cc_message *message,
 	uint32_t number = ++engine->links[message->peer].posted[CC_MESSAGES];
 	struct cc_pipe_end end = pipe_of(engine, message);
 	struct cc_parcel *parcel = cc_parcel(end, number);
+	char *data = cc_parcel_data(engine, end, number, bytes);
 
-	if (bytes)
-		cc_copy_bulk(engine, cc_parcel_data(engine, end, number, bytes),
-			     message->data + done, bytes,
-			     total < engine->far_bytes ? CC_NEAR : CC_FAR);
+	if (bytes && engine->hands_back)
+		memcpy(data, message->data + done, bytes);
+	else if (bytes)
+		cc_hand_over(engine, &engine->extras[message->peer].messages, data,
+			     message->data + done, bytes, total);
 	parcel->detail = message->dtype;
 	parcel->count = message->count;
 	parcel->window = window ? window->id : 0;
@@ -233,7 +235,7 @@ static int step_receive(struct cc_engine *engine, const struct cc_message *messa
 		uint32_t number = engine->links[message->peer].taken + 1;
 		const struct cc_parcel *parcel = cc_parcel(end, number);
 		size_t bytes = piece_bytes(engine, total, progress->done);
-		const char *data = cc_parcel_data(engine, end, number, bytes);
+		char *data = cc_parcel_data(engine, end, number, bytes);
 		uint32_t seen = cc_rung(&parcel->stamp);
 
 		if (seen != engine->origin + number) {
@@ -251,7 +253,10 @@ static int step_receive(struct cc_engine *engine, const struct cc_message *messa
 				return err;
 			continue;
 		}
-		if (bytes)
+		if (bytes > CC_FUSED_BYTES && engine->hands_back)
+			cc_take_and_hand_back(engine, message->data + progress->done, data, bytes,
+					      cc_distance(engine, total, false));
+		else if (bytes)
 			cc_copy_bulk(engine, message->data + progress->done, data, bytes,
 				     cc_distance(engine, total, false));
 		take(engine, message);

@@ -47,7 +47,11 @@ static void store_piece(struct cc_engine *engine, const struct cc_put *put, size
 {
 	char *to = view_of(put)->base + put->offset + done;
 
-	cc_copy_bulk(engine, to, put->source + done, bytes, cc_distance(engine, put->bytes, false));
+	if (cc_distance(engine, put->bytes, false) == CC_STREAMED)
+		cc_copy_bulk(engine, to, put->source + done, bytes, CC_STREAMED);
+	else
+		cc_hand_over(engine, &engine->extras[put->peer].puts, to, put->source + done, bytes,
+			     put->bytes);
 	cc_tally(engine->stored_bytes, bytes);
 }
 

@@ -3,7 +3,7 @@
 #ifndef CC_EXEC_PUT_H
 #define CC_EXEC_PUT_H
 
-#include "exec/bulk.h"
+#include "exec/handover.h"
 #include "exec/header.h"
 #include "exec/windows.h"
 
@@ -69,7 +69,7 @@ static __always_inline int cc_put_execute(struct cc_engine *engine, const struct
 	if (put->bytes) {
 		const struct cc_window_view *view = &put->window->views[put->peer];
 
-		if (view->route != CC_MAPPED || put->bytes >= engine->far_bytes ||
+		if (view->route != CC_MAPPED || put->bytes >= CC_LEAST_HANDOVER ||
 		    !cc_window_is_open(engine, put->window, put->peer))
 			return cc_put_execute_slowly(engine, put);
 		memmove(view->base + put->offset, put->source, put->bytes);

@@ -81,14 +81,31 @@ static const struct cc_plan *find_plan(struct cc_engine *engine, struct cc_shape
 	return plan;
 }
 
+/* Where data flows one way, or to several readers, nobody refills the slot that it has read. */
+static void choose_handover(struct cc_run *run, enum cc_algorithm_id id)
+{
+	struct cc_engine *engine = run->engine;
+	struct cc_shape shape = run->call->shape;
+	bool one_way = id == CC_ONE_SHOT_PUSHED && cc_has(shape, CC_ROOT_SENDS | CC_ROOT_RECEIVES);
+	bool repeats = shape.pattern == engine->last_shape.pattern &&
+		       shape.root == engine->last_shape.root;
+
+	run->hands_over = (one_way && !engine->hands_back) || id == CC_ONE_SHOT_SHARED;
+	/* Unless the next call is like this one, the reader will refill the last slots itself. */
+	run->rounds_handed_back = one_way && engine->hands_back ? run->slicing.rounds - !repeats :
+								  0;
+	engine->last_shape = shape;
+}
+
 static void adopt_plan(struct cc_run *run, struct cc_choice choice)
 {
 	struct cc_engine *engine = run->engine;
 	const struct cc_plan *plan = find_plan(engine, run->call->shape, choice.algorithm);
-	bool staged = plan->algorithm->path == CC_STAGED;
-	size_t largest = staged ? engine->transport.slot_bytes : CC_ZERO_COPY_CHUNK;
+	size_t largest = cc_largest_chunk(plan->algorithm, engine->transport.slot_bytes,
+					  run->count << run->call->shift[CC_OUT]);
 
-	if (unlikely(!engine->slots_touched) && staged && plan->nranks > 1)
+	if (unlikely(!engine->slots_touched) && plan->algorithm->path == CC_STAGED &&
+	    plan->nranks > 1)
 		touch_slots(engine);
 	list_blocks(run);
 	run->plan = plan;
@@ -97,6 +114,7 @@ static void adopt_plan(struct cc_run *run, struct cc_choice choice)
 	run->slicing = cc_slice(run->count, (size_t)choice.nplanes * plan->nchunks,
 				largest >> cc_slot_shift(plan, run->call),
 				CC_LINE >> run->call->shift[CC_IN]);
+	choose_handover(run, choice.algorithm);
 	memset(run->planes, 0, sizeof(run->planes));
 }
 
@@ -295,9 +313,11 @@ static void start_planes(struct cc_run *run)
 	const struct cc_call *call = run->call;
 	unsigned int n = run->engine->transport.nranks;
 	size_t blocks = cc_has(call->shape, CC_SENDS_EACH | CC_RECEIVES_EACH) ? n : 1;
+	bool in_place = call->buffer[CC_IN] == call->buffer[CC_OUT] &&
+			cc_uses(call->shape, CC_IN, run->engine->transport.rank);
 
-	run->distance = cc_distance(run->engine, blocks * run->count << call->shift[CC_OUT],
-				    call->buffer[CC_IN] == call->buffer[CC_OUT]);
+	run->distance =
+		cc_distance(run->engine, blocks * run->count << call->shift[CC_OUT], in_place);
 	run->nplanes = 0;
 	run->header_rings = false;
 	run->confirming = false;

@@ -60,6 +60,8 @@ struct cc_run {
 	bool header_awaited;
 	bool confirming; /* this is a second exchange of placements */
 	bool offloads;
+	bool hands_over; /* its slots: see exec/handover.h */
+	size_t rounds_handed_back;
 	unsigned int ncopies; /* that an engine has been given since the last ring */
 	unsigned int nsettled;
 	struct cc_placement placement;

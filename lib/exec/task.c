@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "exec/handover.h"
 #include "exec/offload.h"
 #include "exec/task.h"
 #include "reduce/fpmode.h"
@@ -115,15 +116,21 @@ int cc_settle_copies(struct cc_run *run)
 	return 0;
 }
 
-static void copy(const struct cc_engine *engine, struct cc_fold *fold, size_t bytes)
+static void copy(const struct cc_run *run, const struct cc_task *task, struct cc_fold *fold,
+		 size_t bytes)
 {
+	struct cc_engine *engine = run->engine;
+
+	while (run->hands_over && fold->ndst > task->noutputs)
+		cc_hand_over(engine, &engine->staging, fold->dst[--fold->ndst], fold->src[0], bytes,
+			     run->count << run->call->shift[CC_OUT]);
 	/* In place, a rank's own block is where it belongs already, and peers may be reading it. */
-	if (fold->dst[0] == fold->src[0]) {
+	if (fold->ndst && fold->dst[0] == fold->src[0]) {
 		fold->dst++;
 		fold->ndst--;
 		fold->nstreamed = 0;
 	}
-	if (fold->ndst == 1 && !fold->far) {
+	if (fold->ndst == 1 && !fold->nstreamed && (!fold->far || engine->memcpy_goes_far)) {
 		memcpy(fold->dst[0], fold->src[0], bytes);
 	} else if (fold->ndst) {
 		fold->count = bytes;
@@ -136,6 +143,7 @@ void cc_move(struct cc_run *run, unsigned int plane, const struct cc_task *task)
 	const struct cc_place *places = run->plan->places + task->first;
 	size_t slice = run->planes[plane].round * run->nplanes + plane;
 	size_t input_bytes, output_bytes, count = count_block(run, task);
+	bool hands_back = run->planes[plane].round < run->rounds_handed_back;
 	const struct cc_call *call = run->call;
 	struct cc_engine *engine = run->engine;
 	struct cc_fold fold;
@@ -168,12 +176,15 @@ void cc_move(struct cc_run *run, unsigned int plane, const struct cc_task *task)
 		.period = call->period,
 		.phase = call->period ? (run->phase + chunk.first) % call->period : 0,
 	};
+	for (unsigned int i = 0; hands_back && i < task->nsrc; i++)
+		if (places[i].space == CC_SLOT)
+			engine->destinations[fold.ndst++] = (void *)engine->sources[i];
 	if (task->kind == CC_MEMCPY) {
 		size_t bytes = task->final ? output_bytes : input_bytes;
 
 		if (likely(!run->offloads) || fold.dst[0] == fold.src[0] ||
 		    !offload(run, places, bytes))
-			copy(engine, &fold, bytes);
+			copy(run, task, &fold, bytes);
 		account(run, task, bytes, bytes);
 	} else {
 		cc_fold_in_default_mode(task->final ? call->fold : call->partial_fold, &fold);

@@ -72,7 +72,7 @@ static uint64_t predict(const struct question *question, struct cc_choice choice
 	const struct cc_workload *work = &question->workloads[choice.algorithm];
 	const struct cc_algorithm *algorithm = &cc_algorithms[choice.algorithm];
 	const struct cc_machine *machine = question->machine;
-	size_t largest = algorithm->path == CC_ZERO_COPY ? CC_ZERO_COPY_CHUNK : machine->slot_bytes;
+	size_t largest = cc_largest_chunk(algorithm, machine->slot_bytes, question->bytes);
 	struct cc_slicing slicing =
 		cc_slice(question->bytes, (size_t)choice.nplanes * work->nchunks, largest, CC_LINE);
 	uint64_t chunk = slicing.chunk,
@@ -196,8 +196,9 @@ static enum cc_algorithm_id choose_staged(const struct cc_machine *machine, enum
 static struct cc_options apply_rules(const struct cc_machine *machine, enum cc_pattern pattern,
 				     size_t bytes)
 {
+	bool many_slices = bytes > min_size(machine->slot_bytes, CC_USUAL_CHUNK);
 	struct cc_choice staged = { choose_staged(machine, pattern, bytes),
-				    bytes > machine->slot_bytes ? CC_MAX_PLANES : 1 };
+				    many_slices ? CC_MAX_PLANES : 1 };
 	struct cc_choice any = { CC_ALGORITHMS, 1 }, read_only = any;
 
 	if (zero_copy_wins(machine, bytes)) {

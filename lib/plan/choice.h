@@ -7,6 +7,8 @@
 
 /* The largest chunk of a zero-copy slice. A failure is noticed between slices. */
 #define CC_ZERO_COPY_CHUNK (4 * CC_MIB)
+/* A staged one is this large if its slot is, and larger only in a call of many. */
+#define CC_USUAL_CHUNK (32 * CC_KIB)
 /* Sizes up to 2^0, 2^1, ... bytes of a block of results; the last takes all that are larger. */
 #define CC_SIZE_CLASSES 32
 
@@ -68,6 +70,15 @@ int cc_workload_count(struct cc_workload *workload, const struct cc_algorithm *a
 void cc_table_fill(struct cc_table *table, const struct cc_machine *machine,
 		   const struct cc_workload workloads[CC_ALGORITHMS], const char *forced,
 		   bool deterministic);
+
+/* For a block of @bytes. Small chunks start the peers sooner, and large ones save doorbells. */
+static inline size_t cc_largest_chunk(const struct cc_algorithm *algorithm, size_t slot_bytes,
+				      size_t bytes)
+{
+	if (algorithm->path == CC_ZERO_COPY)
+		return CC_ZERO_COPY_CHUNK;
+	return min_size(slot_bytes, rounddown_pow_of_two(max_size(bytes / 8, CC_USUAL_CHUNK)));
+}
 
 static __always_inline unsigned int cc_table_row(enum cc_pattern pattern,
 						 enum cc_arithmetic arithmetic)

@@ -6,7 +6,8 @@
 #define LANE_BUDGET (512 * CC_KIB)
 /* Its parcels of one kind, to all peers. */
 #define PIPES_BUDGET (512 * CC_KIB)
-#define LARGEST_SLOT (32 * CC_KIB)
+#define LARGEST_SLOT (128 * CC_KIB)
+#define LARGEST_PARCEL (32 * CC_KIB)
 /* Keeps the slots that one fold reads out of each other's cache sets. */
 #define SLOT_SKEW 256
 #define SECTION_ALIGN (4 * CC_KIB)
@@ -28,7 +29,7 @@ void cc_lay_out(struct cc_transport *transport, char *base)
 	transport->slot_stride = transport->slot_bytes + SLOT_SKEW;
 	transport->lane_stride = n * (n + 1) * transport->slot_stride;
 	transport->parcel_bytes =
-		min_size(rounddown_pow_of_two(PIPES_BUDGET / CC_PIPE_PARCELS / n), LARGEST_SLOT);
+		min_size(rounddown_pow_of_two(PIPES_BUDGET / CC_PIPE_PARCELS / n), LARGEST_PARCEL);
 	carve(&used, sizeof(struct cc_board) + n * sizeof(struct cc_member));
 	mail = carve(&used, n * (n + 1) * sizeof(struct cc_mail));
 	bells = carve(&used, n * n * sizeof(struct cc_bells));

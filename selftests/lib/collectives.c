@@ -30,9 +30,14 @@ static struct transfer draw(struct rank *rank, enum transfer_kind kind, size_t b
 	return draw_varied(rank->comm, kind, block_bytes, next_seed(rank));
 }
 
+static size_t usual_chunk(struct rank *rank)
+{
+	return min_size(rank->comm->engine.transport.slot_bytes, CC_USUAL_CHUNK);
+}
+
 static void sizes_round_boundaries(struct rank *rank)
 {
-	size_t slot = rank->comm->engine.transport.slot_bytes;
+	size_t slot = usual_chunk(rank);
 	const size_t boundaries[] = { 8, 32, 256, 4 * CC_KIB, slot, 2 * slot, 5 * slot };
 
 	for (int kind = 0; kind < COLLECTIVES; kind++) {
@@ -59,9 +64,32 @@ TEST_F(ranks, every_size_round_a_boundary_is_right)
 			     .arg = nranks <= 4 ? 5 : 1);
 }
 
+static void handovers(struct rank *rank)
+{
+	static const size_t sizes[] = { 4097, 70001, 16 * CC_USUAL_CHUNK + 8, CC_MIB + 72 };
+	static const enum transfer_kind kinds[] = { BROADCAST, REDUCE, GATHER, SCATTER, ALLGATHER };
+
+	force_handover(rank->comm, rank->arg >> rank->rank & 1);
+	for (size_t i = 0; i < ARRAY_SIZE(kinds) * (ARRAY_SIZE(sizes) - SCALED_DOWN); i++) {
+		for (int repeat = 0; repeat < 2; repeat++) {
+			struct transfer transfer = draw(rank, kinds[i % ARRAY_SIZE(kinds)],
+							sizes[i / ARRAY_SIZE(kinds)]);
+
+			transfer.root = i % rank->nranks;
+			CHECK_OK(try_transfer(rank->comm, transfer));
+		}
+	}
+}
+
+TEST(slots_may_be_streamed_to_or_handed_back_and_chunks_grow_with_the_call)
+{
+	ASSERT_RANKS(handovers, 2, .arg = 1);
+	ASSERT_RANKS(handovers, 3, .arg = 3);
+}
+
 static void many_ranks(struct rank *rank)
 {
-	size_t slot = rank->comm->engine.transport.slot_bytes;
+	size_t slot = usual_chunk(rank);
 	const size_t sizes[] = { 24, 256, 1000, slot + 8 };
 
 	for (int kind = 0; kind < COLLECTIVES; kind++)
@@ -352,7 +380,7 @@ static void share_reduces_folding(struct collcomm_comm *comm)
 
 static void two_shot_reduce(struct rank *rank)
 {
-	size_t slice = rank->nranks * rank->comm->engine.transport.slot_bytes;
+	size_t slice = rank->nranks * usual_chunk(rank);
 	const size_t sizes[] = { 264, 5000, slice, slice + 8, 2 * slice + 8, LARGE };
 	struct arena arena;
 

@@ -34,6 +34,8 @@ static void all_sizes(struct rank *rank)
 				      parcel, pipe, 2 * pipe, LARGE };
 	uint64_t seed = rank->arg;
 
+	if (rank->nranks == 2)
+		force_handover(rank->comm, rank->rank);
 	for (int i = 0; rank->rank < 2 && i < ARRAY_SIZE(boundaries) * 2 * 3; i++) {
 		struct transfer transfer = draw_from(rank, i % 2, boundaries[i / 6], seed++);
 

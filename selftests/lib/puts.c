@@ -171,6 +171,8 @@ static void all_sizes(struct rank *rank)
 	struct area area = open_on_route(rank, rank->nranks * largest + 8192 + rank->rank);
 	struct collcomm_stats expected = {};
 
+	if (rank->rank == 1)
+		force_handover(rank->comm, false);
 	/* Only the target of a relay gets a thread. */
 	if (!rank->threads)
 		CHECK_EQ(threads + is_relayed_to(rank), count_threads(""));

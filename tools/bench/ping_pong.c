@@ -127,11 +127,11 @@ static double time_loop(struct trial *trial, bool calling)
 	double start = start_together(), time;
 	bool wrong = false;
 
-	for (long i = 0; i < trips; i++)
+	/* With calls the ranks take turns, so without them only one works, on one direction. */
+	for (long i = 0; (calling || !rank) && i < trips; i++)
 		wrong |= round_trip(trial, i % VALUES, touched, LINE, calling);
 	time = time_since(start);
 	require_right(calling && wrong);
-	/* With calls the ranks take turns. With none, each does one direction's work meanwhile. */
 	return time / trips / (calling ? 2 : 1);
 }
 

@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "api/comm.h"
 #include "ranks.h"
 
 struct runner {
@@ -121,6 +122,20 @@ bool has_module(void)
 bool is_on(struct collcomm_comm *comm, const char *transport)
 {
 	return !strcmp(stats_of(comm).transport, transport);
+}
+
+void force_handover(struct collcomm_comm *comm, bool hands_back)
+{
+	struct cc_engine *engine = &comm->engine;
+
+	engine->hands_back = hands_back;
+	for (int i = 0; i < CC_HANDOVER_SIZES; i++) {
+		engine->staging.by_size[i].to_stream = UINT16_MAX;
+		for (unsigned int peer = 0; peer < engine->transport.nranks; peer++) {
+			engine->extras[peer].puts.by_size[i].to_stream = UINT16_MAX;
+			engine->extras[peer].messages.by_size[i].to_stream = UINT16_MAX;
+		}
+	}
 }
 
 int count_descriptors(void)

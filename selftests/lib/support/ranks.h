@@ -78,6 +78,8 @@ struct collcomm_stats stats_of(struct collcomm_comm *comm);
 /* Whether this process may use /dev/collcomm. Then the jobs of run_ranks() must be on it. */
 bool has_module(void);
 bool is_on(struct collcomm_comm *comm, const char *transport);
+/* As on AMD or not, and as if the caches had always been slow. The ranks need not agree. */
+void force_handover(struct collcomm_comm *comm, bool hands_back);
 int count_descriptors(void);
 /* Mappings whose line in /proc/self/maps has @name in it. */
 int count_mappings(const char *name);
