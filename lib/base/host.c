@@ -163,6 +163,18 @@ static void probe_quota(struct cc_host *host)
 	}
 }
 
+static bool is_amd(void)
+{
+#ifdef __x86_64__
+	unsigned int leaf = 0, vendor[3];
+
+	__asm__("cpuid" : "+a"(leaf), "=b"(vendor[0]), "=d"(vendor[1]), "=c"(vendor[2]));
+	return !memcmp(vendor, "AuthenticAMD", sizeof(vendor));
+#else
+	return false;
+#endif
+}
+
 void cc_host_probe(struct cc_host *host)
 {
 	memset(host, 0, sizeof(*host));
@@ -170,7 +182,5 @@ void cc_host_probe(struct cc_host *host)
 		host->allowed.words[0] = 1;
 	probe_caches(host);
 	probe_quota(host);
-#ifdef __x86_64__
-	host->amd = __builtin_cpu_is("amd");
-#endif
+	host->amd = is_amd();
 }
