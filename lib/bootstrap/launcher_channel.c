@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: MIT
+/* Chooses the protocol of the launcher that started this process, and uses it once. */
+#include <errno.h>
+#include <pthread.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/settings.h"
+#include "bootstrap/launcher_channel.h"
+#include "bootstrap/pmi.h"
+
+static int broadcast(void *data, size_t size, uint64_t deadline)
+{
+	/* Launchers nest, and each passes on the other's variables. The order is launcher.c's. */
+	if (cc_getenv("PMI_FD") && !cc_getenv("OMPI_COMM_WORLD_RANK"))
+		return cc_pmi1_broadcast(data, size, deadline);
+	if (cc_getenv("PMIX_NAMESPACE") && cc_getenv("PMIX_RANK"))
+		return cc_pmix_broadcast(data, size, deadline);
+	return cc_error(-ENOENT, "the launcher offers neither PMIx nor PMI-1");
+}
+
+int cc_launcher_broadcast(void *data, size_t size, int timeout_ms)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	static bool spent;
+	int err;
+
+	if (!size || size > CC_LAUNCHER_BYTES)
+		return cc_error(-EINVAL, "a launcher passes 1 to %d bytes, not %zu",
+				CC_LAUNCHER_BYTES, size);
+	pthread_mutex_lock(&lock);
+	if (spent)
+		err = cc_error(-EALREADY, "this process has already let go of its launcher");
+	else
+		err = broadcast(data, size, cc_deadline(cc_now(), timeout_ms));
+	spent = err != -ENOENT;
+	pthread_mutex_unlock(&lock);
+	return err;
+}
