@@ -3,36 +3,31 @@
 #include "base/settings.h"
 #include "plan/builder.h"
 
-#define ONE_SHOT "one-shot"
-#define TWO_SHOT "two-shot"
-#define RING "ring"
-#define HALVING_DOUBLING "halving-doubling"
-
 #define ANY (~0U)
 #define ONE_TO_MANY (1 << CC_PATTERN_ALLGATHER | 1 << CC_PATTERN_BROADCAST)
 #define REDUCE (1 << CC_PATTERN_REDUCE)
 
 const struct cc_algorithm cc_algorithms[CC_ALGORITHMS] = {
-	[CC_ONE_SHOT_FUSED] = { ONE_SHOT, cc_build_one_shot_pushed, CC_FUSED, ANY,
+	[CC_ONE_SHOT_FUSED] = { CC_NAME_ONE_SHOT, cc_build_one_shot_pushed, CC_FUSED, ANY,
 				.ordered = true },
-	[CC_ONE_SHOT_PUSHED] = { ONE_SHOT, cc_build_one_shot_pushed, CC_STAGED, ANY,
+	[CC_ONE_SHOT_PUSHED] = { CC_NAME_ONE_SHOT, cc_build_one_shot_pushed, CC_STAGED, ANY,
 				 .ordered = true, .swaps = true },
-	[CC_ONE_SHOT_SHARED] = { ONE_SHOT, cc_build_one_shot_shared, CC_STAGED, ONE_TO_MANY,
+	[CC_ONE_SHOT_SHARED] = { CC_NAME_ONE_SHOT, cc_build_one_shot_shared, CC_STAGED, ONE_TO_MANY,
 				 .ordered = true, .swaps = true },
-	[CC_ONE_SHOT_ZERO_COPY] = { ONE_SHOT, cc_build_one_shot_shared, CC_ZERO_COPY, ANY,
+	[CC_ONE_SHOT_ZERO_COPY] = { CC_NAME_ONE_SHOT, cc_build_one_shot_shared, CC_ZERO_COPY, ANY,
 				    .ordered = true, .out_of_place = true },
-	[CC_TWO_SHOT] = { TWO_SHOT, cc_build_two_shot, CC_STAGED, REDUCE, .ordered = true },
-	[CC_TWO_SHOT_SWAPPING] = { TWO_SHOT, cc_build_two_shot, CC_STAGED, .ordered = true,
+	[CC_TWO_SHOT] = { CC_NAME_TWO_SHOT, cc_build_two_shot, CC_STAGED, REDUCE, .ordered = true },
+	[CC_TWO_SHOT_SWAPPING] = { CC_NAME_TWO_SHOT, cc_build_two_shot, CC_STAGED, .ordered = true,
 				   .swaps = true, .both_lanes = true },
-	[CC_TWO_SHOT_ZERO_COPY] = { TWO_SHOT, cc_build_two_shot, CC_ZERO_COPY, REDUCE,
+	[CC_TWO_SHOT_ZERO_COPY] = { CC_NAME_TWO_SHOT, cc_build_two_shot, CC_ZERO_COPY, REDUCE,
 				    .ordered = true, .writes_peers = true },
-	[CC_TWO_SHOT_PULLING] = { TWO_SHOT, cc_build_two_shot_pulling, CC_ZERO_COPY,
+	[CC_TWO_SHOT_PULLING] = { CC_NAME_TWO_SHOT, cc_build_two_shot_pulling, CC_ZERO_COPY,
 				  .ordered = true },
-	[CC_RING] = { RING, cc_build_ring, CC_STAGED, .ordered = false },
-	[CC_RING_ZERO_COPY] = { RING, cc_build_ring, CC_ZERO_COPY, .writes_peers = true },
-	[CC_HALVING_DOUBLING] = { HALVING_DOUBLING, cc_build_halving_doubling, CC_STAGED,
+	[CC_RING] = { CC_NAME_RING, cc_build_ring, CC_STAGED, .ordered = false },
+	[CC_RING_ZERO_COPY] = { CC_NAME_RING, cc_build_ring, CC_ZERO_COPY, .writes_peers = true },
+	[CC_HALVING_DOUBLING] = { CC_NAME_HALVING_DOUBLING, cc_build_halving_doubling, CC_STAGED,
 				  .ordered = false },
-	[CC_HALVING_DOUBLING_ZERO_COPY] = { HALVING_DOUBLING, cc_build_halving_doubling,
+	[CC_HALVING_DOUBLING_ZERO_COPY] = { CC_NAME_HALVING_DOUBLING, cc_build_halving_doubling,
 					    CC_ZERO_COPY, .writes_peers = true },
 };
 
@@ -41,7 +36,7 @@ const char *cc_algorithm_name(const char *name)
 	for (int i = 0; i < CC_ALGORITHMS; i++)
 		if (cc_same_name(name, cc_algorithms[i].name))
 			return cc_algorithms[i].name;
-	return NULL;
+	return cc_same_name(name, CC_NAME_HIERARCHICAL) ? CC_NAME_HIERARCHICAL : NULL;
 }
 
 const char *cc_path_name(enum cc_path path)

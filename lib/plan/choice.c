@@ -150,12 +150,12 @@ static bool zero_copy_wins(const struct cc_machine *machine, size_t bytes)
 	       bytes >= min_size(machine->lone_l3_bytes / 4, 8 * CC_MIB);
 }
 
-static bool is_ordered(const char *name)
+static const struct cc_algorithm *find_named(const char *name)
 {
-	for (int id = 0; id < CC_ALGORITHMS; id++)
+	for (int id = 0; name && id < CC_ALGORITHMS; id++)
 		if (!strcmp(name, cc_algorithms[id].name))
-			return cc_algorithms[id].ordered;
-	return false;
+			return &cc_algorithms[id];
+	return NULL;
 }
 
 static struct cc_options find_options(struct question question)
@@ -214,12 +214,14 @@ void cc_table_fill(struct cc_table *table, const struct cc_machine *machine,
 		   const struct cc_workload workloads[CC_ALGORITHMS], const char *forced,
 		   bool deterministic)
 {
+	const struct cc_algorithm *named = find_named(forced);
+
 	for (int arithmetic = 0; arithmetic < CC_ARITHMETICS; arithmetic++) {
 		struct question question = { machine, workloads, forced, arithmetic,
 					     .need_order = arithmetic != CC_INTEGERS };
 
-		if (forced && question.need_order && !is_ordered(forced) &&
-		    (deterministic || arithmetic == CC_QUANTIZED))
+		if (!named || (question.need_order && !named->ordered &&
+			       (deterministic || arithmetic == CC_QUANTIZED)))
 			question.forced = NULL;
 		for (int size_class = 0; size_class < CC_SIZE_CLASSES; size_class++) {
 			question.bytes = (size_t)1 << size_class;

@@ -66,7 +66,7 @@ struct cc_table {
 int cc_workload_count(struct cc_workload *workload, const struct cc_algorithm *algorithm,
 		      unsigned int nranks);
 
-/* @forced, for AllReduce, is a canonical name or NULL. */
+/* @forced, for AllReduce, is a canonical name or NULL. One that only wide plans have is ignored. */
 void cc_table_fill(struct cc_table *table, const struct cc_machine *machine,
 		   const struct cc_workload workloads[CC_ALGORITHMS], const char *forced,
 		   bool deterministic);

@@ -13,6 +13,13 @@
 /* The most data that travels beside a header. */
 #define CC_FUSED_BYTES 256
 
+/* What COLLCOMM_ALGORITHM can force. Only wide plans are hierarchical. */
+#define CC_NAME_ONE_SHOT "one-shot"
+#define CC_NAME_TWO_SHOT "two-shot"
+#define CC_NAME_RING "ring"
+#define CC_NAME_HALVING_DOUBLING "halving-doubling"
+#define CC_NAME_HIERARCHICAL "hierarchical"
+
 enum cc_task_kind {
 	CC_NOTIFY_RECORD, /* ring each peer's doorbell */
 	CC_NOTIFY_WAIT, /* consume a ring from each peer */

@@ -29,6 +29,7 @@ struct cc_topology {
 	bool networked; /* the groups are hosts; else they are the caches or nodes of one host */
 	uint16_t *group; /* by rank */
 	uint16_t *members; /* by group, and within it by rank */
+	uint16_t *position; /* by rank: its place in @members */
 	uint16_t *first; /* each group's place in @members, and then @nranks */
 };
 
@@ -36,6 +37,15 @@ struct cc_topology {
 int cc_topology_make(struct cc_topology *topology, const uint32_t *keys, unsigned int nranks,
 		     bool networked);
 void cc_topology_free(struct cc_topology *topology);
+
+static inline unsigned int cc_group_size(const struct cc_topology *topology, unsigned int group)
+{
+	return topology->first[group + 1] - topology->first[group];
+}
+
+/* The first of those with the fewest ranks, and with the most. */
+unsigned int cc_smallest_group(const struct cc_topology *topology);
+unsigned int cc_largest_group(const struct cc_topology *topology);
 
 enum cc_wide_kind {
 	CC_WIDE_SEND, /* its one place is the source */
@@ -56,6 +66,7 @@ struct cc_wide_place {
 struct cc_wide_task {
 	uint8_t kind;
 	bool ends_step;
+	/* Inputs are narrower only in ordered plans that fold, so no others say @raw. */
 	bool raw; /* it reads, or receives, ranks' inputs, which may be narrower than results */
 	bool final; /* a fold that takes in the last of the ranks */
 	uint16_t peer;
@@ -75,13 +86,21 @@ enum cc_wide_algorithm_id {
 };
 
 struct cc_wide_plan;
+struct cc_wide_tally;
 
 struct cc_wide_algorithm {
 	struct cc_algorithm common; /* only its name, path, patterns and order count */
 	void (*build)(struct cc_wide_plan *plan);
+	const char *form; /* tells apart those of one name; else NULL */
 };
 
 extern const struct cc_wide_algorithm cc_wide_algorithms[CC_WIDE_ALGORITHMS];
+
+/* Unlike the others, a wide algorithm need not serve AllReduce. */
+static inline bool cc_wide_serves(enum cc_wide_algorithm_id id, enum cc_pattern pattern)
+{
+	return cc_wide_algorithms[id].common.patterns >> pattern & 1;
+}
 
 struct cc_wide_plan {
 	const struct cc_wide_algorithm *algorithm;
@@ -90,16 +109,21 @@ struct cc_wide_plan {
 	unsigned int rank;
 	unsigned int nchunks; /* in a slice of a block */
 	unsigned int scratch_chunks; /* the most that any rank needs */
+	unsigned int relays; /* groups that a slice passes through, one after another */
 	unsigned int ntasks;
 	unsigned int nplaces;
-	struct cc_wide_task *tasks;
+	struct cc_wide_task *tasks; /* NULL: they are only counted */
 	struct cc_wide_place *places;
+	size_t reserved_bytes;
+	struct cc_wide_tally *tally; /* the model's, if it is counting */
 };
 
 /* Makes room for any plan of this rank's, so that building one allocates nothing. */
 int cc_wide_reserve(struct cc_wide_plan *plan, const struct cc_topology *topology,
 		    unsigned int rank);
 void cc_wide_build(struct cc_wide_plan *plan, enum cc_wide_algorithm_id id, struct cc_shape shape);
+/* Makes room for just the tasks and places that a plan with no arrays has counted. */
+int cc_wide_allocate(struct cc_wide_plan *plan);
 void cc_wide_free(struct cc_wide_plan *plan);
 size_t cc_wide_plan_bytes(const struct cc_wide_plan *plan);
 
