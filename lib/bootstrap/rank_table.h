@@ -8,6 +8,7 @@
 #define CC_TABLE_MAX_RANKS 4096
 #define CC_TABLE_NAME_MAX 256
 
+/* Neither has a control character. The address is plausible if the table has several hosts. */
 struct cc_table_host {
 	char id[CC_TABLE_NAME_MAX];
 	char address[CC_TABLE_NAME_MAX]; /* container_ip, host_ip or else the id; perhaps a name */
@@ -29,8 +30,8 @@ struct cc_rank_table {
 };
 
 /*
- * -EAGAIN if its status says that it is still being written. Any error is explained with the file,
- * the place and the cause, and leaves nothing to free.
+ * -EAGAIN if its status says that it is still being written, and -EOPNOTSUPP without Jansson. Any
+ * error is explained with the file, the place and the cause, and leaves nothing to free.
  */
 int cc_rank_table_read(struct cc_rank_table *table, const char *path);
 void cc_rank_table_free(struct cc_rank_table *table);

@@ -10,6 +10,7 @@
 #include "api/config.h"
 #include "base/remote.h"
 #include "base/settings.h"
+#include "bootstrap/rank_table.h"
 #include "command.h"
 #include "share.h"
 #include "transport/kmod.h"
@@ -19,11 +20,13 @@
 #define LABEL "  %-22s "
 
 static const char help[] =
-	"Usage: collcomm info\n"
+	"Usage: collcomm info [--rank-table FILE]\n"
 	"Show the CPU features, transports and limits in force here, and for each fast path\n"
 	"that is off, why and how to turn it on.\n\n"
-	"  -h, --help  print this\n\n"
-	"The exit status is 1 if a communicator cannot be made with the present settings.\n";
+	"      --rank-table FILE  instead, check an HCCL rank table and list its ranks\n"
+	"  -h, --help             print this\n\n"
+	"The exit status is 1 if a communicator cannot be made with the present settings,\n"
+	"or if the table is wrong.\n";
 
 static void print_cpu(const struct cc_host *host)
 {
@@ -264,16 +267,59 @@ static void print_settings(void)
 	}
 }
 
+static void print_rank(const struct cc_rank_table *table, unsigned int index)
+{
+	const struct cc_table_rank *rank = &table->ranks[index];
+	const struct cc_table_host *host = &table->hosts[rank->host];
+
+	printf("rank %u: host %s", index, host->id);
+	if (strcmp(host->address, host->id) != 0)
+		printf(", address %s", host->address);
+	if (rank->device >= 0)
+		printf(", device %d", rank->device);
+	if (rank->port)
+		printf(", port %u", rank->port);
+	putchar('\n');
+}
+
+static int show_rank_table(const char *path)
+{
+	struct cc_rank_table table;
+
+	if (cc_rank_table_read(&table, path)) {
+		complain("%s", cc_error_text());
+		return 1;
+	}
+	/* Scripts match this line, so it has no singular. */
+	printf("%u ranks on %u hosts\n", table.nranks, table.nhosts);
+	for (unsigned int i = 0; i < table.nranks; i++)
+		print_rank(&table, i);
+	fflush(stdout);
+	if (table.nranks > CC_MAX_RANKS)
+		complain("the table is valid, but a communicator has at most %d ranks",
+			 CC_MAX_RANKS);
+	cc_rank_table_free(&table);
+	return 0;
+}
+
 int info_command(int argc, char **argv)
 {
-	static const struct option options[] = { { "help", no_argument, NULL, 'h' }, {} };
+	static const struct option options[] = {
+		{ "rank-table", required_argument, NULL, 't' },
+		{ "help", no_argument, NULL, 'h' },
+		{},
+	};
+	const char *rank_table = NULL;
 	struct collcomm_query offer;
 	struct cc_config config;
 	bool can_meet, has_kmod;
 
-	next_option(argc, argv, "", options, help);
+	while (next_option(argc, argv, "", options, help) == 't')
+		rank_table = optarg;
 	if (optind < argc)
 		usage_error("unexpected '%s'", argv[optind]);
+	if (rank_table)
+		return show_rank_table(rank_table);
 	printf("collcomm %d.%d.%d\n", COLLCOMM_VERSION_MAJOR, COLLCOMM_VERSION_MINOR,
 	       COLLCOMM_VERSION_PATCH);
 	if (cc_config_resolve(&config, NULL, 0)) {
