@@ -43,7 +43,11 @@ HWLOC ?= $(call has_header,hwloc.h)
 URING ?= $(shell $(CC) $(ALL_CPPFLAGS) -include liburing.h -E -dM -x c /dev/null 2>/dev/null | \
 		grep -q IORING_SETUP_SQE128 && echo y)
 URING := $(URING)
-# These two are loaded at run time, so the build needs only their headers. PMIX is a directory.
+# These are loaded at run time, so the build needs only their headers. PMIX is a directory, and
+# libibverbs must be from rdma-core 35 or later.
+VERBS ?= $(shell $(CC) $(ALL_CPPFLAGS) -include infiniband/verbs.h -E -x c /dev/null 2>/dev/null | \
+		grep -q ibv_is_fork_initialized && echo y)
+VERBS := $(VERBS)
 JANSSON ?= $(call has_header,jansson.h)
 JANSSON := $(JANSSON)
 PMIX_PLACES = $(shell pkg-config --variable=includedir pmix 2>/dev/null) \
@@ -81,7 +85,7 @@ help:
 
 # Rebuilds everything when the compiler, its flags or the libraries found have changed.
 $(BUILD)/flags: export FLAGS := $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) $(ALL_LDFLAGS) \
-				$(HWLOC) $(URING) jansson=$(JANSSON) pmix=$(PMIX)
+				$(HWLOC) $(URING) jansson=$(JANSSON) pmix=$(PMIX) verbs=$(VERBS)
 $(BUILD)/flags: FORCE
 	$(if $(call has_header,openssl/sha.h),,$(error OpenSSL's headers are missing: \
 		install libssl-dev or openssl-devel, or run `make demo`))

@@ -8,7 +8,9 @@ ISAS_aarch64 := plain neon
 ISA_FLAGS_avx2 := -mavx2 -mf16c -mfma -mprfchw
 ISA_FLAGS_avx512 := -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprfchw
 
-LIB_SOURCES := $(filter-out lib/reduce/kernels.c,$(wildcard lib/*/*.c))
+NO_VERBS := lib/transport/verbs_absent.c
+LEFT_OUT := $(if $(VERBS),$(NO_VERBS),$(filter-out $(NO_VERBS),$(wildcard lib/transport/verbs*.c)))
+LIB_SOURCES := $(filter-out lib/reduce/kernels.c $(LEFT_OUT),$(wildcard lib/*/*.c))
 KERNEL_OBJECTS := $(ISAS_$(CPU):%=$(BUILD)/obj/lib/reduce/kernels-%.o)
 LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/obj/%.o) $(KERNEL_OBJECTS)
 
@@ -24,7 +26,7 @@ STATIC_URING := $(if $(URING),$(call find_archive,liburing.a))
 STATIC_NEEDS := $(STATIC_CRYPTO) $(STATIC_URING)
 SHARED_NEEDS := $(if $(STATIC_CRYPTO),,-lcrypto) $(if $(URING),$(if $(STATIC_URING),,-luring))
 # Debian's libjansson.a cannot go into a shared object. dlopen() is in libc since glibc 2.34.
-SHARED_NEEDS += $(if $(JANSSON)$(PMIX),-ldl)
+SHARED_NEEDS += $(if $(JANSSON)$(PMIX)$(VERBS),-ldl)
 NEEDS := $(STATIC_NEEDS) $(SHARED_NEEDS)
 
 $(BUILD)/obj/lib/transport/uring.o: FILE_FLAGS = $(if $(URING),-DCC_HAVE_LIBURING)

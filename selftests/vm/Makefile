@@ -64,7 +64,7 @@ vm-kmod-tests-%: FORCE
 # Static, since the guest sees only the host's libraries; so nothing is loaded at run time.
 .PHONY: arm64-tests
 arm64-tests:
-	$(MAKE) $(call VARIANT,arm64) CC=$(CROSS_COMPILE_ARM64)gcc HWLOC= JANSSON= PMIX= \
+	$(MAKE) $(call VARIANT,arm64) CC=$(CROSS_COMPILE_ARM64)gcc HWLOC= JANSSON= PMIX= VERBS= \
 		LDFLAGS=-static CPPFLAGS="$(call guest_includes,arm64)" \
 		STATIC_CRYPTO=$(call guest_libraries,arm64)/libcrypto.a \
 		STATIC_URING=$(call guest_libraries,arm64)/liburing.a tests kmod-tests
