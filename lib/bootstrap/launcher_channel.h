@@ -9,7 +9,8 @@
 
 /*
  * Gives all of the launcher's ranks the @size bytes at rank 0's @data, and lets go of the launcher.
- * A process may do so once. Returns -ENOENT at once if there is no such channel, or it is an MPI's.
+ * A process may do so once, and then gets -EALREADY. Returns -ENOENT at once if there is no such
+ * channel, or it is an MPI's; only the PMIx of an MPI that is running can be shared.
  */
 int cc_launcher_broadcast(void *data, size_t size, int timeout_ms);
 

@@ -10,6 +10,8 @@
 
 /* Scripts, profilers and container runtimes may stand between a launcher and its rank. */
 #define MAX_GENERATIONS 8
+/* As in libmpi.so, libmpich.so and libmpi_cray.so. */
+#define MPI_PREFIX "libmpi"
 
 struct search {
 	const char *prefix;
@@ -37,7 +39,7 @@ bool cc_has_mpi(void)
 	char path[PATH_MAX];
 
 	/* Symbols show a static MPI, and names one that was loaded privately, as Python does. */
-	return MPI_Init || MPI_Init_thread || cc_find_loaded(CC_MPI_PREFIX, path);
+	return MPI_Init || MPI_Init_thread || cc_find_loaded(MPI_PREFIX, path);
 }
 
 static FILE *open_proc_file(pid_t pid, const char *name)

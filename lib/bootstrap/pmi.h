@@ -19,9 +19,6 @@ bool cc_find_loaded(const char *prefix, char path[PATH_MAX]);
 /* Likewise in the nearest ancestor that has one, of those that this user may look into. */
 bool cc_find_in_ancestors(const char *prefix, char path[PATH_MAX]);
 
-/* As in libmpi.so, libmpich.so and libmpi_cray.so. */
-#define CC_MPI_PREFIX "libmpi"
-
 /* Whether an MPI library is in this process, started or not. */
 bool cc_has_mpi(void);
 

@@ -196,7 +196,7 @@ static int put(struct channel *channel, const uint8_t *data, size_t size)
 		   CC_PMI_KEY, text);
 }
 
-static int digit_value(char digit)
+static unsigned int digit_value(char digit)
 {
 	return digit <= '9' ? digit - '0' : digit - 'a' + 10;
 }

@@ -8,6 +8,7 @@
 #ifdef CC_HAVE_PMIX
 #include <dlfcn.h>
 #include <pmix.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/barrier.h"
@@ -76,26 +77,6 @@ static int load_best(void)
 			SYSTEM_LIBRARY, dlerror() ?: "it lacks a function");
 }
 
-/* Whether MPI_Init() has been called, or may have been. */
-static bool mpi_has_started(void)
-{
-	int (*initialized)(int *flag);
-	char path[PATH_MAX];
-	void *library = NULL;
-	int started = true;
-
-	if (!cc_has_mpi())
-		return false;
-	if (cc_find_loaded(CC_MPI_PREFIX, path))
-		library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
-	initialized = dlsym(library ?: RTLD_DEFAULT, "MPI_Initialized");
-	if (initialized)
-		initialized(&started);
-	if (library)
-		dlclose(library);
-	return started;
-}
-
 static int check(pmix_status_t status, const char *call)
 {
 	if (status == PMIX_SUCCESS)
@@ -161,6 +142,7 @@ static void *run_errand(void *unused)
 {
 	errand.err = exchange();
 	errand.why = cc_save_error();
+	/* Publishes the result to await_errand(). */
 	smp_store_release(&errand.done, true);
 	cc_futex_wake(&errand.done);
 	return NULL;
@@ -168,6 +150,7 @@ static void *run_errand(void *unused)
 
 static bool await_errand(uint64_t deadline)
 {
+	/* Pairs with the release in run_errand(). */
 	while (!smp_load_acquire(&errand.done)) {
 		uint64_t now = cc_now();
 
@@ -185,9 +168,13 @@ int cc_pmix_broadcast(void *data, size_t size, uint64_t deadline)
 
 	if (err)
 		return err;
-	/* Users of one libpmix are counted, and share a connection. A second would upset MPI's. */
-	if (!pmix.initialized() && mpi_has_started())
-		return cc_error(-ENOENT, "the launcher's PMIx belongs to this program's MPI");
+	/*
+	 * A running MPI's connection can be shared, since libpmix counts its users. But if we were
+	 * first, a later MPI_Init() would hang or abort, whether or not we had let go by then.
+	 */
+	if (cc_has_mpi() && !pmix.initialized())
+		return cc_error(-ENOENT,
+				"the launcher's PMIx belongs to this program's MPI, which has not started or does not share it");
 
 	/* In a thread, since PMIx's own timeouts are optional and its init has none. */
 	memcpy(errand.data, data, size);
