@@ -52,3 +52,10 @@ run-check-host: host-programs
 run-check: host-programs
 	$(if $(filter x86_64,$(CPU)),$(MAKE) --no-print-directory -s vm-programs $(KERNELS:%=vm-modules-%))
 	$(RUN_TESTS) --host --vm
+
+# Not part of `make check`: it needs root, and a few gigabytes of launchers.
+.PHONY: check-launchers
+check-launchers:
+	tools/scripts/install-deps check-launchers
+	$(MAKE) $(SUBMAKE) -s $(BUILD)/examples/allreduce
+	$(RUN_TESTS) selftests/net/launchers.sh

@@ -1,0 +1,163 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# One unchanged program on three test hosts, under each real launcher. See `make check-launchers`.
+here=$(dirname "$(realpath "$0")")
+# shellcheck source=selftests/tools/tap.sh
+. "$here/../tools/tap.sh"
+# shellcheck source=selftests/net/slurm.sh
+. "$here/slurm.sh"
+
+deps=${DEPS:-$build/deps}
+program=$build/examples/allreduce
+hosts=$here/hosts.sh
+
+on() {
+	"$hosts" on "$@"
+}
+
+need() {
+	command -v "$1" >/dev/null || skip "there is no $1"
+}
+
+# check_sums RANKS HOSTS: what the ranks printed is in the files out and err.
+check_sums() {
+	local rank
+
+	same "$(for ((rank = 0; rank < $1; rank++)); do
+		echo "rank $rank: the sum is $(($1 * ($1 + 1) / 2))"
+	done)" "$(grep '^rank ' out | sort)" || { cat err && false; }
+	same "$1" "$(grep -c "^collcomm: .* $2 hosts" err)" || { cat err && false; }
+}
+
+# launch RANKS HOSTS LAUNCHER...
+launch() {
+	exits 0 "$hosts" on host1 "${@:3}" "$program"
+	check_sums "$1" "$2"
+}
+
+# start HOST COMMAND...: beside others, until finish.
+start() {
+	on "$1" timeout -k 5 120 "${@:2}" >>out 2>>err &
+	started+=($!)
+}
+
+finish() {
+	local pid failed=0
+
+	for pid in "${started[@]}"; do
+		wait "$pid" || failed=1
+	done
+	same 0 $failed || { cat out err && false; }
+}
+
+# Uneven hosts; and then ranks dealt out in turn, with rank 0 away from the launcher.
+check_open_mpi() {
+	local mpirun=("$1" --allow-run-as-root --bind-to none -x COLLCOMM_DEBUG -x COLLCOMM_TIMEOUT_MS)
+
+	need "$1"
+	launch 6 3 "${mpirun[@]}" -H host1:2,host2:1,host3:3 -n 6
+	launch 4 2 "${mpirun[@]}" -H host2:2,host3:2 --map-by node -n 4
+}
+
+test_open_mpi_5() {
+	check_open_mpi "$deps/peers/openmpi/bin/mpirun"
+}
+
+test_the_distributions_open_mpi() {
+	check_open_mpi mpirun.openmpi
+}
+
+check_hydra() {
+	need "$1"
+	printf '%s\n' host1:2 host2:1 host3:3 >machines
+	launch 6 3 "$@" -machinefile machines -n 6
+	launch 4 2 "$@" -hosts host2,host3 -ppn 1 -n 4
+}
+
+test_mpich() {
+	check_hydra "$deps/peers/mpich/bin/mpiexec" -launcher ssh -launcher-exec "$(command -v ssh)"
+}
+
+test_intel_mpi() {
+	check_hydra "$deps/peers/intel/bin/mpiexec" -bootstrap ssh -bootstrap-exec "$(command -v ssh)"
+}
+
+check_srun() {
+	need_slurm
+	launch 5 3 srun --mpi="$1" --nodes 3 --ntasks 5
+	launch 4 2 srun --mpi="$1" --nodelist host2,host3 --ntasks 4 --distribution cyclic
+}
+
+test_srun_with_pmix() {
+	check_srun pmix
+}
+
+test_srun_with_pmi2() {
+	check_srun pmi2
+}
+
+test_srun_with_no_mpi_plugin() {
+	check_srun none
+}
+
+# Its daemons are then a step of Slurm's, whose variables the ranks inherit.
+test_mpiexec_in_a_slurm_allocation() {
+	need_slurm
+	need "$deps/peers/mpich/bin/mpiexec"
+	SLURM_MPI_TYPE=pmix launch 6 3 salloc --nodes 3 --ntasks 6 "$deps/peers/mpich/bin/mpiexec"
+}
+
+test_torchrun() {
+	local node torchrun=$deps/launchers/torch/bin/torchrun
+
+	need "$torchrun"
+	for node in 0 1; do
+		start host$((node + 1)) "$torchrun" --nnodes 2 --node-rank $node --master-addr host1 \
+			--nproc-per-node $((node + 2)) --no-python "$program"
+	done
+	finish
+	check_sums 5 2
+}
+
+# Here it is torchrun that chooses rank 0's host and the port.
+test_torchrun_under_srun_with_its_own_rendezvous() {
+	need_slurm
+	need "$deps/launchers/torch/bin/torchrun"
+	launch 4 2 srun --mpi=pmix --nodelist host2,host3 --ntasks 2 \
+		"$deps/launchers/torch/bin/torchrun" --nnodes 2 --nproc-per-node 2 \
+		--rdzv-backend c10d --rdzv-endpoint host3 --no-python
+}
+
+test_a_rank_table() {
+	local rank
+
+	cat >table.json <<-END
+		{ "status": "completed", "version": "1.0", "server_count": "2", "server_list": [
+		  { "server_id": "10.77.0.3", "device": [
+		    { "device_id": "0", "rank_id": "2" }, { "device_id": "1", "rank_id": "3" } ] },
+		  { "server_id": "node_0", "host_ip": "10.77.0.2", "device": [
+		    { "device_id": "0", "rank_id": "0" }, { "device_id": "1", "rank_id": "1" } ] } ] }
+	END
+	export COLLCOMM_RANK_TABLE=table.json COLLCOMM_SECRET=$SRANDOM$SRANDOM$SRANDOM$SRANDOM
+	for rank in 3 2 1 0; do
+		COLLCOMM_RANK=$rank start host$((2 + rank / 2)) "$program"
+	done
+	finish
+	check_sums 4 2
+}
+
+if [[ ${1:-} != --inside ]]; then
+	"$hosts" with 1 true 2>/dev/null && exec "$hosts" with 3 "$0" --inside
+	printf '1..1\nok 1 launchers # SKIP it needs root, iproute2 and network namespaces\n'
+	exit
+fi
+
+# Debian's launchers look for their parts under /usr. Only the test hosts see this mount.
+[[ ! -d $deps/launchers/debian ]] ||
+	mount -t overlay overlay -o "lowerdir=$deps/launchers/debian/usr:/usr" /usr
+# If this is itself part of a job, the launchers must not turn to that job's cluster.
+for name in "${!SLURM_@}"; do
+	[[ $name == SLURM_CONF ]] || unset "$name"
+done
+export COLLCOMM_DEBUG=1 COLLCOMM_TIMEOUT_MS=60000
+run_tests
