@@ -7,7 +7,7 @@
 #include "bootstrap/rank_table_forms.h"
 
 /* A longer path loses its start, to leave a message room for the cause. */
-#define PATH_SHOWN 200
+#define PATH_SHOWN 160
 
 static void identify(struct cc_rank_table *table)
 {

@@ -1,0 +1,83 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# collcomm info --rank-table.
+
+# shellcheck source=selftests/tools/tap.sh
+. "$(dirname "$0")/tap.sh"
+
+# Writes table.json, and skips the test if tables cannot be read here.
+write_table() {
+	cat >table.json <<-EOF
+		{"status": "completed", "version": "1.2", "server_list": [
+		 {"server_id": "b.example", "device": [{"rank_id": "2"}]},
+		 {"server_id": "a", "host_ip": "192.0.2.1", "device": [
+		  {"rank_id": "0", "device_id": "4", "host_port": "4000"},
+		  {"rank_id": "1", "device_id": "5"}]}]}
+	EOF
+	collcomm info --rank-table table.json >out 2>err || true
+	! grep -q "needs Jansson" err || skip "$(cat err)"
+}
+
+test_a_table_is_listed() {
+	write_table
+	exits 0 collcomm info --rank-table table.json
+	same "3 ranks on 2 hosts
+rank 0: host a, address 192.0.2.1, device 4, port 4000
+rank 1: host a, address 192.0.2.1, device 5
+rank 2: host b.example" "$(cat out err)"
+}
+
+test_a_copy_saved_on_windows_is_the_same() {
+	write_table
+	sed -E 's/"([0-9]+)"/\1/g; s/$/\r/' table.json | iconv -f UTF-8 -t UTF-16 >copy.json
+	exits 0 collcomm info --rank-table=copy.json
+	same "$(collcomm info --rank-table table.json)" "$(cat out)"
+}
+
+test_a_fault_is_a_failure_with_its_place() {
+	write_table
+	sed 's/"rank_id": "1"/"rank_id": "\\u001b[2J"/' table.json >wrong.json
+	exits 1 collcomm info --rank-table wrong.json
+	has 'wrong.json: server_list\[1\].device\[1\].rank_id: "\\x1b\[2J" has a control' err
+	same "" "$(cat out)"
+	sed 's/completed/initializing/' table.json >early.json
+	exits 1 collcomm info --rank-table early.json
+	has 'early.json: status: .*initializing' err
+}
+
+test_more_ranks_than_a_communicator_has_are_noted() {
+	write_table
+	printf '{"status": "completed", "version": 1.0, "server_list": [%s]}' \
+		"{\"server_id\": 0, \"device\": [$(seq -s, -f '{"rank_id": %g}' 0 256)]}" >large.json
+	exits 0 collcomm info --rank-table large.json
+	same "257 ranks on 1 hosts" "$(head -n 1 out)"
+	has "at most 256" err
+}
+
+test_what_is_not_a_file_is_refused_at_once() {
+	local path
+
+	mkfifo fifo
+	for path in fifo . /dev/zero; do
+		exits 1 collcomm info --rank-table "$path"
+		has "rank table $path: .* not a regular file" err
+	done
+	exits 1 collcomm info --rank-table "$(printf 'long/%.0s' {1..200})absent.json"
+	has "/absent.json: cannot open it: No such file" err
+}
+
+test_a_library_that_does_not_load_is_explained() {
+	write_table
+	touch libjansson.so.4
+	exits 1 env LD_LIBRARY_PATH="$PWD:${LD_LIBRARY_PATH:-}" collcomm info --rank-table table.json
+	has "table.json: reading it needs Jansson; install" err
+}
+
+test_usage() {
+	exits 2 collcomm info --rank-table
+	has "needs a value" err
+	exits 0 collcomm info --help
+	has "--rank-table FILE" out
+}
+
+run_tests
