@@ -60,7 +60,7 @@ ssize_t cc_verbs_receive(struct cc_verbs_pair *pair, const struct iovec *pieces,
  */
 ssize_t cc_verbs_write(struct cc_verbs_pair *pair, const void *from, size_t bytes,
 		       const struct cc_verbs_region *own, uint64_t to, uint32_t key);
-/* 1 once all that was taken has reached the peer, so that this process may exit; or 0; or an error. */
+/* 1 once all that was taken has reached the peer, so this process may exit; or 0, or an error. */
 int cc_verbs_flush(struct cc_verbs_pair *pair);
 
 /*

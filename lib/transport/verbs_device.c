@@ -193,11 +193,12 @@ static int explain_no_port(const struct cc_verbs *verbs, enum search reached)
 static int compare_ports(const void *left, const void *right)
 {
 	const struct cc_verbs_port *a = left, *b = right;
+	int order;
 
 	if (a->preference != b->preference)
 		return a->preference - b->preference;
-	return strverscmp(cc_verbs_name(a->device), cc_verbs_name(b->device)) ?:
-										a->number - b->number;
+	order = strverscmp(cc_verbs_name(a->device), cc_verbs_name(b->device));
+	return order ?: a->number - b->number;
 }
 
 static int find_ports(struct cc_verbs *verbs)
@@ -212,8 +213,7 @@ static int find_ports(struct cc_verbs *verbs)
 	if (all)
 		verbs->ibv.free_device_list(all);
 	if (!any)
-		return cc_error(-ENODEV,
-				"libibverbs finds no device; are its providers installed?");
+		return cc_error(-ENODEV, "libibverbs has no device, or lacks its provider");
 	if (!verbs->nports)
 		return explain_no_port(verbs, reached);
 	qsort(verbs->ports, verbs->nports, sizeof(verbs->ports[0]), compare_ports);

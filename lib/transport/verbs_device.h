@@ -13,32 +13,35 @@
 #define CC_VERBS_MIN_DEPTH 8
 #define CC_VERBS_MIN_REGION (8 * CC_KIB)
 
+/* Sparse does not take "typeof(function) *" for a pointer to a function. */
+#define POINTER_TO(function) typeof((void)0, (function))
+
 /* The calls that are not inline in the header. */
 struct cc_verbs_library {
-	typeof(ibv_is_fork_initialized) *is_fork_initialized;
-	typeof(ibv_fork_init) *fork_init;
-	typeof(ibv_get_device_list) *get_device_list;
-	typeof(ibv_free_device_list) *free_device_list;
-	typeof(ibv_open_device) *open_device;
-	typeof(ibv_close_device) *close_device;
-	typeof(ibv_query_device) *query_device;
+	POINTER_TO(ibv_is_fork_initialized) is_fork_initialized;
+	POINTER_TO(ibv_fork_init) fork_init;
+	POINTER_TO(ibv_get_device_list) get_device_list;
+	POINTER_TO(ibv_free_device_list) free_device_list;
+	POINTER_TO(ibv_open_device) open_device;
+	POINTER_TO(ibv_close_device) close_device;
+	POINTER_TO(ibv_query_device) query_device;
 	/* The exported call fills the fields up to the flags. */
 	int (*query_port)(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attr);
-	typeof(_ibv_query_gid_table) *query_gid_table;
-	typeof(ibv_alloc_pd) *alloc_pd;
-	typeof(ibv_dealloc_pd) *dealloc_pd;
-	typeof(ibv_reg_mr) *reg_mr;
-	typeof(ibv_dereg_mr) *dereg_mr;
-	typeof(ibv_create_comp_channel) *create_comp_channel;
-	typeof(ibv_destroy_comp_channel) *destroy_comp_channel;
-	typeof(ibv_create_cq) *create_cq;
-	typeof(ibv_destroy_cq) *destroy_cq;
-	typeof(ibv_get_cq_event) *get_cq_event;
-	typeof(ibv_ack_cq_events) *ack_cq_events;
-	typeof(ibv_create_qp) *create_qp;
-	typeof(ibv_modify_qp) *modify_qp;
-	typeof(ibv_destroy_qp) *destroy_qp;
-	typeof(ibv_wc_status_str) *wc_status_str;
+	POINTER_TO(_ibv_query_gid_table) query_gid_table;
+	POINTER_TO(ibv_alloc_pd) alloc_pd;
+	POINTER_TO(ibv_dealloc_pd) dealloc_pd;
+	POINTER_TO(ibv_reg_mr) reg_mr;
+	POINTER_TO(ibv_dereg_mr) dereg_mr;
+	POINTER_TO(ibv_create_comp_channel) create_comp_channel;
+	POINTER_TO(ibv_destroy_comp_channel) destroy_comp_channel;
+	POINTER_TO(ibv_create_cq) create_cq;
+	POINTER_TO(ibv_destroy_cq) destroy_cq;
+	POINTER_TO(ibv_get_cq_event) get_cq_event;
+	POINTER_TO(ibv_ack_cq_events) ack_cq_events;
+	POINTER_TO(ibv_create_qp) create_qp;
+	POINTER_TO(ibv_modify_qp) modify_qp;
+	POINTER_TO(ibv_destroy_qp) destroy_qp;
+	POINTER_TO(ibv_wc_status_str) wc_status_str;
 };
 
 /* From the worst to the best. */

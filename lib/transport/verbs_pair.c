@@ -13,9 +13,10 @@
 #define CARD_VERSION 1
 #define MAX_24_BITS 0xffffff
 #define MAX_UNICAST_LID 0xbfff
-/* A peer is lost after 8 tries of 4.096 us << 18, or 9 s: congestion must not pass for a death. */
+/* A peer is lost after 7 tries of 4.096 us << 18, or 8 s: congestion must not pass for a death. */
 #define ACK_TIMEOUT 18
-#define RETRIES 7
+/* Not 7, which to Soft-RoCE means for ever. */
+#define RETRIES 6
 /* Credits keep a receive ready. These only bound the wait if a peer breaks its word. */
 #define RNR_RETRIES 6
 #define RNR_TIMER_640_US 12
@@ -167,7 +168,7 @@ static int initialize(struct cc_verbs_pair *pair)
 		.qp_access_flags = IBV_ACCESS_REMOTE_WRITE,
 	};
 	int err = modify(pair, &attr, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS,
-			 "initialize a queue pair");
+			 "set up a queue pair");
 
 	if (err)
 		return err;

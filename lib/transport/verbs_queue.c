@@ -2,6 +2,7 @@
 /* Work requests, their completions, and the errors that those bring. */
 #include <arpa/inet.h>
 #include <errno.h>
+#include <string.h>
 
 #include "transport/verbs_pair.h"
 
@@ -75,11 +76,13 @@ bool cc_verbs_post(struct cc_verbs_pair *pair, const struct cc_verbs_request *re
 		.opcode = request->rings ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE,
 		.send_flags = (signaled ? IBV_SEND_SIGNALED : 0) |
 			      (request->bytes && !request->mr ? IBV_SEND_INLINE : 0),
-		.imm_data = htonl(request->doorbell),
 		.wr.rdma = { request->to, request->key },
 	};
-	int code = ibv_post_send(pair->qp, &work, &refused);
+	uint32_t doorbell = htonl(request->doorbell);
+	int code;
 
+	memcpy(&work.imm_data, &doorbell, sizeof(doorbell));
+	code = ibv_post_send(pair->qp, &work, &refused);
 	if (unlikely(code)) {
 		fail_in_device(pair, "post a write", code);
 		return false;
@@ -173,6 +176,14 @@ static __cold void take_failure(struct cc_verbs_pair *pair, const struct ibv_wc 
 	cc_restore_error(&saved);
 }
 
+static uint32_t doorbell_of(const struct ibv_wc *done)
+{
+	uint32_t doorbell;
+
+	memcpy(&doorbell, &done->imm_data, sizeof(doorbell));
+	return ntohl(doorbell);
+}
+
 void cc_verbs_poll(struct cc_verbs_pair *pair,
 		   void (*answer)(struct cc_verbs_pair *pair, uint32_t doorbell))
 {
@@ -189,7 +200,7 @@ void cc_verbs_poll(struct cc_verbs_pair *pair,
 			} else if (done->wr_id != RECEIVE_ID) {
 				complete_up_to(pair, done->wr_id);
 			} else if (likely(done->opcode == IBV_WC_RECV_RDMA_WITH_IMM)) {
-				answer(pair, ntohl(done->imm_data));
+				answer(pair, doorbell_of(done));
 				receives++;
 			} else {
 				cc_verbs_fail(pair, cc_error(-EPROTO, "the peer sent no doorbell"));

@@ -13,14 +13,14 @@ _Static_assert(CC_VERBS_RECEIVE_DEPTH - CC_VERBS_SPARE_RECEIVES < 1 << (32 - REC
 
 /* A place in a caller's pieces. */
 struct cursor {
-	const struct iovec *piece;
+	const struct iovec *piece, *end;
 	size_t offset;
 	size_t left; /* in all of them */
 };
 
 static struct cursor start_of(const struct iovec *pieces, unsigned int count)
 {
-	struct cursor cursor = { .piece = pieces };
+	struct cursor cursor = { .piece = pieces, .end = pieces + count };
 
 	for (unsigned int i = 0; i < count; i++)
 		cursor.left += pieces[i].iov_len;
@@ -32,7 +32,7 @@ static char *next_run(struct cursor *cursor, size_t *bytes)
 {
 	char *run;
 
-	while (cursor->offset == cursor->piece->iov_len) {
+	while (cursor->offset == cursor->piece->iov_len && cursor->piece + 1 < cursor->end) {
 		cursor->piece++;
 		cursor->offset = 0;
 	}
@@ -233,6 +233,14 @@ ssize_t cc_verbs_write(struct cc_verbs_pair *pair, const void *from, size_t byte
 	return taken ? (ssize_t)taken : cc_verbs_status(pair);
 }
 
+static void ask_for_completion(struct cc_verbs_pair *pair)
+{
+	struct cc_verbs_request empty = { .to = pair->out.address, .key = pair->out.key };
+
+	empty.signaled = true;
+	cc_verbs_post(pair, &empty);
+}
+
 /* Credit that is on its way is not waited for: a peer that has gone does not need it. */
 int cc_verbs_flush(struct cc_verbs_pair *pair)
 {
@@ -241,8 +249,6 @@ int cc_verbs_flush(struct cc_verbs_pair *pair)
 	if (pair->completed >= pair->last_with_data)
 		return 1;
 	if (pair->signaled < pair->last_with_data && cc_verbs_can_post(pair))
-		cc_verbs_post(pair, &(struct cc_verbs_request){ .to = pair->out.address,
-								.key = pair->out.key,
-								.signaled = true });
+		ask_for_completion(pair);
 	return cc_verbs_status(pair);
 }
