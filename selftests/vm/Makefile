@@ -53,7 +53,14 @@ ifeq ($(filter 6.%-arm64,$(GUEST)),$(or $(GUEST),none))
 	$(MAKE) $(KBUILD_ARGS) W= C= M=$(MODULE_TREE)/dma/xilinx modules
 endif
 
-vm-programs: all tests kmod-tests vm-kmod-tests-amd64 vm-kmod-tests-arm64 arm64-tests
+# Those that need an RDMA device.
+.PHONY: verbs-tests
+verbs-tests: $(BUILD)/selftests/verbs/pairs
+
+$(BUILD)/selftests/verbs/pairs: TEST_LIBS = -Wl,--wrap=dlsym
+$(BUILD)/selftests/verbs/pairs: $(BUILD)/obj/selftests/lib/verbs/strict_device.o
+
+vm-programs: all tests kmod-tests verbs-tests vm-kmod-tests-amd64 vm-kmod-tests-arm64 arm64-tests
 
 vm-kmod-tests-%: FORCE
 	$(MAKE) -s -C selftests/kmod KSRC=$(KSRC) OUTPUT=$(VM)/tests-$* \

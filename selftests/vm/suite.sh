@@ -8,6 +8,8 @@ kmod_tests=$BUILD/vm/tests-$arch
 lib_tests=$BUILD/selftests
 [ "$arch" = amd64 ] || lib_tests=$BUILD/arm64/selftests
 export TEST_EMULATED=1 EXPECT_CHANNELS=0
+# shellcheck source=selftests/vm/roce.sh
+. selftests/vm/roce.sh
 
 # program LABEL COMMAND...
 program() {
@@ -107,6 +109,10 @@ for group; do
 		program lib/streams "$lib_tests/streams" -V threads
 		program lib/programs "$lib_tests/programs" -V threads
 		lib_programs failure meeting setup_faults resources
+		;;
+	verbs)
+		roce_in_one_guest || exit
+		lib_programs verbs/pairs
 		;;
 	admin)
 		unload || exit
