@@ -20,7 +20,8 @@ static __always_inline int cc_set_arithmetic(struct cc_call *call, struct cc_sha
 	call->shape = shape;
 	call->shift[CC_IN] = cc_dtype_shift(dtype);
 	call->shift[CC_OUT] = cc_dtype_shift(dtype);
-	call->row = cc_table_row(shape.pattern, cc_arithmetic_of(dtype));
+	call->arithmetic = cc_arithmetic_of(dtype);
+	call->row = cc_table_row(shape.pattern, call->arithmetic);
 	if (!cc_has(shape, CC_FOLDS))
 		return 0;
 	if (unlikely(cc_check_index("op", op, CC_OPS)))

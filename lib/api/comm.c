@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* Making, asking and ending communicators. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "api/entry.h"
 #include "api/transports.h"
 #include "exec/lander.h"
+#include "exec/remote.h"
+#include "exec/wide.h"
 #include "transport/kmod.h"
 #include "transport/shm.h"
 
@@ -27,15 +30,8 @@ const char *collcomm_last_error(void)
 
 int collcomm_id_create(struct collcomm_id *id, const char *address)
 {
-	int err;
+	int err = id ? cc_id_create(id, address) : cc_error(-EINVAL, "id is NULL");
 
-	if (!id)
-		err = cc_error(-EINVAL, "id is NULL");
-	else if (address)
-		err = cc_error(-EOPNOTSUPP,
-			       "this version runs on one host; pass NULL as the address");
-	else
-		err = cc_id_create(id);
 	return err ? cc_report(__func__, err) : 0;
 }
 
@@ -48,48 +44,92 @@ static int make_comm(struct collcomm_comm **made, const struct cc_config *config
 	if (!comm)
 		return cc_error(-ENOMEM, "no memory for a communicator");
 	comm->config = *config;
-	comm->engine.thread_cpus = config->thread_cpus;
+	comm->engine.thread_cpus = config->job.thread_cpus;
 	comm->engine.cross_memory = config->cross_memory;
 	comm->engine.kernels = config->kernels;
 	comm->engine.timeout_ms = config->job.timeout_ms;
 	comm->engine.setup_timeout_ms = config->job.timeout_ms;
 	comm->engine.transport.rank = rank;
+	comm->engine.transport.stamp = &comm->engine.stamp;
 	comm->engine.transport.nranks = config->job.terms.nranks;
 	return cc_engine_prepare(&comm->engine, rank, config->job.terms.nranks) ?:
 		       cc_queue_init(&comm->queue, &comm->engine);
 }
 
-/* All ranks have entered. */
+/* All ranks of this host have entered. */
+static int tune(struct cc_engine *engine, const struct cc_config *config)
+{
+	struct cc_net *net = engine->transport.net;
+	bool deterministic = config->job.terms.deterministic;
+	uint32_t hosts[CC_MAX_RANKS];
+
+	for (unsigned int rank = 0; net && rank < engine->transport.nranks; rank++)
+		hosts[rank] = net->peers[rank].host;
+	if (net)
+		cc_net_accept_puts(net, cc_land_remote_puts, engine);
+	cc_engine_tune(engine, config->algorithm, deterministic);
+	return cc_wide_open(engine, net ? hosts : NULL, config->algorithm, deterministic);
+}
+
 static void open_comm(struct collcomm_comm *comm, const struct cc_config *config)
 {
 	struct cc_engine *engine = &comm->engine;
+	const struct cc_net *net = engine->transport.net;
+	char hosts[64] = "";
 
-	cc_engine_tune(engine, config->algorithm, config->job.terms.deterministic);
 	cc_end_turn(engine);
 	engine->calls = 0;
-	cc_debug("rank %u of %u: transport %s, isa %s, algorithm %s, waiting: %s",
+	engine->opened = true;
+	if (net)
+		snprintf(hosts, sizeof(hosts), ", %u hosts over %s", net->nhosts, cc_net_name(net));
+	cc_debug("rank %u of %u: transport %s%s, isa %s, algorithm %s, waiting: %s",
 		 engine->transport.rank, engine->transport.nranks, engine->transport.ops->name,
-		 engine->kernels->name, config->job.terms.algorithm,
+		 hosts, engine->kernels->name, config->job.terms.algorithm,
 		 cc_patience_name(engine->patience));
+}
+
+static int join(struct collcomm_comm **made, struct cc_config *config, int err)
+{
+	struct cc_transport unmade = {};
+	struct cc_engine *engine;
+
+	err = err ?: make_comm(made, config, config->job.rank);
+	err = cc_meet(&config->job, *made ? &(*made)->engine.transport : &unmade, err);
+	if (err || !*made)
+		return err;
+	engine = &(*made)->engine;
+	cc_engine_attach(engine);
+	/* Across hosts even init's exchanges are plans. On one, a rank may not have come yet. */
+	if (engine->transport.net)
+		err = tune(engine, config) ?: cc_agree_on_transport(engine, &config->job);
+	else
+		err = cc_agree_on_transport(engine, &config->job) ?: tune(engine, config);
+	if (!err)
+		open_comm(*made, config);
+	return err;
+}
+
+static int gather_through(const void *mine, void *all, size_t size, void *engine)
+{
+	return cc_gather(engine, CC_INIT, mine, all, size);
 }
 
 int cc_comm_join(struct collcomm_comm **made, struct cc_config *config, int err)
 {
-	struct cc_transport transport;
-	struct cc_engine *engine;
+	struct collcomm_comm *scaffold;
 
-	err = err ?: make_comm(made, config, config->job.rank);
-	err = cc_meet(&config->job, &transport, err);
-	if (!*made)
+	err = join(made, config, err);
+	if (err != CC_HOSTS_APART)
 		return err;
-	engine = &(*made)->engine;
-	engine->transport = transport;
-	if (err)
-		return err;
-	cc_engine_attach(engine);
-	err = cc_agree_on_transport(engine, &config->job);
-	if (!err)
-		open_comm(*made, config);
+	/* What they have made serves as the allgather of a second meeting. */
+	scaffold = *made;
+	*made = NULL;
+	config->job.exchange = gather_through;
+	config->job.exchange_arg = &scaffold->engine;
+	config->job.exchange_explains = true;
+	err = join(made, config, 0);
+	cc_end_turn(&scaffold->engine);
+	cc_comm_free(scaffold);
 	return err;
 }
 
@@ -148,6 +188,7 @@ static int init_all(struct collcomm_comm **comms, int nranks, const struct collc
 	err = err ?: cc_choose_local_transport(comms, &config.job);
 	for (int rank = 0; !err && rank < nranks; rank++) {
 		cc_engine_attach(&comms[rank]->engine);
+		err = tune(&comms[rank]->engine, &config);
 		open_comm(comms[rank], &config);
 	}
 	return err;
@@ -188,6 +229,8 @@ void cc_comm_free(struct collcomm_comm *comm)
 	while (!TAILQ_EMPTY(&engine->windows.list))
 		cc_window_drop(engine, TAILQ_FIRST(&engine->windows.list));
 	cc_lander_stop(engine);
+	cc_net_close(transport->net);
+	transport->net = NULL;
 	if (transport->ops)
 		transport->ops->leave(transport);
 	cc_engine_free(engine);
@@ -246,6 +289,9 @@ static struct collcomm_stats read_stats(const struct collcomm_comm *comm)
 {
 	const struct cc_engine *engine = &comm->engine;
 	const struct cc_transport *transport = &engine->transport;
+	const struct cc_net *net = transport->net;
+	struct cc_verbs_counters verbs = net && net->verbs ? cc_verbs_count(net->verbs) :
+							     (struct cc_verbs_counters){};
 	const struct cc_algorithm *last = READ_ONCE(engine->last_algorithm);
 
 	return (struct collcomm_stats){
@@ -269,6 +315,12 @@ static struct collcomm_stats read_stats(const struct collcomm_comm *comm)
 		.engine_bytes = READ_ONCE(engine->engine_bytes),
 		.engine_copies = READ_ONCE(engine->engine_copies),
 		.submissions = READ_ONCE(transport->submissions),
+		.hosts = net ? net->nhosts : 1,
+		.network = net ? cc_net_name(net) : "",
+		.connections = net ? READ_ONCE(net->nwires) : 0,
+		.net_requests = net ? READ_ONCE(net->requests) + verbs.requests : 0,
+		.net_bytes = net ? READ_ONCE(net->bytes) + verbs.bytes : 0,
+		.sent_bytes = READ_ONCE(engine->sent_bytes),
 	};
 }
 

@@ -10,8 +10,6 @@
 #include "exec/failure.h"
 #include "queue/queue.h"
 
-#define CC_MAX_COUNT ((size_t)1 << 48)
-
 struct collcomm_comm {
 	struct cc_engine engine;
 	struct cc_queue queue;

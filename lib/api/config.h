@@ -14,7 +14,6 @@ struct cc_config {
 	bool can_meet; /* the rank knows its job, even if another setting is refused */
 	const struct cc_kernels *kernels;
 	const char *algorithm; /* forced, or NULL */
-	struct cc_cpus thread_cpus;
 	bool cross_memory;
 };
 

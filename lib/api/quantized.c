@@ -50,6 +50,7 @@ int collcomm_allreduce_quant(const int8_t *send, void *recv, size_t count,
 		return cc_refuse(__func__, -EINVAL, comm, call.signature);
 	call.fold = comm->engine.kernels->fold_quantized[given.dtype];
 	call.shift[CC_OUT] = cc_dtype_shift(given.dtype);
+	call.arithmetic = CC_QUANTIZED;
 	call.row = cc_table_row(CC_PATTERN_ALLREDUCE, CC_QUANTIZED);
 	return cc_dispatch(__func__, comm, &call, stream);
 }

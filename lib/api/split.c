@@ -2,16 +2,12 @@
 /* Each part meets as any communicator does, with the parent as the allgather that it is given. */
 #include "api/entry.h"
 
-/* A meeting takes up to four. All ranks make as many, and one more to hear of any failure. */
-#define ROUNDS 5
-
 struct split {
 	struct cc_config config;
 	struct collcomm_comm **part;
 	int color;
 	int key;
 	struct cc_engine *parent;
-	unsigned int rounds;
 	uint8_t members[CC_MAX_RANKS]; /* the parent's rank for each of the part's */
 };
 
@@ -20,15 +16,38 @@ struct wish {
 	int32_t key;
 };
 
+/* Parts need different numbers of rounds, so all go on until none is meeting any more. */
+struct frame {
+	char data[CC_EXCHANGE_BYTES];
+	uint64_t meeting;
+};
+
 static int exchange(const void *mine, void *all, size_t size, void *arg)
 {
-	char everyone[CC_MAX_RANKS * CC_EXCHANGE_BYTES];
+	struct frame own = { .meeting = true }, frames[CC_MAX_RANKS];
 	struct split *split = arg;
-	int err = cc_gather(split->parent, CC_SPLIT, mine, everyone, size);
+	int err;
 
-	split->rounds++;
+	memcpy(own.data, mine, size);
+	err = cc_gather(split->parent, CC_SPLIT, &own, frames, sizeof(own));
 	for (int rank = 0; !err && rank < split->config.job.terms.nranks; rank++)
-		memcpy((char *)all + rank * size, everyone + split->members[rank] * size, size);
+		memcpy((char *)all + rank * size, frames[split->members[rank]].data, size);
+	return err;
+}
+
+/* Its last round also tells of any failure. */
+static int await_other_parts(struct cc_engine *engine)
+{
+	struct frame own = {}, frames[CC_MAX_RANKS];
+	bool any = true;
+	int err = 0;
+
+	while (!err && any) {
+		err = cc_gather(engine, CC_SPLIT, &own, frames, sizeof(own));
+		any = false;
+		for (unsigned int rank = 0; !err && rank < engine->transport.nranks; rank++)
+			any |= frames[rank].meeting;
+	}
 	return err;
 }
 
@@ -52,6 +71,7 @@ static void find_members(struct split *split, const struct wish *wishes)
 		job->rank++;
 	job->exchange = exchange;
 	job->exchange_arg = split;
+	job->exchange_explains = true;
 }
 
 static int run_split(struct cc_engine *engine, void *arguments)
@@ -63,7 +83,6 @@ static int run_split(struct cc_engine *engine, void *arguments)
 	int err = cc_gather(engine, CC_SPLIT, &wish, wishes, sizeof(wish));
 
 	split->parent = engine;
-	split->rounds = 0;
 	if (!err && split->color >= 0) {
 		find_members(split, wishes);
 		err = cc_comm_join(&part, &split->config, 0);
@@ -71,8 +90,7 @@ static int run_split(struct cc_engine *engine, void *arguments)
 			err = cc_check_any_failure(engine) ?:
 				      cc_fail_here(engine, cc_error_for_peers(err));
 	}
-	for (; !err && split->rounds < ROUNDS; split->rounds++)
-		err = cc_gather(engine, CC_SPLIT, NULL, NULL, 0);
+	err = err ?: await_other_parts(engine);
 	if (err) {
 		cc_comm_free(part);
 		return err;

@@ -4,7 +4,9 @@
 #include "transport/kmod.h"
 
 struct vote {
-	struct cc_kmod_key key; /* rank 0's */
+	struct cc_kmod_key key; /* of a host's first rank */
+	struct cc_digest host_id;
+	bool shares; /* it allows shm or kmod */
 	bool able;
 	bool insists; /* it allows no other transport */
 };
@@ -13,6 +15,7 @@ struct tally {
 	struct cc_kmod_key key;
 	int unable; /* the first such rank, or -1 */
 	bool any_insists;
+	bool apart;
 };
 
 static int explain_insistence(void)
@@ -29,13 +32,17 @@ static int take_vote(struct cc_engine *engine, const struct cc_job *job, int sta
 
 	mine.key = tally->key;
 	mine.able = !status;
-	mine.insists = !job->allows_shm;
+	mine.insists = !job->allows_shm && job->allows_kmod;
+	mine.shares = job->allows_shm || job->allows_kmod;
+	mine.host_id = job->terms.host_id;
 	err = cc_gather(engine, CC_INIT, &mine, all, sizeof(mine));
 	if (err)
 		return err;
-	*tally = (struct tally){ all[0].key, .unable = -1 };
+	*tally = (struct tally){ all[cc_first_local(&engine->transport)].key, .unable = -1 };
 	for (int rank = job->terms.nranks - 1; rank >= 0; rank--) {
 		tally->any_insists |= all[rank].insists;
+		tally->apart |= !all[rank].shares ||
+				!cc_digest_equal(&all[rank].host_id, &mine.host_id);
 		if (!all[rank].able)
 			tally->unable = rank;
 	}
@@ -58,6 +65,7 @@ static int fall_back(struct cc_engine *engine, int status, const struct tally *t
 int cc_agree_on_transport(struct cc_engine *engine, const struct cc_job *job)
 {
 	struct cc_transport *transport = &engine->transport;
+	bool leads = transport->rank == cc_first_local(transport);
 	struct tally tally = {};
 	int status, err;
 
@@ -65,16 +73,21 @@ int cc_agree_on_transport(struct cc_engine *engine, const struct cc_job *job)
 	if (transport->kmod)
 		return cc_gather(engine, CC_INIT, NULL, NULL, 0);
 	status = cc_open_kmod(job, transport);
-	if (!status && !transport->rank)
+	if (!status && leads)
 		status = cc_kmod_create(transport, &tally.key);
 	err = take_vote(engine, job, status, &tally);
+	if (!err && tally.apart && !transport->net && transport->nranks > 1) {
+		cc_kmod_close(transport);
+		return CC_HOSTS_APART;
+	}
 	if (!err && tally.unable < 0) {
-		status = transport->rank ? cc_kmod_join(transport, &tally.key) : 0;
+		status = leads ? 0 : cc_kmod_join(transport, &tally.key);
 		err = take_vote(engine, job, status, &tally);
 	}
 	if (!err && tally.unable < 0) {
 		cc_kmod_activate(transport);
-		return 0;
+		/* No signal must land before its doorbell has moved. */
+		return transport->net ? cc_gather(engine, CC_INIT, NULL, NULL, 0) : 0;
 	}
 	cc_kmod_close(transport);
 	return err ?: fall_back(engine, status, &tally);
@@ -85,6 +98,8 @@ int cc_choose_local_transport(struct collcomm_comm **comms, const struct cc_job 
 	struct cc_kmod_key key;
 	int status = 0;
 
+	if (!job->allows_shm && !job->allows_kmod)
+		return cc_error(-ENODEV, "the ranks of one process need shm or kmod; allow one");
 	for (int rank = 0; !status && rank < job->terms.nranks; rank++) {
 		struct cc_transport *transport = &comms[rank]->engine.transport;
 

@@ -6,7 +6,10 @@
 #include "api/comm.h"
 #include "bootstrap/bootstrap.h"
 
-/* A collective of init, which also waits for all ranks to come. */
+/* The ranks share memory, but their settings say that they are to count as on different hosts. */
+#define CC_HOSTS_APART 1
+
+/* A collective of init, which also waits for all ranks to come. Returns 0, that, or an error. */
 int cc_agree_on_transport(struct cc_engine *engine, const struct cc_job *job);
 
 /* The same for ranks that are all made by the calling thread. */

@@ -13,6 +13,9 @@ struct cc_digest {
 
 /* NULL counts as "". */
 void cc_digest_add(struct cc_digest *digest, const char *text);
+/* HMAC-SHA256. */
+struct cc_digest cc_digest_sign(const struct cc_digest *key, const void *data, size_t size);
+/* Its time does not depend on where they differ. */
 bool cc_digest_equal(const struct cc_digest *a, const struct cc_digest *b);
 
 /* Writes 2 * @size digits and a NUL. */

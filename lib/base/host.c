@@ -13,6 +13,7 @@
 
 #define CACHE_FILE "/sys/devices/system/cpu/cpu%u/cache/index%d/%s"
 #define MAX_CACHES 8
+#define MAX_NODES 64
 #define CGROUP_ROOT "/sys/fs/cgroup"
 
 bool cc_read_file(char *text, size_t size, const char *path_format, ...)
@@ -59,6 +60,18 @@ static unsigned int count_cpu_list(char *list)
 	return count;
 }
 
+static unsigned int find_node(unsigned int cpu)
+{
+	char path[64];
+
+	for (unsigned int node = 0; node < MAX_NODES; node++) {
+		snprintf(path, sizeof(path), "/sys/devices/system/cpu/cpu%u/node%u", cpu, node);
+		if (!access(path, F_OK))
+			return node;
+	}
+	return 0;
+}
+
 static void probe_caches(struct cc_host *host)
 {
 	long l2 = sysconf(_SC_LEVEL2_CACHE_SIZE), l3 = sysconf(_SC_LEVEL3_CACHE_SIZE);
@@ -70,6 +83,7 @@ static void probe_caches(struct cc_host *host)
 	host->l3_cpus = cc_cpus_count(&host->allowed);
 	while (!cc_cpus_has(&host->allowed, cpu))
 		cpu++;
+	host->node = find_node(cpu);
 	/* sysfs knows better: the C library adds up AMD's caches, and does not know Arm's. */
 	for (int index = 0; index < MAX_CACHES; index++) {
 		uint64_t bytes;

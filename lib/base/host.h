@@ -17,6 +17,7 @@ struct cc_host {
 	uint64_t l3_bytes;
 	uint32_t l3_cpus; /* how many CPUs share that cache */
 	uint32_t l3_first_cpu; /* names it */
+	uint32_t node; /* NUMA, of the same CPU */
 	uint32_t quota_millicpus; /* the tightest cgroup limit; 0: none */
 	bool amd;
 	uint64_t quota_group; /* names the cgroup that sets it */

@@ -61,6 +61,15 @@ void cc_fd_close(struct cc_fd *owner)
 	cc_process_unlock();
 }
 
+void cc_fd_move(struct cc_fd *to, struct cc_fd *from)
+{
+	cc_process_lock();
+	LIST_REMOVE(from, link);
+	cc_fd_adopt(to, from->fd);
+	from->fd = -1;
+	cc_process_unlock();
+}
+
 static void enter_child(void)
 {
 	while (!LIST_EMPTY(&private_fds))

@@ -35,6 +35,8 @@ int cc_fd_avoid_stdio(int fd);
 int cc_fd_adopt(struct cc_fd *owner, int fd);
 void cc_fd_close_locked(struct cc_fd *owner);
 void cc_fd_close(struct cc_fd *owner);
+/* @to has none. */
+void cc_fd_move(struct cc_fd *to, struct cc_fd *from);
 
 int cc_random(void *bytes, size_t size);
 

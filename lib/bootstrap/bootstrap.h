@@ -7,10 +7,11 @@
 #include <errno.h>
 
 #include "base/digest.h"
+#include "transport/address.h"
 #include "transport/transport.h"
 
 /* The most that a meeting passes through the caller's allgather, for a rank. */
-#define CC_EXCHANGE_BYTES 128
+#define CC_EXCHANGE_BYTES 160
 
 /* What all ranks must have in common. */
 struct cc_terms {
@@ -18,7 +19,18 @@ struct cc_terms {
 	int32_t root;
 	int32_t deterministic;
 	char algorithm[20]; /* forced, or "auto" */
-	struct cc_digest host_id;
+	struct cc_digest host_id; /* but for this: ranks that differ in it are on different hosts */
+};
+
+/* Where no port is given, a root takes the first that is free of this many. */
+#define CC_PORT_RANGE 8
+
+/* Where a root listens, for ranks that may be on many hosts. */
+struct cc_point {
+	unsigned int nports; /* 0: there is no such point */
+	int rank;
+	char host[CC_HOST_NAME_MAX];
+	struct cc_addresses addresses; /* with the first port; none if it is @host that says where */
 };
 
 struct cc_job {
@@ -27,13 +39,20 @@ struct cc_job {
 	int timeout_ms;
 	bool allows_shm;
 	bool allows_kmod;
+	bool allows_verbs;
+	bool allows_tcp;
 	size_t pin_cache_bytes;
 	uint32_t origin; /* of the counters, if this rank is the one to make them */
 	struct cc_digest name; /* of the user, the job and the domain */
+	struct cc_digest tag; /* of the same, but without the user, and safe to show */
+	struct cc_digest secret;
+	struct cc_point point;
 	const char *socket_dir; /* NULL: an abstract socket */
 	collcomm_exchange_fn exchange;
 	void *exchange_arg;
+	bool exchange_explains; /* it is one of ours */
 	struct cc_host host;
+	struct cc_cpus thread_cpus;
 };
 
 struct cc_launch {
@@ -41,22 +60,38 @@ struct cc_launch {
 	int rank;
 	int nranks;
 	bool many_hosts;
+	bool has_master; /* MASTER_ADDR and MASTER_PORT */
+	bool under_slurm;
 };
 
 int cc_launch_read(struct cc_launch *launch);
 /* Adds what tells the launcher's job from others, if there is a launcher. */
 void cc_launch_identify(struct cc_digest *name);
+/* The same, but only what is equal on all hosts. */
+void cc_launch_tag(struct cc_digest *tag);
 
-int cc_id_create(struct collcomm_id *id);
-/* @text has at least sizeof(struct collcomm_id) bytes, or a NUL. */
-int cc_id_check(const char *text);
+int cc_id_create(struct collcomm_id *id, const char *address);
+/* @text has at least sizeof(struct collcomm_id) bytes, or a NUL. Sets the point, if it has one. */
+int cc_id_read(const char *text, struct cc_point *point);
+
+struct cc_rank_table;
+
+/* Reads it again for as long as it says that it is being written. */
+int cc_await_rank_table(struct cc_rank_table *table, const char *path, int timeout_ms);
+
+/* These leave the point's rank alone, but for the last, whose root is rank 0. */
+int cc_point_at_address(struct cc_point *point, const char *address);
+int cc_point_here(struct cc_point *point);
+void cc_point_in_table(struct cc_point *point, const struct cc_rank_table *table);
+int cc_point_by_launcher(struct cc_job *job, const struct cc_launch *launch);
 
 /*
- * Gives @transport the job's memory and enters it. The other ranks may not all have come yet.
+ * Gives @transport the memory of its host's ranks, and a network if there are others, and enters it.
+ * The other ranks may not all have come yet.
  *
  * A rank that has already failed passes its error as @err, with the thread's last error explaining
  * it. It still comes, to tell the others. It allocates nothing before they have heard.
- * The caller leaves the transport if it has operations, even after a failure.
+ * The caller closes its network, and leaves it if it has operations, even after a failure.
  */
 int cc_meet(struct cc_job *job, struct cc_transport *transport, int err);
 
@@ -65,6 +100,11 @@ static inline int cc_error_for_peers(int err)
 {
 	return err == -EINVAL || err == -E2BIG ? -EPROTO : err;
 }
+
+/* These return the error that they explain. */
+int cc_explain_peers_failure(int rank, int status);
+int cc_explain_duplicate(int rank);
+int cc_explain_death(int rank);
 
 /* Opens the device for @transport, if the job allows that. */
 int cc_open_kmod(const struct cc_job *job, struct cc_transport *transport);

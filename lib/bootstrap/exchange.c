@@ -3,7 +3,7 @@
  * Meeting through the caller's allgather, in two rounds. The first spreads a random name at which
  * rank 0 already listens, so a rank that cannot connect knows at once. The second tells the rest of
  * that. If any could not, two more rounds spread the key of a domain in the module, and tell who
- * could join it. Every rank takes part in both rounds of a pair, whatever has failed.
+ * could join it; if some cannot, they are on several hosts. Every rank takes part in both rounds of a pair, whatever has failed.
  */
 #include <errno.h>
 #include <string.h>
@@ -16,6 +16,7 @@ struct card {
 	int32_t status;
 	int32_t unreachable; /* it could not get to rank 0 */
 	int32_t rank;
+	int32_t shares; /* it allows shm or kmod */
 	struct cc_terms terms;
 	struct cc_digest name;
 	struct cc_kmod_key key;
@@ -27,20 +28,17 @@ _Static_assert(sizeof(struct card) <= CC_EXCHANGE_BYTES, "a split has no room fo
 struct news {
 	struct card first; /* rank 0's */
 	int unreachable; /* the first such rank, or -1 */
+	bool apart; /* by their settings */
 };
 
 static int read_card(const struct cc_job *job, const struct card *card, int rank)
 {
-	char reason[128];
-
 	if (card->protocol != CC_PROTOCOL)
 		return cc_error(-EPROTO,
 				"the exchange function gave nothing for rank %d, or that rank has another version of collcomm",
 				rank);
 	if (card->status < 0)
-		return cc_error(cc_error_for_peers(card->status),
-				"rank %d failed during set-up: %s; see that rank's error", rank,
-				strerror_r(-card->status, reason, sizeof(reason)));
+		return cc_explain_peers_failure(rank, card->status);
 	if (card->rank != rank || card->terms.nranks != job->terms.nranks)
 		return cc_error(-EPROTO,
 				"the exchange function's rank %d of %d is configured as rank %d of %d",
@@ -48,24 +46,35 @@ static int read_card(const struct cc_job *job, const struct card *card, int rank
 	return cc_check_terms(job, rank, &card->terms);
 }
 
+int cc_call_exchange(const struct cc_job *job, const void *mine, void *all, size_t size)
+{
+	int err = job->exchange(mine, all, size, job->exchange_arg);
+
+	if (!err || job->exchange_explains)
+		return err;
+	return cc_error(err < 0 ? err : -EIO, "the caller's allgather returned %d", err);
+}
+
 /* Returns @mine's status if that is an error, or else the first peer's. */
 static int exchange(const struct cc_job *job, struct card mine, struct news *news)
 {
 	struct card all[CC_MAX_RANKS] = {};
+	struct cc_saved_error own = cc_save_error();
 	int err;
 
+	mine.shares = job->allows_shm || job->allows_kmod;
 	mine.protocol = CC_PROTOCOL;
 	mine.rank = job->rank;
 	mine.terms = job->terms;
 	mine.name = job->name;
-	err = job->exchange(&mine, all, sizeof(mine), job->exchange_arg);
-	*news = (struct news){ all[0], -1 };
+	err = cc_call_exchange(job, &mine, all, sizeof(mine));
+	*news = (struct news){ all[0], -1, false };
 	if (mine.status)
-		return mine.status;
-	if (err)
-		return cc_error(err < 0 ? err : -EIO, "the caller's allgather returned %d", err);
+		return cc_error(mine.status, "%s", own.text);
 	for (int rank = 0; !err && rank < job->terms.nranks; rank++) {
 		err = read_card(job, &all[rank], rank);
+		news->apart |= !all[rank].shares ||
+			       !cc_digest_equal(&all[rank].terms.host_id, &job->terms.host_id);
 		if (all[rank].unreachable && news->unreachable < 0)
 			news->unreachable = rank;
 	}
@@ -82,14 +91,8 @@ void cc_decline_exchange(const struct cc_job *job, int err)
 	exchange(job, (struct card){ .status = err }, &news);
 }
 
-static int explain_distance(int distant, int unable, const char *reason)
-{
-	return cc_error(-ENODEV,
-			"rank %d shares no memory with rank 0, and this version has no transport between hosts; across containers, give all ranks %s or a COLLCOMM_SOCKET_DIR (kmod is off on rank %d: %s)",
-			distant, CC_KMOD_DEVICE, unable, reason);
-}
-
-static int meet_in_module(const struct cc_job *job, struct cc_transport *transport, int distant)
+/* If some rank cannot, this returns 0 and leaves the transport without operations. */
+static int meet_in_module(const struct cc_job *job, struct cc_transport *transport)
 {
 	struct card mine = {};
 	struct news news;
@@ -109,15 +112,12 @@ static int meet_in_module(const struct cc_job *job, struct cc_transport *transpo
 		}
 	}
 	err = exchange(job, (struct card){ .status = err, .unreachable = off }, &news);
-	if (!err && news.unreachable >= 0)
-		err = explain_distance(distant, off ? job->rank : news.unreachable,
-				       off ? cc_error_text() : "see that rank's error");
-	if (err)
+	if (err || news.unreachable >= 0)
 		cc_kmod_close(transport);
 	return err;
 }
 
-int cc_exchange_venue(struct cc_job *job, struct cc_venue *venue, const struct cc_hello *hello,
+int cc_exchange_venue(struct cc_job *job, struct cc_venue *venue, struct cc_hello *hello,
 		      struct cc_transport *transport)
 {
 	int err = hello->note.status;
@@ -126,13 +126,17 @@ int cc_exchange_venue(struct cc_job *job, struct cc_venue *venue, const struct c
 
 	*venue = (struct cc_venue){ .socket.fd = -1, .directory.fd = -1 };
 	if (!err && !job->rank) {
-		err = cc_random(&job->name, sizeof(job->name)) ?: cc_venue_open(venue, job);
+		err = cc_random(&job->name, sizeof(job->name));
+		err = err ?: cc_venue_open(venue, &job->name, job->socket_dir);
 		err = err ?: cc_venue_claim(venue);
 	}
 	err = exchange(job, (struct card){ .status = err }, &news);
+	job->name = news.first.name;
+	if (!err && news.apart)
+		return cc_meet_across_hosts(job, venue, hello, transport);
 	if (!err && job->rank) {
-		job->name = news.first.name;
-		err = cc_venue_open(venue, job) ?: cc_venue_knock(venue, hello);
+		err = cc_venue_open(venue, &job->name, job->socket_dir) ?:
+			      cc_venue_knock(venue, hello);
 		unreachable = err == -ECONNREFUSED;
 		/* A full backlog is proof enough, and the rank knocks again later. */
 		if (unreachable || err == -EAGAIN)
@@ -141,5 +145,6 @@ int cc_exchange_venue(struct cc_job *job, struct cc_venue *venue, const struct c
 	err = exchange(job, (struct card){ .status = err, .unreachable = unreachable }, &news);
 	if (err || news.unreachable < 0)
 		return err;
-	return meet_in_module(job, transport, news.unreachable);
+	err = meet_in_module(job, transport);
+	return err || transport->ops ? err : cc_meet_across_hosts(job, venue, hello, transport);
 }

@@ -62,13 +62,6 @@ static void fail(struct meeting *meeting, int err)
 				cc_now() + (err == -ECONNRESET ? LINGER_AFTER_DEATH : LINGER));
 }
 
-static void fail_for_death(struct meeting *meeting, int rank)
-{
-	fail(meeting,
-	     cc_error(-ECONNRESET, "rank %d died or exited during set-up; see that rank's output",
-		      rank));
-}
-
 static int check_hello(struct meeting *meeting, const struct cc_hello *hello)
 {
 	bool duplicate = meeting->callers[hello->rank];
@@ -80,9 +73,7 @@ static int check_hello(struct meeting *meeting, const struct cc_hello *hello)
 	if (hello->note.status < 0)
 		return cc_error(cc_error_for_peers(hello->note.status), "%s", hello->note.text);
 	if (duplicate)
-		return cc_error(-EPROTO,
-				"two ranks both claim to be rank %d; give each its own rank, and jobs that run together their own id or domain",
-				hello->rank);
+		return cc_explain_duplicate(hello->rank);
 	return cc_check_terms(meeting->job, hello->rank, &hello->terms);
 }
 
@@ -154,7 +145,7 @@ static void see_off(struct meeting *meeting, struct desk *desk)
 	if (!err && note.status < 0)
 		fail(meeting, cc_error(note.status, "%s", note.text));
 	else if (cc_presence(cc_member(meeting->transport, desk->rank)) == CC_ABSENT)
-		fail_for_death(meeting, desk->rank);
+		fail(meeting, cc_explain_death(desk->rank));
 	else
 		meeting->nentered++;
 	cc_fd_close(&desk->socket);
@@ -211,8 +202,8 @@ static void watch_members(struct meeting *meeting)
 
 	transport->ops->probe(transport);
 	for (unsigned int rank = 0; rank < transport->nranks; rank++)
-		if (cc_is_gone(cc_member(transport, rank)))
-			fail_for_death(meeting, rank);
+		if (!cc_is_remote(transport, rank) && cc_is_gone(cc_member(transport, rank)))
+			fail(meeting, cc_explain_death(rank));
 }
 
 static void fail_for_absence(struct meeting *meeting)
@@ -220,7 +211,8 @@ static void fail_for_absence(struct meeting *meeting)
 	bool missing[CC_MAX_RANKS];
 
 	for (int rank = 0; rank < meeting->job->terms.nranks; rank++)
-		missing[rank] = cc_presence(cc_member(meeting->transport, rank)) == CC_ABSENT;
+		missing[rank] = !cc_is_remote(meeting->transport, rank) &&
+				cc_presence(cc_member(meeting->transport, rank)) == CC_ABSENT;
 	if (memchr(missing, true, meeting->job->terms.nranks))
 		fail(meeting, cc_explain_absence(missing, meeting->job->terms.nranks,
 						 meeting->job->timeout_ms));
@@ -228,17 +220,18 @@ static void fail_for_absence(struct meeting *meeting)
 
 static bool is_over(struct meeting *meeting)
 {
+	int elsewhere = cc_set_count(&meeting->transport->remote);
 	bool late = cc_now() >= meeting->end;
 	uint64_t failure;
 
 	if (meeting->verdict.status)
-		return late || meeting->nheard >= meeting->expected;
+		return late || meeting->nheard + elsewhere >= meeting->expected;
 	failure = cc_read_failure(meeting->transport->board);
 	if (failure)
 		fail(meeting, cc_recall_failure(meeting->transport, failure));
 	else if (late)
 		fail_for_absence(meeting);
-	return late || meeting->nentered == meeting->job->terms.nranks;
+	return late || meeting->nentered + elsewhere == meeting->job->terms.nranks;
 }
 
 /* Whoever is still at the door hears something, and does not take the silence for a death. */

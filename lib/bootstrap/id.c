@@ -1,5 +1,11 @@
 // SPDX-License-Identifier: MIT
+/*
+ * An id is a secret, and perhaps where its root listens: "@host:port", or for a range of ports at
+ * several addresses, "+port" and then "/address" for each.
+ */
 #include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/process.h"
@@ -8,24 +14,82 @@
 #define PREFIX "collcomm1-"
 #define PREFIX_LENGTH (sizeof(PREFIX) - 1)
 #define SECRET_BYTES ((size_t)32)
+#define HEAD_LENGTH (PREFIX_LENGTH + 2 * SECRET_BYTES)
+#define TAIL_BYTES (sizeof(struct collcomm_id) - HEAD_LENGTH)
 
-int cc_id_create(struct collcomm_id *id)
+static int write_here(char tail[TAIL_BYTES])
 {
+	struct cc_point here = {};
+	int err = cc_point_here(&here);
+	size_t used = snprintf(tail, TAIL_BYTES, "+%u", here.addresses.port);
+
+	for (unsigned int i = 0; !err && i < here.addresses.count; i++) {
+		struct cc_address_text address = cc_address_text(&here.addresses.list[i], 0);
+
+		if (used + 1 + strlen(address.text) < TAIL_BYTES)
+			used += snprintf(tail + used, TAIL_BYTES - used, "/%s", address.text);
+	}
+	return err;
+}
+
+static int write_address(char tail[TAIL_BYTES], const char *address)
+{
+	struct cc_point point;
+
+	if (strnlen(address, TAIL_BYTES) + 1 >= TAIL_BYTES)
+		return cc_error(-EINVAL, "the address is longer than %zu bytes", TAIL_BYTES - 2);
+	snprintf(tail, TAIL_BYTES, "@%s", address);
+	return cc_point_at_address(&point, address);
+}
+
+int cc_id_create(struct collcomm_id *id, const char *address)
+{
+	struct collcomm_id made = { PREFIX };
 	uint8_t secret[SECRET_BYTES];
 	int err = cc_random(secret, sizeof(secret));
 
 	if (err)
 		return err;
-	*id = (struct collcomm_id){ PREFIX };
-	cc_hex(id->text + PREFIX_LENGTH, secret, sizeof(secret));
-	return 0;
+	cc_hex(made.text + PREFIX_LENGTH, secret, sizeof(secret));
+	if (address)
+		err = strcmp(address, "auto") ? write_address(made.text + HEAD_LENGTH, address) :
+						write_here(made.text + HEAD_LENGTH);
+	if (!err)
+		*id = made;
+	return err;
 }
 
-int cc_id_check(const char *text)
+static bool read_range(struct cc_point *point, const char *tail)
 {
-	if (strnlen(text, sizeof(struct collcomm_id)) != PREFIX_LENGTH + 2 * SECRET_BYTES ||
-	    strncmp(text, PREFIX, PREFIX_LENGTH) != 0 ||
-	    strspn(text + PREFIX_LENGTH, "0123456789abcdef") != 2 * SECRET_BYTES)
+	struct cc_addresses *addresses = &point->addresses;
+	char copy[TAIL_BYTES], *rest = copy, *end;
+	unsigned long port;
+
+	snprintf(copy, sizeof(copy), "%s", tail);
+	port = strtoul(strsep(&rest, "/"), &end, 10);
+	if (*end || !port || port > UINT16_MAX - CC_PORT_RANGE || !rest)
+		return false;
+	addresses->port = port;
+	point->nports = CC_PORT_RANGE;
+	while (rest)
+		if (addresses->count == CC_MAX_ADDRESSES ||
+		    !cc_address_parse(&addresses->list[addresses->count++], strsep(&rest, "/")))
+			return false;
+	return true;
+}
+
+int cc_id_read(const char *text, struct cc_point *point)
+{
+	size_t length = strnlen(text, sizeof(struct collcomm_id));
+	bool whole = length >= HEAD_LENGTH && length < sizeof(struct collcomm_id) &&
+		     !strncmp(text, PREFIX, PREFIX_LENGTH) &&
+		     strspn(text + PREFIX_LENGTH, "0123456789abcdef") == 2 * SECRET_BYTES;
+
+	if (whole && text[HEAD_LENGTH] == '@')
+		whole = !cc_point_at_address(point, text + HEAD_LENGTH + 1);
+	else if (whole && text[HEAD_LENGTH])
+		whole = text[HEAD_LENGTH] == '+' && read_range(point, text + HEAD_LENGTH + 1);
+	if (!whole)
 		return cc_error(-EINVAL,
 				"the id is not from collcomm_id_create(), or was changed on its way here");
 	return 0;

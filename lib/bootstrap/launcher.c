@@ -53,6 +53,8 @@ int cc_launch_read(struct cc_launch *launch)
 	if (!err && launcher->nhosts)
 		err = cc_getenv_int(launcher->nhosts, &nhosts);
 	launch->launcher = launcher->name;
+	launch->has_master = launcher == &launchers[0];
+	launch->under_slurm = launcher->nhosts;
 	launch->many_hosts = nhosts > 1 || (local_ranks > 0 && local_ranks < launch->nranks);
 	return err;
 }
@@ -70,15 +72,22 @@ static void add_socket_owner(struct cc_digest *name, const char *fd)
 	cc_digest_add(name, text);
 }
 
-void cc_launch_identify(struct cc_digest *name)
+void cc_launch_tag(struct cc_digest *tag)
 {
 	const struct launcher *launcher = find_launcher();
 
 	if (!launcher)
 		return;
-	cc_digest_add(name, launcher->name);
+	cc_digest_add(tag, launcher->name);
 	for (size_t i = 0; i < ARRAY_SIZE(launcher->identity) && launcher->identity[i]; i++)
-		cc_digest_add(name, cc_getenv(launcher->identity[i]));
-	if (launcher->job_socket)
+		cc_digest_add(tag, cc_getenv(launcher->identity[i]));
+}
+
+void cc_launch_identify(struct cc_digest *name)
+{
+	const struct launcher *launcher = find_launcher();
+
+	cc_launch_tag(name);
+	if (launcher && launcher->job_socket)
 		add_socket_owner(name, cc_getenv(launcher->job_socket));
 }

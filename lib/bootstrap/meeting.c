@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "bootstrap/meeting.h"
+#include "bootstrap/rendezvous.h"
 #include "transport/shm.h"
 
 #define RETRY_PAUSE (2 * CC_MSEC)
@@ -75,7 +75,7 @@ static int visit(const struct cc_job *job, const struct cc_venue *venue,
 
 /* Knocks if someone hosts the meeting, and else becomes its host. */
 static int find_meeting(const struct cc_job *job, struct cc_venue *venue,
-			const struct cc_hello *hello)
+			const struct cc_hello *hello, int leader)
 {
 	int err = venue->socket.fd < 0 ? cc_venue_knock(venue, hello) : 0;
 
@@ -83,8 +83,13 @@ static int find_meeting(const struct cc_job *job, struct cc_venue *venue,
 		return err;
 	if (job->exchange)
 		return cc_error(-ECONNRESET,
-				"rank 0 died or gave up during set-up; see its output");
+				"rank %d died or gave up during set-up; see its output", leader);
 	return cc_venue_claim(venue);
+}
+
+static int enter_alone(const struct cc_job *job, struct cc_transport *transport)
+{
+	return cc_shm_create(transport, job->origin, false) ?: cc_shm_enter(transport, &job->host);
 }
 
 static uint64_t deadline_for(const struct cc_job *job, uint64_t start, int status)
@@ -95,13 +100,15 @@ static uint64_t deadline_for(const struct cc_job *job, uint64_t start, int statu
 			status ? cc_now() + telling : CC_NEVER);
 }
 
-static int attend(const struct cc_job *job, struct cc_venue *venue, struct cc_hello *hello,
-		  struct cc_transport *transport)
+int cc_attend(const struct cc_job *job, struct cc_venue *venue, struct cc_hello *hello,
+	      struct cc_transport *transport)
 {
 	uint64_t start = cc_now(), deadline = deadline_for(job, start, hello->note.status);
 
+	if (cc_count_local(transport) == 1)
+		return enter_alone(job, transport);
 	do {
-		int err = find_meeting(job, venue, hello);
+		int err = find_meeting(job, venue, hello, cc_first_local(transport));
 
 		if (!err && venue->hosting)
 			return cc_host_meeting(job, venue, hello, transport, deadline);
@@ -124,23 +131,43 @@ static int attend(const struct cc_job *job, struct cc_venue *venue, struct cc_he
 			venue->name, job->timeout_ms);
 }
 
+static int meet(struct cc_job *job, struct cc_hello *hello, struct cc_transport *transport)
+{
+	struct cc_venue venue;
+	int err = job->exchange ? cc_exchange_venue(job, &venue, hello, transport) :
+				  cc_venue_open(&venue, &job->name, job->socket_dir);
+
+	if (!err && !transport->ops)
+		err = cc_attend(job, &venue, hello, transport);
+	cc_venue_close(&venue);
+	return err;
+}
+
+static int meet_at_point(struct cc_job *job, struct cc_hello *hello, struct cc_transport *transport)
+{
+	struct cc_rendezvous rendezvous;
+	int err = cc_rendezvous_open(&rendezvous, job, hello->note.status);
+
+	job->exchange = cc_rendezvous_exchange;
+	job->exchange_arg = &rendezvous;
+	job->exchange_explains = true;
+	err = err ?: meet(job, hello, transport);
+	job->exchange_arg = NULL;
+	cc_rendezvous_close(&rendezvous);
+	return err;
+}
+
 int cc_meet(struct cc_job *job, struct cc_transport *transport, int err)
 {
 	struct cc_hello hello = { .rank = job->rank, .terms = job->terms };
-	struct cc_venue venue;
 
-	*transport = (struct cc_transport){ .rank = job->rank, .nranks = job->terms.nranks };
-	if (job->terms.nranks == 1) {
-		err = err ?: cc_shm_create(transport, job->origin, false);
-		return err ?: cc_shm_enter(transport, &job->host);
-	}
+	transport->rank = job->rank;
+	transport->nranks = job->terms.nranks;
+	if (job->terms.nranks == 1)
+		return err ?: enter_alone(job, transport);
 	hello.caller = cc_process_token ^ (uint64_t)gettid() << 1;
 	cc_note_fill(&hello.note, err ? cc_blame(job->rank, err) : 0, 0);
-	err = job->exchange ? cc_exchange_venue(job, &venue, &hello, transport) :
-			      cc_venue_open(&venue, job);
-	if (!err && !transport->ops)
-		err = attend(job, &venue, &hello, transport);
-	cc_venue_close(&venue);
+	err = (job->point.nports ? meet_at_point : meet)(job, &hello, transport);
 	return hello.note.status ? cc_error(hello.note.status, "%s", hello.note.text) : err;
 }
 
@@ -151,7 +178,7 @@ int cc_try_meeting(struct cc_job *job)
 
 	if (err)
 		return err;
-	err = cc_venue_open(&venue, job) ?: cc_venue_claim(&venue);
+	err = cc_venue_open(&venue, &job->name, job->socket_dir) ?: cc_venue_claim(&venue);
 	cc_venue_close(&venue);
 	return err;
 }

@@ -41,8 +41,10 @@ struct cc_venue {
 };
 
 /* A venue is closed whatever comes of this. */
-int cc_venue_open(struct cc_venue *venue, const struct cc_job *job);
+int cc_venue_open(struct cc_venue *venue, const struct cc_digest *name, const char *socket_dir);
 void cc_venue_close(struct cc_venue *venue);
+/* Closes @venue, and moves @other there. */
+void cc_venue_replace(struct cc_venue *venue, struct cc_venue *other);
 /* Undoes either of the next two. */
 void cc_venue_hang_up(struct cc_venue *venue);
 /* Starts listening; -EAGAIN if the name is taken. */
@@ -65,12 +67,22 @@ int cc_host_meeting(const struct cc_job *job, struct cc_venue *venue, const stru
 
 /* Explains the first difference between this rank's terms and @rank's. */
 int cc_check_terms(const struct cc_job *job, int rank, const struct cc_terms *theirs);
+int cc_check_setting(const struct cc_job *job, int rank, const char *setting, int mine, int theirs);
+
+/* Hosts or visits the meeting of this host's ranks, at a venue that is open. */
+int cc_attend(const struct cc_job *job, struct cc_venue *venue, struct cc_hello *hello,
+	      struct cc_transport *transport);
+
+/* The job's allgather. It explains its error. */
+int cc_call_exchange(const struct cc_job *job, const void *mine, void *all, size_t size);
 
 /*
  * Agrees on a name through the caller's allgather. Rank 0 listens there, and the rest knock. If
- * some cannot, all enter @transport through the module instead, and need no meeting.
+ * some cannot, all enter @transport through the module instead, or else each on its own host.
  */
-int cc_exchange_venue(struct cc_job *job, struct cc_venue *venue, const struct cc_hello *hello,
+int cc_exchange_venue(struct cc_job *job, struct cc_venue *venue, struct cc_hello *hello,
 		      struct cc_transport *transport);
+int cc_meet_across_hosts(struct cc_job *job, struct cc_venue *venue, struct cc_hello *hello,
+			 struct cc_transport *transport);
 
 #endif

@@ -6,7 +6,7 @@
 #include "bootstrap/meeting.h"
 #include "transport/kmod.h"
 
-static int differ(const struct cc_job *job, int rank, const char *setting, int mine, int theirs)
+int cc_check_setting(const struct cc_job *job, int rank, const char *setting, int mine, int theirs)
 {
 	if (mine == theirs)
 		return 0;
@@ -23,15 +23,36 @@ int cc_check_terms(const struct cc_job *job, int rank, const struct cc_terms *th
 		return cc_error(-EPROTO,
 				"ranks disagree about COLLCOMM_ALGORITHM: rank %d has %s, but rank %d has %.*s",
 				job->rank, mine->algorithm, rank, length, theirs->algorithm);
-	if (!cc_digest_equal(&mine->host_id, &theirs->host_id))
-		return cc_error(-ENODEV,
-				"ranks %d and %d differ in COLLCOMM_HOST_ID, and this version has no transport between hosts",
-				job->rank, rank);
-	if (differ(job, rank, "nranks", mine->nranks, theirs->nranks) ||
-	    differ(job, rank, "root", mine->root, theirs->root) ||
-	    differ(job, rank, "deterministic", mine->deterministic, theirs->deterministic))
+	if (cc_check_setting(job, rank, "nranks", mine->nranks, theirs->nranks) ||
+	    cc_check_setting(job, rank, "root", mine->root, theirs->root) ||
+	    cc_check_setting(job, rank, "deterministic", mine->deterministic,
+			     theirs->deterministic))
 		return -EPROTO;
 	return 0;
+}
+
+int cc_explain_peers_failure(int rank, int status)
+{
+	char reason[128];
+
+	if (status > 0 || status < -UINT16_MAX)
+		status = -EPROTO;
+	return cc_error(cc_error_for_peers(status),
+			"rank %d failed during set-up: %s; see that rank's error", rank,
+			strerror_r(-status, reason, sizeof(reason)));
+}
+
+int cc_explain_duplicate(int rank)
+{
+	return cc_error(-EPROTO,
+			"two ranks both claim to be rank %d; give each its own rank, and jobs that run together their own id or domain",
+			rank);
+}
+
+int cc_explain_death(int rank)
+{
+	return cc_error(-ECONNRESET, "rank %d died or exited during set-up; see that rank's output",
+			rank);
 }
 
 int cc_open_kmod(const struct cc_job *job, struct cc_transport *transport)

@@ -19,7 +19,7 @@
 #define SWEEP_BYTES CC_MIB
 #define LOCK_TRIES 500
 
-int cc_venue_open(struct cc_venue *venue, const struct cc_job *job)
+int cc_venue_open(struct cc_venue *venue, const struct cc_digest *name, const char *socket_dir)
 {
 	const size_t room = sizeof(venue->address.sun_path);
 	char *path = venue->address.sun_path;
@@ -30,16 +30,15 @@ int cc_venue_open(struct cc_venue *venue, const struct cc_job *job)
 				    .directory.fd = -1,
 				    .name = NAME_PREFIX,
 				    .address.sun_family = AF_UNIX };
-	cc_hex(venue->name + strlen(NAME_PREFIX), job->name.bytes, NAME_BYTES);
-	if (job->socket_dir) {
+	cc_hex(venue->name + strlen(NAME_PREFIX), name->bytes, NAME_BYTES);
+	if (socket_dir) {
 		cc_process_lock();
 		fd = cc_fd_adopt(&venue->directory,
-				 open(job->socket_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+				 open(socket_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 		cc_process_unlock();
 		if (fd < 0)
-			return cc_system_error("open COLLCOMM_SOCKET_DIR, \"%.200s\"",
-					       job->socket_dir);
-		length = snprintf(path, room, "%s/%s", job->socket_dir, venue->name);
+			return cc_system_error("open COLLCOMM_SOCKET_DIR, \"%.200s\"", socket_dir);
+		length = snprintf(path, room, "%s/%s", socket_dir, venue->name);
 		if (length >= room)
 			length = snprintf(path, room, "/proc/self/fd/%d/%s", fd, venue->name);
 	} else {
@@ -62,6 +61,19 @@ void cc_venue_close(struct cc_venue *venue)
 {
 	cc_venue_hang_up(venue);
 	cc_fd_close(&venue->directory);
+}
+
+void cc_venue_replace(struct cc_venue *venue, struct cc_venue *other)
+{
+	cc_venue_close(venue);
+	/* Another thread may be changing the links of the descriptors. */
+	cc_process_lock();
+	*venue = *other;
+	cc_process_unlock();
+	if (other->socket.fd >= 0)
+		cc_fd_move(&venue->socket, &other->socket);
+	if (other->directory.fd >= 0)
+		cc_fd_move(&venue->directory, &other->directory);
 }
 
 static int new_socket(struct cc_fd *owner)

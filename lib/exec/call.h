@@ -23,6 +23,7 @@ struct cc_call {
 	struct cc_shape shape;
 	uint8_t shift[2]; /* log2 of an element's size */
 	uint8_t row; /* of the table of plans */
+	uint8_t arithmetic;
 	bool may_lend; /* a buffer that is in no window */
 	bool offloads; /* its large copies go to an engine, if there is one */
 	uint32_t period; /* of the tables in cc_engine.scales; 0 if it is not quantized */

@@ -13,6 +13,21 @@ static void start_run(struct cc_progress *progress, enum cc_part part)
 	cc_run_start(&progress->run, part);
 }
 
+static void start_band(struct cc_progress *progress)
+{
+	struct cc_engine *engine = progress->run.engine;
+
+	if (progress->new_scales) {
+		progress->stage = CC_SHARING_SCALES;
+		if (!cc_post_scales(progress))
+			progress->stage = CC_STARVED;
+		if (engine->transport.net)
+			return;
+	}
+	progress->run.call = &progress->band;
+	start_run(progress, CC_MIDDLE);
+}
+
 void cc_collective_start(struct cc_progress *progress, struct cc_engine *engine,
 			 struct cc_call *call, struct cc_obstacles *obstacles)
 {
@@ -24,17 +39,14 @@ void cc_collective_start(struct cc_progress *progress, struct cc_engine *engine,
 	run->call = call;
 	run->obstacles = obstacles;
 	if (call->uneven) {
-		progress->stage = CC_COUNTING;
-		run->headers_checked = 0;
-		cc_post_counts(engine, call);
-		return;
-	}
-	if (has_bands(call)) {
+		progress->stage = cc_post_counts(run, call) ? CC_COUNTING : CC_STARVED;
+	} else if (has_bands(call)) {
 		progress->at = (struct cc_band){};
-		cc_next_band(engine, call, &progress->at, &progress->band);
-		run->call = &progress->band;
+		cc_next_band(progress);
+		start_band(progress);
+	} else {
+		start_run(progress, CC_MIDDLE);
 	}
-	start_run(progress, CC_MIDDLE);
 }
 
 /* Starts what follows the run that has ended, if anything does. */
@@ -48,15 +60,33 @@ static int go_on(struct cc_progress *progress)
 		part = CC_HEAD;
 	} else if (run->part < CC_TAIL && run->edges.tail) {
 		part = CC_TAIL;
-	} else if (likely(!has_bands(progress->call)) ||
-		   !cc_next_band(run->engine, progress->call, &progress->at, &progress->band)) {
+	} else if (likely(!has_bands(progress->call)) || !cc_next_band(progress)) {
 		cc_end_turn(run->engine);
 		return 0;
 	}
 	err = cc_check_failure(run->engine);
-	if (!err)
+	if (!err && part == CC_MIDDLE)
+		start_band(progress);
+	else if (!err)
 		start_run(progress, part);
 	return err;
+}
+
+/* The exchange of counts or of scales. */
+static int step_prelude(struct cc_progress *progress)
+{
+	struct cc_run *run = &progress->run;
+	bool counting = progress->stage == CC_COUNTING;
+	int err = cc_step_arrivals(run, &progress->call->signature);
+
+	if (!err && counting)
+		err = cc_read_counts(run->engine, progress->call);
+	if (err)
+		return err;
+	cc_end_exchange(run->engine);
+	run->call = counting ? progress->call : &progress->band;
+	start_run(progress, CC_MIDDLE);
+	return 0;
 }
 
 int cc_collective_step(struct cc_progress *progress)
@@ -64,14 +94,13 @@ int cc_collective_step(struct cc_progress *progress)
 	struct cc_run *run = &progress->run;
 	int err = 0;
 
-	if (progress->stage == CC_COUNTING) {
-		err = cc_check_headers(run->engine, &progress->call->signature,
-				       &run->headers_checked, run->obstacles);
-		err = err ?: cc_read_counts(run->engine, progress->call);
-		if (!err)
-			start_run(progress, CC_MIDDLE);
-	}
-	while (!err && progress->stage == CC_RUNNING) {
+	while (!err && progress->stage != CC_ENDED) {
+		if (unlikely(progress->stage == CC_STARVED))
+			return cc_check_any_failure(run->engine);
+		if (progress->stage != CC_RUNNING) {
+			err = step_prelude(progress);
+			continue;
+		}
 		err = cc_run_step(run);
 		if (err)
 			break;

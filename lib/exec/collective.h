@@ -15,11 +15,14 @@ struct cc_progress {
 	struct cc_call *call;
 	enum {
 		CC_COUNTING,
+		CC_SHARING_SCALES, /* across hosts */
 		CC_RUNNING,
-		CC_ENDED
+		CC_ENDED,
+		CC_STARVED /* of memory, so the communicator has ended */
 	} stage;
 	struct cc_band at;
 	struct cc_call band;
+	bool new_scales;
 	struct cc_run run;
 };
 
@@ -34,12 +37,14 @@ __cold void cc_collective_abandon(struct cc_progress *progress, int err);
 /* All three, with waits between the steps. */
 int cc_execute(struct cc_engine *engine, struct cc_call *call);
 
-/* Makes @band the next piece of a quantized call that is not empty, if there is one. */
-bool cc_next_band(struct cc_engine *engine, const struct cc_call *call, struct cc_band *at,
-		  struct cc_call *band);
+/* Moves on to the next piece of a quantized call that is not empty, if there is one. */
+bool cc_next_band(struct cc_progress *progress);
+
+/* Across hosts these two start a run aside, or return false if there is no memory for it. */
+bool cc_post_scales(struct cc_progress *progress);
 
 /* An uneven call's first exchange: each pair compares counts, and all learn the largest. */
-void cc_post_counts(struct cc_engine *engine, struct cc_call *call);
+bool cc_post_counts(struct cc_run *run, struct cc_call *call);
 int cc_read_counts(struct cc_engine *engine, struct cc_call *call);
 
 #endif

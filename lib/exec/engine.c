@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "exec/engine.h"
+#include "exec/wide.h"
 
 /* Loads are in these parts of a CPU, and rounded down. */
 #define WHOLE_CPU 65536
@@ -40,6 +40,7 @@ int cc_engine_prepare(struct cc_engine *engine, unsigned int rank, unsigned int 
 	int err = cc_plan_reserve(&engine->other_plan, rank, nranks);
 
 	TAILQ_INIT(&engine->windows.list);
+	engine->landing = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	lay_out_arrays(engine, arrays, nranks);
 	for (int id = 0; !err && id < CC_ALGORITHMS; id++) {
 		err = cc_plan_build(&engine->plans[id], &cc_algorithms[id], rank, nranks);
@@ -53,6 +54,7 @@ void cc_engine_free(struct cc_engine *engine)
 	for (int id = 0; id < CC_ALGORITHMS; id++)
 		cc_plan_free(&engine->plans[id]);
 	cc_plan_free(&engine->other_plan);
+	cc_wide_close(engine->wide);
 	free(engine->windows.slots);
 	free(engine->peers);
 }
@@ -63,8 +65,10 @@ size_t cc_engine_private_bytes(const struct cc_engine *engine)
 	size_t bytes = lay_out_arrays(NULL, NULL, engine->transport.nranks) + cc_plan_bytes(&other);
 
 	for (int id = 0; id < CC_ALGORITHMS; id++)
-		bytes += cc_plan_bytes(&engine->plans[id]);
-	return bytes;
+		bytes += engine->plans[id].tasks ? cc_plan_bytes(&engine->plans[id]) : 0;
+	if (engine->transport.net)
+		bytes += cc_net_private_bytes(engine->transport.net);
+	return bytes + (engine->wide ? cc_wide_bytes(engine->wide) : 0);
 }
 
 void cc_engine_attach(struct cc_engine *engine)
@@ -75,7 +79,7 @@ void cc_engine_attach(struct cc_engine *engine)
 
 	engine->self = cc_member(transport, me);
 	engine->origin = origin;
-	engine->stamp = origin + 1;
+	WRITE_ONCE(engine->stamp, origin + 1);
 	engine->turn = origin + 1;
 	engine->probes_seen = origin;
 	/* Until all have come, nobody knows whose CPU this is. */
@@ -128,12 +132,13 @@ const char *cc_patience_name(enum cc_patience patience)
 
 static size_t lone_l3_bytes(const struct cc_transport *transport)
 {
-	const struct cc_host *first = &cc_member(transport, 0)->host;
-	unsigned int sharers = 1;
+	const struct cc_host *first = &cc_member(transport, cc_first_local(transport))->host;
+	unsigned int sharers = 0;
 
-	for (unsigned int rank = 1; rank < transport->nranks; rank++)
-		sharers += cc_member(transport, rank)->host.l3_first_cpu == first->l3_first_cpu;
-	return sharers < transport->nranks ? first->l3_bytes / sharers : 0;
+	for (unsigned int rank = 0; rank < transport->nranks; rank++)
+		sharers += !cc_is_remote(transport, rank) &&
+			   cc_member(transport, rank)->host.l3_first_cpu == first->l3_first_cpu;
+	return sharers < cc_count_local(transport) ? first->l3_bytes / max_size(sharers, 1) : 0;
 }
 
 /* From the board alone, so that every rank finds the same. */
@@ -148,11 +153,13 @@ static struct cc_machine describe_machine(const struct cc_transport *transport)
 	for (unsigned int rank = 0; rank < transport->nranks; rank++) {
 		const struct cc_host *host = &cc_member(transport, rank)->host;
 
+		if (cc_is_remote(transport, rank))
+			continue;
 		machine.l2_bytes = min_size(machine.l2_bytes, host->l2_bytes);
 		for (size_t i = 0; i < ARRAY_SIZE(used.words); i++)
 			used.words[i] |= host->allowed.words[i];
 	}
-	machine.crowded = transport->nranks > cc_cpus_count(&used);
+	machine.crowded = cc_count_local(transport) > cc_cpus_count(&used);
 	return machine;
 }
 
@@ -173,12 +180,17 @@ void cc_engine_tune(struct cc_engine *engine, const char *forced_algorithm, bool
 	struct cc_machine machine = describe_machine(transport);
 
 	cc_table_fill(&engine->table, &machine, engine->workloads, forced_algorithm, deterministic);
-	engine->forced = forced_algorithm;
+	for (int id = 0; id < CC_ALGORITHMS; id++) {
+		engine->forced |= forced_algorithm &&
+				  !strcmp(forced_algorithm, cc_algorithms[id].name);
+		if (transport->net)
+			cc_plan_free(&engine->plans[id]);
+	}
 	engine->patience =
 		cc_choose_patience(transport->board->members, transport->nranks, transport->rank);
 	engine->hands_back = engine->self->host.amd;
 	engine->memcpy_goes_far = engine->self->host.amd;
 	engine->far_bytes = engine->self->host.l2_bytes / 2;
-	engine->streaming_bytes =
-		streaming_threshold(&engine->self->host, transport->nranks, machine.crowded);
+	engine->streaming_bytes = streaming_threshold(&engine->self->host,
+						      cc_count_local(transport), machine.crowded);
 }

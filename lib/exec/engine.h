@@ -3,9 +3,13 @@
 #ifndef CC_EXEC_ENGINE_H
 #define CC_EXEC_ENGINE_H
 
+#include <pthread.h>
+
 #include "plan/choice.h"
 #include "reduce/reduce.h"
 #include "transport/transport.h"
+
+#define CC_MAX_COUNT ((size_t)1 << 48)
 
 enum cc_collective {
 	CC_INIT = 1,
@@ -99,12 +103,14 @@ struct cc_windows {
 };
 
 struct cc_lander;
+struct cc_wide;
 
 struct cc_engine {
 	struct cc_transport transport;
 	struct cc_member *self;
 	struct cc_peer *peers; /* by rank, this one included */
 	struct cc_link *links;
+	struct cc_wide *wide; /* NULL: all calls go through the slots */
 	const struct cc_kernels *kernels;
 	uint32_t origin;
 	uint32_t stamp; /* of the exchange of headers that is current or next; abort reads it */
@@ -137,6 +143,7 @@ struct cc_engine {
 	uint64_t stored_bytes;
 	uint64_t written_bytes;
 	uint64_t relayed_bytes;
+	uint64_t sent_bytes;
 	uint64_t engine_bytes;
 	uint64_t engine_copies;
 	const struct cc_algorithm *last_algorithm;
@@ -147,9 +154,11 @@ struct cc_engine {
 	struct cc_handovers staging;
 	struct cc_windows windows;
 	struct cc_lander *lander;
+	pthread_mutex_t landing; /* held by a thread that lands a put */
 	struct cc_cpus thread_cpus; /* empty: those of the thread that starts one */
 	bool cross_memory;
-	bool forced; /* AllReduce's algorithm is */
+	bool forced; /* AllReduce's algorithm is, to one of the slots' */
+	bool opened; /* init has ended */
 
 	struct cc_table table;
 	struct cc_plan plans[CC_ALGORITHMS]; /* AllReduce's */
@@ -165,6 +174,12 @@ int cc_engine_prepare(struct cc_engine *engine, unsigned int rank, unsigned int 
 void cc_engine_attach(struct cc_engine *engine);
 void cc_engine_tune(struct cc_engine *engine, const char *forced_algorithm, bool deterministic);
 void cc_engine_free(struct cc_engine *engine);
+
+/* The number of the call that is current or next, from 1, with init. */
+static inline uint64_t cc_call_count(const struct cc_engine *engine)
+{
+	return 1 + engine->opened + engine->calls;
+}
 
 size_t cc_engine_private_bytes(const struct cc_engine *engine);
 

@@ -8,16 +8,8 @@
 #include "exec/header.h"
 
 #define CALL_TEXT 112
-/* A timeout says where this many of the late ranks were. */
-#define LATE_RANKS_DETAILED 3
 /* How long an abort of a later call lets this one try to finish. */
 #define ABORT_GRACE (250 * CC_MSEC)
-
-static struct cc_signature read_record(const struct cc_signature *record)
-{
-	return (struct cc_signature){ READ_ONCE(record->count), READ_ONCE(record->detail),
-				      READ_ONCE(record->what), READ_ONCE(record->turn) };
-}
 
 /* Init is call 0. */
 static uint32_t call_number(const struct cc_engine *engine, uint32_t turn)
@@ -101,16 +93,25 @@ int cc_fail_here(struct cc_engine *engine, int err)
 	return cc_fail(engine, cc_blame(engine->transport.rank, err));
 }
 
-static int fail_refusal(struct cc_engine *engine, unsigned int refuser, unsigned int caller,
-			struct cc_signature call)
+int cc_fail_refusal(struct cc_engine *engine, unsigned int refuser,
+		    const struct cc_signature *refused, unsigned int caller,
+		    struct cc_signature call)
 {
-	struct cc_signature refused = read_record(&cc_member(&engine->transport, refuser)->refused);
 	char text[2][CALL_TEXT];
 
 	cc_explain("ranks disagree about call %u: rank %u called %s, but rank %u refused its %s; see that rank's error",
 		   call_number(engine, call.turn), caller, describe(text[0], call), refuser,
-		   describe(text[1], refused));
+		   refused->what ? describe(text[1], *refused) : "call");
 	return cc_fail(engine, -EPROTO);
+}
+
+static int fail_refusal(struct cc_engine *engine, unsigned int refuser, unsigned int caller,
+			struct cc_signature call)
+{
+	struct cc_signature refused =
+		cc_read_call(&cc_member(&engine->transport, refuser)->refused);
+
+	return cc_fail_refusal(engine, refuser, &refused, caller, call);
 }
 
 int cc_fail_uneven(struct cc_engine *engine, const struct cc_signature *call, unsigned int sender,
@@ -156,7 +157,7 @@ static const char *describe_departure(enum cc_presence presence)
 int cc_fail_departure(struct cc_engine *engine, unsigned int peer, const char *deed)
 {
 	cc_explain("rank %u %s, and did not %s; see that rank's output", peer,
-		   describe_departure(cc_presence(cc_member(&engine->transport, peer))), deed);
+		   describe_departure(cc_find_presence(&engine->transport, peer)), deed);
 	return cc_fail(engine, -ECONNRESET);
 }
 
@@ -183,6 +184,16 @@ int cc_time_out_pair(struct cc_engine *engine, const struct cc_obstacles *obstac
 				obstacles->timeout_ms);
 }
 
+int cc_fail_absence(struct cc_engine *engine, unsigned int peer, enum cc_presence presence)
+{
+	char text[CALL_TEXT];
+
+	cc_explain("rank %u %s without doing its part of call %u, %s; see that rank's output", peer,
+		   describe_departure(presence), call_number(engine, engine->turn),
+		   describe(text, engine->self->entered));
+	return cc_fail(engine, -ECONNRESET);
+}
+
 static int check_peer(struct cc_engine *engine, unsigned int peer)
 {
 	const struct cc_member *member = cc_member(&engine->transport, peer);
@@ -190,7 +201,6 @@ static int check_peer(struct cc_engine *engine, unsigned int peer)
 	const struct cc_signature *mine = &engine->self->entered;
 	/* Presence, progress, header: each is read after what would imply it. */
 	enum cc_presence presence = cc_presence(member);
-	char text[CALL_TEXT];
 	bool finished;
 
 	if (presence == CC_ABSENT)
@@ -202,12 +212,7 @@ static int check_peer(struct cc_engine *engine, unsigned int peer)
 	} else if (finished) {
 		return fail_refusal(engine, peer, engine->transport.rank, *mine);
 	}
-	if (finished || presence == CC_PRESENT)
-		return 0;
-	cc_explain("rank %u %s without doing its part of call %u, %s; see that rank's output", peer,
-		   describe_departure(presence), call_number(engine, engine->turn),
-		   describe(text, *mine));
-	return cc_fail(engine, -ECONNRESET);
+	return finished || presence == CC_PRESENT ? 0 : cc_fail_absence(engine, peer, presence);
 }
 
 int cc_check_peers(struct cc_engine *engine)
@@ -220,25 +225,23 @@ int cc_check_peers(struct cc_engine *engine)
 	return err;
 }
 
-static void explain_lateness(struct cc_engine *engine, const bool *late, const char *verb,
-			     int timeout_ms)
+void cc_explain_lateness(const struct cc_engine *engine, const bool *late, bool arrived,
+			 int timeout_ms)
 {
-	const struct cc_transport *transport = &engine->transport;
 	char ranks[CC_RANK_LIST_MAX], text[CALL_TEXT];
-	int detailed = 0;
 
-	cc_list_ranks(ranks, late, transport->nranks);
-	cc_explain("%s did not %s call %u, %s, within %d ms (COLLCOMM_TIMEOUT_MS)", ranks, verb,
-		   call_number(engine, engine->turn), describe(text, engine->self->entered),
-		   timeout_ms);
-	for (unsigned int rank = 0; rank < transport->nranks; rank++) {
-		struct cc_signature last = read_record(&cc_member(transport, rank)->entered);
+	cc_list_ranks(ranks, late, engine->transport.nranks);
+	cc_explain("%s did not %s call %u, %s, within %d ms (COLLCOMM_TIMEOUT_MS)", ranks,
+		   arrived ? "go on with" : "arrive at", call_number(engine, engine->turn),
+		   describe(text, engine->self->entered), timeout_ms);
+}
 
-		if (!late[rank] || detailed++ >= LATE_RANKS_DETAILED)
-			continue;
-		cc_explain("%s; rank %u was last in call %u, %s", cc_error_text(), rank,
-			   last.what ? call_number(engine, last.turn) : 0, describe(text, last));
-	}
+void cc_add_whereabouts(const struct cc_engine *engine, unsigned int rank, struct cc_signature last)
+{
+	char text[CALL_TEXT];
+
+	cc_explain("%s; rank %u was last in call %u, %s", cc_error_text(), rank,
+		   last.what ? call_number(engine, last.turn) : 0, describe(text, last));
 }
 
 /* Follows the waits from @rank to a rank that waits for nobody: the one that holds up the rest. */
@@ -259,6 +262,8 @@ static int time_out(struct cc_engine *engine, const struct cc_obstacles *obstacl
 	const struct cc_transport *transport = &engine->transport;
 	bool absent[CC_MAX_RANKS], late[CC_MAX_RANKS], any_absent = false, any_late = false;
 
+	if (transport->net)
+		return cc_time_out_across_hosts(engine, obstacles);
 	for (unsigned int rank = 0; rank < transport->nranks; rank++) {
 		absent[rank] = cc_presence(cc_member(transport, rank)) == CC_ABSENT;
 		late[rank] = rank != transport->rank && !cc_header_arrived(engine, rank);
@@ -270,8 +275,11 @@ static int time_out(struct cc_engine *engine, const struct cc_obstacles *obstacl
 							  obstacles->timeout_ms));
 	if (!any_late)
 		late[find_stalled(transport, obstacles->list[0].peer)] = true;
-	explain_lateness(engine, late, any_late ? "arrive at" : "go on with",
-			 obstacles->timeout_ms);
+	cc_explain_lateness(engine, late, !any_late, obstacles->timeout_ms);
+	for (unsigned int rank = 0, detailed = 0; rank < transport->nranks; rank++)
+		if (late[rank] && detailed++ < CC_LATE_RANKS_DETAILED)
+			cc_add_whereabouts(engine, rank,
+					   cc_read_call(&cc_member(transport, rank)->entered));
 	return cc_fail(engine, -ETIMEDOUT);
 }
 
@@ -289,11 +297,14 @@ static int check(struct cc_engine *engine, const struct cc_obstacles *obstacles,
 {
 	uint64_t failure = cc_read_failure(engine->transport.board);
 
+	/* A rank that is ahead has aborted. A stopped peer must not keep this one from hearing. */
+	if (thorough && cc_failure_errno(failure) == -ECANCELED &&
+	    cc_now() - obstacles->since >= ABORT_GRACE)
+		cc_spread_failure(engine);
+	if (engine->transport.net)
+		return cc_check_across_hosts(engine, thorough);
 	if (!thorough)
 		return cc_check_failure(engine) ?: check_peer(engine, obstacles->list[0].peer);
-	/* A rank that is ahead has aborted. A stopped peer must not keep this one from hearing. */
-	if (cc_failure_errno(failure) == -ECANCELED && cc_now() - obstacles->since >= ABORT_GRACE)
-		cc_spread_failure(engine);
 	return cc_check_failure(engine) ?: cc_check_peers(engine);
 }
 

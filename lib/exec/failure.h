@@ -30,12 +30,28 @@ __cold int cc_fail_uneven(struct cc_engine *engine, const struct cc_signature *c
 __cold int cc_fail_departure(struct cc_engine *engine, unsigned int peer, const char *deed);
 __cold int cc_fail_lateness(struct cc_engine *engine, unsigned int peer, const char *deed,
 			    int timeout_ms);
+/* @peer has gone without finishing the current call. The second asks the network how. */
+__cold int cc_fail_absence(struct cc_engine *engine, unsigned int peer, enum cc_presence presence);
+__cold int cc_fail_missed(struct cc_engine *engine, unsigned int peer);
+__cold int cc_fail_refusal(struct cc_engine *engine, unsigned int refuser,
+			   const struct cc_signature *refused, unsigned int caller,
+			   struct cc_signature call);
 /* For the reason in the thread's last error, which is not this rank's fault. */
 __cold int cc_fail(struct cc_engine *engine, int err);
 __cold int cc_adopt_failure(struct cc_engine *engine, uint64_t failure);
 
 /* Fails if any peer is gone, has refused the current call or has made another. */
 __cold int cc_check_peers(struct cc_engine *engine);
+
+/* net_failure.c: the diagnosis of a collective across hosts. */
+__cold int cc_check_across_hosts(struct cc_engine *engine, bool thorough);
+__cold int cc_time_out_across_hosts(struct cc_engine *engine, const struct cc_obstacles *obstacles);
+
+/* The first makes the thread's last error, and the second adds to it. */
+__cold void cc_explain_lateness(const struct cc_engine *engine, const bool *late, bool arrived,
+				int timeout_ms);
+__cold void cc_add_whereabouts(const struct cc_engine *engine, unsigned int rank,
+			       struct cc_signature last);
 
 /* This rank gives up the current exchange for a failure of a later one. Its peers must follow. */
 __cold void cc_spread_failure(struct cc_engine *engine);

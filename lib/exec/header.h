@@ -38,12 +38,6 @@ static inline bool cc_header_arrived(const struct cc_engine *engine, unsigned in
 	return cc_rung(&cc_mail_from(engine, peer)->stamp) == engine->stamp;
 }
 
-static inline bool cc_same_call(const struct cc_signature *a, const struct cc_signature *b)
-{
-	return a->count == b->count && a->detail == b->detail && a->what == b->what &&
-	       a->turn == b->turn;
-}
-
 /* Up to 32 bytes, without a call. */
 static __always_inline void cc_copy_few(char *to, const char *from, size_t bytes)
 {
@@ -140,6 +134,12 @@ static inline void cc_end_exchange(struct cc_engine *engine)
 {
 	WRITE_ONCE(engine->stamp, engine->stamp + 1);
 }
+
+struct cc_run;
+
+/* A barrier that can be stepped. The run has its engine and obstacles. cc_end_exchange() follows. */
+void cc_start_arrivals(struct cc_run *run, const struct cc_signature *call);
+int cc_step_arrivals(struct cc_run *run, const struct cc_signature *call);
 
 /*
  * A whole exchange, for set-up: gives each rank every rank's @size bytes (at most CC_MAIL_BYTES).

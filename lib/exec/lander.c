@@ -16,7 +16,6 @@
 struct cc_lander {
 	struct cc_engine *engine;
 	pthread_t thread;
-	pthread_mutex_t lock;
 	bool stopping;
 	uint32_t taken[]; /* by peer */
 };
@@ -43,14 +42,14 @@ static void land(struct cc_lander *lander, unsigned int peer)
 	struct cc_parcel parcel = *cc_parcel(end, number);
 	const struct cc_window *window;
 
-	pthread_mutex_lock(&lander->lock);
+	pthread_mutex_lock(&engine->landing);
 	window = engine->windows.slots[parcel.detail % CC_MAX_WINDOWS];
 	if (window && window->id == parcel.window &&
 	    parcel.count <= engine->transport.parcel_bytes &&
 	    cc_fits(parcel.offset, parcel.count, window->own.size))
 		memcpy(window->own.address + parcel.offset,
 		       cc_parcel_data(engine, end, number, parcel.count), parcel.count);
-	pthread_mutex_unlock(&lander->lock);
+	pthread_mutex_unlock(&engine->landing);
 	cc_ring_peer(engine, peer, &end.pipe->taken, engine->origin + number);
 }
 
@@ -118,7 +117,6 @@ int cc_lander_start(struct cc_engine *engine)
 	if (!lander)
 		return cc_error(-ENOMEM, "no memory for a thread");
 	lander->engine = engine;
-	pthread_mutex_init(&lander->lock, NULL);
 	err = cc_thread_start(&lander->thread, &engine->thread_cpus, serve, lander);
 	if (err)
 		free(lander);
@@ -127,21 +125,20 @@ int cc_lander_start(struct cc_engine *engine)
 	return err;
 }
 
-/* A forked child has no such thread, and may find its lock held. */
-static bool runs(const struct cc_engine *engine)
+/* A forked child has no such thread, and may find the lock held. */
+static bool is_own(const struct cc_engine *engine)
 {
-	return engine->lander && engine->transport.process == cc_process_token;
+	return engine->transport.process == cc_process_token;
 }
 
 void cc_lander_stop(struct cc_engine *engine)
 {
-	if (runs(engine)) {
+	if (engine->lander && is_own(engine)) {
 		WRITE_ONCE(engine->lander->stopping, true);
 		/* Orders that before the flag. Pairs with the barrier in doze(). */
 		smp_mb();
 		cc_lander_wake(engine, engine->transport.rank);
 		pthread_join(engine->lander->thread, NULL);
-		pthread_mutex_destroy(&engine->lander->lock);
 	}
 	free(engine->lander);
 	engine->lander = NULL;
@@ -149,12 +146,12 @@ void cc_lander_stop(struct cc_engine *engine)
 
 void cc_lander_exclude(struct cc_engine *engine)
 {
-	if (runs(engine))
-		pthread_mutex_lock(&engine->lander->lock);
+	if (is_own(engine))
+		pthread_mutex_lock(&engine->landing);
 }
 
 void cc_lander_admit(struct cc_engine *engine)
 {
-	if (runs(engine))
-		pthread_mutex_unlock(&engine->lander->lock);
+	if (is_own(engine))
+		pthread_mutex_unlock(&engine->landing);
 }

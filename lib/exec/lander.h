@@ -9,7 +9,7 @@
 int cc_lander_start(struct cc_engine *engine);
 void cc_lander_stop(struct cc_engine *engine);
 
-/* Between these it touches no window, and not their table. */
+/* Between these neither it nor the network's thread touches a window, or their table. */
 void cc_lander_exclude(struct cc_engine *engine);
 void cc_lander_admit(struct cc_engine *engine);
 

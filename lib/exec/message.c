@@ -213,13 +213,13 @@ static int consider_offer(struct cc_engine *engine, const struct cc_message *mes
 	return pull(engine, message, window, view->base + parcel->offset);
 }
 
-static __cold int fail_mismatch(struct cc_engine *engine, const struct cc_message *message,
-				const struct cc_parcel *parcel)
+int cc_fail_mismatch(struct cc_engine *engine, const struct cc_message *message, uint64_t count,
+		     unsigned int dtype)
 {
 	cc_explain("ranks disagree about a message: rank %u called send(count %" PRIu64
 		   ", %s), but rank %u called recv(count %zu, %s); a pair's calls match in order",
-		   message->peer, parcel->count, cc_dtype_name(parcel->detail),
-		   engine->transport.rank, message->count, cc_dtype_name(message->dtype));
+		   message->peer, count, cc_dtype_name(dtype), engine->transport.rank,
+		   message->count, cc_dtype_name(message->dtype));
 	return cc_fail(engine, -EPROTO);
 }
 
@@ -245,7 +245,7 @@ static int step_receive(struct cc_engine *engine, const struct cc_message *messa
 			return cc_block_anew(obstacles, &parcel->stamp, seen, message->peer);
 		}
 		if (unlikely(parcel->count != message->count || parcel->detail != message->dtype))
-			return fail_mismatch(engine, message, parcel);
+			return cc_fail_mismatch(engine, message, parcel->count, parcel->detail);
 		if (parcel->window) {
 			int err = consider_offer(engine, message, progress, parcel, obstacles);
 
@@ -270,6 +270,8 @@ static int step_receive(struct cc_engine *engine, const struct cc_message *messa
 int cc_message_step(struct cc_engine *engine, const struct cc_message *message,
 		    struct cc_message_progress *progress, struct cc_obstacles *obstacles)
 {
+	if (cc_is_remote(&engine->transport, message->peer))
+		return cc_remote_message_step(engine, message, &progress->remote, obstacles);
 	return (message->receives ? step_receive : step_send)(engine, message, progress, obstacles);
 }
 

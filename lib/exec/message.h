@@ -3,7 +3,7 @@
 #ifndef CC_EXEC_MESSAGE_H
 #define CC_EXEC_MESSAGE_H
 
-#include "exec/wait.h"
+#include "exec/remote.h"
 
 struct cc_message {
 	char *data; /* a send only reads it */
@@ -25,6 +25,7 @@ struct cc_message_progress {
 	const struct cc_window *window; /* that an engine reads */
 	struct cc_pinned destination;
 	struct cc_copy copy;
+	struct cc_remote_progress remote;
 };
 
 static inline struct cc_span cc_message_span(const struct cc_message *message)
@@ -36,9 +37,14 @@ static inline void cc_message_prepare(struct cc_message_progress *progress)
 {
 	progress->stage = CC_UNSTARTED;
 	progress->done = 0;
+	progress->remote = (struct cc_remote_progress){};
 }
 
 const struct cc_diagnosis *cc_message_diagnosis(const struct cc_message *message);
+
+/* The sender has @count elements of @dtype, which this receive does not expect. */
+__cold int cc_fail_mismatch(struct cc_engine *engine, const struct cc_message *message,
+			    uint64_t count, unsigned int dtype);
 
 /* Returns 0, CC_BLOCKED or an error. */
 int cc_message_step(struct cc_engine *engine, const struct cc_message *message,

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * A put by the CPU has landed when it completes, on every route, so nothing can overtake it. One by
+ * On one host a put by the CPU has landed when it completes, so nothing can overtake it. One by
  * an engine lets its successors start at once: those that can join the engine's queue do, and the
  * rest wait until it is empty.
  */
@@ -136,6 +136,8 @@ static int step_cpu(struct cc_engine *engine, const struct cc_put *put,
 {
 	int err = 0;
 
+	if (cc_is_remote(&engine->transport, put->peer))
+		return cc_remote_put_step(engine, put, &progress->remote, obstacles);
 	if (put->bytes && view_of(put)->route == CC_RELAYED)
 		err = relay(engine, put, progress, obstacles);
 	else if (put->bytes)

@@ -5,6 +5,7 @@
 
 #include "exec/handover.h"
 #include "exec/header.h"
+#include "exec/remote.h"
 #include "exec/windows.h"
 
 #define CC_NO_SIGNAL (-1)
@@ -30,6 +31,7 @@ struct cc_put_progress {
 	size_t done; /* bytes */
 	struct cc_pinned source;
 	struct cc_copy copy;
+	struct cc_remote_progress remote;
 };
 
 extern const struct cc_diagnosis cc_put_diagnosis;
@@ -66,6 +68,8 @@ static __always_inline uint32_t *cc_put_bell(const struct cc_engine *engine,
 /* For a rank that has nothing else under way. */
 static __always_inline int cc_put_execute(struct cc_engine *engine, const struct cc_put *put)
 {
+	if (cc_is_remote(&engine->transport, put->peer))
+		return cc_put_execute_slowly(engine, put);
 	if (put->bytes) {
 		const struct cc_window_view *view = &put->window->views[put->peer];
 

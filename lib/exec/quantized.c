@@ -2,9 +2,10 @@
 /*
  * Only int8 goes through the plan. Each rank posts its scales on a notice board, where the ranks
  * that fold read them. It alternates between two: it can finish a run only after every peer has
- * begun it, and so is done with the board before.
+ * begun it, and so is done with the board before. Across hosts the ranks gather all scales first.
  */
 #include "exec/collective.h"
+#include "exec/wide.h"
 #include "reduce/fpmode.h"
 
 /* A wider tensor goes in bands of columns, a row at a time. */
@@ -20,23 +21,40 @@ static struct cc_scales *notice_board(const struct cc_engine *engine, size_t ran
 				    (2 * rank + engine->notice) * CC_NOTICE_BYTES);
 }
 
-static void post_scales(struct cc_engine *engine, const struct collcomm_quant *quant, size_t first,
-			const struct cc_call *band)
+bool cc_post_scales(struct cc_progress *progress)
 {
-	unsigned long mode = cc_fp_enter();
+	const struct collcomm_quant *quant = progress->call->quant;
+	const struct cc_call *band = &progress->band;
+	struct cc_engine *engine = progress->run.engine;
+	size_t me = engine->transport.rank, n = engine->transport.nranks;
+	size_t bytes = align_up(sizeof(struct cc_scales) +
+					(band->period + CC_SCALE_OVERRUN) * sizeof(float),
+				CC_LINE);
+	char *tables = engine->transport.net ? cc_wide_room(engine, n * bytes) : NULL;
+	unsigned long mode;
 
+	if (engine->transport.net && !tables)
+		return false;
 	engine->notice ^= 1;
-	cc_scales_fill(engine->kernels, notice_board(engine, engine->transport.rank),
-		       (const char *)quant->scale + (first << band->shift[CC_OUT]), quant->offset,
-		       band->period, band->count, quant->dtype);
+	for (size_t rank = 0; rank < n; rank++)
+		engine->scales[rank] = tables ? (void *)(tables + rank * bytes) :
+						notice_board(engine, rank);
+	mode = cc_fp_enter();
+	cc_scales_fill(engine->kernels, (struct cc_scales *)engine->scales[me],
+		       (const char *)quant->scale + (progress->at.column << band->shift[CC_OUT]),
+		       quant->offset, band->period, band->count, quant->dtype);
 	cc_fp_leave(mode);
-	for (unsigned int rank = 0; rank < engine->transport.nranks; rank++)
-		engine->scales[rank] = notice_board(engine, rank);
+	if (tables)
+		cc_start_aside(&progress->run, &band->signature, CC_PATTERN_ALLGATHER,
+			       engine->scales[me], tables, bytes);
+	return true;
 }
 
-bool cc_next_band(struct cc_engine *engine, const struct cc_call *call, struct cc_band *at,
-		  struct cc_call *band)
+bool cc_next_band(struct cc_progress *progress)
 {
+	const struct cc_call *call = progress->call;
+	struct cc_call *band = &progress->band;
+	struct cc_band *at = &progress->at;
 	size_t channels = call->quant->channels, nbands = div_round_up(channels, BAND_CHANNELS);
 	size_t width = div_round_up(channels, nbands), start;
 
@@ -53,8 +71,7 @@ bool cc_next_band(struct cc_engine *engine, const struct cc_call *call, struct c
 		band->count = band->period;
 		band->may_lend = false;
 	}
-	if (!at->row)
-		post_scales(engine, call->quant, at->column, band);
+	progress->new_scales = !at->row;
 	start = at->row + at->column;
 	band->buffer[CC_IN] += start;
 	band->buffer[CC_OUT] += start << call->shift[CC_OUT];

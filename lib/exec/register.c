@@ -5,6 +5,7 @@
 #include "exec/header.h"
 #include "exec/lander.h"
 #include "exec/windows.h"
+#include "transport/net.h"
 
 _Static_assert(sizeof(struct cc_window_part) <= CC_MAIL_BYTES, "a part must fit beside a header");
 
@@ -18,12 +19,15 @@ static int barrier(struct cc_engine *engine)
 	return cc_gather(engine, CC_WINDOW_REGISTER, NULL, NULL, 0);
 }
 
-/* One descriptor is in flight at a time, however many ranks there are. */
+/*
+ * One descriptor is in flight at a time on each host, however many ranks there are. With no @part
+ * this only keeps in step with the other hosts.
+ */
 static int map_part(struct cc_engine *engine, struct cc_window *window, unsigned int owner,
 		    const struct cc_window_part *part)
 {
 	struct cc_transport *transport = &engine->transport;
-	bool mine = owner == transport->rank;
+	bool mine = part && owner == transport->rank;
 	/* After this, the last owner has withdrawn its part. */
 	int err = barrier(engine);
 
@@ -33,7 +37,7 @@ static int map_part(struct cc_engine *engine, struct cc_window *window, unsigned
 	if (err)
 		return cc_fail_here(engine, err);
 	err = barrier(engine);
-	if (!err && !mine) {
+	if (!err && part && !mine) {
 		err = transport->ops->window_import(transport, &window->views[owner], part);
 		if (err)
 			return cc_fail_here(engine, err);
@@ -53,7 +57,8 @@ static int map_pinned_parts(struct cc_engine *engine, struct cc_window *window,
 	int err;
 
 	for (unsigned int rank = 0; mapped && rank < transport->nranks; rank++)
-		if (rank != transport->rank && maps_by_handle(&parts[rank]))
+		if (rank != transport->rank && !cc_is_remote(transport, rank) &&
+		    maps_by_handle(&parts[rank]))
 			mapped = transport->ops->window_map(transport, &window->views[rank],
 							    &parts[rank]);
 	err = cc_gather(engine, CC_WINDOW_REGISTER, &mapped, all_mapped, sizeof(mapped));
@@ -69,6 +74,33 @@ static bool is_one_process(const struct cc_transport *transport)
 	return true;
 }
 
+static bool is_published(const struct cc_window_part *part)
+{
+	return part->publishes && part->size;
+}
+
+static int map_published_parts(struct cc_engine *engine, struct cc_window *window,
+			       const struct cc_window_part *parts)
+{
+	const struct cc_transport *transport = &engine->transport;
+	unsigned int on_host[CC_MAX_RANKS] = {}, owners[CC_MAX_RANKS], nowners = 0, most = 0;
+	int err = 0;
+
+	for (unsigned int rank = 0; rank < transport->nranks; rank++) {
+		unsigned int host = transport->net ? transport->net->peers[rank].host : 0;
+
+		if (!is_published(&parts[rank]))
+			continue;
+		most = max_size(most, ++on_host[host]);
+		if (!cc_is_remote(transport, rank))
+			owners[nowners++] = rank;
+	}
+	for (unsigned int i = 0; !err && i < most; i++)
+		err = i < nowners ? map_part(engine, window, owners[i], &parts[owners[i]]) :
+				    map_part(engine, window, 0, NULL);
+	return err;
+}
+
 static int map_parts(struct cc_engine *engine, struct cc_window *window,
 		     struct cc_window_part *parts)
 {
@@ -78,7 +110,7 @@ static int map_parts(struct cc_engine *engine, struct cc_window *window,
 
 	for (unsigned int rank = 0; rank < transport->nranks; rank++) {
 		window->reachable &= parts[rank].publishes || parts[rank].handle ||
-				     !parts[rank].size;
+				     !parts[rank].size || parts[rank].is_alone;
 		any_pinned |= maps_by_handle(&parts[rank]);
 	}
 	if (window->reachable && any_pinned)
@@ -88,17 +120,16 @@ static int map_parts(struct cc_engine *engine, struct cc_window *window,
 		for (unsigned int rank = 0; rank < transport->nranks; rank++)
 			parts[rank].handle = 0;
 	}
-	for (unsigned int rank = 0; !err && rank < transport->nranks; rank++)
-		if (parts[rank].publishes && parts[rank].size)
-			err = map_part(engine, window, rank, &parts[rank]);
-	return err;
+	return err ?: map_published_parts(engine, window, parts);
 }
 
 static enum cc_route find_route(const struct cc_engine *engine, const struct cc_window *window,
-				unsigned int owner)
+				unsigned int owner, const struct cc_window_part *part)
 {
 	const struct cc_window_view *view = &window->views[owner];
 
+	if (cc_is_remote(&engine->transport, owner))
+		return part->keyed && engine->transport.net->verbs ? CC_RDMA_WRITTEN : CC_SENT;
 	if (owner == engine->transport.rank || view->mapping || !view->size)
 		return CC_MAPPED;
 	if (cc_same_process(&engine->transport, owner))
@@ -131,11 +162,17 @@ static int share_window(struct cc_engine *engine, struct cc_window *window)
 {
 	struct cc_window_part parts[CC_MAX_RANKS];
 	struct cc_transport *transport = &engine->transport;
-	bool one_process = is_one_process(transport);
+	bool one_process = is_one_process(transport), is_alone = cc_count_local(transport) == 1;
+	struct cc_window_part *own = &window->own;
 	int err;
 
-	transport->ops->window_hold(transport, window, !one_process);
-	err = cc_gather(engine, CC_WINDOW_REGISTER, &window->own, parts, sizeof(parts[0]));
+	transport->ops->window_hold(transport, window, !one_process && !is_alone);
+	if (transport->net && transport->net->verbs && own->size)
+		window->region = cc_verbs_register(transport->net->verbs, own->address, own->size,
+						   &own->key);
+	own->is_alone = is_alone;
+	own->keyed = !!window->region;
+	err = cc_gather(engine, CC_WINDOW_REGISTER, own, parts, sizeof(parts[0]));
 	window->reachable = !err;
 	if (!err && !one_process)
 		err = map_parts(engine, window, parts);
@@ -145,8 +182,9 @@ static int share_window(struct cc_engine *engine, struct cc_window *window)
 		engine->extras[rank].process = parts[rank].process;
 		view->size = parts[rank].size;
 		view->slot = parts[rank].slot % CC_MAX_WINDOWS;
-		view->handle = parts[rank].handle;
-		view->route = find_route(engine, window, rank);
+		view->key = parts[rank].key;
+		view->handle = cc_is_remote(transport, rank) ? 0 : parts[rank].handle;
+		view->route = find_route(engine, window, rank, &parts[rank]);
 		if (!view->mapping)
 			view->base = parts[rank].address;
 	}

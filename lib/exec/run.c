@@ -3,6 +3,7 @@
 #include "exec/offload.h"
 #include "exec/placement.h"
 #include "exec/task.h"
+#include "exec/wide.h"
 
 /* The smallest page size of any host. */
 #define TOUCH_STRIDE (4 * CC_KIB)
@@ -356,6 +357,16 @@ void cc_run_start(struct cc_run *run, enum cc_part part)
 	run->nsettled = 0;
 	run->obstacles->since = 0;
 	run->obstacles->announced_bytes = 0;
+	run->wide = false;
+	if (unlikely(run->engine->wide) && part == CC_MIDDLE) {
+		struct cc_choice choice = cc_wide_choose(run->engine, run->call);
+
+		if (choice.algorithm != CC_WIDE_ALGORITHMS) {
+			list_blocks(run);
+			cc_wide_start(run, choice);
+			return;
+		}
+	}
 	if (run->options->staged.algorithm != CC_ONE_SHOT_FUSED) {
 		start_planes(run);
 		return;
@@ -367,6 +378,8 @@ void cc_run_start(struct cc_run *run, enum cc_part part)
 
 int cc_run_step(struct cc_run *run)
 {
+	if (run->wide)
+		return cc_wide_step(run);
 	if (run->algorithm && !run->plan)
 		return cc_step_fused(fused_of(run), &run->fold, &run->headers_checked,
 				     run->obstacles);
@@ -388,7 +401,7 @@ int cc_run_finish(struct cc_run *run, int err)
 		err = leave_windows(engine, err);
 	if (unlikely(err))
 		return err;
-	if (run->part == CC_MIDDLE)
+	if (run->part == CC_MIDDLE && !cc_is_aside(run))
 		WRITE_ONCE(engine->last_algorithm, run->algorithm);
 	cc_end_exchange(engine);
 	return 0;

@@ -58,6 +58,7 @@ struct cc_run {
 	/* The header stands for plane 0's first ring, which is still to be sent or consumed. */
 	bool header_rings;
 	bool header_awaited;
+	bool wide; /* see exec/wide.h. It then has no @plan. */
 	bool confirming; /* this is a second exchange of placements */
 	bool offloads;
 	bool hands_over; /* its slots: see exec/handover.h */

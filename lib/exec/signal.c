@@ -31,7 +31,7 @@ static int check(struct cc_engine *engine, const struct cc_obstacles *obstacles,
 	for (unsigned int i = awaiting->next; !err && i < end; i++) {
 		const struct collcomm_wait *wait = &awaiting->waits[i];
 		/* Its signals are read after its departure, which would follow them. */
-		bool gone = cc_is_gone(cc_member(&engine->transport, wait->peer));
+		bool gone = cc_find_presence(&engine->transport, wait->peer) >= CC_LEFT;
 		uint64_t missing = gone ? cc_signals_missing(engine, awaiting, i) : 0;
 
 		if (missing)

@@ -4,6 +4,7 @@
 #define CC_EXEC_TURN_H
 
 #include "exec/engine.h"
+#include "transport/news.h"
 
 /* Peers may read a record while it changes. They then only word a message wrongly. */
 static inline void cc_record_call(struct cc_signature *record, const struct cc_signature *call)
@@ -27,6 +28,8 @@ static inline void cc_refuse_turn(struct cc_engine *engine, const struct cc_sign
 {
 	cc_record_call(&engine->self->entered, call);
 	cc_record_call(&engine->self->refused, call);
+	if (engine->transport.net)
+		cc_net_tell_refusal(engine->transport.net, call, cc_call_count(engine));
 	cc_end_turn(engine);
 	cc_wake_all(&engine->transport);
 }

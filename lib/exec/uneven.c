@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* No rank of an all-to-all knows all counts, yet all must cut their blocks into as many slices. */
+#include <errno.h>
+
 #include "exec/collective.h"
 #include "exec/header.h"
+#include "exec/wide.h"
 
 /* In elements. */
 struct counts {
@@ -18,10 +21,21 @@ static size_t count_for(const struct cc_engine *engine, const struct cc_call *ca
 	return cc_block_count(call, side, peer, engine->transport.rank);
 }
 
-void cc_post_counts(struct cc_engine *engine, struct cc_call *call)
+/* Across hosts: those for each rank, and then those from each. */
+static struct counts *lists_of(struct cc_engine *engine)
 {
+	return cc_wide_room(engine, 2 * sizeof(struct counts) * engine->transport.nranks);
+}
+
+bool cc_post_counts(struct cc_run *run, struct cc_call *call)
+{
+	struct cc_engine *engine = run->engine;
+	struct counts *lists = engine->transport.net ? lists_of(engine) : NULL;
 	size_t end = 0;
 
+	if (engine->transport.net && !lists)
+		return false;
+	run->headers_checked = 0;
 	call->count = 0;
 	for (unsigned int peer = 0; peer < engine->transport.nranks; peer++)
 		call->count = max_size(call->count, count_for(engine, call, CC_IN, peer));
@@ -31,10 +45,17 @@ void cc_post_counts(struct cc_engine *engine, struct cc_call *call)
 		if (cc_has(call->shape, CC_SENDS_EACH))
 			counts.offset = cc_block_offset(call, CC_IN, peer, end);
 		end = counts.offset + counts.count;
-		if (peer != engine->transport.rank)
+		if (lists)
+			lists[peer] = counts;
+		else if (peer != engine->transport.rank)
 			cc_post_header(engine, peer, &call->signature, &counts, sizeof(counts));
 	}
-	cc_announce_headers(engine, &call->signature, sizeof(struct counts));
+	if (lists)
+		cc_start_aside(run, &call->signature, CC_PATTERN_ALLTOALL, lists,
+			       lists + engine->transport.nranks, sizeof(*lists));
+	else
+		cc_announce_headers(engine, &call->signature, sizeof(struct counts));
+	return true;
 }
 
 int cc_read_counts(struct cc_engine *engine, struct cc_call *call)
@@ -43,14 +64,19 @@ int cc_read_counts(struct cc_engine *engine, struct cc_call *call)
 		size_t expected = count_for(engine, call, CC_OUT, peer);
 		struct counts counts = { .count = count_for(engine, call, CC_IN, peer) };
 
-		if (peer != engine->transport.rank)
+		if (engine->transport.net)
+			counts = lists_of(engine)[engine->transport.nranks + peer];
+		else if (peer != engine->transport.rank)
 			memcpy(&counts, cc_data_from(engine, peer, sizeof(counts)), sizeof(counts));
 		if (counts.count != expected)
 			return cc_fail_uneven(engine, &call->signature, peer, counts.count,
 					      expected);
+		if (counts.largest > CC_MAX_COUNT)
+			return cc_fail(engine,
+				       cc_error(-EPROTO, "rank %u sent a count that makes no sense",
+						peer));
 		engine->extras[peer].block_offset = counts.offset;
 		call->count = max_size(call->count, counts.largest);
 	}
-	cc_end_exchange(engine);
 	return 0;
 }

@@ -6,6 +6,7 @@
 #include "exec/failure.h"
 #include "exec/lander.h"
 #include "exec/windows.h"
+#include "transport/verbs.h"
 
 /* For a visitor in another process, which may have been stopped. One piece takes milliseconds. */
 #define VISIT_PATIENCE CC_SEC
@@ -17,9 +18,10 @@ struct cc_window *cc_window_create(struct cc_engine *engine, void *buf, size_t s
 	struct cc_window *window;
 	size_t slot = 0;
 
-	/* Before any lander exists. */
+	cc_lander_exclude(engine);
 	if (!windows->slots)
 		windows->slots = calloc(CC_MAX_WINDOWS, sizeof(struct cc_window *));
+	cc_lander_admit(engine);
 	window = calloc(1, sizeof(*window) + engine->transport.nranks * sizeof(window->views[0]));
 	if (!windows->slots || !window) {
 		free(window);
@@ -55,9 +57,12 @@ static void close_to_peers(struct cc_engine *engine, const struct cc_window *win
 	/* Before their marks are read. Pairs with the barriers in cc_visit() and accept_offer(). */
 	smp_mb();
 	for (unsigned int rank = 0; rank < transport->nranks; rank++) {
-		bool sibling = cc_presence(cc_member(transport, rank)) == CC_PRESENT &&
-			       cc_same_process(transport, rank);
+		bool sibling;
 
+		if (cc_is_remote(transport, rank))
+			continue;
+		sibling = cc_presence(cc_member(transport, rank)) == CC_PRESENT &&
+			  cc_same_process(transport, rank);
 		while (rank != transport->rank && is_visiting(cc_member(transport, rank), mark) &&
 		       (sibling || cc_now() - start < VISIT_PATIENCE)) {
 			cc_nap(100 * CC_USEC);
@@ -79,6 +84,8 @@ void cc_window_drop(struct cc_engine *engine, struct cc_window *window)
 	cc_lander_admit(engine);
 	TAILQ_REMOVE(&engine->windows.list, window, link);
 	engine->windows.count--;
+	if (window->region)
+		cc_verbs_deregister(window->region, transport->process != cc_process_token);
 	transport->ops->window_release(transport, window);
 	free(window);
 }

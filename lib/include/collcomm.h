@@ -109,7 +109,7 @@ struct collcomm_id {
 /**
  * collcomm_id_create() - Make an id, to be handed to all ranks by any means
  * @id: receives it
- * @address: NULL, for a job on this host. Any other is ``-EOPNOTSUPP`` in this version.
+ * @address: NULL, for a job on this host; the root's "host:port"; or, in the root's process, "auto"
  *
  * It holds no resource, so any process can make it, and it can be used again.
  *
@@ -144,10 +144,11 @@ typedef int (*collcomm_exchange_fn)(const void *mine, void *all, size_t size, vo
  * @reserved: 0
  * @domain: tells apart communicators that start at the same time; at most 1024 bytes
  * @transports: those allowed, separated by commas ["kmod,shm,verbs,tcp"]
- * @secret: tells this job from others that have no id; at most 1024 bytes
+ * @secret: what ranks with no id prove to each other, and tells their job from others;
+ *          at most 1024 bytes
  * @id: meet by this id
- * @address: the root's "host:port"; ``-EOPNOTSUPP`` in this version
- * @rank_table: the path of an HCCL rank table; ``-EOPNOTSUPP`` in this version
+ * @address: the root's "host:port", or "[IPv6]:port"
+ * @rank_table: the path of an HCCL rank table
  * @exchange: meet through this allgather
  * @exchange_arg: passed to @exchange
  *
@@ -282,7 +283,7 @@ int collcomm_size(const struct collcomm_comm *comm);
  * @algorithm: of its last collective, such as "two-shot"; "" before the first
  * @path: how that one's data moved: "fused", "staged" or "zero-copy"; "" before the first
  * @isa: the instruction set of its arithmetic, such as "avx512"
- * @transport: what joins it to its peers: "kmod" or "shm"
+ * @transport: what joins it to its peers on its host: "kmod" or "shm"
  * @waiting: "spin" on a CPU of its own, "yield" on a shared one, "sleep" under a CPU quota
  * @pinned_bytes: what it has pinned through the module now: windows, and reused buffers
  * @pins: how often it has pinned something
@@ -291,7 +292,13 @@ int collcomm_size(const struct collcomm_comm *comm);
  * @relayed_bytes: data that its puts handed to a thread of the target
  * @engine_bytes: data that it had the module's DMA engines copy
  * @engine_copies: the commands for that, lone doorbells included
- * @submissions: the io_uring submissions that carried commands; 0 where ioctls serve
+ * @submissions: the io_uring submissions that carried commands or transfers; 0 where there is none
+ * @hosts: how many the ranks are on
+ * @network: what joins the hosts: "verbs" or "tcp"; "" if there is one
+ * @connections: the sockets and queue pairs that it has opened to peers
+ * @net_requests: its sends to sockets, or its work requests, but for those of set-up and news
+ * @net_bytes: what those carried, headers included
+ * @sent_bytes: data that its puts sent to other hosts
  *
  * The strings are constants of the library.
  */
@@ -316,6 +323,12 @@ struct collcomm_stats {
 	uint64_t engine_bytes;
 	uint64_t engine_copies;
 	uint64_t submissions;
+	uint64_t hosts;
+	const char *network;
+	uint64_t connections;
+	uint64_t net_requests;
+	uint64_t net_bytes;
+	uint64_t sent_bytes;
 };
 
 /**

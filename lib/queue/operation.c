@@ -68,15 +68,16 @@ static void start(struct cc_engine *engine, struct cc_operation *operation,
 				    &operation->awaiting.obstacles);
 	} else if (operation->kind == CC_OP_PROCEDURE) {
 		operation->procedure.signature.turn = engine->turn;
-		operation->progress.arrivals = 0;
-		cc_post_headers(engine, &operation->procedure.signature, "", 0);
+		collective->run.engine = engine;
+		collective->run.obstacles = &operation->awaiting.obstacles;
+		cc_start_arrivals(&collective->run, &operation->procedure.signature);
 	}
 }
 
-static int step_procedure(struct cc_engine *engine, struct cc_operation *operation)
+static int step_procedure(struct cc_engine *engine, struct cc_operation *operation,
+			  struct cc_run *run)
 {
-	int err = cc_check_headers(engine, &operation->procedure.signature,
-				   &operation->progress.arrivals, &operation->awaiting.obstacles);
+	int err = cc_step_arrivals(run, &operation->procedure.signature);
 
 	if (err)
 		return err;
@@ -108,7 +109,7 @@ int cc_operation_step(struct cc_engine *engine, struct cc_operation *operation,
 		cc_refuse_turn(engine, &operation->call.signature);
 		return 0;
 	case CC_OP_PROCEDURE:
-		return step_procedure(engine, operation);
+		return step_procedure(engine, operation, &collective->run);
 	case CC_OP_MESSAGE:
 		return cc_message_step(engine, &operation->message, &operation->progress.message,
 				       obstacles);

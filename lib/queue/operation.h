@@ -65,7 +65,6 @@ struct cc_operation {
 	union {
 		struct cc_put_progress put;
 		struct cc_message_progress message;
-		unsigned int arrivals;
 	} progress;
 };
 

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "base/process.h"
-#include "transport/transport.h"
+#include "transport/news.h"
 
 void cc_enter_board(struct cc_transport *transport, const struct cc_host *host)
 {
@@ -24,16 +24,44 @@ void cc_leave_board(struct cc_transport *transport)
 	cc_wake_all(transport);
 }
 
+static void wake_if_asleep(struct cc_transport *transport, unsigned int rank)
+{
+	uint32_t *sleeping = &cc_member(transport, rank)->sleeping;
+
+	if (READ_ONCE(*sleeping) && xchg(sleeping, CC_AWAKE))
+		transport->ops->wake(transport, rank);
+}
+
 void cc_wake_all(struct cc_transport *transport)
 {
 	/* Orders the news before the sleep flags. Pairs with the barrier in doze(). */
 	smp_mb();
-	for (unsigned int peer = 0; peer < transport->nranks; peer++) {
-		uint32_t *sleeping = &cc_member(transport, peer)->sleeping;
+	for (unsigned int peer = 0; peer < transport->nranks; peer++)
+		if (!cc_is_remote(transport, peer))
+			wake_if_asleep(transport, peer);
+}
 
-		if (READ_ONCE(*sleeping) && xchg(sleeping, CC_AWAKE))
-			transport->ops->wake(transport, peer);
-	}
+void cc_wake_self(struct cc_transport *transport)
+{
+	/* Orders the news before the sleep flag. Pairs with the barrier in doze(). */
+	smp_mb();
+	wake_if_asleep(transport, transport->rank);
+}
+
+void cc_stir(struct cc_transport *transport, unsigned int rank)
+{
+	/* Pairs with the acquire in cc_stall(). */
+	__atomic_fetch_add(&cc_member(transport, rank)->stirs, 1, __ATOMIC_SEQ_CST);
+	/* Orders that before the sleep flag. Pairs with the barrier in doze(). */
+	smp_mb__after_atomic();
+	wake_if_asleep(transport, rank);
+}
+
+enum cc_presence cc_find_presence(const struct cc_transport *transport, unsigned int rank)
+{
+	if (cc_is_remote(transport, rank))
+		return cc_net_presence(transport->net, rank);
+	return cc_presence(cc_member(transport, rank));
 }
 
 /* Peers may be reading an earlier text, and a rank's caller can fail while its proxy does. */
@@ -45,7 +73,7 @@ static void explain_once(struct cc_member *self, const char *text)
 	cc_process_unlock();
 }
 
-uint64_t cc_post_failure(struct cc_transport *transport, uint64_t failure, const char *text)
+uint64_t cc_put_failure(struct cc_transport *transport, uint64_t failure, const char *text)
 {
 	uint64_t known = cc_read_failure(transport->board);
 
@@ -59,6 +87,14 @@ uint64_t cc_post_failure(struct cc_transport *transport, uint64_t failure, const
 		}
 	}
 	return known;
+}
+
+uint64_t cc_post_failure(struct cc_transport *transport, uint64_t failure, const char *text)
+{
+	failure = cc_put_failure(transport, failure, text);
+	if (transport->net)
+		cc_net_tell(transport->net);
+	return failure;
 }
 
 int cc_recall_failure(const struct cc_transport *transport, uint64_t failure)

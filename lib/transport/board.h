@@ -7,8 +7,8 @@
 #include "base/error.h"
 #include "base/host.h"
 
-/* Changes whenever shared memory or the meeting's messages do. */
-#define CC_PROTOCOL 2
+/* Changes whenever shared memory, the meeting's messages or the wires' do. */
+#define CC_PROTOCOL 3
 
 /* CPUs fetch lines in pairs, so what different ranks write is kept this far apart. */
 #define CC_APART (2 * CC_LINE)
@@ -20,6 +20,19 @@ struct cc_signature {
 	uint32_t what; /* see cc_what() */
 	uint32_t turn; /* counts calls, refused ones too */
 };
+
+static inline bool cc_same_call(const struct cc_signature *a, const struct cc_signature *b)
+{
+	return a->count == b->count && a->detail == b->detail && a->what == b->what &&
+	       a->turn == b->turn;
+}
+
+/* It may be changing. */
+static inline struct cc_signature cc_read_call(const struct cc_signature *record)
+{
+	return (struct cc_signature){ READ_ONCE(record->count), READ_ONCE(record->detail),
+				      READ_ONCE(record->what), READ_ONCE(record->turn) };
+}
 
 enum cc_presence {
 	CC_ABSENT,
@@ -38,6 +51,8 @@ struct cc_member {
 	uint32_t sleeping __aligned(CC_APART);
 	uint32_t sleeps_in_module; /* and not on the futex above */
 	uint32_t lander_sleeping;
+	uint32_t wants_stirring; /* by peers that move its rings */
+	uint32_t stirs; /* a doorbell for all of its rings and wires */
 
 	/* Written in every call, and read only by peers that have waited long. */
 	struct cc_signature entered __aligned(CC_APART);

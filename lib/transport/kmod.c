@@ -103,7 +103,7 @@ int cc_kmod_join(struct cc_transport *transport, const struct cc_kmod_key *key)
 
 	if (err == -ENOENT)
 		return cc_error(-ENODEV,
-				"rank 0's domain is not in this kernel: it is on another host, is another user's, or has died");
+				"the first rank's domain is not in this kernel: it is on another host, is another user's, or has died");
 	if (err)
 		return cc_system_error("join a domain in " CC_KMOD_DEVICE);
 	return map_domain(transport);

@@ -42,7 +42,7 @@ static struct cc_kmod_copier *create_copier(struct cc_transport *transport)
 	if (!copier)
 		return NULL;
 	if (transport->kmod->offer.out_features & COLLCOMM_FEATURE_URING)
-		copier->uring = cc_uring_open(COLLCOMM_LIMIT_COPIES);
+		copier->uring = cc_uring_open(COLLCOMM_LIMIT_COPIES, true);
 	if (!copier->uring) {
 		cc_debug("rank %u: there is no io_uring, so copies go by ioctl", transport->rank);
 		return copier;

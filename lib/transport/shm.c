@@ -171,7 +171,7 @@ static void shm_probe(struct cc_transport *transport)
 {
 	for (unsigned int rank = 0; rank < transport->nranks; rank++) {
 		struct cc_member *member = cc_member(transport, rank);
-		uint32_t presence = cc_presence(member);
+		uint32_t presence = cc_is_remote(transport, rank) ? CC_ABSENT : cc_presence(member);
 
 		if (presence == CC_PRESENT && !cc_same_process(transport, rank) &&
 		    life_lock(transport, F_GETLK, F_WRLCK, rank) == F_UNLCK)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What joins a rank to its peers on one host. Data and doorbells are loads and stores to memory
+ * What joins a rank to its peers on its host. Data and doorbells are loads and stores to memory
  * that the transport has mapped; all that enters the kernel is in its table of operations.
  */
 #ifndef CC_TRANSPORT_TRANSPORT_H
@@ -9,6 +9,7 @@
 #include <collcomm.h>
 #include <sys/queue.h>
 
+#include "base/rank_set.h"
 #include "base/remote.h"
 #include "transport/board.h"
 
@@ -35,6 +36,7 @@ struct cc_mail {
 /* From one rank to another. */
 struct cc_bells {
 	uint32_t lane[CC_LANES];
+	uint32_t streamed[2][CC_LANES]; /* bytes that it has sent, and received: see ring.h */
 } __aligned(CC_APART);
 
 /* From one rank to another, with a line for each context. */
@@ -73,6 +75,9 @@ struct cc_window_part {
 	uint64_t publishes;
 	uint64_t handle; /* not 0: it is pinned. Peers map it by this, unless it publishes. */
 	uint32_t slot; /* in its rank's table of open windows */
+	uint32_t key; /* for RDMA, if it is @keyed */
+	uint32_t keyed;
+	uint32_t is_alone; /* on its host */
 	struct cc_remote_process process;
 };
 
@@ -82,13 +87,16 @@ enum cc_route {
 	CC_ADDRESSED, /* stores to the addresses of another thread */
 	CC_WRITTEN, /* process_vm_writev() */
 	CC_RELAYED, /* through a pipe, to a thread of the owner's */
+	CC_SENT, /* over a wire, to a thread of the owner's */
+	CC_RDMA_WRITTEN,
 };
 
 struct cc_window_view {
-	char *base; /* in this process; but for the last two routes, in its owner's */
+	char *base; /* in this process; but from CC_WRITTEN on, in its owner's */
 	size_t size;
 	enum cc_route route;
 	uint32_t slot;
+	uint32_t key;
 	uint64_t handle; /* for engines; 0: it is not pinned */
 	void *mapping;
 	size_t mapping_size;
@@ -100,6 +108,7 @@ struct cc_window {
 	bool reachable; /* every rank has a view of every part */
 	struct cc_window_part own;
 	int fd; /* of the memory that this rank publishes */
+	struct cc_verbs_region *region;
 	const uint8_t *mark; /* of a pinned part: set if its address may have other pages now */
 	LIST_ENTRY(cc_window) held; /* among the windows of this process */
 	TAILQ_ENTRY(cc_window) link; /* and of its communicator */
@@ -143,6 +152,7 @@ struct cc_copy {
 };
 
 struct cc_kmod;
+struct cc_net;
 struct cc_transport;
 
 struct cc_transport_ops {
@@ -204,6 +214,9 @@ struct cc_transport {
 	const struct cc_transport_ops *ops; /* NULL until it has memory */
 	void *private_data; /* shm's; NULL if the memory is the module's */
 	struct cc_kmod *kmod;
+	struct cc_net *net; /* NULL if all ranks are on this host */
+	struct cc_rank_set remote; /* they have places in this memory too, which stay untouched */
+	const uint32_t *stamp; /* of the current exchange, for a failure that the network finds */
 	uint64_t pinned_bytes;
 	uint64_t pins;
 	bool has_engine;
@@ -236,9 +249,29 @@ static inline struct cc_member *cc_member(const struct cc_transport *transport, 
 	return &transport->board->members[rank];
 }
 
+static __always_inline bool cc_is_remote(const struct cc_transport *transport, unsigned int rank)
+{
+	return unlikely(transport->remote.words[rank / 64] >> rank % 64 & 1);
+}
+
+static inline unsigned int cc_count_local(const struct cc_transport *transport)
+{
+	return transport->nranks - cc_set_count(&transport->remote);
+}
+
+static inline unsigned int cc_first_local(const struct cc_transport *transport)
+{
+	unsigned int rank = 0;
+
+	while (cc_is_remote(transport, rank))
+		rank++;
+	return rank;
+}
+
 static inline bool cc_same_process(const struct cc_transport *transport, unsigned int rank)
 {
-	return cc_member(transport, rank)->process == transport->process;
+	return !cc_is_remote(transport, rank) &&
+	       cc_member(transport, rank)->process == transport->process;
 }
 
 /* Wakes @peer if it sleeps for this rank's sake. The caller has rung it, and then fenced. */
@@ -266,12 +299,21 @@ void cc_leave_board(struct cc_transport *transport);
 
 /* After news on the board. */
 void cc_wake_all(struct cc_transport *transport);
+/* For another thread of this rank, after it has rung or heard something. */
+void cc_wake_self(struct cc_transport *transport);
+/* Has @rank try its rings and wires again. */
+void cc_stir(struct cc_transport *transport, unsigned int rank);
+
+/* On whichever host it is. */
+enum cc_presence cc_find_presence(const struct cc_transport *transport, unsigned int rank);
 
 /*
  * Tells all ranks of a failure, unless they know one that is no later. @text, if not NULL, explains
  * it; only a rank's first is kept. Returns the failure that stands.
  */
 uint64_t cc_post_failure(struct cc_transport *transport, uint64_t failure, const char *text);
+/* The same for this host alone. */
+uint64_t cc_put_failure(struct cc_transport *transport, uint64_t failure, const char *text);
 
 /* Makes a posted failure the thread's last error, and returns it. */
 int cc_recall_failure(const struct cc_transport *transport, uint64_t failure);

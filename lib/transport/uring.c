@@ -14,11 +14,11 @@ struct cc_uring {
 };
 
 /* The process lock is held, so that no child is forked with the ring. */
-static bool set_up(struct cc_uring *uring, unsigned int entries)
+static bool set_up(struct cc_uring *uring, unsigned int entries, bool commands)
 {
 	struct io_uring *ring = &uring->ring;
 
-	if (io_uring_queue_init(entries, ring, IORING_SETUP_SQE128))
+	if (io_uring_queue_init(entries, ring, commands ? IORING_SETUP_SQE128 : 0))
 		return false;
 	ring->ring_fd = cc_fd_adopt(&uring->file, ring->ring_fd);
 	ring->enter_ring_fd = ring->ring_fd;
@@ -36,13 +36,13 @@ static bool works(struct io_uring *ring)
 	return true;
 }
 
-struct cc_uring *cc_uring_open(unsigned int entries)
+struct cc_uring *cc_uring_open(unsigned int entries, bool commands)
 {
 	struct cc_uring *uring = calloc(1, sizeof(*uring));
 	bool made;
 
 	cc_process_lock();
-	made = uring && set_up(uring, entries);
+	made = uring && set_up(uring, entries, commands);
 	cc_process_unlock();
 	if (made && works(&uring->ring))
 		return uring;
@@ -71,6 +71,32 @@ void cc_uring_add(struct cc_uring *uring, int device, const struct collcomm_copy
 	memset(entry, 0, 2 * sizeof(head));
 	memcpy(entry, &head, offsetof(struct io_uring_sqe, cmd));
 	memcpy(entry + offsetof(struct io_uring_sqe, cmd), command, sizeof(*command));
+}
+
+void cc_uring_add_transfer(struct cc_uring *uring, int socket, struct msghdr *message,
+			   bool receives, int *result)
+{
+	struct io_uring_sqe *entry = io_uring_get_sqe(&uring->ring);
+
+	if (receives)
+		io_uring_prep_recvmsg(entry, socket, message, MSG_DONTWAIT);
+	else
+		io_uring_prep_sendmsg(entry, socket, message, MSG_DONTWAIT | MSG_NOSIGNAL);
+	io_uring_sqe_set_data(entry, result);
+}
+
+bool cc_uring_run(struct cc_uring *uring, unsigned int count)
+{
+	unsigned int taken = cc_uring_submit(uring), reaped;
+	uint32_t seen;
+
+	for (reaped = cc_uring_reap(uring, &seen); reaped < taken;
+	     reaped += cc_uring_reap(uring, &seen)) {
+		struct io_uring_cqe *completion;
+
+		io_uring_wait_cqe(&uring->ring, &completion);
+	}
+	return taken == count;
 }
 
 unsigned int cc_uring_submit(struct cc_uring *uring)
@@ -104,7 +130,7 @@ int cc_uring_fd(const struct cc_uring *uring)
 	return uring->file.fd;
 }
 #else
-struct cc_uring *cc_uring_open(unsigned int entries)
+struct cc_uring *cc_uring_open(unsigned int entries, bool commands)
 {
 	return NULL;
 }
@@ -117,6 +143,16 @@ void cc_uring_close(struct cc_uring *uring, bool inherited)
 void cc_uring_add(struct cc_uring *uring, int device, const struct collcomm_copy *command,
 		  int *result)
 {
+}
+
+void cc_uring_add_transfer(struct cc_uring *uring, int socket, struct msghdr *message,
+			   bool receives, int *result)
+{
+}
+
+bool cc_uring_run(struct cc_uring *uring, unsigned int count)
+{
+	return false;
 }
 
 unsigned int cc_uring_submit(struct cc_uring *uring)

@@ -44,7 +44,7 @@ static void use_and_return(struct rank *rank)
 		CHECK_EQ(1 + rank->nranks, count_mappings("memfd:collcomm"));
 		CHECK_OK(try_sum(rank->comm, CC_MIB, 0));
 		stats = stats_of(rank->comm);
-		CHECK(stats.shared_bytes < 3 * CC_MIB / 2 && stats.private_bytes < 64 * CC_KIB);
+		CHECK(stats.shared_bytes < 5 * CC_MIB / 2 && stats.private_bytes < 64 * CC_KIB);
 		CHECK_OK(collcomm_destroy(rank->comm));
 		rank->comm = NULL;
 		CHECK_OK(collcomm_mem_free(arena.memory));
@@ -85,7 +85,7 @@ static void huge_message(struct rank *rank)
 	CHECK_EQ(before.shared_bytes + before.private_bytes,
 		 after.shared_bytes + after.private_bytes);
 	CHECK_EQ(1, count_mappings("memfd:collcomm"));
-	CHECK(resident_bytes((char *)transport->board, transport->shared_bytes) < CC_MIB);
+	CHECK(resident_bytes((char *)transport->board, transport->shared_bytes) < 2 * CC_MIB);
 }
 
 TEST(staging_is_bounded_whatever_the_size)

@@ -162,7 +162,7 @@ static void print_pinning(const struct cc_job *job, const struct collcomm_query 
 
 static void print_uring(void)
 {
-	struct cc_uring *uring = cc_uring_open(1);
+	struct cc_uring *uring = cc_uring_open(1, true);
 
 	printf(LABEL "%s\n", "io_uring",
 	       uring ? "on: for the copies of kmod's DMA channels" :

@@ -172,6 +172,14 @@ void set_variable(const char *name, long value)
 	CHECK_OK(setenv(name, text, 1));
 }
 
+/* Threads have one environment, and so one host. */
+static int count_hosts(const struct job *job)
+{
+	const char *asked = getenv("TEST_HOSTS");
+
+	return job->threads ? 1 : job->hosts ?: asked ? (int)strtol(asked, NULL, 10) : 1;
+}
+
 static void *run_one(void *arg)
 {
 	struct runner *runner = arg;
@@ -179,6 +187,10 @@ static void *run_one(void *arg)
 
 	current_rank = rank->rank;
 	rank->shared->pids[rank->rank] = getpid();
+	if (count_hosts(runner->job) > 1) {
+		set_variable("COLLCOMM_HOST_ID", rank->rank % count_hosts(runner->job));
+		setenv("COLLCOMM_INTERFACES", "lo", 0);
+	}
 	if (!runner->job->no_init) {
 		CHECK_OK(collcomm_init(&rank->comm, &rank->config));
 		CHECK(is_on(rank->comm, has_module() ? "kmod" : "shm"));

@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: MIT
+/* The part of a configuration that says which rank this is, of which job, and how they meet. */
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "api/fields.h"
+#include "bootstrap/rank_table.h"
+
+struct sources {
+	const char *id;
+	struct cc_rank_table table;
+	struct cc_launch launch; /* if it was asked */
+};
+
+/* A field that names a way to meet hides the variables of all. */
+static int choose_way(struct collcomm_config *fields, struct sources *sources)
+{
+	sources->id = fields->id ? fields->id->text : NULL;
+	if (!sources->id && !fields->address && !fields->rank_table && !fields->exchange) {
+		sources->id = fields->secret ? NULL : cc_setting(CC_SETTING_ID);
+		fields->address = cc_setting(CC_SETTING_ADDRESS);
+		fields->rank_table = cc_setting(CC_SETTING_RANK_TABLE);
+		/* `collcomm run` sets the id, and a user who also names a place means that. */
+		if (fields->address || fields->rank_table) {
+			fields->secret = fields->secret			       ?:
+						 cc_setting(CC_SETTING_SECRET) ?:
+										 sources->id;
+			sources->id = NULL;
+		}
+	}
+	if (!!sources->id + !!fields->address + !!fields->rank_table + !!fields->exchange > 1)
+		return cc_error(-EINVAL,
+				"give at most one of id, address, rank_table and exchange");
+	return 0;
+}
+
+/* A bad value is refused later, with the other settings. */
+static int early_timeout(struct collcomm_config fields)
+{
+	if (cc_fill_int(&fields.timeout_ms, CC_SETTING_TIMEOUT_MS) ||
+	    cc_or_default(fields.timeout_ms, 0) < -1)
+		return 0;
+	return cc_or_default(fields.timeout_ms, CC_DEFAULT_TIMEOUT_MS);
+}
+
+static int ask_launcher(struct collcomm_config *fields, struct cc_launch *launch)
+{
+	int err = cc_launch_read(launch);
+
+	if (err || !launch->launcher)
+		return err;
+	fields->nranks = cc_or_default(fields->nranks, launch->nranks);
+	fields->rank = cc_or_default(fields->rank, fields->nranks == 1 ? 0 : launch->rank);
+	return 0;
+}
+
+static int ask_table(struct collcomm_config *fields, const struct cc_rank_table *table)
+{
+	fields->nranks = cc_or_default(fields->nranks, table->nranks);
+	if (fields->nranks != (int)table->nranks)
+		return cc_error(-EINVAL, "nranks is %d, but the rank table has %u ranks",
+				fields->nranks, table->nranks);
+	/* HCCL's own variable. */
+	return fields->rank == COLLCOMM_DEFAULT ? cc_getenv_int("RANK_ID", &fields->rank) : 0;
+}
+
+static int resolve_ranks(struct cc_job *job, struct collcomm_config *fields,
+			 struct sources *sources)
+{
+	int err;
+
+	/* A caller who asks for one rank means this process, whatever launched it. */
+	if (fields->nranks == 1)
+		fields->rank = cc_or_default(fields->rank, 0);
+	err = cc_fill_int(&fields->nranks, CC_SETTING_NRANKS);
+	err = err ?: cc_fill_int(&fields->rank, CC_SETTING_RANK);
+	if (!err && (fields->nranks == COLLCOMM_DEFAULT || fields->rank == COLLCOMM_DEFAULT))
+		err = ask_launcher(fields, &sources->launch);
+	if (!err && sources->table.nranks)
+		err = ask_table(fields, &sources->table);
+	job->terms.nranks = cc_or_default(fields->nranks, 1);
+	job->rank = cc_or_default(fields->rank, 0);
+	err = err ?: cc_check_nranks(job->terms.nranks);
+	if (!err && job->terms.nranks > 1 && fields->rank == COLLCOMM_DEFAULT)
+		return cc_error(-EINVAL,
+				"nranks is %d, but no rank is given; set it, or COLLCOMM_RANK",
+				job->terms.nranks);
+	if (!err && job->rank && fields->nranks == COLLCOMM_DEFAULT)
+		return cc_error(-EINVAL,
+				"rank is %d, but no nranks is given; set it, or COLLCOMM_NRANKS",
+				job->rank);
+	return err ?: cc_check_rank("rank", job->rank, job->terms.nranks);
+}
+
+/* The name is for one host. Between hosts users' numbers may differ, and the tag is shown. */
+static void name_job(struct cc_job *job, const struct collcomm_config *fields,
+		     const struct sources *sources)
+{
+	const char *secret = sources->id ?: fields->secret;
+	char text[2 * sizeof(sources->table.identity) + 1];
+
+	snprintf(text, sizeof(text), "%u", geteuid());
+	cc_digest_add(&job->name, text);
+	if (secret)
+		cc_digest_add(&job->name, secret);
+	else
+		cc_launch_identify(&job->name);
+	cc_digest_add(&job->name, fields->domain);
+	cc_digest_add(&job->secret, secret);
+	cc_digest_add(&job->tag, fields->domain);
+	if (sources->id)
+		cc_digest_add(&job->tag, sources->id);
+	if (sources->table.nranks) {
+		cc_hex(text, sources->table.identity.bytes, sizeof(sources->table.identity));
+		cc_digest_add(&job->name, text);
+		cc_digest_add(&job->tag, text);
+	}
+	cc_digest_add(&job->terms.host_id, cc_setting(CC_SETTING_HOST_ID));
+	job->socket_dir = cc_setting(CC_SETTING_SOCKET_DIR);
+}
+
+static int find_point(struct cc_job *job, struct collcomm_config fields,
+		      const struct sources *sources)
+{
+	struct cc_point *point = &job->point;
+	const struct cc_launch *launch = &sources->launch;
+	int err = sources->id ? cc_id_read(sources->id, point) : 0;
+
+	if (!cc_fill_int(&fields.root, CC_SETTING_ROOT) && fields.root >= 0 &&
+	    fields.root < job->terms.nranks)
+		point->rank = fields.root;
+	if (fields.address)
+		return cc_point_at_address(point, fields.address);
+	if (sources->table.nranks)
+		cc_point_in_table(point, &sources->table);
+	if (err || point->nports || fields.exchange || sources->table.nranks ||
+	    !launch->many_hosts || job->terms.nranks != launch->nranks)
+		return err;
+	job->timeout_ms = early_timeout(fields);
+	cc_launch_tag(&job->tag);
+	return cc_point_by_launcher(job, launch);
+}
+
+int cc_resolve_identity(struct cc_job *job, struct collcomm_config *fields)
+{
+	struct sources sources = {};
+	int way = choose_way(fields, &sources), err = 0;
+
+	if (!way && fields->rank_table)
+		err = cc_await_rank_table(&sources.table, fields->rank_table,
+					  early_timeout(*fields));
+	if (err)
+		return err;
+	/* First, since even a rank that fails here does its part of the caller's allgather. */
+	err = resolve_ranks(job, fields, &sources) ?: way;
+	err = err ?: cc_fill_text(&fields->domain, CC_SETTING_DOMAIN, "domain");
+	err = err ?: cc_fill_text(&fields->secret, CC_SETTING_SECRET, "secret");
+	if (!err && sources.id)
+		err = cc_id_read(sources.id, &(struct cc_point){});
+	if (!err)
+		name_job(job, fields, &sources);
+	err = err ?: find_point(job, *fields, &sources);
+	if (sources.table.nranks)
+		cc_rank_table_free(&sources.table);
+	return err;
+}

@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The meeting of ranks that do not all share memory, through an allgather. Each listens on a Unix
+ * socket with a name that only the job knows, and knocks at those of the ranks before it: the first
+ * that it reaches leads its host. Each host then meets as a whole job would. Every rank takes part
+ * in each round until all have heard of a failure.
+ */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/settings.h"
+#include "bootstrap/meeting.h"
+#include "transport/net.h"
+
+struct calling_card {
+	int32_t status;
+	uint8_t shares; /* it allows shm or kmod */
+	uint8_t has_tcp;
+	uint8_t has_verbs;
+	uint8_t unused;
+	struct cc_digest host_id;
+	struct cc_addresses addresses;
+	uint32_t origin;
+};
+
+_Static_assert(sizeof(struct calling_card) <= CC_EXCHANGE_BYTES, "a split has no room for more");
+
+struct report {
+	int32_t status;
+	int32_t leader;
+};
+
+/* Each of @all begins with a status. Returns this rank's, if that is an error, or a peer's. */
+static int exchange(const struct cc_job *job, const void *mine, void *all, size_t size)
+{
+	struct cc_saved_error own = cc_save_error();
+	int err = cc_call_exchange(job, mine, all, size);
+	int32_t status;
+
+	memcpy(&status, mine, sizeof(status));
+	if (status)
+		return cc_error(status, "%s", own.text);
+	for (int rank = 0; !err && rank < job->terms.nranks; rank++) {
+		memcpy(&status, (char *)all + rank * size, sizeof(status));
+		if (status)
+			err = cc_explain_peers_failure(rank, status);
+	}
+	return err;
+}
+
+static int report(const struct cc_job *job, int status, int leader, struct report *all)
+{
+	return exchange(job, &(struct report){ status, leader }, all, sizeof(*all));
+}
+
+static int open_venue_of(const struct cc_job *job, int rank, struct cc_venue *venue)
+{
+	struct cc_digest name = job->name;
+	char number[16];
+
+	snprintf(number, sizeof(number), "%d", rank);
+	cc_digest_add(&name, number);
+	return cc_venue_open(venue, &name, job->socket_dir);
+}
+
+static int choose_network(const struct cc_job *job, const struct calling_card *cards,
+			  struct cc_net *net)
+{
+	int without_verbs = -1, without_tcp = -1;
+
+	for (int rank = job->terms.nranks - 1; rank >= 0; rank--) {
+		without_verbs = cards[rank].has_verbs ? without_verbs : rank;
+		without_tcp = cards[rank].has_tcp ? without_tcp : rank;
+	}
+	if (without_verbs >= 0 && without_tcp >= 0)
+		return cc_error(-ENODEV,
+				"the ranks do not all share memory, but rank %d does not allow tcp, and rank %d has no verbs; add tcp to COLLCOMM_TRANSPORTS, or across containers give all ranks one COLLCOMM_SOCKET_DIR",
+				without_tcp, without_verbs);
+	if (without_verbs >= 0)
+		cc_net_drop_verbs(net);
+	for (int rank = 0; rank < job->terms.nranks; rank++) {
+		const struct cc_addresses *addresses = &cards[rank].addresses;
+
+		if (!addresses->count || addresses->count > CC_MAX_ADDRESSES)
+			return cc_error(-EPROTO, "rank %d gave addresses that make no sense", rank);
+		net->peers[rank].addresses = *addresses;
+	}
+	return 0;
+}
+
+/* Returns the leader, or an error. A guest's @venue becomes the leader's, where it has knocked. */
+static int find_leader(const struct cc_job *job, const struct calling_card *cards,
+		       const struct cc_hello *hello, struct cc_venue *venue)
+{
+	for (int rank = 0; cards[job->rank].shares && rank < job->rank; rank++) {
+		struct cc_venue its;
+		int err;
+
+		if (!cards[rank].shares ||
+		    !cc_digest_equal(&cards[rank].host_id, &job->terms.host_id))
+			continue;
+		err = open_venue_of(job, rank, &its) ?: cc_venue_knock(&its, hello);
+		/* A full backlog is proof enough, and the rank knocks again later. */
+		if (!err || err == -EAGAIN) {
+			cc_venue_replace(venue, &its);
+			return rank;
+		}
+		cc_venue_close(&its);
+		if (err != -ECONNREFUSED && err != -EACCES)
+			return err;
+	}
+	return job->rank;
+}
+
+static int note_hosts(const struct cc_job *job, const struct report *reports,
+		      struct cc_transport *transport, struct cc_net *net)
+{
+	for (int rank = 0; rank < job->terms.nranks; rank++) {
+		int leader = reports[rank].leader;
+
+		if (leader < 0 || leader > rank || reports[leader].leader != leader)
+			return cc_error(-EPROTO,
+					"rank %d reaches rank %d's socket, but not all that this one does; give the ranks of a host one user and COLLCOMM_SOCKET_DIR",
+					rank, leader);
+		net->peers[rank].host = leader;
+		net->nhosts += leader == rank;
+		if (leader != reports[job->rank].leader)
+			cc_set_add(&transport->remote, rank);
+	}
+	return 0;
+}
+
+/* Only half of the name is ever shown, as a socket's. */
+static void derive_identity(const struct cc_job *job, struct cc_identity *identity)
+{
+	struct cc_digest tag = job->name;
+
+	cc_digest_add(&tag, "tag");
+	memcpy(identity->tag, &tag, sizeof(identity->tag));
+	identity->key = job->point.nports ?
+				cc_digest_sign(&job->secret, &job->name, sizeof(job->name)) :
+				job->name;
+	cc_digest_add(&identity->key, "key");
+}
+
+static int introduce(struct cc_job *job, struct cc_venue *venue, struct cc_net **net,
+		     struct calling_card *cards)
+{
+	struct calling_card mine = { .shares = job->allows_shm || job->allows_kmod,
+				     .has_tcp = job->allows_tcp,
+				     .host_id = job->terms.host_id,
+				     .origin = job->origin };
+	int err;
+
+	cc_venue_close(venue);
+	if (job->allows_tcp || job->allows_verbs)
+		mine.status = cc_net_open(net, job->rank, job->terms.nranks, job->allows_verbs);
+	if (!mine.status && mine.shares)
+		mine.status = open_venue_of(job, job->rank, venue) ?: cc_venue_claim(venue);
+	if (*net) {
+		mine.has_verbs = !!(*net)->verbs;
+		mine.addresses = (*net)->peers[job->rank].addresses;
+		derive_identity(job, &(*net)->identity);
+	}
+	err = exchange(job, &mine, cards, sizeof(mine));
+	job->origin = cards[0].origin;
+	return err ?: choose_network(job, cards, *net);
+}
+
+int cc_meet_across_hosts(struct cc_job *job, struct cc_venue *venue, struct cc_hello *hello,
+			 struct cc_transport *transport)
+{
+	struct calling_card cards[CC_MAX_RANKS] = {};
+	struct report reports[CC_MAX_RANKS] = {};
+	struct cc_net *net = NULL;
+	int err = introduce(job, venue, &net, cards), leader;
+
+	if (!err) {
+		leader = find_leader(job, cards, hello, venue);
+		err = report(job, leader < 0 ? leader : 0, leader, reports);
+	}
+	err = err ?: note_hosts(job, reports, transport, net);
+	/* All reach rank 0 after all, and are of one host. */
+	if (!err && net->nhosts == 1) {
+		cc_net_close(net);
+		return cc_attend(job, venue, hello, transport);
+	}
+	if (!err) {
+		err = cc_attend(job, venue, hello, transport);
+		/* The leader waits for this. */
+		cc_venue_close(venue);
+		err = report(job, err, 0, reports);
+	}
+	if (err) {
+		cc_net_close(net);
+		return err;
+	}
+	transport->net = net;
+	return report(job, cc_net_start(net, transport, &job->thread_cpus, job->timeout_ms), 0,
+		      reports);
+}

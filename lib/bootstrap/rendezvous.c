@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: MIT
+/* The side of a guest, and the allgather. */
+#include <string.h>
+#include <unistd.h>
+
+#include "bootstrap/rendezvous.h"
+
+/* A rank that has failed tries this long to tell the others. */
+#define TELLING_TIME (2 * CC_SEC)
+/* The root names those who are missing, so a guest waits a little longer than it does. */
+#define ROOTS_GRACE CC_SEC
+#define RESOLVE_PAUSE (500 * CC_MSEC)
+
+/* Returns 0, -ETIMEDOUT, or an error of the connection's. It explains nothing. */
+static int transfer(int socket, void *data, size_t size, bool receives, uint64_t deadline)
+{
+	for (size_t done = 0;;) {
+		struct pollfd peer = { socket, receives ? POLLIN : POLLOUT, 0 };
+		struct cc_poller poller = { &peer, 1, 1, deadline };
+		int status = receives ? cc_read_more(socket, data, size, &done) :
+					cc_write_more(socket, data, size, &done);
+
+		if (status)
+			return status < 0 ? -ECONNRESET : 0;
+		if (cc_now() >= deadline)
+			return -ETIMEDOUT;
+		cc_poller_wait(&poller);
+	}
+}
+
+static int explain_loss(int err, int rank, int timeout_ms)
+{
+	if (err == -ETIMEDOUT)
+		return cc_error(err,
+				"rank %d did not go on with set-up within %d ms; it may be stopped, or cut off",
+				rank, timeout_ms);
+	return cc_error(err, "rank %d died or gave up during set-up; see that rank's output", rank);
+}
+
+static uint64_t with_grace(uint64_t deadline)
+{
+	return deadline == CC_NEVER ? deadline : deadline + ROOTS_GRACE;
+}
+
+static int hear_root(struct cc_rendezvous *rendezvous, void *data, size_t size, uint64_t deadline)
+{
+	const struct cc_job *job = rendezvous->job;
+	int socket = rendezvous->sockets[0].fd;
+	struct cc_note note;
+	int err = transfer(socket, &note, sizeof(note), true, with_grace(deadline));
+
+	if (!err && note.status)
+		return cc_error(note.status < 0 && note.status >= -UINT16_MAX ? note.status :
+										-EPROTO,
+				"%.*s", CC_ERROR_MAX - 1, note.text);
+	err = err ?: transfer(socket, data, size, true, with_grace(deadline));
+	return err ? explain_loss(err, job->point.rank, job->timeout_ms) : 0;
+}
+
+int cc_rendezvous_make_dialer(struct cc_rendezvous *rendezvous, const struct cc_addresses *root)
+{
+	unsigned int nports = rendezvous->job->point.nports;
+
+	rendezvous->dialer = cc_dialer_make(&rendezvous->identity, CC_ANYBODY, root, nports);
+	if (!rendezvous->dialer)
+		return cc_error(-ENOMEM, "no memory for a connection");
+	rendezvous->dialer->persistent = true;
+	rendezvous->dialer->shares_ports = nports > 1;
+	return 0;
+}
+
+int cc_rendezvous_dial(struct cc_rendezvous *rendezvous)
+{
+	struct cc_dialer *dialer = rendezvous->dialer;
+	int status = cc_dialer_step(dialer, &rendezvous->poller);
+	uint64_t now = cc_now(), deadline = rendezvous->deadline;
+
+	if (status != CC_GREETED)
+		return status;
+	rendezvous->own.remaining_ms =
+		deadline == CC_NEVER ? -1 : (int)((max_size(deadline, now) - now) / CC_MSEC);
+	memcpy(dialer->claim.rider, &rendezvous->own, sizeof(rendezvous->own));
+	return cc_dialer_claim(dialer, 0);
+}
+
+/* A name may come into being only as its host does. */
+static int find_root(const struct cc_rendezvous *rendezvous, struct cc_addresses *root)
+{
+	const struct cc_point *point = &rendezvous->job->point;
+
+	*root = point->addresses;
+	while (!root->count && cc_resolve(point->host, root)) {
+		if (cc_now() + RESOLVE_PAUSE >= rendezvous->deadline)
+			return -EHOSTUNREACH;
+		cc_nap(RESOLVE_PAUSE);
+	}
+	return 0;
+}
+
+static int reach_root(struct cc_rendezvous *rendezvous)
+{
+	const struct cc_job *job = rendezvous->job;
+	struct cc_addresses root;
+	int status = find_root(rendezvous, &root) ?: cc_rendezvous_make_dialer(rendezvous, &root);
+
+	while (!status) {
+		uint64_t deadline = rendezvous->dialer->chosen ? with_grace(rendezvous->deadline) :
+								 rendezvous->deadline;
+
+		if (cc_now() >= deadline && rendezvous->dialer->attempts[0].tries) {
+			cc_dialer_explain(rendezvous->dialer);
+			return cc_error(-ETIMEDOUT,
+					"rank %d, the root, did not answer within %d ms (%s); check that it starts, and the address",
+					job->point.rank, job->timeout_ms, cc_error_text());
+		}
+		cc_poller_reset(&rendezvous->poller, deadline);
+		cc_dialer_watch(rendezvous->dialer, &rendezvous->poller);
+		cc_poller_wait(&rendezvous->poller);
+		status = cc_rendezvous_dial(rendezvous);
+	}
+	if (status < 0)
+		return cc_error(status, "cannot meet rank %d, the root: %s", job->point.rank,
+				cc_error_text());
+	return status;
+}
+
+int cc_rendezvous_open(struct cc_rendezvous *rendezvous, const struct cc_job *job, int err)
+{
+	struct cc_identity *identity = &rendezvous->identity;
+	uint64_t now = cc_now();
+	int status;
+
+	*rendezvous = (struct cc_rendezvous){ job, .identity = { job->secret, .rank = job->rank } };
+	for (int rank = 0; rank < CC_MAX_RANKS; rank++)
+		rendezvous->sockets[rank].fd = -1;
+	memcpy(identity->tag, &job->tag, sizeof(identity->tag));
+	rendezvous->own = (struct cc_introduction){ cc_process_token ^ (uint64_t)gettid() << 1,
+						    job->terms.nranks, job->point.rank, err,
+						    .timeout_ms = job->timeout_ms };
+	identity->speaker = rendezvous->own.caller;
+	rendezvous->deadline =
+		min_size(cc_deadline(now, job->timeout_ms), err ? now + TELLING_TIME : CC_NEVER);
+	status = job->rank == job->point.rank ? cc_rendezvous_host(rendezvous) :
+						reach_root(rendezvous);
+	if (status != CC_CONNECTED)
+		return status;
+	cc_fd_move(&rendezvous->sockets[0], &rendezvous->dialer->chosen->socket);
+	return hear_root(rendezvous, NULL, 0, rendezvous->deadline);
+}
+
+void cc_rendezvous_close(struct cc_rendezvous *rendezvous)
+{
+	for (int rank = 0; rank < CC_MAX_RANKS; rank++)
+		cc_fd_close(&rendezvous->sockets[rank]);
+	cc_dialer_free(rendezvous->dialer);
+	cc_poller_free(&rendezvous->poller);
+}
+
+void cc_rendezvous_announce(struct cc_rendezvous *rendezvous, int status)
+{
+	struct cc_note note;
+
+	cc_note_fill(&note, status, 0);
+	for (int rank = 0; rank < CC_MAX_RANKS; rank++)
+		if (rendezvous->sockets[rank].fd >= 0)
+			cc_message_send(rendezvous->sockets[rank].fd, &note, sizeof(note));
+}
+
+/* All at once, so that a slow guest does not hide a dead one. */
+static int hear_guests(struct cc_rendezvous *rendezvous, char *all, size_t size, uint64_t deadline)
+{
+	const struct cc_job *job = rendezvous->job;
+	size_t got[CC_MAX_RANKS] = {};
+
+	for (;;) {
+		int waiting = -1;
+
+		cc_poller_reset(&rendezvous->poller, deadline);
+		for (int rank = 0; rank < job->terms.nranks; rank++) {
+			int socket = rendezvous->sockets[rank].fd;
+			int status = rank == job->rank ? 1 :
+							 cc_read_more(socket, all + rank * size,
+								      size, &got[rank]);
+
+			if (status < 0)
+				return explain_loss(-ECONNRESET, rank, 0);
+			if (!status) {
+				cc_poller_add(&rendezvous->poller, socket, POLLIN);
+				waiting = rank;
+			}
+		}
+		if (waiting < 0)
+			return 0;
+		if (cc_now() >= deadline)
+			return explain_loss(-ETIMEDOUT, waiting, job->timeout_ms);
+		cc_poller_wait(&rendezvous->poller);
+	}
+}
+
+static int serve_round(struct cc_rendezvous *rendezvous, const void *mine, char *all, size_t size,
+		       uint64_t deadline)
+{
+	const struct cc_job *job = rendezvous->job;
+	int err = hear_guests(rendezvous, all, size, deadline);
+
+	memcpy(all + job->rank * size, mine, size);
+	cc_rendezvous_announce(rendezvous, err);
+	/* One that has gone meanwhile is found in the next round, or by its neighbours. */
+	for (int rank = 0; !err && rank < job->terms.nranks; rank++)
+		if (rank != job->rank)
+			transfer(rendezvous->sockets[rank].fd, all, size * job->terms.nranks, false,
+				 deadline);
+	return err;
+}
+
+int cc_rendezvous_exchange(const void *mine, void *all, size_t size, void *arg)
+{
+	struct cc_rendezvous *rendezvous = arg;
+	const struct cc_job *job = rendezvous->job;
+	uint64_t deadline = cc_deadline(cc_now(), job->timeout_ms);
+	int err = rendezvous->failure.status;
+
+	if (err)
+		return cc_error(err, "%s", rendezvous->failure.text);
+	if (rendezvous->hosting) {
+		err = serve_round(rendezvous, mine, all, size, deadline);
+	} else {
+		/* If the root has gone, it may have said why. */
+		transfer(rendezvous->sockets[0].fd, (void *)mine, size, false, deadline);
+		err = hear_root(rendezvous, all, size * job->terms.nranks, deadline);
+	}
+	cc_note_fill(&rendezvous->failure, err, 0);
+	return err;
+}

@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: MIT
+/*
+ * All puts to a peer share one wire, which keeps their order. Its target's network thread reads
+ * each frame, lands the data behind it, and rings the signal.
+ */
+#include <errno.h>
+
+#include "exec/lander.h"
+#include "exec/put.h"
+
+/* From this size, finding the source in a window costs less than a copy. */
+#define LEAST_UNCOPIED (8 * CC_KIB)
+#define DISCARDED_BYTES (16 * CC_KIB)
+
+static const struct cc_verbs_region *region_round(const struct cc_engine *engine,
+						  const struct cc_put *put)
+{
+	const struct cc_window *window;
+
+	if (put->bytes < LEAST_UNCOPIED)
+		return NULL;
+	TAILQ_FOREACH(window, &engine->windows.list, link)
+		if (window->region &&
+		    cc_fits((uintptr_t)put->source - (uintptr_t)window->own.address, put->bytes,
+			    window->own.size))
+			return window->region;
+	return NULL;
+}
+
+static struct cc_put_frame frame_of(const struct cc_put *put, bool direct)
+{
+	struct cc_put_frame frame = { .context = put->context, .signal = put->signal };
+
+	if (put->bytes && !direct) {
+		frame.window = put->window->id;
+		frame.slot = put->window->views[put->peer].slot;
+		frame.offset = put->offset;
+		frame.bytes = put->bytes;
+	}
+	return frame;
+}
+
+/* Returns whether it has all been taken. */
+static bool send_more(struct cc_engine *engine, const struct cc_put *put,
+		      struct cc_remote_progress *progress, struct cc_wire *wire)
+{
+	const struct cc_window_view *view = put->bytes ? &put->window->views[put->peer] : NULL;
+	bool direct = view && view->route == CC_RDMA_WRITTEN;
+	struct cc_put_frame frame = frame_of(put, direct);
+	struct cc_transfer transfer = { .wire = wire };
+	size_t skip = progress->done;
+
+	if (direct && progress->written < put->bytes) {
+		size_t done = progress->written;
+
+		progress->written += cc_wire_write(wire, put->source + done, put->bytes - done,
+						   region_round(engine, put),
+						   (uintptr_t)view->base + put->offset + done,
+						   view->key);
+		if (progress->written < put->bytes)
+			return false;
+	}
+	if (frame.bytes || frame.signal != CC_NO_SIGNAL)
+		cc_add_piece(&transfer, &frame, sizeof(frame), &skip);
+	cc_add_piece(&transfer, put->source, frame.bytes, &skip);
+	if (!transfer.npieces)
+		return true;
+	cc_net_move(engine->transport.net, &transfer, 1);
+	progress->done += transfer.moved;
+	return progress->done == sizeof(frame) + frame.bytes;
+}
+
+/* A put to a rank that has gone is dropped, as one to a window that it has deregistered is. */
+int cc_remote_put_step(struct cc_engine *engine, const struct cc_put *put,
+		       struct cc_remote_progress *progress, struct cc_obstacles *obstacles)
+{
+	struct cc_wire *wire;
+	int err = cc_find_wire(engine, put->peer, CC_PUTS_OUT, &wire);
+
+	/* Another context's is partly sent. Its end starts another pass of the scheduler. */
+	if (err || (wire->writer && wire->writer != progress))
+		return err ?: CC_BLOCKED;
+	wire->writer = progress;
+	for (;;) {
+		size_t before = progress->done + progress->written;
+
+		if (send_more(engine, put, progress, wire) &&
+		    cc_wire_flush(engine->transport.net, wire)) {
+			cc_tally(engine->sent_bytes, put->bytes);
+			break;
+		}
+		if (progress->done + progress->written == before) {
+			if (!cc_net_has_gone(engine->transport.net, put->peer))
+				err = cc_stall_on_wire(engine, &progress->stall, obstacles, wire,
+						       false);
+			break;
+		}
+		cc_unstall(&progress->stall, obstacles);
+		err = cc_check_any_failure(engine);
+		if (err)
+			break;
+	}
+	if (err != CC_BLOCKED)
+		wire->writer = NULL;
+	return err;
+}
+
+static void reject(struct cc_engine *engine, struct cc_wire *wire)
+{
+	cc_explain("rank %u sent rank %u a put that is outside its window, or makes no sense",
+		   wire->peer, engine->transport.rank);
+	cc_wire_fail(wire, -EPROTO);
+	cc_fail(engine, -EPROTO);
+}
+
+static bool is_sane(const struct cc_put_frame *frame)
+{
+	return frame->slot < CC_MAX_WINDOWS && frame->context < COLLCOMM_MAX_CONTEXTS &&
+	       frame->signal >= CC_NO_SIGNAL && frame->signal < COLLCOMM_MAX_SIGNALS;
+}
+
+/* Returns whether any came. */
+static bool land_data(struct cc_engine *engine, struct cc_wire *wire)
+{
+	struct cc_transfer transfer = { wire, .receives = true, .npieces = 1 };
+	struct cc_put_frame *frame = &wire->frame;
+	const struct cc_window *window;
+	char discarded[DISCARDED_BYTES];
+	bool fits = true;
+
+	transfer.pieces[0] = (struct iovec){ discarded, min_size(frame->bytes, sizeof(discarded)) };
+	cc_lander_exclude(engine);
+	window = engine->windows.slots ? engine->windows.slots[frame->slot] : NULL;
+	if (window && window->id == frame->window) {
+		fits = cc_fits(frame->offset, frame->bytes, window->own.size);
+		transfer.pieces[0] =
+			(struct iovec){ cc_displace(window->own.address, frame->offset),
+					frame->bytes };
+	}
+	if (fits)
+		cc_net_move(engine->transport.net, &transfer, 1);
+	cc_lander_admit(engine);
+	if (!fits)
+		reject(engine, wire);
+	/* The window is not writable. Its peer must not take that for a lost connection. */
+	else if (wire->error == -EFAULT)
+		cc_fail_here(engine, cc_error(-EFAULT, "a window is not writable"));
+	frame->offset += transfer.moved;
+	frame->bytes -= transfer.moved;
+	return transfer.moved;
+}
+
+bool cc_land_remote_puts(void *arg, struct cc_wire *wire)
+{
+	struct cc_put_frame *frame = &wire->frame;
+	struct cc_engine *engine = arg;
+
+	if (wire->frame_bytes < sizeof(*frame)) {
+		struct cc_transfer transfer = { wire, .receives = true };
+		size_t skip = wire->frame_bytes;
+
+		cc_add_piece(&transfer, frame, sizeof(*frame), &skip);
+		cc_net_move(engine->transport.net, &transfer, 1);
+		wire->frame_bytes += transfer.moved;
+		if (wire->frame_bytes < sizeof(*frame))
+			return transfer.moved;
+	}
+	if (!is_sane(frame)) {
+		reject(engine, wire);
+		return false;
+	}
+	if (frame->bytes && !land_data(engine, wire))
+		return false;
+	if (frame->bytes)
+		return true;
+	wire->frame_bytes = 0;
+	if (frame->signal != CC_NO_SIGNAL) {
+		uint32_t *bell = cc_signal_bell(engine, wire->peer, engine->transport.rank,
+						frame->context, frame->signal);
+
+		cc_ring(bell, *bell + 1);
+		cc_wake_self(&engine->transport);
+	}
+	return true;
+}

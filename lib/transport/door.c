@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: MIT
+/* Nobody waits for a visitor that is silent, and the oldest makes room for the newest. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "transport/board.h"
+#include "transport/handshake.h"
+
+#define MAX_VISITORS (CC_MAX_RANKS + 64)
+#define PATIENCE (10 * CC_SEC)
+/* In one turn, so that a flood of connections leaves time for other work. */
+#define MAX_ARRIVALS 64
+#define REST (10 * CC_MSEC)
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the wire is little-endian");
+
+struct cc_digest cc_sign_pledge(const struct cc_identity *identity,
+				const struct cc_greeting *greeting, const struct cc_pledge *claim,
+				const struct cc_pledge *pledge)
+{
+	struct {
+		struct cc_greeting greeting;
+		struct cc_pledge pledges[2];
+	} said = { *greeting, { *pledge } };
+
+	said.pledges[0].signature = (struct cc_digest){};
+	if (claim)
+		said.pledges[1] = *claim;
+	return cc_digest_sign(&identity->key, &said, sizeof(said) - (claim ? 0 : sizeof(*claim)));
+}
+
+void cc_door_init(struct cc_door *door, const struct cc_identity *identity)
+{
+	*door = (struct cc_door){ .listener.fd = -1, .identity = identity };
+	TAILQ_INIT(&door->visitors);
+}
+
+void cc_door_dismiss(struct cc_door *door, struct cc_visitor *visitor)
+{
+	TAILQ_REMOVE(&door->visitors, visitor, link);
+	door->nvisitors--;
+	cc_fd_close(&visitor->socket);
+	free(visitor);
+}
+
+void cc_door_close(struct cc_door *door)
+{
+	struct cc_visitor *visitor, *next;
+
+	cc_fd_close(&door->listener);
+	for (visitor = TAILQ_FIRST(&door->visitors); visitor; visitor = next) {
+		next = TAILQ_NEXT(visitor, link);
+		cc_door_dismiss(door, visitor);
+	}
+}
+
+void cc_door_watch(struct cc_door *door, struct cc_poller *poller)
+{
+	bool resting = door->resting_until && cc_now() < door->resting_until;
+	struct cc_visitor *visitor;
+
+	door->watch = cc_poller_add(poller, resting ? -1 : door->listener.fd, POLLIN);
+	if (resting)
+		cc_poller_wake_by(poller, door->resting_until);
+	TAILQ_FOREACH(visitor, &door->visitors, link) {
+		visitor->watch = cc_poller_add(poller, visitor->socket.fd, POLLIN);
+		cc_poller_wake_by(poller, visitor->since + PATIENCE);
+	}
+}
+
+static int welcome(struct cc_door *door, struct cc_visitor *visitor)
+{
+	const struct cc_identity *identity = door->identity;
+	struct cc_greeting *greeting = &visitor->greeting;
+	int err = cc_accept(&visitor->socket, door->listener.fd);
+	size_t sent = 0;
+
+	if (err)
+		return err;
+	*greeting = (struct cc_greeting){ .protocol = CC_PROTOCOL,
+					  .rank = identity->rank,
+					  .speaker = identity->speaker };
+	memcpy(greeting->magic, CC_MAGIC, sizeof(greeting->magic));
+	memcpy(greeting->tag, identity->tag, sizeof(greeting->tag));
+	/* A new socket has room for it. */
+	if (cc_random(greeting->nonce, sizeof(greeting->nonce)) ||
+	    cc_write_more(visitor->socket.fd, greeting, sizeof(*greeting), &sent) != 1) {
+		cc_fd_close(&visitor->socket);
+		return -ECONNABORTED;
+	}
+	visitor->since = cc_now();
+	TAILQ_INSERT_TAIL(&door->visitors, visitor, link);
+	door->nvisitors++;
+	return 0;
+}
+
+int cc_door_greet(struct cc_door *door, const struct cc_poller *poller)
+{
+	int err = door->listener.fd >= 0 && cc_poller_ready(poller, door->watch) ? 0 : -EAGAIN;
+
+	for (int i = 0; !err && i < MAX_ARRIVALS; i++) {
+		struct cc_visitor *visitor = calloc(1, sizeof(*visitor));
+
+		err = visitor ? welcome(door, visitor) : -ENOMEM;
+		if (err)
+			free(visitor);
+	}
+	if (err != -EMFILE && err != -ENFILE && err != -ENOMEM && err != -ENOBUFS)
+		return 0;
+	door->resting_until = cc_now() + REST;
+	/* accept() fails so even if nobody is there. */
+	if (poll(&(struct pollfd){ door->listener.fd, POLLIN, 0 }, 1, 0) <= 0)
+		return 0;
+	if (door->nvisitors) {
+		/* Strays may hold all descriptors. Those that are ours answer within this rest. */
+		for (struct cc_visitor *old = TAILQ_FIRST(&door->visitors); old;
+		     old = TAILQ_NEXT(old, link))
+			old->since = min_size(old->since, door->resting_until - PATIENCE);
+		return 0;
+	}
+	errno = -err;
+	return cc_system_error("accept another rank's connection");
+}
+
+static bool is_proved(const struct cc_door *door, const struct cc_visitor *visitor)
+{
+	struct cc_digest right =
+		cc_sign_pledge(door->identity, &visitor->greeting, NULL, &visitor->claim);
+	const struct cc_pledge refusal = {};
+	size_t sent = 0;
+
+	if (cc_digest_equal(&right, &visitor->claim.signature))
+		return true;
+	cc_write_more(visitor->socket.fd, &refusal, sizeof(refusal), &sent);
+	return false;
+}
+
+struct cc_visitor *cc_door_next(struct cc_door *door, const struct cc_poller *poller)
+{
+	struct cc_visitor *visitor, *next;
+
+	for (visitor = TAILQ_FIRST(&door->visitors); visitor; visitor = next) {
+		int status = 0;
+
+		next = TAILQ_NEXT(visitor, link);
+		if (cc_poller_ready(poller, visitor->watch))
+			status = cc_read_more(visitor->socket.fd, &visitor->claim,
+					      sizeof(visitor->claim), &visitor->got);
+		if (status == 1 && is_proved(door, visitor))
+			return visitor;
+		if (status || door->nvisitors > MAX_VISITORS ||
+		    cc_now() - visitor->since >= PATIENCE)
+			cc_door_dismiss(door, visitor);
+	}
+	return NULL;
+}
+
+void cc_door_admit(struct cc_door *door, struct cc_visitor *visitor, const void *rider,
+		   struct cc_fd *socket)
+{
+	struct cc_pledge answer = { door->identity->rank, .lane = visitor->claim.lane };
+	size_t sent = 0;
+
+	if (rider)
+		memcpy(answer.rider, rider, sizeof(answer.rider));
+	answer.signature =
+		cc_sign_pledge(door->identity, &visitor->greeting, &visitor->claim, &answer);
+	/* If this fails, so will the socket's next use. */
+	cc_write_more(visitor->socket.fd, &answer, sizeof(answer), &sent);
+	if (socket)
+		cc_fd_move(socket, &visitor->socket);
+	cc_door_dismiss(door, visitor);
+}

@@ -1,0 +1,181 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What joins a rank to its peers on other hosts. Data moves over wires, in whichever thread drives
+ * the communicator. A thread of the network's own makes the connections, lands puts, passes on the
+ * news, and stirs a driver that has gone to sleep.
+ */
+#ifndef CC_TRANSPORT_NET_H
+#define CC_TRANSPORT_NET_H
+
+#include <pthread.h>
+
+#include "transport/handshake.h"
+#include "transport/news.h"
+#include "transport/verbs.h"
+
+/* A pair's wires, as one of the two sees them. Each of the last four carries one direction. */
+enum cc_wire_kind {
+	CC_PLANE_WIRE, /* and one more for each further lane */
+	CC_MESSAGES_OUT = CC_LANES,
+	CC_MESSAGES_IN,
+	CC_PUTS_OUT,
+	CC_PUTS_IN,
+	CC_WIRE_KINDS,
+	CC_NEWS_WIRE = CC_WIRE_KINDS, /* a socket to a neighbour, of which a pair may have two */
+};
+
+enum cc_wire_state {
+	CC_AWAITED, /* the peer will dial */
+	CC_DIALED,
+	CC_OPEN,
+	CC_CLOSED,
+};
+
+/* What precedes a put's data, or follows it if that was written directly. */
+struct cc_put_frame {
+	uint64_t window;
+	uint64_t offset;
+	uint64_t bytes;
+	uint32_t slot;
+	uint16_t context;
+	int16_t signal;
+};
+
+/* A stream of bytes. It lasts as long as its network. */
+struct cc_wire {
+	uint32_t state;
+	uint16_t peer;
+	uint16_t kind;
+	struct cc_fd socket;
+	struct cc_verbs_pair *pair; /* instead */
+
+	/* These are its user's, once it is open or closed. */
+	int error;
+	uint64_t error_time;
+	char *cause;
+	const void *writer; /* of a put that is partly sent */
+	bool unflushed;
+	struct cc_put_frame frame; /* that is landing */
+	size_t frame_bytes;
+
+	/* These are under the network's lock. */
+	LIST_ENTRY(cc_wire) link;
+	struct cc_dialer *dialer;
+	struct cc_neighbour *neighbour;
+	int armed_fd;
+	short armed;
+	bool watched;
+	unsigned int watch;
+};
+
+struct cc_net_peer {
+	struct cc_addresses addresses;
+	uint16_t host; /* its first rank */
+	struct cc_wire *wires[CC_WIRE_KINDS];
+};
+
+/* Lands some of what has come. Returns whether there was anything. */
+typedef bool (*cc_land_fn)(void *arg, struct cc_wire *wire);
+
+struct cc_net {
+	struct cc_transport *transport;
+	struct cc_identity identity;
+	struct cc_verbs *verbs; /* NULL: the wires are sockets */
+	struct cc_uring *uring; /* the driver's */
+	unsigned int nhosts;
+	uint64_t process;
+
+	/* Any thread may read these. */
+	uint64_t requests;
+	uint64_t bytes;
+	uint64_t nwires;
+
+	pthread_mutex_t lock;
+	LIST_HEAD(, cc_wire) wires;
+	struct cc_door door;
+	struct cc_gossip gossip;
+	cc_land_fn land;
+	void *land_arg;
+	struct cc_fd kick;
+	pthread_t thread;
+	bool running;
+	bool stopping;
+	struct cc_poller poller;
+	struct cc_net_peer peers[];
+};
+
+/*
+ * Set-up, in this order. Open listens, and fills in this rank's addresses. The caller then fills in
+ * the identity and the other peers, and drops the verbs if they are not to be used.
+ */
+int cc_net_open(struct cc_net **net, unsigned int rank, unsigned int nranks, bool wants_verbs);
+void cc_net_drop_verbs(struct cc_net *net);
+/* For a rank that has entered its board. Returns once its neighbours have answered. */
+int cc_net_start(struct cc_net *net, struct cc_transport *transport, const struct cc_cpus *cpus,
+		 int timeout_ms);
+void cc_net_accept_puts(struct cc_net *net, cc_land_fn land, void *arg);
+/* Tells the others that this rank leaves. Nothing lands afterwards. */
+void cc_net_stop(struct cc_net *net);
+void cc_net_close(struct cc_net *net);
+
+size_t cc_net_private_bytes(const struct cc_net *net);
+
+static inline const char *cc_net_name(const struct cc_net *net)
+{
+	return net->verbs ? "verbs" : "tcp";
+}
+
+/* Makes its thread look at everything again. */
+void cc_net_kick(struct cc_net *net);
+void *cc_net_serve(void *net);
+
+/* wire.c */
+
+#define CC_MAX_TRANSFERS 16
+#define CC_MAX_PIECES 8
+
+struct cc_transfer {
+	struct cc_wire *wire;
+	bool receives;
+	unsigned int npieces;
+	struct iovec pieces[CC_MAX_PIECES]; /* not all empty */
+	size_t moved;
+};
+
+/* The lock is held. These return NULL if there is no memory. */
+struct cc_wire *cc_wire_make(struct cc_net *net, unsigned int peer, enum cc_wire_kind kind,
+			     bool dials);
+/* It starts to connect at its first use, and moves nothing until it has. */
+struct cc_wire *cc_net_wire(struct cc_net *net, unsigned int peer, enum cc_wire_kind kind);
+/* Records the first error, which the thread's last error explains. */
+void cc_wire_fail(struct cc_wire *wire, int err);
+
+static inline enum cc_wire_state cc_wire_state(const struct cc_wire *wire)
+{
+	/* Pairs with the release in cc_wire_set_state(). */
+	return smp_load_acquire(&wire->state);
+}
+
+static inline void cc_wire_set_state(struct cc_wire *wire, enum cc_wire_state state)
+{
+	/* Hands it to its user. Pairs with the acquire in cc_wire_state(). */
+	smp_store_release(&wire->state, state);
+}
+
+/* 0 as long as it may yet move something. */
+static inline int cc_wire_error(const struct cc_wire *wire)
+{
+	return cc_wire_state(wire) >= CC_OPEN ? wire->error : 0;
+}
+
+/* Moves what it can at once. Only the driver gives more than one. */
+void cc_net_move(struct cc_net *net, struct cc_transfer *transfers, unsigned int count);
+/* Into a window, if the wire is a queue pair. Returns the bytes that it took. */
+size_t cc_wire_write(struct cc_wire *wire, const void *from, size_t bytes,
+		     const struct cc_verbs_region *own, uint64_t to, uint32_t key);
+/* Whether what was sent would arrive even if this process ended now. */
+bool cc_wire_flush(struct cc_net *net, struct cc_wire *wire);
+/* If the next move gets nowhere, this rank will be stirred when another is worth trying. */
+void cc_wire_arm(struct cc_net *net, struct cc_wire *wire, bool receives);
+
+#endif

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Streams of bytes between the ranks of a host, for wide plans. They borrow the staging slots'
+ * memory, so none may hold data while a plan of slots runs.
+ */
+#ifndef CC_TRANSPORT_RING_H
+#define CC_TRANSPORT_RING_H
+
+#include <sys/uio.h>
+
+#include "transport/transport.h"
+
+struct cc_rings {
+	size_t bytes;
+	unsigned int nlocal;
+	uint8_t place[CC_MAX_RANKS]; /* among this host's ranks */
+};
+
+void cc_rings_lay_out(struct cc_rings *rings, const struct cc_transport *transport);
+
+/* Moves what it can at once, and stirs the peer if that has asked for it. */
+size_t cc_ring_move(const struct cc_rings *rings, struct cc_transport *transport, unsigned int peer,
+		    unsigned int lane, bool receives, const struct iovec *pieces,
+		    unsigned int npieces);
+
+#endif
