@@ -94,6 +94,15 @@ static uint64_t predict(const struct question *question, struct cc_choice choice
 	return slicing.rounds * choice.nplanes * (slice + work->steps * step);
 }
 
+uint64_t cc_predict(const struct cc_machine *machine,
+		    const struct cc_workload workloads[CC_ALGORITHMS], struct cc_choice choice,
+		    enum cc_arithmetic arithmetic, size_t bytes)
+{
+	struct question question = { machine, workloads, .arithmetic = arithmetic, .bytes = bytes };
+
+	return predict(&question, choice) / 1000;
+}
+
 static bool suits(const struct question *question, const struct cc_algorithm *algorithm,
 		  bool zero_copy, bool in_place)
 {

@@ -66,6 +66,11 @@ struct cc_table {
 int cc_workload_count(struct cc_workload *workload, const struct cc_algorithm *algorithm,
 		      unsigned int nranks);
 
+/* Nanoseconds for an AllReduce of @bytes of results. */
+uint64_t cc_predict(const struct cc_machine *machine,
+		    const struct cc_workload workloads[CC_ALGORITHMS], struct cc_choice choice,
+		    enum cc_arithmetic arithmetic, size_t bytes);
+
 /* @forced, for AllReduce, is a canonical name or NULL. One that only wide plans have is ignored. */
 void cc_table_fill(struct cc_table *table, const struct cc_machine *machine,
 		   const struct cc_workload workloads[CC_ALGORITHMS], const char *forced,

@@ -82,6 +82,17 @@ enum cc_wide_algorithm_id {
 	 * most one block, and one that has only scratch covers as much as block 0 of the output.
 	 */
 	CC_WIDE_DIRECT,
+	CC_WIDE_TWO_SHOT,
+	CC_WIDE_RECURSIVE_DOUBLING,
+	CC_WIDE_HALVING_DOUBLING,
+	CC_WIDE_RING,
+	CC_WIDE_HIERARCHICAL_GATHERING,
+	CC_WIDE_HIERARCHICAL_DOUBLING,
+	CC_WIDE_HIERARCHICAL_HALVING,
+	CC_WIDE_HIERARCHICAL_RING,
+	CC_WIDE_TREE,
+	CC_WIDE_FOLDING_TREE,
+	CC_WIDE_BRUCK,
 	CC_WIDE_ALGORITHMS
 };
 
@@ -109,7 +120,7 @@ struct cc_wide_plan {
 	unsigned int rank;
 	unsigned int nchunks; /* in a slice of a block */
 	unsigned int scratch_chunks; /* the most that any rank needs */
-	unsigned int relays; /* groups that a slice passes through, one after another */
+	unsigned int relays; /* in a tree: the groups that a slice passes through in turn */
 	unsigned int ntasks;
 	unsigned int nplaces;
 	struct cc_wide_task *tasks; /* NULL: they are only counted */
@@ -142,6 +153,10 @@ enum cc_medium {
 struct cc_wide_table {
 	struct cc_choice choices[CC_PATTERNS][CC_ARITHMETICS][CC_SIZE_CLASSES];
 };
+
+/* Whether a call may use only ordered plans, whatever is forced. */
+bool cc_wide_needs_order(enum cc_pattern pattern, enum cc_arithmetic arithmetic,
+			 bool deterministic);
 
 /* Equal arguments give equal tables. @forced, for AllReduce, is a canonical name or NULL. */
 void cc_wide_table_fill(struct cc_wide_table *table, const struct cc_topology *topology,

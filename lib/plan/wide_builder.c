@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "plan/wide_builder.h"
+#include "plan/wide_model.h"
 
 void cc_wide_add_source(struct cc_wide_plan *plan, struct cc_piece from)
 {
@@ -22,6 +23,8 @@ static void add_task(struct cc_wide_plan *plan, struct cc_wide_task task, struct
 		cc_wide_add_source(plan, last);
 	if (plan->tasks)
 		plan->tasks[plan->ntasks] = task;
+	else if (plan->tally)
+		cc_wide_tally_task(plan, &task);
 	plan->ntasks++;
 }
 
@@ -48,6 +51,8 @@ void cc_wide_end_step(struct cc_wide_plan *plan)
 {
 	if (plan->tasks && plan->ntasks)
 		plan->tasks[plan->ntasks - 1].ends_step = true;
+	else if (plan->tally)
+		cc_wide_tally_step(plan->tally);
 }
 
 static void add_local(struct cc_wide_plan *plan, struct cc_wide_task task, struct cc_piece to)
@@ -69,6 +74,14 @@ void cc_wide_add_fold(struct cc_wide_plan *plan, unsigned int nsrc, struct cc_pi
 
 	task.raw = plan->algorithm->common.ordered;
 	add_local(plan, task, to);
+}
+
+void cc_wide_add_pair_fold(struct cc_wide_plan *plan, struct cc_piece left, struct cc_piece right,
+			   struct cc_piece to, bool final)
+{
+	cc_wide_add_source(plan, left);
+	cc_wide_add_source(plan, right);
+	cc_wide_add_fold(plan, 2, to, final);
 }
 
 void cc_wide_add_ordered_fold(struct cc_wide_plan *plan, struct cc_piece to)

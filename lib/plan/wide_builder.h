@@ -56,6 +56,8 @@ void cc_wide_add_copy(struct cc_wide_plan *plan, struct cc_piece from, struct cc
 /* A fold follows its @nsrc sources, and covers the chunks of its destination. */
 void cc_wide_add_source(struct cc_wide_plan *plan, struct cc_piece from);
 void cc_wide_add_fold(struct cc_wide_plan *plan, unsigned int nsrc, struct cc_piece to, bool final);
+void cc_wide_add_pair_fold(struct cc_wide_plan *plan, struct cc_piece left, struct cc_piece right,
+			   struct cc_piece to, bool final);
 
 /* Where a rank keeps @sender's raw input, when it collects all the others' in rank order. */
 static inline struct cc_piece cc_collected(const struct cc_wide_plan *plan, unsigned int sender)
@@ -69,5 +71,16 @@ static inline struct cc_piece cc_collected(const struct cc_wide_plan *plan, unsi
 void cc_wide_add_ordered_fold(struct cc_wide_plan *plan, struct cc_piece to);
 
 void cc_wide_build_direct(struct cc_wide_plan *plan);
+void cc_wide_build_two_shot(struct cc_wide_plan *plan);
+void cc_wide_build_recursive_doubling(struct cc_wide_plan *plan);
+void cc_wide_build_halving_doubling(struct cc_wide_plan *plan);
+void cc_wide_build_ring(struct cc_wide_plan *plan);
+void cc_wide_build_hierarchical_gathering(struct cc_wide_plan *plan);
+void cc_wide_build_hierarchical_doubling(struct cc_wide_plan *plan);
+void cc_wide_build_hierarchical_halving(struct cc_wide_plan *plan);
+void cc_wide_build_hierarchical_ring(struct cc_wide_plan *plan);
+void cc_wide_build_tree(struct cc_wide_plan *plan);
+void cc_wide_build_folding_tree(struct cc_wide_plan *plan);
+void cc_wide_build_bruck(struct cc_wide_plan *plan);
 
 #endif
