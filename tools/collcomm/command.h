@@ -11,6 +11,7 @@
 /* Each takes its own name as argv[0], and returns the exit status. */
 int run_command(int argc, char **argv);
 int perf_command(int argc, char **argv);
+int plan_command(int argc, char **argv);
 int info_command(int argc, char **argv);
 
 /* A line on stderr, after the command's name. */
