@@ -6,7 +6,7 @@
 #include "plan/wide.h"
 
 /* For all ranks' plans and chunks together. Plans with a task for each pair of ranks reach it. */
-#define CC_WIDE_CHECK_BYTES (1024 * CC_MIB)
+#define CC_WIDE_CHECK_BYTES (1536 * CC_MIB)
 
 /*
  * @plans has one for each rank. One run covers calls in place and not. Returns 0; -EPROTO, with

@@ -115,7 +115,7 @@ static int load(const struct view *view, unsigned int i, struct value *value)
 {
 	unsigned int chunk = view->chunk + i, rank = view->plan->rank;
 
-	if (view->place.space == CC_INPUT) {
+	if (view->place.space == CC_INPUT || !view->cells) {
 		*value = input_of(rank, view->place.index, chunk);
 		if (view->cells && view->cells[i].value.count &&
 		    !is_input(view->cells[i].value, rank, view->place.index, chunk))
@@ -200,8 +200,9 @@ static int check_sum(const struct cc_wide_plan *plan, const struct cc_wide_task 
 		     struct value sum)
 {
 	unsigned int nranks = plan->topology->nranks;
+	bool complete = sum.count == nranks;
 
-	if (task->final != (sum.count == nranks))
+	if (task->final != complete)
 		return cc_error(-EPROTO, "it folds %d of %u inputs, and is %s", sum.count, nranks,
 				task->final ? "final" : "not final");
 	if (plan->algorithm->common.ordered && !task->final)

@@ -103,11 +103,13 @@ static void build(struct cc_wide_plan *plan, struct layout layout)
 /* For small calls: one owner, and few steps. */
 void cc_wide_build_hierarchical_doubling(struct cc_wide_plan *plan)
 {
-	build(plan, (struct layout){ .nrails = 1,
-				     .width = 1,
-				     .fan_in = CC_WIDE_MAX_RANKS,
-				     .scratch_across = 1,
-				     .add_across = cc_team_add_doubling });
+	struct layout layout = { .nrails = 1,
+				 .width = 1,
+				 .fan_in = CC_WIDE_MAX_RANKS,
+				 .scratch_across = 1,
+				 .add_across = cc_team_add_doubling };
+
+	build(plan, layout);
 }
 
 /* For large ones all share the work, and take an input at a time so that scratch holds more. */
@@ -118,18 +120,22 @@ static unsigned int most_rails(const struct cc_topology *topology)
 
 void cc_wide_build_hierarchical_halving(struct cc_wide_plan *plan)
 {
-	build(plan, (struct layout){ .nrails = most_rails(plan->topology),
-				     .width = cc_count_seats(plan->topology->ngroups),
-				     .fan_in = 1,
-				     .scratch_across = cc_halving_scratch(plan->topology->ngroups),
-				     .add_across = cc_team_add_halving });
+	struct layout layout = { .nrails = most_rails(plan->topology),
+				 .width = cc_count_seats(plan->topology->ngroups),
+				 .fan_in = 1,
+				 .scratch_across = cc_halving_scratch(plan->topology->ngroups),
+				 .add_across = cc_team_add_halving };
+
+	build(plan, layout);
 }
 
 void cc_wide_build_hierarchical_ring(struct cc_wide_plan *plan)
 {
-	build(plan, (struct layout){ .nrails = most_rails(plan->topology),
-				     .width = plan->topology->ngroups,
-				     .fan_in = 1,
-				     .scratch_across = 1,
-				     .add_across = cc_team_add_ring });
+	struct layout layout = { .nrails = most_rails(plan->topology),
+				 .width = plan->topology->ngroups,
+				 .fan_in = 1,
+				 .scratch_across = 1,
+				 .add_across = cc_team_add_ring };
+
+	build(plan, layout);
 }

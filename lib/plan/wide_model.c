@@ -116,10 +116,10 @@ static void raise_cost(struct cc_wide_cost *cost, const struct cc_wide_cost *to)
 }
 
 struct survey {
-	struct cc_wide_workload *workload;
 	const struct cc_topology *topology;
 	const struct price *within;
 	const struct price *across;
+	struct cc_wide_workload *workload;
 	enum cc_wide_algorithm_id id;
 	enum cc_pattern pattern;
 };
@@ -140,7 +140,7 @@ static void sample_rank(const struct survey *survey, unsigned int rank, unsigned
 	survey->workload->outline = plan;
 }
 
-/* Plans give special parts to a group's first and last ranks. The middle one stands for the rest. */
+/* Plans give special parts to a group's first and last ranks. The middle one stands for others. */
 static void sample_group(const struct survey *survey, unsigned int group)
 {
 	const uint16_t *members = survey->topology->members + survey->topology->first[group];
@@ -173,8 +173,10 @@ void cc_wide_workload_count(struct cc_wide_workload *workload, const struct cc_t
 			    enum cc_medium medium, enum cc_wide_algorithm_id id,
 			    enum cc_pattern pattern)
 {
-	run_survey((struct survey){ workload, topology, &prices[STREAMS_WITHIN], &prices[medium],
-				    id, pattern });
+	struct survey survey = { topology, &prices[STREAMS_WITHIN], &prices[medium], workload, id,
+				 pattern };
+
+	run_survey(survey);
 }
 
 static uint64_t apply(struct cc_rate rate, uint64_t chunk, enum cc_arithmetic arithmetic)
@@ -206,11 +208,15 @@ uint64_t cc_wide_predict(const struct cc_wide_workload *workload, enum cc_arithm
 void cc_slot_workloads_count(struct cc_slot_workloads *workloads,
 			     const struct cc_topology *topology)
 {
-	run_survey((struct survey){ &workloads->one_shot, topology, &prices[SLOTS_WITHIN],
-				    &prices[SLOTS_ACROSS], CC_WIDE_DIRECT, CC_PATTERN_ALLREDUCE });
-	run_survey((struct survey){ &workloads->two_shot, topology, &prices[SLOTS_WITHIN],
-				    &prices[SLOTS_ACROSS], CC_WIDE_TWO_SHOT,
-				    CC_PATTERN_ALLREDUCE });
+	struct survey survey = { topology, &prices[SLOTS_WITHIN], &prices[SLOTS_ACROSS],
+				 .pattern = CC_PATTERN_ALLREDUCE };
+
+	survey.workload = &workloads->one_shot;
+	survey.id = CC_WIDE_DIRECT;
+	run_survey(survey);
+	survey.workload = &workloads->two_shot;
+	survey.id = CC_WIDE_TWO_SHOT;
+	run_survey(survey);
 }
 
 uint64_t cc_slots_predict(const struct cc_slot_workloads *workloads, enum cc_arithmetic arithmetic,

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Two-shot: each rank folds one chunk of all the inputs, in rank order, and hands out the result. */
+/* Two-shot: each rank folds one chunk of all inputs, in rank order, and hands out the result. */
 #include "plan/wide_builder.h"
 
 static void add_scattering(struct cc_wide_plan *plan)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The checker proves every wide algorithm and rejects broken ones, and the table keeps its rules. */
+/* The checker proves every wide algorithm and rejects broken ones. The table keeps its rules. */
 #include "support/harness.h"
 #include "support/ranks.h"
 
@@ -129,7 +129,7 @@ TEST(the_most_ranks_are_checked_or_refused_within_the_limit)
 	EXPECT_EQ(0, cc_wide_check_algorithm(&topology, CC_WIDE_TREE, gather));
 	if (!SCALED_DOWN) {
 		EXPECT_EQ(-E2BIG, cc_wide_check_algorithm(&topology, CC_WIDE_RING, allreduce));
-		CHECK_SAYS("1024 MiB");
+		CHECK_SAYS("1536 MiB");
 	}
 	cc_topology_free(&topology);
 }

@@ -73,7 +73,7 @@ test_the_most_ranks_and_long_plans() {
 	exits 0 collcomm plan --hosts 512x8 --bytes 8
 	has "^Check: passed, for all 4096 ranks" out
 	exits 0 collcomm plan --hosts 512x8 --algorithm ring
-	has "^Check: not done: .* 1024 MiB" out
+	has "^Check: not done: .* 1536 MiB" out
 	has "more lines, which --full prints" out
 	exits 0 collcomm plan --hosts 30x1 --algorithm ring --full
 	same 58 "$(grep -c ' send ' out)"

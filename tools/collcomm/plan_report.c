@@ -2,6 +2,7 @@
 /* The lines that the reports on both kinds of plan have. */
 #include <errno.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "plan.h"
@@ -17,7 +18,7 @@ void plan_print_choice(const struct plan_request *request, const char *name, con
 	printf("Plan: ");
 	print_label(name, form);
 	printf(", on %u plane%s\n", nplanes, nplanes > 1 ? "s" : "");
-	if (request->forced && request->forced != cc_algorithm_name(name))
+	if (request->forced && strcmp(request->forced, name) != 0)
 		printf("%s is ignored, since this call must fold in rank order.\n",
 		       request->forced);
 }
