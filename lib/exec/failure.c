@@ -8,6 +8,7 @@
 #include "exec/header.h"
 
 #define CALL_TEXT 112
+#define REFUSAL_NAPS 50
 /* How long an abort of a later call lets this one try to finish. */
 #define ABORT_GRACE (250 * CC_MSEC)
 
@@ -108,9 +109,17 @@ int cc_fail_refusal(struct cc_engine *engine, unsigned int refuser,
 static int fail_refusal(struct cc_engine *engine, unsigned int refuser, unsigned int caller,
 			struct cc_signature call)
 {
-	struct cc_signature refused =
-		cc_read_call(&cc_member(&engine->transport, refuser)->refused);
+	const struct cc_transport *transport = &engine->transport;
+	struct cc_signature refused = cc_read_call(&cc_member(transport, refuser)->refused);
 
+	/* Only its neighbours hear what it refused, and they will say so. */
+	for (int naps = 0; cc_is_remote(transport, refuser) && naps < REFUSAL_NAPS; naps++) {
+		int err = cc_check_across_hosts(engine, false);
+
+		if (err)
+			return err;
+		cc_nap(CC_MSEC);
+	}
 	return cc_fail_refusal(engine, refuser, &refused, caller, call);
 }
 

@@ -104,6 +104,9 @@ int cc_net_start(struct cc_net *net, struct cc_transport *transport, const struc
 		net->uring = cc_uring_open(CC_MAX_TRANSFERS, false);
 	err = cc_gossip_start(net) ?: cc_thread_start(&net->thread, cpus, cc_net_serve, net);
 	net->running = !err;
+	/* Or else its neighbours would wait there for their whole timeout. */
+	if (err)
+		cc_door_close(&net->door);
 	return err ?: await_neighbours(net, deadline);
 }
 

@@ -201,9 +201,9 @@ static void a_few_sizes(struct rank *rank)
 
 TEST_F(ranks, up_to_256_ranks)
 {
-	ASSERT_RANKS(a_few_sizes, 33, .threads = variant->threads);
+	ASSERT_RANKS(a_few_sizes, 33, .threads = variant->threads, .hosts = 1);
 	if (!SCALED_DOWN)
-		ASSERT_RANKS(a_few_sizes, 256, .threads = variant->threads);
+		ASSERT_RANKS(a_few_sizes, 256, .threads = variant->threads, .hosts = 1);
 }
 
 #ifndef __SANITIZE_ADDRESS__
@@ -228,7 +228,7 @@ TEST(more_than_2_to_the_31_elements)
 	ASSERT_EQ(0, sysinfo(&host));
 	if (host.totalram * host.mem_unit < 14ULL << 30)
 		SKIP(return, "it needs a host with 14 GiB");
-	ASSERT_RANKS(past_two_to_the_32, .nranks = 2);
+	ASSERT_RANKS(past_two_to_the_32, .nranks = 2, .hosts = 1);
 }
 #endif
 
@@ -258,7 +258,8 @@ TEST_F(ranks, a_rank_moves_its_algorithms_minimum_at_8_and_64_ranks)
 		setenv("COLLCOMM_ALGORITHM", i < ARRAY_SIZE(algorithms) ? algorithms[i] : "auto",
 		       1);
 		for (int nranks = 8; nranks <= (SCALED_DOWN ? 8 : 64); nranks *= 8)
-			ASSERT_RANKS(count_bytes, nranks, variant->threads, .arg = i > 0);
+			ASSERT_RANKS(count_bytes, nranks, variant->threads, .arg = i > 0,
+				     .hosts = 1);
 	}
 }
 

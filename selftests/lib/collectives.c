@@ -83,8 +83,8 @@ static void handovers(struct rank *rank)
 
 TEST(slots_may_be_streamed_to_or_handed_back_and_chunks_grow_with_the_call)
 {
-	ASSERT_RANKS(handovers, 2, .arg = 1);
-	ASSERT_RANKS(handovers, 3, .arg = 3);
+	ASSERT_RANKS(handovers, 2, .arg = 1, .hosts = 1);
+	ASSERT_RANKS(handovers, 3, .arg = 3, .hosts = 1);
 }
 
 static void many_ranks(struct rank *rank)
@@ -282,7 +282,7 @@ static void in_a_window(struct rank *rank)
 TEST_F(ranks, a_large_collective_in_a_window_stages_nothing)
 {
 	for (int nranks = 2; nranks <= (IS_BRIEF ? 2 : 4); nranks++)
-		ASSERT_RANKS(in_a_window, nranks, .threads = variant->threads);
+		ASSERT_RANKS(in_a_window, nranks, .threads = variant->threads, .hosts = 1);
 }
 
 static void several_slices(struct rank *rank)
@@ -301,7 +301,7 @@ static void several_slices(struct rank *rank)
 
 TEST(zero_copy_blocks_may_take_several_slices)
 {
-	ASSERT_RANKS(several_slices, .nranks = 2);
+	ASSERT_RANKS(several_slices, .nranks = 2, .hosts = 1);
 }
 
 static void falling_back(struct rank *rank)
@@ -331,7 +331,7 @@ static void falling_back(struct rank *rank)
 TEST_F(ranks, all_stage_if_an_input_is_outside_the_window_or_a_rank_has_deregistered_it)
 {
 	set_variable("COLLCOMM_PIN_CACHE_MB", 0);
-	ASSERT_RANKS(falling_back, 2, .threads = variant->threads);
+	ASSERT_RANKS(falling_back, 2, .threads = variant->threads, .hosts = 1);
 }
 
 static void receivers_outside(struct rank *rank)
@@ -361,7 +361,7 @@ static void receivers_outside(struct rank *rank)
 
 TEST_F(ranks, a_rank_that_only_receives_needs_the_window_but_no_buffer_in_it)
 {
-	ASSERT_RANKS(receivers_outside, 3, .threads = variant->threads);
+	ASSERT_RANKS(receivers_outside, 3, .threads = variant->threads, .hosts = 1);
 }
 
 /* As the table is on a host with a CPU for each of four or more ranks. */
@@ -406,7 +406,7 @@ static void two_shot_reduce(struct rank *rank)
 TEST_F(ranks, reduce_is_right_when_the_ranks_share_the_folding)
 {
 	for (int nranks = 4; nranks <= (IS_BRIEF ? 4 : 7); nranks += 3)
-		ASSERT_RANKS(two_shot_reduce, nranks, .threads = variant->threads);
+		ASSERT_RANKS(two_shot_reduce, nranks, .threads = variant->threads, .hosts = 1);
 }
 
 /* Every collective fails at once, in the same words. */

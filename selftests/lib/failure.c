@@ -241,7 +241,7 @@ static void input_changes_after_a_timeout(struct rank *rank)
 
 TEST(a_stalled_rank_returns_no_result_from_a_peer_that_gave_up)
 {
-	ASSERT_RANKS(input_changes_after_a_timeout, .nranks = 2);
+	ASSERT_RANKS(input_changes_after_a_timeout, .nranks = 2, .hosts = 1);
 }
 
 struct disagreement {

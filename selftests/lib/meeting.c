@@ -236,7 +236,8 @@ static void two_launched_jobs(struct rank *rank)
 	if (!launcher->spread)
 		return;
 	set_variable(launcher->spread, launcher->spread_value);
-	CHECK_EQ(-EOPNOTSUPP, collcomm_init(&rank->comm, NULL));
+	/* It does not say where the first is. */
+	CHECK(collcomm_init(&rank->comm, NULL) < 0);
 	CHECK_SAYS("several hosts");
 	/* What a program or an inner launcher says owes nothing to an outer one. */
 	setenv(launcher->rank, "worker-0", 1);
@@ -310,8 +311,7 @@ static const struct {
 	{ "COLLCOMM_ROOT", "1", { -EPROTO, -EPROTO }, "root" },
 	{ "COLLCOMM_DETERMINISTIC", "1", { -EPROTO, -EPROTO }, "deterministic" },
 	{ "COLLCOMM_ALGORITHM", "ring", { -EPROTO, -EPROTO }, "COLLCOMM_ALGORITHM" },
-	{ "COLLCOMM_HOST_ID", "far", { -ENODEV, -ENODEV }, "COLLCOMM_HOST_ID" },
-	{ "COLLCOMM_TRANSPORTS", "tcp", { -ENODEV, -ENODEV }, "only kmod and shm" },
+	{ "COLLCOMM_TRANSPORTS", "verbs", { -ENODEV, -ENODEV }, "rank 1 does not allow tcp" },
 	{ "COLLCOMM_ALGORITHM", "rng", { -EINVAL, -EPROTO }, "\"rng\"" },
 };
 
@@ -322,6 +322,7 @@ static void one_differs_and_all_retry(struct rank *rank)
 
 	config.nranks = COLLCOMM_DEFAULT;
 	set_variable("COLLCOMM_NRANKS", rank->nranks);
+	setenv("COLLCOMM_INTERFACES", "lo", 1);
 	if (rank->rank == 1)
 		setenv(odd->variable, odd->value, 1);
 	meet_all(rank);
@@ -376,19 +377,17 @@ TEST(bad_fields_are_named)
 	REFUSE(domain, long_name, -EINVAL, "longer than 1024");
 	REFUSE(transports, "shm,pigeon", -EINVAL, "\"pigeon\"");
 	REFUSE(transports, ",", -EINVAL, "names none");
-	REFUSE(transports, "verbs", -ENODEV, "only kmod and shm");
 	if (!has_module())
 		REFUSE(transports, "kmod", -ENODEV, "kmod is the only transport allowed");
 	REFUSE(id, &unended, -EINVAL, "collcomm_id_create()");
-	REFUSE(address, "localhost:1", -EOPNOTSUPP, "one host");
-	REFUSE(rank_table, "table.json", -EOPNOTSUPP, "one host");
+	REFUSE(address, "localhost", -EINVAL, "host:port");
 	ASSERT_EQ(0, collcomm_id_create(&id, NULL));
 	two_ways.id = &id;
 	two_ways.exchange = gather_on_board;
 	refuse(two_ways, -EINVAL, "at most one");
 	ASSERT_EQ(-EINVAL, collcomm_init(NULL, NULL));
 	ASSERT_EQ(-EINVAL, collcomm_id_create(NULL, NULL));
-	ASSERT_EQ(-EOPNOTSUPP, collcomm_id_create(&id, "auto"));
+	ASSERT_EQ(-EINVAL, collcomm_id_create(&id, "localhost:0"));
 }
 
 TEST(bad_variables_are_named_unless_a_field_overrides_them)

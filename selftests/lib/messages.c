@@ -190,7 +190,7 @@ static void from_a_window(struct rank *rank)
 TEST_F(ranks, a_large_send_from_a_window_stages_nothing_until_either_end_deregisters)
 {
 	for (int deregisters = 0; deregisters < 2; deregisters++)
-		ASSERT_RANKS(from_a_window, 2, variant->threads, .arg = deregisters);
+		ASSERT_RANKS(from_a_window, 2, variant->threads, .arg = deregisters, .hosts = 1);
 }
 
 static const struct mismatch {
@@ -225,7 +225,7 @@ static void mismatched(struct rank *rank)
 	} else {
 		err = TRY_TRANSFER(rank->comm, SEND, row->sent, .root = 1,
 				   .memory = row->in_window ? arena.memory : NULL);
-		CHECK(err == -EPROTO || (!err && row->sent < LARGE));
+		CHECK(err == -EPROTO || (!err && (row->sent < LARGE || spans_hosts(rank->comm))));
 	}
 	CHECK_EQ(-EPROTO, TRY_TRANSFER(rank->comm, RECV, 1, .root = !rank->rank));
 	sprintf(words, "rank 0 called send(count %zu, int8)", row->sent);
@@ -284,6 +284,8 @@ enum stuck_call {
 static void get_stuck(struct rank *rank, void (*instead)(struct rank *rank), int err,
 		      const char *words)
 {
+	/* Sockets take some megabytes. */
+	size_t bytes = spans_hosts(rank->comm) ? 16 * LARGE : LARGE;
 	struct arena arena = open_transfer_arena(rank->comm, LARGE);
 
 	meet_all(rank);
@@ -292,10 +294,11 @@ static void get_stuck(struct rank *rank, void (*instead)(struct rank *rank), int
 	} else {
 		if (err == -ETIMEDOUT)
 			CHECK_OK(collcomm_set_timeout(rank->comm, 10));
-		CHECK_EQ(err,
-			 TRY_TRANSFER(rank->comm, rank->arg == STUCK_RECV ? RECV : SEND, LARGE,
-				      .root = 1,
-				      .memory = rank->arg == STUCK_OFFER ? arena.memory : NULL));
+		CHECK_EQ(err, TRY_TRANSFER(rank->comm, rank->arg == STUCK_RECV ? RECV : SEND, bytes,
+					   .root = 1,
+					   .memory = rank->arg == STUCK_OFFER && bytes == LARGE ?
+							     arena.memory :
+							     NULL));
 		CHECK(instead != die || cc_now() - READ_ONCE(rank->shared->time) < CC_SEC);
 		CHECK_SAYS(words);
 		CHECK_EQ(err, collcomm_status(rank->comm));

@@ -68,7 +68,7 @@ static bool run_on_routes(unsigned int routes, struct job job)
 {
 	bool passed = true;
 
-	if (job.threads)
+	if (job.threads || (!job.hosts && getenv("TEST_HOSTS")))
 		routes &= ALLOCATED | ORDINARY | MIXED;
 	if (!has_module())
 		routes &= ~(PINNED | PARTLY_PINNED);
@@ -184,7 +184,7 @@ static void all_sizes(struct rank *rank)
 
 TEST_F(ranks, puts_of_any_size_land_exactly_and_by_the_route_that_is_due)
 {
-	ASSERT_ROUTES(EVERY_ROUTE, all_sizes, 3, variant->threads);
+	ASSERT_ROUTES(EVERY_ROUTE, all_sizes, 3, variant->threads, .hosts = 1);
 }
 
 static void types_and_edges(struct rank *rank)
@@ -286,7 +286,7 @@ static void huge_put(struct rank *rank)
 
 TEST(a_put_of_over_2_gib)
 {
-	ASSERT_ROUTES(MAIN_ROUTES, huge_put, .nranks = 2);
+	ASSERT_ROUTES(MAIN_ROUTES, huge_put, .nranks = 2, .hosts = 1);
 }
 #endif
 
@@ -316,7 +316,7 @@ static void put_to_self(struct rank *rank)
 
 TEST(a_put_to_oneself_may_overlap_its_source)
 {
-	ASSERT_ROUTES(ALLOCATED | ORDINARY, put_to_self, .nranks = 1);
+	ASSERT_ROUTES(ALLOCATED | ORDINARY, put_to_self, .nranks = 1, .hosts = 1);
 }
 
 static int signals_between(int from, int to, int signal, int ctx)
@@ -715,7 +715,7 @@ static void main_thread_ends(struct rank *rank)
 
 TEST(a_put_lands_or_fails_after_the_targets_main_thread_has_ended)
 {
-	ASSERT_ROUTES(MAIN_ROUTES, main_thread_ends, 2);
+	ASSERT_ROUTES(MAIN_ROUTES, main_thread_ends, 2, .hosts = 1);
 }
 
 static void one_of_many_leaves(struct rank *rank)
@@ -820,7 +820,7 @@ static void target_is_stopped(struct rank *rank)
 
 TEST(only_a_relayed_put_waits_for_a_stopped_target_and_not_for_ever)
 {
-	ASSERT_ROUTES(MAIN_ROUTES, target_is_stopped, .nranks = 2);
+	ASSERT_ROUTES(MAIN_ROUTES, target_is_stopped, .nranks = 2, .hosts = 1);
 }
 
 static void abort_waiters(struct rank *rank)

@@ -123,7 +123,7 @@ TEST_F(ranks, inputs_travel_as_int8)
 {
 	for (int two_shot = 0; two_shot < 2; two_shot++) {
 		setenv("COLLCOMM_ALGORITHM", two_shot ? "two-shot" : "one-shot", 1);
-		ASSERT_RANKS(count_bytes, 8, variant->threads, .arg = two_shot);
+		ASSERT_RANKS(count_bytes, 8, variant->threads, .arg = two_shot, .hosts = 1);
 	}
 }
 

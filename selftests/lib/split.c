@@ -88,7 +88,7 @@ static void nest(struct rank *rank)
 
 TEST_F(ranks, a_part_outlives_its_parent_and_can_be_split_again)
 {
-	ASSERT_RANKS(nest, RANKS, .threads = variant->threads);
+	ASSERT_RANKS(nest, RANKS, .threads = variant->threads, .hosts = 1);
 }
 
 static void fail_apart(struct rank *rank)
@@ -157,7 +157,7 @@ static void configure(struct rank *rank)
 
 TEST(a_part_has_the_config_that_it_is_given_or_else_its_parents)
 {
-	ASSERT_RANKS(configure, .nranks = 2);
+	ASSERT_RANKS(configure, .nranks = 2, .hosts = 1);
 }
 
 static void differ(struct rank *rank)
@@ -296,7 +296,8 @@ static void split_until_a_death(struct rank *rank)
 TEST(a_death_at_any_moment_fails_all_parts_within_a_second_and_leaks_nothing)
 {
 	for (int trial = 0; trial < (SCALED_DOWN ? 4 : 12); trial++)
-		ASSERT_RANKS(split_until_a_death, 4, .arg = trial, .killed = 1 << trial % 4);
+		ASSERT_RANKS(split_until_a_death, 4, .arg = trial, .killed = 1 << trial % 4,
+			     .hosts = 1);
 }
 
 static void split_often(struct rank *rank)
@@ -310,7 +311,7 @@ static void split_often(struct rank *rank)
 
 TEST(parts_leave_no_descriptors_or_mappings)
 {
-	ASSERT_RANKS(split_often, .nranks = 3);
+	ASSERT_RANKS(split_often, .nranks = 3, .hosts = 1);
 }
 
 TEST_HARNESS_MAIN

@@ -669,7 +669,7 @@ static void fork_with_work_queued(struct rank *rank)
 
 TEST(a_forked_child_can_only_destroy_what_it_inherits_and_disturbs_nothing)
 {
-	ASSERT_RANKS(fork_with_work_queued, 2, .no_init = true);
+	ASSERT_RANKS(fork_with_work_queued, 2, .no_init = true, .hosts = 1);
 }
 
 static void threads_on_demand(struct rank *rank)
@@ -706,7 +706,7 @@ static void threads_on_demand(struct rank *rank)
 
 TEST(there_is_no_thread_until_one_is_needed_and_an_idle_one_sleeps)
 {
-	ASSERT_RANKS(threads_on_demand, .nranks = 2);
+	ASSERT_RANKS(threads_on_demand, .nranks = 2, .hosts = 1);
 }
 
 /* The pauses straddle the time after which a proxy goes to sleep. */
@@ -780,7 +780,7 @@ static void place_threads(struct rank *rank)
 
 TEST(threads_take_no_signals_and_keep_to_their_cpus)
 {
-	ASSERT_RANKS(place_threads, 2, .no_init = true);
+	ASSERT_RANKS(place_threads, 2, .no_init = true, .hosts = 1);
 }
 
 static void thread_cannot_start(struct rank *rank)
@@ -798,7 +798,7 @@ static void thread_cannot_start(struct rank *rank)
 
 TEST(a_thread_that_cannot_start_is_an_error_on_all)
 {
-	ASSERT_RANKS(thread_cannot_start, 2, .no_init = true);
+	ASSERT_RANKS(thread_cannot_start, 2, .no_init = true, .hosts = 1);
 }
 
 static void refuse_variable(const char *name, const char *value)

@@ -15,8 +15,10 @@
 #include "share.h"
 #include "transport/kmod.h"
 #include "transport/uring.h"
+#include "transport/verbs.h"
 
 #define HUGE_PAGES_FILE "/sys/kernel/mm/transparent_hugepage/shmem_enabled"
+#define LEFT_OUT "COLLCOMM_TRANSPORTS leaves it out; add it, or unset that"
 #define LABEL "  %-22s "
 
 static const char help[] =
@@ -81,11 +83,40 @@ static bool print_shm(struct cc_job *job)
 	if (err)
 		printf(LABEL "off: %s\n", "shm", collcomm_last_error());
 	else if (!job->allows_shm)
-		printf(LABEL "off: COLLCOMM_TRANSPORTS leaves it out; add it, or unset that\n",
-		       "shm");
+		printf(LABEL "off: " LEFT_OUT "\n", "shm");
 	else
 		printf(LABEL "on: sealed memfds and futexes\n", "shm");
 	return !err;
+}
+
+static void print_verbs(const struct cc_job *job)
+{
+	struct cc_verbs *verbs;
+	char ports[256];
+
+	if (!job->allows_verbs) {
+		printf(LABEL "off: " LEFT_OUT "\n", "verbs");
+	} else if (cc_verbs_open(&verbs)) {
+		printf(LABEL "off: %s\n", "verbs", cc_error_text());
+	} else {
+		cc_verbs_describe(verbs, ports, sizeof(ports));
+		printf(LABEL "on: %s\n", "verbs", ports);
+		cc_verbs_close(verbs, false);
+	}
+}
+
+static void print_tcp(const struct cc_job *job)
+{
+	struct cc_addresses addresses;
+
+	if (!job->allows_tcp || cc_find_addresses(&addresses)) {
+		printf(LABEL "off: %s\n", "tcp", job->allows_tcp ? cc_error_text() : LEFT_OUT);
+		return;
+	}
+	printf(LABEL "on: peers will try", "tcp");
+	for (unsigned int i = 0; i < addresses.count; i++)
+		printf("%s %s", i ? "," : "", cc_address_text(&addresses.list[i], 0).text);
+	putchar('\n');
 }
 
 static void print_arithmetic(const struct cc_kernels *used)
@@ -165,8 +196,8 @@ static void print_uring(void)
 	struct cc_uring *uring = cc_uring_open(1, true);
 
 	printf(LABEL "%s\n", "io_uring",
-	       uring ? "on: for the copies of kmod's DMA channels" :
-		       "off, so ioctls serve: it needs a build with liburing 2.2, and Linux 5.19 with no seccomp filter or kernel.io_uring_disabled against it");
+	       uring ? "on: for TCP, and the copies of kmod's DMA channels" :
+		       "off, so plain sockets and ioctls serve: it needs a build with liburing 2.2, and Linux 5.19 with no seccomp filter or kernel.io_uring_disabled against it");
 	cc_uring_close(uring, false);
 }
 
@@ -331,7 +362,8 @@ int info_command(int argc, char **argv)
 	puts("\nTransports");
 	can_meet = print_shm(&config.job);
 	has_kmod = print_kmod(&config.job, &offer);
-	printf(LABEL "off: not in this version, which runs on one host\n", "verbs, tcp");
+	print_verbs(&config.job);
+	print_tcp(&config.job);
 	print_fast_paths(&config, has_kmod ? &offer : NULL);
 	print_limits(&config);
 	print_settings();

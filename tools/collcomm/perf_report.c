@@ -53,9 +53,13 @@ static void print_heading(const struct perf_report *report, const struct collcom
 {
 	const struct perf_options *options = report->options;
 	bool more = options->per_iteration;
+	char hosts[64] = "";
 
-	printf("# collcomm perf: %s%s, %u ranks, transport %s, isa %s, waiting: %s\n",
-	       options->kind->name, options->stream ? " on a stream" : "", report->nranks,
+	if (stats->hosts > 1)
+		snprintf(hosts, sizeof(hosts), " on %u hosts over %s", (unsigned int)stats->hosts,
+			 stats->network);
+	printf("# collcomm perf: %s%s, %u ranks%s, transport %s, isa %s, waiting: %s\n",
+	       options->kind->name, options->stream ? " on a stream" : "", report->nranks, hosts,
 	       stats->transport, stats->isa, stats->waiting);
 	printf("# minBytes %zu maxBytes %zu step: %zu(%s) warmup iters: %zu iters: %zu validation: %zu\n",
 	       options->min_bytes, options->max_bytes,

@@ -1,0 +1,233 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * What is new in calls across hosts, which here are pretended and joined by loopback. With
+ * TEST_HOSTS set, most other programs run so too.
+ */
+#include <signal.h>
+#include <unistd.h>
+
+#include "exec/wide.h"
+#include "support/calls.h"
+#include "support/harness.h"
+#include "support/one_sided.h"
+#include "support/transfers.h"
+
+#include "api/comm.h"
+
+static const char *const algorithms[] = { "one-shot", "two-shot", "ring", "halving-doubling",
+					  "hierarchical" };
+
+/* The last takes several slices. */
+static const size_t counts[] = { 0, 1, 7, 1000, 50001, 700001 };
+
+static void sums_of_each_size(struct rank *rank, bool exact)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(counts); i++) {
+		struct call call = { counts[i], i % 2 ? COLLCOMM_FLOAT32 : COLLCOMM_BFLOAT16,
+				     .seed = i, .exact = exact };
+
+		call.in_place = mix(i, rank->rank) & 1;
+		CHECK_OK(try_call(rank->comm, call));
+	}
+	CHECK_CALL(rank->comm, 30001, COLLCOMM_INT64, .op = COLLCOMM_BXOR);
+}
+
+static void forced(struct rank *rank)
+{
+	sums_of_each_size(rank, true);
+	CHECK_OK(strcmp(stats_of(rank->comm).algorithm, algorithms[rank->arg]));
+	CHECK_CALL(rank->comm, 1001, COLLCOMM_FLOAT64, COLLCOMM_AVG, .exact = true);
+	CHECK_CALL(rank->comm, 40000, COLLCOMM_FLOAT16, .channels = 8, .offset = WILD_OFFSET);
+	CHECK(!strcmp(stats_of(rank->comm).network, "tcp") || getenv("COLLCOMM_TRANSPORTS"));
+}
+
+TEST(every_algorithm_is_right_on_even_and_uneven_hosts)
+{
+	static const int shapes[][2] = { { 7, 3 }, { 2, 2 }, { 4, 2 }, { 5, 5 } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(algorithms); i++) {
+		setenv("COLLCOMM_ALGORITHM", algorithms[i], 1);
+		for (size_t j = 0; j < (SCALED_DOWN ? 1 : ARRAY_SIZE(shapes)); j++)
+			ASSERT_RANKS(forced, shapes[j][0], .arg = i, .hosts = shapes[j][1]);
+	}
+}
+
+static void chosen(struct rank *rank)
+{
+	static const size_t sizes[] = { 3, 3000, 300000 };
+
+	sums_of_each_size(rank, true);
+	for (size_t i = 0; i < COLLECTIVES * ARRAY_SIZE(sizes); i++)
+		CHECK_OK(TRY_TRANSFER(rank->comm, i % COLLECTIVES,
+				      sizes[i / COLLECTIVES] / (SCALED_DOWN ? 3 : 1),
+				      COLLCOMM_INT16, .root = i % rank->nranks, .seed = i,
+				      .in_place = mix(i, rank->rank) & 1));
+}
+
+TEST(the_plans_that_the_model_chooses_are_right)
+{
+	ASSERT_RANKS(chosen, 11, .hosts = 4);
+	ASSERT_RANKS(chosen, 6, .hosts = 6);
+}
+
+/* The oracle folds in rank order, which is what one host does. */
+static void in_rank_order(struct rank *rank)
+{
+	static const enum transfer_kind kinds[] = { REDUCE, REDUCE_SCATTER, REDUCE_SCATTERV };
+
+	sums_of_each_size(rank, false);
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(kinds); i++)
+		CHECK_OK(TRY_TRANSFER(rank->comm, kinds[i / 2], i % 2 ? 70001 : 5, COLLCOMM_FLOAT16,
+				      .root = 3, .seed = i));
+}
+
+TEST(deterministic_gives_the_bits_of_one_host)
+{
+	setenv("COLLCOMM_DETERMINISTIC", "1", 1);
+	ASSERT_RANKS(in_rank_order, 7, .hosts = 3);
+	setenv("COLLCOMM_ALGORITHM", "hierarchical", 1);
+	ASSERT_RANKS(in_rank_order, 6, .hosts = 2);
+}
+
+/* As if the ranks were bound to three caches, and then calls of slots between those of rings. */
+static void grouped_by_cache(struct rank *rank)
+{
+	struct cc_engine *engine = &rank->comm->engine;
+
+	engine->self->host.l3_first_cpu = rank->rank % 3;
+	meet_all(rank);
+	cc_wide_close(engine->wide);
+	engine->wide = NULL;
+	CHECK_OK(cc_wide_open(engine, NULL, "hierarchical", false));
+	CHECK_EQ(3, engine->wide->topology.ngroups);
+	for (int round = 0; round < 3; round++) {
+		sums_of_each_size(rank, true);
+		CHECK_OK(strcmp(stats_of(rank->comm).algorithm, "hierarchical"));
+		CHECK_OK(TRY_TRANSFER(rank->comm, ALLTOALL, 40000, .seed = round));
+	}
+	CHECK_EQ(1, stats_of(rank->comm).hosts);
+	CHECK_EQ(-EPROTO, rank->rank ? try_sum(rank->comm, 4000, 0) :
+				       TRY_TRANSFER(rank->comm, BROADCAST, .count = 4000));
+}
+
+TEST(the_same_plans_group_one_hosts_ranks_by_cache)
+{
+	setenv("COLLCOMM_ALGORITHM", "hierarchical", 1);
+	ASSERT_RANKS(grouped_by_cache, 7, .hosts = 1);
+}
+
+/* Their plans differ, so neither may ever hear from the other. */
+static void far_apart_sizes(struct rank *rank)
+{
+	CHECK_EQ(-EPROTO, try_sum(rank->comm, rank->rank == 5 ? 4 * CC_MIB : 8, 0));
+	CHECK_SAYS("count 1048576,");
+	CHECK_SAYS("count 2,");
+}
+
+TEST(calls_that_choose_different_plans_are_found_to_disagree)
+{
+	ASSERT_RANKS(far_apart_sizes, 9, .hosts = 9);
+	ASSERT_RANKS(far_apart_sizes, 9, .hosts = 2);
+}
+
+static void put_to_a_busy_target(struct rank *rank)
+{
+	const size_t bytes = SCALED_DOWN ? 3 * CC_MIB + 1 : 40 * CC_MIB + 1;
+	struct area area = open_area(rank->comm, bytes, rank->arg);
+	char *source = map_zeros(bytes);
+
+	if (rank->rank) {
+		/* It calls nothing until the put, which no socket could hold, has completed. */
+		await_flag(rank, 0);
+		CHECK_OK(await_signal(rank->comm, 0, 0, NULL));
+		CHECK(has_bytes(area.memory, bytes, 7));
+	} else {
+		fill_bytes(source, bytes, 7);
+		CHECK_OK(PUT_SIGNAL(rank->comm, source, bytes, 1, area.window));
+		CHECK_EQ(bytes, stats_of(rank->comm).sent_bytes);
+		raise_flag(rank, 0);
+	}
+	close_area(rank->comm, area);
+}
+
+TEST(a_put_lands_without_its_target_calling)
+{
+	for (int allocated = 0; allocated < 2; allocated++)
+		ASSERT_RANKS(put_to_a_busy_target, 2, .arg = allocated, .hosts = 2);
+}
+
+/* All of rank 11's first neighbours go, and so does the tree's root. */
+static void survivors_go_on(struct rank *rank)
+{
+	const int first = 5, second = 11;
+
+	meet_all(rank);
+	if (rank->rank != first && rank->rank != second && rank->rank != 8) {
+		if (rank->rank % 2)
+			raise(SIGKILL);
+		return;
+	}
+	if (rank->rank == 8) {
+		await_flag(rank, 0);
+		WRITE_ONCE(rank->shared->time, cc_now());
+		raise(SIGKILL);
+	}
+	for (int round = 0; round < 20; round++) {
+		CHECK_OK(TRY_TRANSFER(rank->comm, (rank->rank == first) == round % 2 ? SEND : RECV,
+				      1000, .root = first + second - rank->rank, .seed = round));
+		cc_nap(5 * CC_MSEC);
+	}
+	if (rank->rank == first)
+		raise_flag(rank, 0);
+	CHECK_EQ(-ECONNRESET, await_signal(rank->comm, 8, 0, NULL));
+	CHECK_SAYS("rank 8 died");
+	CHECK(cc_now() - READ_ONCE(rank->shared->time) < CC_SEC);
+}
+
+TEST(ranks_that_need_nobody_who_has_gone_go_on_and_still_hear_of_a_death)
+{
+	ASSERT_RANKS(survivors_go_on, 12, .hosts = 12,
+		     .killed = 1 << 1 | 1 << 3 | 1 << 7 | 1 << 8 | 1 << 9);
+}
+
+static void one_is_stopped(struct rank *rank)
+{
+	CHECK_OK(collcomm_barrier(rank->comm, NULL));
+	meet_all(rank);
+	if (rank->rank == 1) {
+		raise(SIGSTOP);
+		return;
+	}
+	cc_nap(50 * CC_MSEC);
+	CHECK_OK(collcomm_set_timeout(rank->comm, rank->rank ? PATIENCE_MS : 100));
+	CHECK_EQ(-ETIMEDOUT, try_sum(rank->comm, 8, 0));
+	CHECK_SAYS("no answer from rank 1:");
+	if (!rank->rank)
+		kill(rank->shared->pids[1], SIGCONT);
+}
+
+TEST(news_goes_round_a_stopped_rank_and_a_timeout_names_it)
+{
+	ASSERT_RANKS(one_is_stopped, 10, .hosts = 10);
+}
+
+static void idle(struct rank *rank)
+{
+	struct timespec before, after;
+
+	CHECK_OK(collcomm_barrier(rank->comm, NULL));
+	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &before);
+	if (!rank->rank)
+		cc_nap(CC_SEC / 2);
+	CHECK_CALL(rank->comm, 2, .dtype = COLLCOMM_INT32);
+	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &after);
+	CHECK((after.tv_sec - before.tv_sec) * CC_SEC + after.tv_nsec - before.tv_nsec <
+	      CC_SEC / 10);
+}
+
+TEST(ranks_that_wait_for_another_host_sleep)
+{
+	ASSERT_RANKS(idle, 4, .hosts = 2);
+}
+
+TEST_HARNESS_MAIN
