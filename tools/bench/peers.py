@@ -11,7 +11,10 @@ from pathlib import Path
 
 SOURCES = sorted(map(str, Path(__file__).parent.glob("*.c")))
 INCLUDE = Path(__file__).parents[2] / "lib" / "include"
+HOSTS = str(Path(__file__).parents[2] / "selftests" / "net" / "hosts.sh")
+SSH = "/run/test-hosts/bin/ssh"
 LAUNCH_TIMEOUT_S = 900
+UCC = ["--mca", "coll_ucc_enable", "1", "--mca", "coll_ucc_priority", "100"]
 
 # Nanoseconds in each round, by size and then by contender.
 Rounds = dict[int, dict[str, list[float]]]
@@ -28,6 +31,8 @@ class Peer:
     crowded: list[str] | None = None
     environment: dict[str, str] = field(default_factory=dict)
     version: str = ""
+    # How to launch a rank on each of two test hosts, with TCP alone.
+    over_tcp: list[str] = field(default_factory=list)
 
     def program(self, build: Path) -> Path:
         return build / "bench" / ("versus-" + "".join(filter(str.isalnum, self.name.lower())))
@@ -43,8 +48,22 @@ class Peer:
             sizes: list[int]) -> Rounds:
         fits = nranks <= len(os.sched_getaffinity(0))
         placement = self.bound if fits else self.crowded or []
-        command = [*self.launcher, *placement, "-n", str(nranks), str(self.program(build)),
-                   suite, str(nrounds), ",".join(contenders), *map(str, sizes)]
+        return self._launch([*self.launcher, *placement, "-n", str(nranks),
+                             str(self.program(build))], suite, nrounds, contenders, sizes)
+
+    def run_over_tcp(self, build: Path, nrounds: int, contenders: list[str],
+                     sizes: list[int]) -> Rounds:
+        """The hosts share the CPUs, so a launcher would bind both ranks to the first."""
+        first, second = sorted(os.sched_getaffinity(0))[:2]
+        bind = (f'cpu={first}; [ "${{OMPI_COMM_WORLD_RANK:-$PMI_RANK}}" = 0 ] || cpu={second}; '
+                'COLLCOMM_TRANSPORTS=tcp exec taskset -c $cpu "$@"')
+        return self._launch([HOSTS, "with", "2", HOSTS, "on", "host1", *self.over_tcp,
+                             "-n", "2", "sh", "-c", bind, "sh", str(self.program(build))],
+                            "allreduce", nrounds, contenders, sizes)
+
+    def _launch(self, program: list[str], suite: str, nrounds: int, contenders: list[str],
+                sizes: list[int]) -> Rounds:
+        command = [*program, suite, str(nrounds), ",".join(contenders), *map(str, sizes)]
         output = subprocess.run(command, check=True, text=True, stdin=subprocess.DEVNULL,
                                 stdout=subprocess.PIPE, timeout=LAUNCH_TIMEOUT_S,
                                 env={**os.environ, **self.environment}).stdout
@@ -58,6 +77,11 @@ class Peer:
         return rounds
 
 
+def can_make_hosts() -> bool:
+    return subprocess.run([HOSTS, "with", "1", "true"], capture_output=True,
+                          check=False).returncode == 0
+
+
 def _compiler(headers: Path) -> list[str]:
     return [*shlex.split(os.environ.get("CC", "cc")), "-isystem", str(headers / "include")]
 
@@ -69,8 +93,15 @@ def _library(prefix: Path, name: str) -> list[str]:
 def _open_mpi(name: str, compiler: list[str], libraries: list[str], mpiexec: str,
               flags: list[str]) -> Peer:
     root = ["--allow-run-as-root"] if os.geteuid() == 0 else []
+    over_tcp = [mpiexec, *root, "--bind-to", "none", "-H", "host1,host2", "-x", "UCX_TLS=self,tcp",
+                "--mca", "pml", "ob1", "--mca", "btl", "self,tcp",
+                *(UCC if UCC[1] in flags else [])]
     return Peer(name, compiler, libraries, [mpiexec, *root, "--oversubscribe", *flags],
-                bound=["--bind-to", "core"], crowded=["--bind-to", "none"])
+                bound=["--bind-to", "core"], crowded=["--bind-to", "none"], over_tcp=over_tcp)
+
+
+def _hydra_over_tcp(prefix: Path, flags: list[str]) -> list[str]:
+    return [str(prefix / "bin" / "mpiexec"), "-hosts", "host1,host2", "-ppn", "1", *flags]
 
 
 def _host_mpi() -> list[Peer]:
@@ -90,19 +121,24 @@ def find_peers(directory: Path) -> list[Peer]:
     if open_mpi.exists():
         # UCX's one-sided component cannot start on these transports, and says so at every window.
         local = ["--mca", "btl", "self,sm", "-x", "UCX_TLS=self,sm", "--mca", "osc", "^ucx"]
-        ucc = ["--mca", "coll_ucc_enable", "1", "--mca", "coll_ucc_priority", "100"]
-        for name, flags in (("Open MPI", local), ("Open MPI + UCC", local + ucc)):
+        for name, flags in (("Open MPI", local), ("Open MPI + UCC", local + UCC)):
             peers.append(_open_mpi(name, _compiler(open_mpi), _library(open_mpi, "libmpi.so"),
                                    str(open_mpi / "bin" / "mpiexec"), flags))
     if mpich.exists():
         peers.append(Peer("MPICH", _compiler(mpich), _library(mpich, "libmpi.so"),
                           [str(mpich / "bin" / "mpiexec"), "-hosts", "localhost",
-                           "-genv", "UCX_TLS", "self,sm"], bound=["-bind-to", "core"]))
+                           "-genv", "UCX_TLS", "self,sm"], bound=["-bind-to", "core"],
+                          over_tcp=_hydra_over_tcp(mpich, [
+                              "-launcher", "ssh", "-launcher-exec", SSH,
+                              "-genv", "UCX_TLS", "self,tcp", "-genv", "FI_PROVIDER", "tcp"])))
     if mpich.exists() and intel.exists():
         # Its package has no headers, but it keeps MPICH's ABI. It binds ranks by default.
         peers.append(Peer("Intel MPI", _compiler(mpich), _library(intel, "libmpi.so.12"),
                           [str(intel / "bin" / "mpiexec"), "-hosts", "localhost",
                            "-genv", "I_MPI_FABRICS", "shm"],
                           environment={"I_MPI_ROOT": str(intel),
-                                       "PATH": f"{intel}/bin:{os.environ['PATH']}"}))
+                                       "PATH": f"{intel}/bin:{os.environ['PATH']}"},
+                          over_tcp=_hydra_over_tcp(intel, [
+                              "-bootstrap", "ssh", "-bootstrap-exec", SSH, "-genv", "I_MPI_PIN", "0",
+                              "-genv", "I_MPI_FABRICS", "ofi", "-genv", "FI_PROVIDER", "tcp"])))
     return peers or _host_mpi()

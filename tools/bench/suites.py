@@ -2,6 +2,8 @@
 """The suites: what each runs, its targets and its tables."""
 
 import os
+import re
+import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,7 +13,7 @@ from statistics import geometric_mean, median
 
 from figures import (KIB, MIB, SIZES, Contest, Series, contest_table, ratios, size_text, table,
                      target, times)
-from peers import Peer, Rounds
+from peers import Peer, Rounds, can_make_hosts
 
 FRESH = ["mpi", "ordinary", "window"]
 UNTOUCHED = [name + "-untouched" for name in FRESH]
@@ -35,14 +37,17 @@ class Bench:
     nrounds: int | None
     compiled: set[str] = field(default_factory=set)
 
+    def compile(self, peer: Peer) -> None:
+        if peer.name not in self.compiled:
+            peer.compile(self.build)
+            self.compiled.add(peer.name)
+
     def measure(self, peers: list[Peer], suite: str, contenders: list[str], sizes: list[int],
                 nranks: int = 2) -> dict[str, Rounds]:
         nrounds = self.nrounds or (ALLREDUCE_ROUNDS if suite == "allreduce" else OTHER_ROUNDS)
         results = {}
         for peer in peers if sizes else []:
-            if peer.name not in self.compiled:
-                peer.compile(self.build)
-                self.compiled.add(peer.name)
+            self.compile(peer)
             print(f"{suite}, {nranks} ranks, {peer.name}: {' '.join(contenders)}", file=sys.stderr)
             results[peer.name] = peer.run(self.build, nranks, suite, nrounds, contenders, sizes)
         return results
@@ -157,9 +162,39 @@ def queue(bench: Bench) -> Outcome:
                 for name, text in calls.items()])])
 
 
+def predict_us(bench: Bench, size: int) -> float:
+    plan = subprocess.run([bench.build / "bin" / "collcomm", "plan", "--hosts", "1,1", "--bytes",
+                           str(size), "--transport", "tcp"], check=True, text=True,
+                          stdout=subprocess.PIPE).stdout
+    match = re.search(r"([0-9.]+) us", plan[plan.index("predicted"):])
+    return float(match[1]) if match else 0
+
+
+def tcp(bench: Bench) -> Outcome:
+    peers = [peer for peer in bench.peers if peer.over_tcp]
+    if not peers or not can_make_hosts():
+        print("tcp is left out: it needs root, iproute2 and network namespaces", file=sys.stderr)
+        return Outcome()
+    results = {}
+    for peer in peers:
+        bench.compile(peer)
+        print(f"tcp, {peer.name}", file=sys.stderr)
+        results[peer.name] = peer.run_over_tcp(bench.build, bench.nrounds or OTHER_ROUNDS,
+                                               FRESH[:2], bench.sizes)
+    contest = Contest(results, "ordinary")
+    return Outcome(
+        target("AllReduce over TCP, 8 B to 64 MiB", contest.ratio, geometric_mean, 1.2),
+        ["AllReduce between two network namespaces, with the MPIs held to TCP:\n",
+         table(["size", "best peer", "its us", "our us", "ratio", "the model's us"],
+               [[size_text(size), peer, f"{contest.peer_us[size]:.2f}",
+                 f"{contest.our_us[size]:.2f}", times(contest.ratio, size),
+                 f"{predict_us(bench, size):.2f}"] for size, peer in contest.best.items()])])
+
+
 Suites = dict[str, Callable[[Bench], Outcome]]
 
 # Each of these has a table of targets, and then its suites' own tables.
 ALLREDUCE_SUITES: Suites = {"allreduce": allreduce, "crowd": crowd, "types": types}
 OTHER_SUITES: Suites = {"ping-pong": ping_pong, "put": put,
-                        **{name: partial(collective, name) for name in COLLECTIVES}, "queue": queue}
+                        **{name: partial(collective, name) for name in COLLECTIVES}, "queue": queue,
+                        "tcp": tcp}
