@@ -32,9 +32,15 @@ static const struct launcher launchers[] = {
 
 static const struct launcher *find_launcher(void)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(launchers); i++)
+	/* srun --mpi=pmi2 sets Hydra's variables too, but for the count of local ranks. */
+	bool srun_not_hydra = cc_getenv("SLURM_STEP_NUM_TASKS") && !cc_getenv("MPI_LOCALNRANKS");
+
+	for (size_t i = 0; i < ARRAY_SIZE(launchers); i++) {
+		if (launchers[i].job_socket && srun_not_hydra)
+			continue;
 		if (cc_getenv(launchers[i].rank) && cc_getenv(launchers[i].nranks))
 			return &launchers[i];
+	}
 	return NULL;
 }
 
@@ -44,6 +50,10 @@ int cc_launch_read(struct cc_launch *launch)
 	int local_ranks = -1, nhosts = 1, err;
 
 	*launch = (struct cc_launch){};
+	/* Or else each rank would be a job of its own, and its results wrong. */
+	if (!launcher && cc_getenv("PMI_PORT") && cc_getenv("PMI_ID"))
+		return cc_error(-EINVAL,
+				"mpiexec -pmi-port does not say which rank this is; leave that option out, or set COLLCOMM_RANK and COLLCOMM_NRANKS");
 	if (!launcher)
 		return 0;
 	err = cc_getenv_int(launcher->rank, &launch->rank);

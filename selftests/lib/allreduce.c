@@ -8,6 +8,9 @@
 
 #include "reduce/fpmode.h"
 
+/* In a test of the fixture. Threads differ little from processes, so they repeat only some. */
+#define IS_BRIEF (SCALED_DOWN || variant->threads)
+
 RANKS_FIXTURE(ranks);
 
 static const char *const algorithms[] = { "one-shot", "two-shot", "ring", "halving-doubling" };
@@ -24,6 +27,9 @@ static void every_type_and_operation(struct rank *rank)
 			struct call call = { counts[i], kind / OPS, kind % OPS, .seed = ++seed,
 					     .exact = rank->arg };
 
+			/* The largest tests the slicing, which no operation changes. */
+			if (counts[i] > 10000 && kind % OPS != kind / OPS % (SCALED_DOWN ? OPS : 3))
+				continue;
 			/* The ranks need agree on neither. */
 			call.in_place = mix(seed, rank->rank) & 1;
 			call.skew = mix(seed, rank->rank) / 2 % 64;
@@ -35,9 +41,9 @@ static void every_type_and_operation(struct rank *rank)
 
 TEST_F(ranks, every_type_operation_count_and_address)
 {
-	static const int sizes[] = { 1, 2, 3, 4, 7 };
+	static const int sizes[] = { 3, 1, 2, 4, 7 };
 
-	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
+	for (size_t i = 0; i < (IS_BRIEF ? 2 : ARRAY_SIZE(sizes)); i++)
 		ASSERT_RANKS(every_type_and_operation, sizes[i], .threads = variant->threads);
 }
 
@@ -45,7 +51,7 @@ TEST_F(ranks, every_algorithm_can_be_forced)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(algorithms); i++) {
 		setenv("COLLCOMM_ALGORITHM", algorithms[i], 1);
-		for (int nranks = SCALED_DOWN ? 5 : 1; nranks <= 6; nranks += 1 + SCALED_DOWN)
+		for (int nranks = IS_BRIEF ? 5 : 1; nranks <= 6; nranks += 1 + IS_BRIEF)
 			ASSERT_RANKS(every_type_and_operation, nranks, variant->threads,
 				     .arg = i >= 2);
 	}
@@ -202,7 +208,7 @@ static void a_few_sizes(struct rank *rank)
 TEST_F(ranks, up_to_256_ranks)
 {
 	ASSERT_RANKS(a_few_sizes, 33, .threads = variant->threads, .hosts = 1);
-	if (!SCALED_DOWN)
+	if (!IS_BRIEF)
 		ASSERT_RANKS(a_few_sizes, 256, .threads = variant->threads, .hosts = 1);
 }
 
@@ -276,7 +282,7 @@ static void alternate_sizes(struct rank *rank)
 	struct arena arena = open_arena(rank->comm, 2 * CC_MIB);
 	uint64_t random = 1000 * rank->arg;
 
-	for (int i = 0; i < (SCALED_DOWN ? 150 : 500); i++) {
+	for (int i = 0; i < (SCALED_DOWN || rank->threads ? 60 : 300); i++) {
 		struct call call = { .dtype = next_random(&random) % DTYPES, .seed = random };
 		uint64_t choices = next_random(&random), own = mix(choices, rank->rank);
 

@@ -166,8 +166,10 @@ def predict_us(bench: Bench, size: int) -> float:
     plan = subprocess.run([bench.build / "bin" / "collcomm", "plan", "--hosts", "1,1", "--bytes",
                            str(size), "--transport", "tcp"], check=True, text=True,
                           stdout=subprocess.PIPE).stdout
-    match = re.search(r"([0-9.]+) us", plan[plan.index("predicted"):])
-    return float(match[1]) if match else 0
+    match = re.search(r"^\* .* ([0-9.]+)$", plan, re.MULTILINE)
+    if not match:
+        sys.exit("bench: collcomm plan marked no candidate as chosen")
+    return float(match[1])
 
 
 def tcp(bench: Bench) -> Outcome:

@@ -80,8 +80,9 @@ int main(void)
 	}
 
 	if (!collcomm_rank(comm)) {
-		printf("AllReduce, float32 sum, %d processes (transport %s, isa %s, waiting: %s)\n",
-		       collcomm_size(comm), stats.transport, stats.isa, stats.waiting);
+		printf("AllReduce, float32 sum, %d processes (transport %s%s%s, isa %s, waiting: %s)\n",
+		       collcomm_size(comm), stats.transport, stats.hosts > 1 ? " and " : "",
+		       stats.network, stats.isa, stats.waiting);
 		printf("%10s  %-8s  %-9s  %-9s  %10s  %7s  %s\n", "bytes", "memory", "algorithm",
 		       "path", "time (us)", "GB/s", "check");
 	}
