@@ -71,6 +71,7 @@ struct cc_peer_extras {
 	size_t block_offset; /* in an uneven call: of this rank's block in its input */
 	struct cc_pinned pinned[2]; /* round its buffers */
 	struct cc_remote_process process;
+	bool mixes_routes; /* to the same bytes, where a put by RDMA could overtake one that is sent */
 	struct cc_handovers puts;
 	struct cc_handovers messages;
 };

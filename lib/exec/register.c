@@ -139,6 +139,21 @@ static enum cc_route find_route(const struct cc_engine *engine, const struct cc_
 	return CC_RELAYED;
 }
 
+static bool overlaps_another_route(const struct cc_engine *engine,
+				   const struct cc_window_view *view, unsigned int owner)
+{
+	const struct cc_window *other;
+
+	TAILQ_FOREACH(other, &engine->windows.list, link) {
+		const struct cc_window_view *its = &other->views[owner];
+
+		if (its->route != view->route &&
+		    cc_overlap(its->base, its->size, view->base, view->size))
+			return true;
+	}
+	return false;
+}
+
 /* A rank starts its lander only if some peer has no other way in. */
 static int arrange_relays(struct cc_engine *engine, const struct cc_window *window)
 {
@@ -187,6 +202,9 @@ static int share_window(struct cc_engine *engine, struct cc_window *window)
 		view->route = find_route(engine, window, rank, &parts[rank]);
 		if (!view->mapping)
 			view->base = parts[rank].address;
+		if (cc_is_remote(transport, rank) && transport->net->verbs)
+			engine->extras[rank].mixes_routes |=
+				overlaps_another_route(engine, view, rank);
 	}
 	return err || window->reachable ? err : arrange_relays(engine, window);
 }

@@ -45,12 +45,18 @@ static bool send_more(struct cc_engine *engine, const struct cc_put *put,
 		      struct cc_remote_progress *progress, struct cc_wire *wire)
 {
 	const struct cc_window_view *view = put->bytes ? &put->window->views[put->peer] : NULL;
-	bool direct = view && view->route == CC_RDMA_WRITTEN;
-	struct cc_put_frame frame = frame_of(put, direct);
 	struct cc_transfer transfer = { .wire = wire };
 	size_t skip = progress->done;
+	struct cc_put_frame frame;
+	bool direct;
 
-	if (direct && progress->written < put->bytes) {
+	/* Until then it is the network's thread's, and may turn out a socket or a queue pair. */
+	if (cc_wire_state(wire) != CC_OPEN)
+		return false;
+	direct = progress->written || (view && view->route == CC_RDMA_WRITTEN && wire->pair &&
+				       !progress->done && !engine->extras[put->peer].mixes_routes);
+	frame = frame_of(put, direct);
+	if (view && direct && progress->written < put->bytes) {
 		size_t done = progress->written;
 
 		progress->written += cc_wire_write(wire, put->source + done, put->bytes - done,

@@ -768,7 +768,8 @@ int collcomm_window_deregister(struct collcomm_comm *comm, struct collcomm_windo
  * @stream: to queue it on, or NULL
  *
  * A put that does not fit the window, or whose window this rank has deregistered, is ``-EINVAL``
- * and writes nothing.
+ * and writes nothing. One to a window that the peer has deregistered is dropped; by RDMA it ends
+ * the communicator.
  *
  * Return: 0 or a negative errno.
  */

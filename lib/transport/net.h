@@ -82,6 +82,7 @@ struct cc_net {
 	struct cc_identity identity;
 	struct cc_verbs *verbs; /* NULL: the wires are sockets */
 	struct cc_uring *uring; /* the driver's */
+	bool allows_tcp; /* all ranks do, so a wire that cannot be a queue pair is a socket */
 	unsigned int nhosts;
 	uint64_t process;
 

@@ -16,6 +16,30 @@ static bool needs_pair(const struct cc_net *net, const struct cc_wire *wire)
 	return net->verbs && wire->kind != CC_NEWS_WIRE;
 }
 
+static void drop_pair(struct cc_wire *wire)
+{
+	if (wire->pair)
+		cc_verbs_disconnect(wire->pair, false);
+	wire->pair = NULL;
+}
+
+static bool has_card(const uint8_t *rider)
+{
+	return memcmp(rider, (uint8_t[CC_RIDER_BYTES]){}, CC_RIDER_BYTES) != 0;
+}
+
+/* Often for want of memory that may be pinned. An empty card tells the peer to keep the socket. */
+static int fall_back(const struct cc_net *net, struct cc_wire *wire, uint8_t *rider, int err)
+{
+	if (!err || !net->allows_tcp)
+		return err;
+	cc_debug("rank %u: tcp serves for a connection to rank %u: %s", net->identity.rank,
+		 wire->peer, cc_error_text());
+	drop_pair(wire);
+	memset(rider, 0, CC_RIDER_BYTES);
+	return 0;
+}
+
 static int prepare_pair(struct cc_net *net, struct cc_wire *wire, int socket, uint8_t *rider)
 {
 	unsigned int plane = wire->kind < CC_LANES ? wire->kind : 0;
@@ -24,8 +48,7 @@ static int prepare_pair(struct cc_net *net, struct cc_wire *wire, int socket, ui
 	struct cc_verbs_card card;
 	int err;
 
-	if (wire->pair)
-		cc_verbs_disconnect(wire->pair, false);
+	drop_pair(wire);
 	getsockname(socket, (struct sockaddr *)&local, &length);
 	err = cc_verbs_prepare(net->verbs, plane, (struct sockaddr *)&local, &wire->pair, &card);
 	if (err)
@@ -105,15 +128,19 @@ static int dial(struct cc_net *net, struct cc_wire *wire)
 	}
 	status = cc_dialer_step(dialer, &net->poller);
 	if (status == CC_GREETED) {
-		status = needs_pair(net, wire) ? prepare_pair(net, wire, dialer->chosen->socket.fd,
-							      dialer->claim.rider) :
-						 0;
-		return status ?: cc_dialer_claim(dialer, wire->kind);
+		uint8_t *rider = dialer->claim.rider;
+
+		status = 0;
+		if (needs_pair(net, wire))
+			status = prepare_pair(net, wire, dialer->chosen->socket.fd, rider);
+		return fall_back(net, wire, rider, status) ?: cc_dialer_claim(dialer, wire->kind);
 	}
 	if (status != CC_CONNECTED)
 		return status;
 	remember_address(net, wire->peer, &dialer->chosen->address);
 	cc_fd_move(&wire->socket, &dialer->chosen->socket);
+	if (!has_card(dialer->answer.rider))
+		drop_pair(wire);
 	return (wire->pair ? connect_pair(wire, dialer->answer.rider, true) : 0) ?: CC_CONNECTED;
 }
 
@@ -158,9 +185,10 @@ static void admit(struct cc_net *net, struct cc_visitor *visitor)
 		cc_door_dismiss(&net->door, visitor);
 		return;
 	}
-	if (needs_pair(net, wire))
+	if (needs_pair(net, wire) && has_card(visitor->claim.rider))
 		err = prepare_pair(net, wire, visitor->socket.fd, rider) ?:
 			      connect_pair(wire, visitor->claim.rider, false);
+	err = fall_back(net, wire, rider, err);
 	if (err) {
 		fail(net, err);
 		cc_door_dismiss(&net->door, visitor);
