@@ -77,6 +77,17 @@ static bool send_more(struct cc_engine *engine, const struct cc_put *put,
 }
 
 /* A put to a rank that has gone is dropped, as one to a window that it has deregistered is. */
+static int stall_or_drop(struct cc_engine *engine, struct cc_remote_progress *progress,
+			 struct cc_obstacles *obstacles, struct cc_wire *wire)
+{
+	if (!cc_net_has_gone(engine->transport.net, wire->peer))
+		return cc_stall_on_wire(engine, &progress->stall, obstacles, wire, false);
+	/* It may only have been cut off, and must not take later puts for the rest of this one. */
+	if (cc_wire_state(wire) == CC_OPEN)
+		cc_wire_fail(wire, cc_error(-ECONNRESET, "the peer has gone"));
+	return 0;
+}
+
 int cc_remote_put_step(struct cc_engine *engine, const struct cc_put *put,
 		       struct cc_remote_progress *progress, struct cc_obstacles *obstacles)
 {
@@ -96,9 +107,7 @@ int cc_remote_put_step(struct cc_engine *engine, const struct cc_put *put,
 			break;
 		}
 		if (progress->done + progress->written == before) {
-			if (!cc_net_has_gone(engine->transport.net, put->peer))
-				err = cc_stall_on_wire(engine, &progress->stall, obstacles, wire,
-						       false);
+			err = stall_or_drop(engine, progress, obstacles, wire);
 			break;
 		}
 		cc_unstall(&progress->stall, obstacles);

@@ -1,13 +1,17 @@
 // SPDX-License-Identifier: MIT
 /* Opening and closing a rank's network. */
 #include <errno.h>
+#include <linux/sockios.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "base/thread.h"
 #include "transport/net.h"
 #include "transport/uring.h"
+
+#define DRAIN_PATIENCE (250 * CC_MSEC)
 
 static int open_verbs(struct cc_net *net)
 {
@@ -118,6 +122,38 @@ void cc_net_accept_puts(struct cc_net *net, cc_land_fn land, void *arg)
 	pthread_mutex_unlock(&net->lock);
 }
 
+static size_t count_unsent(const struct cc_net *net)
+{
+	const struct cc_wire *wire;
+	size_t total = 0;
+
+	LIST_FOREACH(wire, &net->wires, link) {
+		int bytes;
+
+		if (wire->state == CC_OPEN && wire->kind != CC_NEWS_WIRE && !wire->pair &&
+		    !wire->error && !cc_net_has_gone(net, wire->peer) &&
+		    !ioctl(wire->socket.fd, SIOCOUTQNSD, &bytes))
+			total += bytes;
+	}
+	return total;
+}
+
+/* A container's network may end with its process. So this waits, for as long as data goes out. */
+static void drain_sockets(const struct cc_net *net)
+{
+	size_t least = SIZE_MAX, unsent;
+	uint64_t end = 0;
+
+	while (!cc_read_failure(net->transport->board) && (unsent = count_unsent(net))) {
+		if (unsent < least)
+			end = cc_now() + DRAIN_PATIENCE;
+		else if (cc_now() >= end)
+			return;
+		least = unsent;
+		cc_nap(CC_MSEC);
+	}
+}
+
 void cc_net_stop(struct cc_net *net)
 {
 	/* A forked child has no such thread, and may find the lock held. */
@@ -130,6 +166,7 @@ void cc_net_stop(struct cc_net *net)
 	pthread_join(net->thread, NULL);
 	net->running = false;
 	cc_gossip_leave(net);
+	drain_sockets(net);
 }
 
 void cc_net_close(struct cc_net *net)

@@ -174,7 +174,7 @@ void cc_net_move(struct cc_net *net, struct cc_transfer *transfers, unsigned int
 /* Into a window, if the wire is a queue pair. Returns the bytes that it took. */
 size_t cc_wire_write(struct cc_wire *wire, const void *from, size_t bytes,
 		     const struct cc_verbs_region *own, uint64_t to, uint32_t key);
-/* Whether what was sent would arrive even if this process ended now. */
+/* Whether what was sent no longer needs this process: its kernel has it, or the peer's card. */
 bool cc_wire_flush(struct cc_net *net, struct cc_wire *wire);
 /* If the next move gets nowhere, this rank will be stirred when another is worth trying. */
 void cc_wire_arm(struct cc_net *net, struct cc_wire *wire, bool receives);

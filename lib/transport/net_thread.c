@@ -116,7 +116,9 @@ static int dial(struct cc_net *net, struct cc_wire *wire)
 	struct cc_dialer *dialer = wire->dialer;
 	int status;
 
-	if (wire->kind != CC_NEWS_WIRE && cc_net_has_gone(net, wire->peer))
+	/* One that has had the claim may have answered, and sent all that it had to, before it went. */
+	if (wire->kind != CC_NEWS_WIRE && !(dialer && dialer->chosen) &&
+	    cc_net_has_gone(net, wire->peer))
 		return cc_error(-ECONNRESET, "the peer has gone");
 	if (!dialer) {
 		struct cc_addresses addresses = choose_addresses(net, wire->peer);
@@ -233,6 +235,10 @@ static void watch(struct cc_net *net, struct cc_wire *wire)
 	else if (wire->dialer)
 		cc_dialer_watch(wire->dialer, poller);
 	else if (wire->state == CC_DIALED || (wire->state == CC_OPEN && wire->kind == CC_PUTS_IN))
+		cc_poller_wake_by(poller, 0);
+	/* A queue pair gives no event when its peer has gone. */
+	if (wire->state == CC_OPEN && wire->kind == CC_PUTS_IN && wire->pair &&
+	    cc_net_has_gone(net, wire->peer))
 		cc_poller_wake_by(poller, 0);
 }
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
+#include <netinet/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,6 +8,7 @@
 #include "transport/net.h"
 
 #define TREE_ARITY 4
+#define KEEPALIVE_S 60
 #define ROLL_CALL_TIME (300 * CC_MSEC)
 /* From one neighbour in one turn. */
 #define MAX_FRAMES 16
@@ -89,6 +91,13 @@ static void speak(struct cc_net *net, struct cc_wire *wire)
 	wire->armed = status ? POLLIN : POLLIN | POLLOUT;
 }
 
+/* It may be silent for days, and a firewall that forgot it would then make a rank look dead. */
+static void keep_alive(int socket)
+{
+	setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &(int){ true }, sizeof(int));
+	setsockopt(socket, IPPROTO_TCP, TCP_KEEPIDLE, &(int){ KEEPALIVE_S }, sizeof(int));
+}
+
 int cc_gossip_meet(struct cc_net *net, struct cc_wire *wire)
 {
 	wire->neighbour = calloc(1, sizeof(*wire->neighbour));
@@ -96,6 +105,7 @@ int cc_gossip_meet(struct cc_net *net, struct cc_wire *wire)
 		return cc_error(-ENOMEM, "no memory for a connection");
 	wire->neighbour->sent = sizeof(wire->neighbour->outgoing);
 	wire->armed_fd = wire->socket.fd;
+	keep_alive(wire->socket.fd);
 	speak(net, wire);
 	return 0;
 }
@@ -207,6 +217,15 @@ static bool is_sane(const struct cc_news *heard, unsigned int nranks)
 	return heard->missed_plus_one <= nranks && !heard->failure_text[CC_ERROR_MAX - 1];
 }
 
+void cc_gossip_fail(struct cc_net *net, int err)
+{
+	struct cc_transport *transport = net->transport;
+
+	/* It ends whatever call is under way. */
+	cc_put_failure(transport, cc_failure(READ_ONCE(*transport->stamp), transport->rank, err),
+		       cc_error_text());
+}
+
 static void merge(struct cc_net *net, const struct cc_news *heard)
 {
 	struct cc_news *news = &net->gossip.news;
@@ -215,20 +234,16 @@ static void merge(struct cc_net *net, const struct cc_news *heard)
 	/* First, since it may be why a rank has gone. */
 	if (heard->failure)
 		post_foreign_failure(net->transport, heard);
+	if (cc_set_has(&heard->dead, net->identity.rank))
+		cc_gossip_fail(net,
+			       cc_error(-ECONNRESET,
+					"a connection to rank %u broke, though that rank lives; check the network",
+					net->identity.rank));
 	changed |= cc_set_merge(&news->left, &heard->left);
 	changed |= cc_set_merge(&news->dead, &heard->dead);
 	if (heard->missed_plus_one)
 		changed |= note_missed(news, heard->missed_plus_one - 1, heard->last_turn);
 	net->gossip.edition += changed;
-}
-
-void cc_gossip_fail(struct cc_net *net, int err)
-{
-	struct cc_transport *transport = net->transport;
-
-	/* It ends whatever call is under way. */
-	cc_put_failure(transport, cc_failure(READ_ONCE(*transport->stamp), transport->rank, err),
-		       cc_error_text());
 }
 
 void cc_gossip_listen(struct cc_net *net, struct cc_wire *wire)

@@ -175,6 +175,8 @@ bool cc_wire_flush(struct cc_net *net, struct cc_wire *wire)
 {
 	bool gone = cc_net_has_gone(net, wire->peer);
 
+	if (cc_wire_state(wire) != CC_OPEN)
+		return gone;
 	if (!wire->pair || (!wire->error && count_moved(wire, cc_verbs_flush(wire->pair))))
 		return true;
 	/* It may have had all that it needed, and left before its card acknowledged that. */

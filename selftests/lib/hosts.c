@@ -211,6 +211,65 @@ TEST(news_goes_round_a_stopped_rank_and_a_timeout_names_it)
 	ASSERT_RANKS(one_is_stopped, 10, .hosts = 10);
 }
 
+static void news_socket_breaks(struct rank *rank)
+{
+	const size_t bytes = 16 * CC_MIB;
+	struct area area = open_area(rank->comm, bytes, false);
+	struct cc_net *net = rank->comm->engine.transport.net;
+	char *source = map_zeros(bytes);
+	struct cc_wire *wire;
+
+	fill_bytes(source, bytes, 1);
+	CHECK_OK(send_signal(rank->comm, !rank->rank, 1, NULL));
+	meet_all(rank);
+	if (rank->rank) {
+		CHECK(await_signal(rank->comm, 0, 0, NULL) || has_bytes(area.memory, bytes, 1));
+	} else {
+		pthread_mutex_lock(&net->lock);
+		for (wire = LIST_FIRST(&net->wires); wire->kind != CC_NEWS_WIRE;)
+			wire = LIST_NEXT(wire, link);
+		shutdown(wire->socket.fd, SHUT_RDWR);
+		pthread_mutex_unlock(&net->lock);
+		PUT_SIGNAL(rank->comm, source, bytes, 1, area.window);
+		for (int i = 0; i < 8; i++)
+			PUT(rank->comm, source, bytes, 1, area.window);
+	}
+	CHECK_EQ(-ECONNRESET, collcomm_barrier(rank->comm, NULL));
+	meet_all(rank);
+	close_area(rank->comm, area);
+}
+
+TEST(a_connection_that_breaks_between_the_living_is_an_error_and_spoils_no_put)
+{
+	ASSERT_RANKS(news_socket_breaks, 2, .hosts = 2);
+}
+
+/* Rank 0's thread is held up, so it reads its peers' answers only after the news that they left. */
+static void leave_at_once(struct rank *rank)
+{
+	struct collcomm_stream *stream = new_stream();
+	pthread_mutex_t *lock = &rank->comm->engine.transport.net->lock;
+	struct transfer transfer = { ALLTOALL, .count = 1 };
+
+	prepare_transfer(rank->comm, &transfer);
+	CHECK_OK(launch_transfer(rank->comm, &transfer, stream));
+	while (!rank->rank && collcomm_stream_query(stream) == -EAGAIN) {
+		pthread_mutex_lock(lock);
+		cc_nap(10 * CC_MSEC);
+		pthread_mutex_unlock(lock);
+		cc_nap(100 * CC_USEC);
+	}
+	CHECK_OK(finish_stream(stream));
+	verify_transfer(&transfer);
+	release_transfer(&transfer);
+}
+
+TEST(ranks_may_leave_while_a_peer_is_still_connecting_for_their_last_call)
+{
+	for (int trial = 0; trial < 3; trial++)
+		ASSERT_RANKS(leave_at_once, 16, .hosts = 16);
+}
+
 static void idle(struct rank *rank)
 {
 	struct timespec before, after;
