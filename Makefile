@@ -81,6 +81,7 @@ help:
 	echo "make check      all tests: check-host and check-vm; also: check-vm-debug"
 	echo "make lint       formatting, linters and type checks; also: make format"
 	echo "make bench      against the MPIs"
+	echo "make verbs-report  RDMA work requests for each call, counted in an emulated guest"
 	echo "make docs       the manual, as HTML"
 
 # Rebuilds everything when the compiler, its flags or the libraries found have changed.

@@ -12,7 +12,7 @@ guest_includes = -isystem $(DEPS)/guest-$1/usr/include \
 guest_libraries = $(DEPS)/guest-$1/usr/lib/$(TRIPLE_$1)
 
 .PHONY: check-vm check-vm-debug demo-vm run-check-vm run-check-vm-debug run-demo-vm
-.PHONY: vm-programs test-modules
+.PHONY: verbs-report run-verbs-report vm-programs test-modules
 
 check-vm check-vm-debug demo-vm:
 	tools/scripts/install-deps $@
@@ -30,6 +30,13 @@ run-check-vm-debug: vm-programs
 run-demo-vm:
 	$(MAKE) --no-print-directory -s all $(call for_kernel,6.12-amd64) module
 	BUILD=$(BUILD) tools/vm/run 6.12-amd64 "sh tools/vm/demo"
+
+verbs-report:
+	tools/scripts/install-deps check-vm
+	$(MAKE) $(SUBMAKE) run-verbs-report
+
+run-verbs-report: $(BUILD)/selftests/verbs/requests
+	BUILD=$(BUILD) tools/vm/run 6.12-amd64 ". selftests/vm/roce.sh && roce_in_one_guest && $<"
 
 for_kernel = QUIET=y KDIR=$(DEPS)/kernels/$1/build MODULE_TREE=$(VM)/$1 MODULE_FLAGS="W=1 \
 	     $(if $(WERROR),KCFLAGS=-Werror) $(CHECK_FLAGS) \
@@ -55,7 +62,7 @@ endif
 
 # Those that need an RDMA device.
 .PHONY: verbs-tests
-verbs-tests: $(BUILD)/selftests/verbs/pairs
+verbs-tests: $(BUILD)/selftests/verbs/pairs $(BUILD)/selftests/verbs/requests
 
 $(BUILD)/selftests/verbs/pairs: TEST_LIBS = -Wl,--wrap=dlsym
 $(BUILD)/selftests/verbs/pairs: $(BUILD)/obj/selftests/lib/verbs/strict_device.o

@@ -59,6 +59,34 @@ reload_100_times() {
 	echo ok 2 the_module_is_loaded_used_and_unloaded_100_times
 }
 
+# on_pretended_hosts NAME OPTION...: with no TCP to fall back on.
+on_pretended_hosts() {
+	name=$1
+	shift
+	program "lib/$name+verbs" env TEST_HOSTS=2 COLLCOMM_TRANSPORTS=kmod,shm,verbs \
+		"$lib_tests/$name" -V threads "$@"
+}
+
+# across_guests NUMBER EXAMPLE PATTERN: the guests take four ranks in turn, and both ranks of this
+# one must print PATTERN.
+across_guests() {
+	for rank in $((GUEST - 1)) $((GUEST + 1)); do
+		COLLCOMM_ADDRESS=192.0.2.1:$((7000 + $1)) COLLCOMM_RANK=$rank COLLCOMM_NRANKS=4 \
+			COLLCOMM_SECRET=selftest COLLCOMM_TRANSPORTS=kmod,shm,verbs \
+			COLLCOMM_TIMEOUT_MS=60000 "$BUILD/examples/$2" || echo failed &
+	done >/tmp/output 2>&1
+	wait
+	sed 's/^/# /' /tmp/output
+	[ "$(grep -c "$3" /tmp/output)" = 2 ] && ! grep -q failed /tmp/output || printf 'not '
+	echo "ok $1 $2_runs_between_two_guests_over_verbs"
+}
+
+run_examples() {
+	echo 1..2
+	across_guests 1 allreduce 'the sum is 10$'
+	across_guests 2 ping_pong ': ok$'
+}
+
 insmod "$MODULES/kmod/collcomm.ko" || exit
 # Versal's driver, unless it is built in.
 [ ! -e "$MODULES/dma" ] || insmod "$MODULES/dma/xilinx/zynqmp_dma.ko" || exit
@@ -112,7 +140,15 @@ for group; do
 		;;
 	verbs)
 		roce_in_one_guest || exit
-		lib_programs verbs/pairs
+		lib_programs verbs/pairs verbs/requests
+		on_pretended_hosts programs
+		on_pretended_hosts puts -t a_ping_pong_goes_through_the_wrap \
+			-t a_rank_may_exit_right_after_its_put \
+			-t a_target_that_dies_crashes_nobody_and_waiting_for_it_is_an_error
+		;;
+	two_guests)
+		roce_between_guests || exit
+		program "examples_in_guest_$GUEST" run_examples
 		;;
 	admin)
 		unload || exit
