@@ -57,12 +57,12 @@ static bool is_inner_bridge(const char *name)
 
 static bool read_subnet(struct rule *rule, char *slash)
 {
-	unsigned long bits;
-	char *end;
+	const char *digits = slash + 1;
+	unsigned long bits = strtoul(digits, NULL, 10);
 
 	*slash = '\0';
-	bits = strtoul(slash + 1, &end, 10);
-	if (end == slash + 1 || *end || bits > 128 || !cc_address_parse(&rule->subnet, rule->name))
+	if (!*digits || digits[strspn(digits, "0123456789")] || bits > 128 ||
+	    !cc_address_parse(&rule->subnet, rule->name))
 		return false;
 	rule->subnet_bits = bits + (strchr(rule->name, ':') ? 0 : 96);
 	return rule->subnet_bits <= 128;
@@ -86,7 +86,7 @@ static bool read_rules(struct rules *rules, const char *text, const struct ifadd
 		*rule = (struct rule){ .excludes = excludes, *text == '=', .subnet_bits = -1 };
 		text += rule->exact;
 		length = strcspn(text, separators);
-		if (!length || length >= RULE_BYTES)
+		if (!length || length >= RULE_BYTES || strcspn(text, "^=") < length)
 			return false;
 		memcpy(rule->name, text, length);
 		text += length;
