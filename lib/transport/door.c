@@ -3,11 +3,15 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "transport/board.h"
 #include "transport/handshake.h"
 
 #define MAX_VISITORS (CC_MAX_RANKS + 64)
+/* Of a process's last descriptors visitors get only a few, so that it can still dial. */
+#define LAST_DESCRIPTORS 32
+#define FEW_VISITORS 8
 #define PATIENCE (10 * CC_SEC)
 /* In one turn, so that a flood of connections leaves time for other work. */
 #define MAX_ARRIVALS 64
@@ -95,16 +99,34 @@ static int welcome(struct cc_door *door, struct cc_visitor *visitor)
 	return 0;
 }
 
+/* The kernel gives out the lowest number that is free. */
+static bool is_among_last(int fd)
+{
+	struct rlimit limit;
+
+	return !getrlimit(RLIMIT_NOFILE, &limit) && (rlim_t)fd + LAST_DESCRIPTORS >= limit.rlim_cur;
+}
+
+static void fit_room(struct cc_door *door, const struct cc_visitor *newest)
+{
+	if (door->nvisitors == 1)
+		door->room = MAX_VISITORS;
+	else if (door->nvisitors > FEW_VISITORS && is_among_last(newest->socket.fd))
+		door->room = min_size(door->room, door->nvisitors - 1);
+}
+
 int cc_door_greet(struct cc_door *door, const struct cc_poller *poller)
 {
 	int err = door->listener.fd >= 0 && cc_poller_ready(poller, door->watch) ? 0 : -EAGAIN;
 
-	for (int i = 0; !err && i < MAX_ARRIVALS; i++) {
+	for (int i = 0; !err && i < MAX_ARRIVALS && door->nvisitors <= door->room; i++) {
 		struct cc_visitor *visitor = calloc(1, sizeof(*visitor));
 
 		err = visitor ? welcome(door, visitor) : -ENOMEM;
 		if (err)
 			free(visitor);
+		else
+			fit_room(door, visitor);
 	}
 	if (err != -EMFILE && err != -ENFILE && err != -ENOMEM && err != -ENOBUFS)
 		return 0;
@@ -149,8 +171,7 @@ struct cc_visitor *cc_door_next(struct cc_door *door, const struct cc_poller *po
 					      sizeof(visitor->claim), &visitor->got);
 		if (status == 1 && is_proved(door, visitor))
 			return visitor;
-		if (status || door->nvisitors > MAX_VISITORS ||
-		    cc_now() - visitor->since >= PATIENCE)
+		if (status || door->nvisitors > door->room || cc_now() - visitor->since >= PATIENCE)
 			cc_door_dismiss(door, visitor);
 	}
 	return NULL;

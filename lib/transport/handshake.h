@@ -64,6 +64,7 @@ struct cc_door {
 	const struct cc_identity *identity;
 	TAILQ_HEAD(, cc_visitor) visitors; /* the oldest first */
 	unsigned int nvisitors;
+	unsigned int room; /* for visitors; less while descriptors are short */
 	unsigned int watch;
 	uint64_t resting_until;
 };
