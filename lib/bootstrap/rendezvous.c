@@ -42,6 +42,12 @@ static uint64_t with_grace(uint64_t deadline)
 	return deadline == CC_NEVER ? deadline : deadline + ROOTS_GRACE;
 }
 
+static bool is_sane(const struct cc_note *note)
+{
+	return note->protocol == CC_PROTOCOL && note->status <= 0 && note->status >= -UINT16_MAX &&
+	       (!note->status || note->text[0]);
+}
+
 static int hear_root(struct cc_rendezvous *rendezvous, void *data, size_t size, uint64_t deadline)
 {
 	const struct cc_job *job = rendezvous->job;
@@ -49,10 +55,11 @@ static int hear_root(struct cc_rendezvous *rendezvous, void *data, size_t size, 
 	struct cc_note note;
 	int err = transfer(socket, &note, sizeof(note), true, with_grace(deadline));
 
+	if (!err && !is_sane(&note))
+		return cc_error(-EPROTO, "rank %d, the root, sent something that makes no sense",
+				job->point.rank);
 	if (!err && note.status)
-		return cc_error(note.status < 0 && note.status >= -UINT16_MAX ? note.status :
-										-EPROTO,
-				"%.*s", CC_ERROR_MAX - 1, note.text);
+		return cc_error(note.status, "%.*s", CC_ERROR_MAX - 1, note.text);
 	err = err ?: transfer(socket, data, size, true, with_grace(deadline));
 	return err ? explain_loss(err, job->point.rank, job->timeout_ms) : 0;
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -169,7 +170,10 @@ static const char *describe(const struct cc_attempt *attempt, char *room, size_t
 	case OTHER_SECRET:
 		return "a job with another secret holds that port";
 	case OTHER_VERSION:
-		return "another version of collcomm's protocol is spoken there";
+		snprintf(room, size,
+			 "it speaks version %u of collcomm's protocol, and this rank %u; use one version for all",
+			 attempt->greeting.protocol, CC_PROTOCOL);
+		return room;
 	case 0:
 	case SILENT:
 		return "no answer";
