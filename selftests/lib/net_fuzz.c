@@ -1,0 +1,347 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Garbage from a peer that has proved the secret. Its victim returns an error or goes on, and
+ * writes nothing outside its buffers. TEST_SEED gives other garbage.
+ */
+#include <poll.h>
+
+#include "api/comm.h"
+#include "bootstrap/rendezvous.h"
+#include "support/garbage.h"
+#include "support/harness.h"
+#include "support/loopback.h"
+#include "support/network.h"
+#include "support/one_sided.h"
+#include "transport/net.h"
+
+#define ROUNDS (SCALED_DOWN ? 16 : 40)
+#define VICTIM 0
+#define LIAR 1
+#define BYTES 1000
+#define GUARD 4100
+
+/* The victim's window, and the buffer of its calls. */
+static char memory[GUARD + BYTES + GUARD];
+static char *const buffer = memory + GUARD;
+
+static uint64_t seed_for(long kind, int round)
+{
+	return mix(mix(strtoul(getenv("TEST_SEED") ?: "0", NULL, 10), kind), round);
+}
+
+static struct cc_net *net_of(const struct rank *rank)
+{
+	return rank->comm->engine.transport.net;
+}
+
+static void check_guards(void)
+{
+	CHECK(is_zero(memory, GUARD) && is_zero(buffer + BYTES, GUARD));
+}
+
+static int add_bytes(struct rank *rank)
+{
+	return collcomm_allreduce(buffer, buffer, BYTES, COLLCOMM_UINT8, COLLCOMM_SUM, rank->comm,
+				  NULL);
+}
+
+static int pass_message(struct rank *rank)
+{
+	return rank->rank == LIAR ?
+		       collcomm_send(buffer, BYTES, COLLCOMM_UINT8, VICTIM, rank->comm, NULL) :
+		       collcomm_recv(buffer, BYTES, COLLCOMM_UINT8, LIAR, rank->comm, NULL);
+}
+
+static void open_wires(struct rank *rank)
+{
+	struct collcomm_window *window;
+
+	CHECK_OK(collcomm_init(&rank->comm, &rank->config));
+	CHECK_OK(collcomm_window_register(rank->comm, buffer, BYTES, &window, 0));
+	CHECK_OK(pass_message(rank));
+	CHECK_OK(rank->rank == LIAR ? send_signal(rank->comm, VICTIM, 0, NULL) :
+				      await_signal(rank->comm, LIAR, 0, NULL));
+	CHECK_OK(add_bytes(rank));
+	meet_all(rank);
+}
+
+/* A socket has room for all that a round sends. */
+static void send_with_data(struct rank *rank, enum cc_wire_kind kind, const void *header,
+			   size_t size, size_t data_bytes)
+{
+	int socket = net_of(rank)->peers[VICTIM].wires[kind]->socket.fd;
+	char data[2 * BYTES];
+
+	memset(data, 0x5a, sizeof(data));
+	write_fully(socket, header, size);
+	write_fully(socket, data, min_size(data_bytes, sizeof(data)));
+}
+
+static struct cc_put_frame whole_window(const struct rank *rank)
+{
+	const struct cc_window *window = TAILQ_FIRST(&rank->comm->engine.windows.list);
+
+	return (struct cc_put_frame){ window->id, .bytes = BYTES,
+				      .slot = window->views[VICTIM].slot };
+}
+
+static void lie_in_puts(struct rank *rank, uint64_t *seed)
+{
+	for (int i = 0; i < 4; i++) {
+		struct cc_put_frame frame = whole_window(rank);
+
+		frame.offset = next_random(seed) % BYTES;
+		frame.bytes -= frame.offset;
+		mutate(&frame, sizeof(frame), seed);
+		send_with_data(rank, CC_PUTS_OUT, &frame, sizeof(frame), frame.bytes);
+	}
+}
+
+static void lie_in_a_message(struct rank *rank, uint64_t *seed)
+{
+	struct cc_message_header header = { BYTES, COLLCOMM_UINT8 };
+
+	mutate(&header, sizeof(header), seed);
+	send_with_data(rank, CC_MESSAGES_OUT, &header, sizeof(header), header.count);
+}
+
+static struct cc_signature next_call(const struct rank *rank, uint64_t *seed)
+{
+	struct cc_signature call = rank->comm->engine.self->entered;
+
+	call.turn++;
+	mutate(&call, sizeof(call), seed);
+	return call;
+}
+
+static void lie_in_a_plane(struct rank *rank, uint64_t *seed)
+{
+	struct cc_signature header = next_call(rank, seed);
+
+	send_with_data(rank, CC_PLANE_WIRE, &header, sizeof(header), header.count);
+}
+
+/* Each part is about the victim's next call, or it would not be looked at. */
+static struct cc_news make_up_news(const struct rank *rank, uint64_t *seed)
+{
+	uint64_t number = cc_call_count(&rank->comm->engine) + 1;
+	struct cc_signature call = next_call(rank, seed);
+	struct cc_news news = {};
+
+	switch (next_random(seed) % 5) {
+	case 0:
+		news.failure = cc_failure(call.turn, LIAR, -EIO);
+		mutate(&news.failure, sizeof(news.failure), seed);
+		memset(news.failure_text, '%', CC_ERROR_MAX - next_random(seed) % 2);
+		break;
+	case 1:
+		news.standing = (struct cc_standing){ call, number - next_random(seed) % 2, call,
+						      number, number };
+		news.standing.waiting.turn = rank->comm->engine.self->entered.turn + 1;
+		break;
+	case 2:
+		news.roll_call = (struct cc_roll_call){ true, call.turn, .late = { { 1, call } } };
+		mutate(&news.roll_call, sizeof(news.roll_call), seed);
+		break;
+	case 3:
+		mutate(&news.left, sizeof(news.left.words[0]), seed);
+		mutate(&news.dead, sizeof(news.dead), seed);
+		news.missed_plus_one = next_random(seed) % 4;
+		news.last_turn = call.turn - 1;
+		break;
+	default:
+		fill_randomly(&news, sizeof(news), seed);
+	}
+	return news;
+}
+
+static void lie_in_news(struct rank *rank, uint64_t *seed)
+{
+	struct cc_news news = make_up_news(rank, seed);
+	struct cc_net *net = net_of(rank);
+	struct cc_wire *wire;
+
+	pthread_mutex_lock(&net->lock);
+	LIST_FOREACH(wire, &net->wires, link)
+		if (wire->kind == CC_NEWS_WIRE && wire->state == CC_OPEN)
+			write_fully(wire->socket.fd, &news, sizeof(news));
+	pthread_mutex_unlock(&net->lock);
+	/* Or the victim would see only that this rank has left. */
+	cc_nap(8 * CC_MSEC);
+}
+
+static void lie_in_claims(struct rank *rank, uint64_t *seed)
+{
+	const struct cc_net *net = net_of(rank);
+
+	for (int i = 0; i < 8; i++) {
+		struct cc_pledge claim = { LIAR, .lane = next_random(seed) % (CC_NEWS_WIRE + 2) };
+		int socket = connect_to_port(net->peers[VICTIM].addresses.port);
+		struct cc_greeting greeting;
+
+		if (i % 2)
+			mutate(&claim, offsetof(struct cc_pledge, nonce), seed);
+		if (read_fully(socket, &greeting, sizeof(greeting))) {
+			claim.signature = cc_sign_pledge(&net->identity, &greeting, NULL, &claim);
+			write_fully(socket, &claim, sizeof(claim));
+			read_fully(socket, &claim, sizeof(claim));
+		}
+		close(socket);
+	}
+}
+
+static int await_put(struct rank *rank)
+{
+	return await_signal(rank->comm, LIAR, 0, NULL);
+}
+
+static const struct lie {
+	void (*tell)(struct rank *rank, uint64_t *seed);
+	int (*hear)(struct rank *rank);
+} lies[] = {
+	{ lie_in_puts, await_put },    { lie_in_a_message, pass_message },
+	{ lie_in_a_plane, add_bytes }, { lie_in_news, add_bytes },
+	{ lie_in_claims, add_bytes },
+};
+
+static void with_a_liar(struct rank *rank)
+{
+	const struct lie *lie = &lies[rank->arg];
+	int descriptors = count_descriptors();
+
+	for (int round = 0; round < ROUNDS; round++) {
+		uint64_t seed = seed_for(rank->arg, round), start = cc_now();
+
+		open_wires(rank);
+		if (rank->rank == LIAR) {
+			lie->tell(rank, &seed);
+			leave(rank);
+		} else {
+			CHECK(lie->hear(rank) <= 0);
+			/* The liar has left by the second. */
+			CHECK((add_bytes(rank) ?: add_bytes(rank)) < 0);
+			CHECK(cc_now() - start < PATIENCE_MS * CC_MSEC);
+		}
+		/* The victim's port must stay its own for as long as the liar uses it. */
+		meet_all(rank);
+		leave(rank);
+		check_guards();
+	}
+	CHECK_EQ(descriptors, count_descriptors());
+}
+
+TEST(garbage_in_puts_messages_planes_news_and_claims)
+{
+	prefer_tcp();
+	for (size_t i = 0; i < ARRAY_SIZE(lies); i++)
+		ASSERT_RANKS(with_a_liar, 2, .arg = i, .hosts = 2, .no_init = true);
+}
+
+static void with_puts_just_out_of_bounds(struct rank *rank)
+{
+	static const struct cc_put_frame frames[] = {
+		{ .bytes = BYTES + 1 },
+		{ .offset = BYTES, .bytes = 1 },
+		{ .offset = UINT64_MAX, .bytes = 2 },
+		{ .offset = 1, .bytes = UINT64_MAX },
+		{ .bytes = 1, .slot = CC_MAX_WINDOWS },
+		{ .context = COLLCOMM_MAX_CONTEXTS },
+		{ .signal = COLLCOMM_MAX_SIGNALS },
+		{ .signal = -2 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(frames); i++) {
+		struct cc_put_frame frame = frames[i];
+
+		open_wires(rank);
+		frame.window = whole_window(rank).window;
+		frame.slot = frame.slot ?: whole_window(rank).slot;
+		if (rank->rank == LIAR)
+			send_with_data(rank, CC_PUTS_OUT, &frame, sizeof(frame), frame.bytes);
+		CHECK_EQ(-EPROTO, await_signal(rank->comm, !rank->rank, 0, NULL));
+		CHECK_SAYS("rank 1 sent rank 0 a put");
+		leave(rank);
+		CHECK(is_zero(memory, sizeof(memory)));
+	}
+}
+
+TEST(a_put_just_out_of_bounds_writes_nothing_and_fails_both_ranks)
+{
+	prefer_tcp();
+	ASSERT_RANKS(with_puts_just_out_of_bounds, 2, .hosts = 2, .no_init = true);
+}
+
+static struct port relays_port;
+
+/* Damages one of the pieces that follow the handshake. */
+static void relay(uint64_t seed)
+{
+	struct pollfd ends[2] = { { accept(relays_port.socket, NULL, NULL), POLLIN, 0 },
+				  { try_port(roots_port.number), POLLIN, 0 } };
+	size_t spared[2] = { sizeof(struct cc_pledge),
+			     sizeof(struct cc_greeting) + sizeof(struct cc_pledge) };
+	int countdown = next_random(&seed) % 10;
+
+	while (ends[1].fd >= 0 && poll(ends, 2, PATIENCE_MS) > 0) {
+		int from = !ends[0].revents;
+		char piece[4096];
+		ssize_t got = read(ends[from].fd, piece, spared[from] ?: sizeof(piece));
+		size_t skip = from && got > sizeof(struct cc_note) ? sizeof(struct cc_note) : 0;
+
+		if (got <= 0)
+			break;
+		if (spared[from])
+			spared[from] -= got;
+		else if (!countdown--)
+			mutate(piece + skip, got == sizeof(struct cc_note) ? 8 : got - skip, &seed);
+		write_fully(ends[!from].fd, piece, got);
+	}
+	close(ends[0].fd);
+	if (ends[1].fd >= 0)
+		close(ends[1].fd);
+}
+
+static void try_to_work(struct rank *rank)
+{
+	if (collcomm_init(&rank->comm, &rank->config)) {
+		CHECK(!rank->comm);
+		CHECK(strlen(collcomm_last_error()) > strlen("collcomm_init: "));
+		rank->shared->values[rank->rank]++;
+	} else {
+		CHECK(add_bytes(rank) <= 0);
+		leave(rank);
+	}
+	raise_flag(rank, rank->rank);
+}
+
+/* The last process stands between rank 1 and the root. Ranks that get out of step time out. */
+static void through_a_relay(struct rank *rank)
+{
+	int descriptors = count_descriptors();
+
+	meet_at(rank, rank->rank ? relays_port.address : roots_port.address);
+	rank->config.nranks = 2;
+	rank->config.timeout_ms = 150;
+	for (int round = 0; round < 2 * ROUNDS; round++) {
+		meet_all(rank);
+		if (rank->rank < 2)
+			try_to_work(rank);
+		while (rank->rank == 2 && READ_ONCE(rank->shared->flags[1]) <= round)
+			if (poll(&(struct pollfd){ relays_port.socket, POLLIN, 0 }, 1, 1) > 0)
+				relay(seed_for(-1, round));
+	}
+	CHECK(rank->rank == 2 || rank->shared->values[rank->rank]);
+	CHECK_EQ(descriptors, count_descriptors());
+}
+
+TEST(garbage_in_the_rounds_of_a_meeting)
+{
+	/* A damaged address must lead nowhere. */
+	NEED_NETWORK(1, 0);
+	roots_port = reserve_port();
+	relays_port = reserve_port();
+	ASSERT_EQ(0, listen(relays_port.socket, 1));
+	ASSERT_RANKS(through_a_relay, 3, .hosts = 2, .no_init = true);
+}
+
+TEST_HARNESS_MAIN
