@@ -234,15 +234,20 @@ int cc_put_step(struct cc_engine *engine, const struct cc_put *put,
 void cc_put_abandon(struct cc_engine *engine, struct cc_put_progress *progress)
 {
 	cc_offload_release(engine, &progress->source);
+	cc_remote_put_abandon(&progress->remote);
 }
 
 int cc_put_execute_slowly(struct cc_engine *engine, const struct cc_put *put)
 {
 	struct cc_put_progress progress = {};
 	struct cc_obstacles obstacles;
+	int err;
 
 	cc_obstacles_init(&obstacles, &cc_put_diagnosis, engine->timeout_ms);
-	return cc_step_to_end(engine, &obstacles, step_cpu(engine, put, &progress, &obstacles));
+	err = cc_step_to_end(engine, &obstacles, step_cpu(engine, put, &progress, &obstacles));
+	if (err)
+		cc_remote_put_abandon(&progress.remote);
+	return err;
 }
 
 const struct cc_diagnosis cc_put_diagnosis = CC_PAIR_DIAGNOSIS("land a put");

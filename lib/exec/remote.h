@@ -8,6 +8,7 @@
 /* It starts as zeros. */
 struct cc_remote_progress {
 	struct cc_stall stall;
+	struct cc_wire *wire; /* that a put has begun on */
 	size_t done; /* bytes of the stream, a header's too */
 	size_t written; /* and those that went straight into a window */
 	struct cc_message_header {
@@ -23,6 +24,9 @@ int cc_remote_message_step(struct cc_engine *engine, const struct cc_message *me
 			   struct cc_remote_progress *progress, struct cc_obstacles *obstacles);
 int cc_remote_put_step(struct cc_engine *engine, const struct cc_put *put,
 		       struct cc_remote_progress *progress, struct cc_obstacles *obstacles);
+
+/* Follows any error. */
+void cc_remote_put_abandon(struct cc_remote_progress *progress);
 
 /* A cc_land_fn, whose argument is the engine. */
 bool cc_land_remote_puts(void *engine, struct cc_wire *wire);

@@ -98,6 +98,7 @@ int cc_remote_put_step(struct cc_engine *engine, const struct cc_put *put,
 	if (err || (wire->writer && wire->writer != progress))
 		return err ?: CC_BLOCKED;
 	wire->writer = progress;
+	progress->wire = wire;
 	for (;;) {
 		size_t before = progress->done + progress->written;
 
@@ -115,9 +116,18 @@ int cc_remote_put_step(struct cc_engine *engine, const struct cc_put *put,
 		if (err)
 			break;
 	}
-	if (err != CC_BLOCKED)
+	if (!err)
 		wire->writer = NULL;
 	return err;
+}
+
+/* The caller may now change the source, which a card must not go on to send, and signal. */
+void cc_remote_put_abandon(struct cc_remote_progress *progress)
+{
+	struct cc_wire *wire = progress->wire;
+
+	if (wire && progress->written && wire->pair)
+		cc_verbs_halt(wire->pair);
 }
 
 static void reject(struct cc_engine *engine, struct cc_wire *wire)

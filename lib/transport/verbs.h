@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Streams of bytes, and writes into windows, over reliable connections. Nothing here blocks. One
- * thread at a time uses a queue pair; different ones, and regions, may be used and made at once.
+ * Streams of bytes, and writes into windows, over reliable connections. Only connecting may block.
+ * One thread at a time uses a queue pair; different ones, and regions, may be used at once.
  * Errors are explained in the thread's last error.
  */
 #ifndef CC_TRANSPORT_VERBS_H
@@ -45,6 +45,8 @@ int cc_verbs_prepare(struct cc_verbs *verbs, unsigned int plane, const struct so
 		     struct cc_verbs_pair **pair, struct cc_verbs_card *mine);
 /* The end that connects @second may send at once. The other is held back until it has. */
 int cc_verbs_connect(struct cc_verbs_pair *pair, const struct cc_verbs_card *theirs, bool second);
+/* Has the device stop reading what it was given. The pair is of no more use. */
+void cc_verbs_halt(struct cc_verbs_pair *pair);
 void cc_verbs_disconnect(struct cc_verbs_pair *pair, bool inherited);
 
 /*

@@ -41,6 +41,10 @@ int cc_verbs_connect(struct cc_verbs_pair *pair, const struct cc_verbs_card *the
 	return absent();
 }
 
+void cc_verbs_halt(struct cc_verbs_pair *pair)
+{
+}
+
 void cc_verbs_disconnect(struct cc_verbs_pair *pair, bool inherited)
 {
 }

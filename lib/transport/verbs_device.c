@@ -123,14 +123,24 @@ static void close_idle_devices(struct cc_verbs *verbs, bool inherited)
 	}
 }
 
+static int standing_of(const struct cc_verbs_port *port)
+{
+	return port->addressed * CC_VERBS_FABRICS + (int)port->fabric;
+}
+
 static void offer_port(struct cc_verbs *verbs, const struct cc_verbs_port *port)
 {
-	if (verbs->nports && port->fabric < verbs->ports[0].fabric)
+	if (verbs->nports && standing_of(port) < standing_of(verbs->ports))
 		return;
-	if (verbs->nports && port->fabric > verbs->ports[0].fabric)
+	if (verbs->nports && standing_of(port) > standing_of(verbs->ports))
 		verbs->nports = 0;
 	if (verbs->nports < CC_VERBS_MAX_PORTS)
 		verbs->ports[verbs->nports++] = *port;
+}
+
+static bool is_link_local(const union ibv_gid *gid)
+{
+	return gid->raw[0] == 0xfe && (gid->raw[1] & 0xc0) == 0x80;
 }
 
 static enum search examine_port(struct cc_verbs *verbs, struct cc_verbs_port *port)
@@ -145,6 +155,7 @@ static enum search examine_port(struct cc_verbs *verbs, struct cc_verbs_port *po
 	gid = cc_verbs_choose_gid(port, verbs->gid_index, NULL);
 	if (gid) {
 		port->fabric = cc_verbs_fabric_of(gid);
+		port->addressed = port->fabric == CC_VERBS_INFINIBAND || !is_link_local(&gid->gid);
 		offer_port(verbs, port);
 	} else {
 		cc_explain("%s:%u has no GID", cc_verbs_name(port->device), port->number);

@@ -68,6 +68,7 @@ struct cc_verbs_port {
 	struct cc_verbs_device *device;
 	uint8_t number;
 	enum cc_verbs_fabric fabric;
+	bool addressed; /* it has more than the link-local GID of an unused Ethernet port */
 	int preference; /* its place in COLLCOMM_RDMA_DEVICES */
 	struct ibv_port_attr attr;
 };

@@ -21,6 +21,8 @@
 #define RNR_RETRIES 6
 #define RNR_TIMER_640_US 12
 #define HOP_LIMIT 64
+/* On RoCE the kernel looks for the peer's MAC address, and gives up after a second. */
+#define ARP_TRIES 8
 
 /* Little-endian, as every host is that the library builds for. */
 struct card {
@@ -152,7 +154,11 @@ static int make_queues(struct cc_verbs_pair *pair)
 static int modify(struct cc_verbs_pair *pair, struct ibv_qp_attr *attr, int mask,
 		  const char *action)
 {
-	errno = pair->verbs->ibv.modify_qp(pair->qp, attr, IBV_QP_STATE | mask);
+	int tries = 0;
+
+	do
+		errno = pair->verbs->ibv.modify_qp(pair->qp, attr, IBV_QP_STATE | mask);
+	while (errno == ETIMEDOUT && ++tries < ARP_TRIES);
 	if (!errno)
 		return 0;
 	return cc_system_error("%s on %s:%u with GID %u", action, device_name(pair),
@@ -340,6 +346,13 @@ int cc_verbs_connect(struct cc_verbs_pair *pair, const struct cc_verbs_card *the
 	if (second)
 		cc_verbs_greet(pair);
 	return cc_verbs_status(pair);
+}
+
+void cc_verbs_halt(struct cc_verbs_pair *pair)
+{
+	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_ERR };
+
+	pair->verbs->ibv.modify_qp(pair->qp, &attr, IBV_QP_STATE);
 }
 
 static void destroy(struct cc_verbs_pair *pair)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "transport/verbs_device.h"
@@ -35,8 +36,13 @@ int cc_verbs_pin(const struct cc_verbs *verbs, const struct cc_verbs_device *dev
 struct cc_verbs_region *cc_verbs_register(struct cc_verbs *verbs, void *start, size_t size,
 					  uint32_t *key)
 {
-	struct cc_verbs_region *region = malloc(sizeof(*region));
+	struct cc_verbs_region *region;
 
+	/* Children would lose all that shares its first and last pages. */
+	if (verbs->ibv.is_fork_initialized() == IBV_FORK_ENABLED &&
+	    ((uintptr_t)start | size) % getpagesize())
+		return cc_error(NULL, "on this kernel only whole pages can be pinned");
+	region = malloc(sizeof(*region));
 	if (!region)
 		return cc_error(NULL, "no memory was left to register a window");
 	region->verbs = verbs;

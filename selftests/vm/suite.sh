@@ -136,7 +136,12 @@ for group; do
 		program lib/puts "$lib_tests/puts" -T a_put_of_over_2_gib -V threads
 		program lib/streams "$lib_tests/streams" -V threads
 		program lib/programs "$lib_tests/programs" -V threads
-		lib_programs failure meeting setup_faults resources
+		program lib/failure "$lib_tests/failure" -V threads
+		program lib/meeting "$lib_tests/meeting" -V threads
+		program lib/resources "$lib_tests/resources" -V threads \
+			-T eight_ranks_on_two_cores_give_way_to_each_other
+		lib_programs setup_faults
+		program lib/programs+hosts env TEST_HOSTS=2 "$lib_tests/programs" -V threads
 		;;
 	verbs)
 		roce_in_one_guest || exit
