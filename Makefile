@@ -79,6 +79,7 @@ help:
 	echo "make demo       a checked AllReduce between processes"
 	echo "make demo-vm    the module at work in an emulated guest"
 	echo "make check      all tests: check-host and check-vm; also: check-vm-debug"
+	echo "                and with the real launchers, as root: check-launchers"
 	echo "make lint       formatting, linters and type checks; also: make format"
 	echo "make bench      against the MPIs"
 	echo "make verbs-report  RDMA work requests for each call, counted in an emulated guest"

@@ -191,6 +191,7 @@ int cc_config_resolve_part(struct cc_config *config, const struct collcomm_confi
 		err = resolve_behaviour(config, &fields);
 	config->job.terms.root = 0;
 	config->job.point = (struct cc_point){};
+	config->job.launch = (struct cc_launch){};
 	config->job.terms.host_id = parent->job.terms.host_id;
 	config->job.socket_dir = cc_setting(CC_SETTING_SOCKET_DIR);
 	cc_host_probe(&config->job.host);

@@ -138,9 +138,9 @@ static int find_point(struct cc_job *job, struct collcomm_config fields,
 	if (err || point->nports || fields.exchange || sources->table.nranks ||
 	    !launch->many_hosts || job->terms.nranks != launch->nranks)
 		return err;
-	job->timeout_ms = early_timeout(fields);
+	job->launch = *launch;
 	cc_launch_tag(&job->tag);
-	return cc_point_by_launcher(job, launch);
+	return 0;
 }
 
 int cc_resolve_identity(struct cc_job *job, struct collcomm_config *fields)

@@ -33,6 +33,15 @@ struct cc_point {
 	struct cc_addresses addresses; /* with the first port; none if it is @host that says where */
 };
 
+struct cc_launch {
+	const char *launcher; /* NULL: none, and the rest is empty */
+	int rank;
+	int nranks;
+	bool many_hosts;
+	bool has_master; /* MASTER_ADDR and MASTER_PORT */
+	bool under_slurm;
+};
+
 struct cc_job {
 	int rank;
 	struct cc_terms terms;
@@ -47,21 +56,13 @@ struct cc_job {
 	struct cc_digest tag; /* of the same, but without the user, and safe to show */
 	struct cc_digest secret;
 	struct cc_point point;
+	struct cc_launch launch; /* if that is to be asked for the point, when the ranks meet */
 	const char *socket_dir; /* NULL: an abstract socket */
 	collcomm_exchange_fn exchange;
 	void *exchange_arg;
 	bool exchange_explains; /* it is one of ours */
 	struct cc_host host;
 	struct cc_cpus thread_cpus;
-};
-
-struct cc_launch {
-	const char *launcher; /* NULL: none, and the rest is empty */
-	int rank;
-	int nranks;
-	bool many_hosts;
-	bool has_master; /* MASTER_ADDR and MASTER_PORT */
-	bool under_slurm;
 };
 
 int cc_launch_read(struct cc_launch *launch);
@@ -83,7 +84,7 @@ int cc_await_rank_table(struct cc_rank_table *table, const char *path, int timeo
 int cc_point_at_address(struct cc_point *point, const char *address);
 int cc_point_here(struct cc_point *point);
 void cc_point_in_table(struct cc_point *point, const struct cc_rank_table *table);
-int cc_point_by_launcher(struct cc_job *job, const struct cc_launch *launch);
+int cc_point_by_launcher(struct cc_job *job);
 
 /*
  * Gives @transport the memory of its host's ranks, and a network if there are others, and enters it.

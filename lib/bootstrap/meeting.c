@@ -167,7 +167,8 @@ int cc_meet(struct cc_job *job, struct cc_transport *transport, int err)
 		return err ?: enter_alone(job, transport);
 	hello.caller = cc_process_token ^ (uint64_t)gettid() << 1;
 	cc_note_fill(&hello.note, err ? cc_blame(job->rank, err) : 0, 0);
-	err = (job->point.nports ? meet_at_point : meet)(job, &hello, transport);
+	err = job->launch.launcher ? cc_point_by_launcher(job) : 0;
+	err = err ?: (job->point.nports ? meet_at_point : meet)(job, &hello, transport);
 	return hello.note.status ? cc_error(hello.note.status, "%s", hello.note.text) : err;
 }
 

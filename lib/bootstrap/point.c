@@ -139,8 +139,9 @@ static int point_at_first_node(struct cc_point *point, const char *nodes)
 	return cc_first_listed_host(nodes, point->host, sizeof(point->host));
 }
 
-int cc_point_by_launcher(struct cc_job *job, const struct cc_launch *launch)
+int cc_point_by_launcher(struct cc_job *job)
 {
+	const struct cc_launch *launch = &job->launch;
 	const char *nodes = cc_getenv("SLURM_STEP_NODELIST");
 	struct cc_point *point = &job->point;
 	struct invitation invitation;
@@ -154,7 +155,7 @@ int cc_point_by_launcher(struct cc_job *job, const struct cc_launch *launch)
 		return point_at_first_node(point, nodes);
 	if (err == -ENOENT)
 		return cc_error(-ENODEV,
-				"%s spread the job over several hosts, but cannot be asked where (%s); in an MPI program give config.exchange, or else set COLLCOMM_ADDRESS",
+				"%s spread the job over several hosts, but cannot be asked where (%s); in an MPI program call MPI_Init() first or give config.exchange, or else set COLLCOMM_ADDRESS",
 				launch->launcher, cc_error_text());
 	if (err)
 		return err;

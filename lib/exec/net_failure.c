@@ -28,7 +28,8 @@ int cc_check_across_hosts(struct cc_engine *engine, bool thorough)
 	peer = cc_net_find_dissent(net, call, number, &standing);
 	if (peer < 0)
 		return 0;
-	if (standing.waiting_number == number)
+	/* With another turn, that would come back here to wait for news of a refusal. */
+	if (standing.waiting_number == number && standing.waiting.turn == call->turn)
 		return cc_fail_disagreement(engine, call, peer, &standing.waiting);
 	return cc_fail_refusal(engine, peer, &standing.refused, engine->transport.rank, *call);
 }

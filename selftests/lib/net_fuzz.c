@@ -137,7 +137,7 @@ static struct cc_news make_up_news(const struct rank *rank, uint64_t *seed)
 	case 1:
 		news.standing = (struct cc_standing){ call, number - next_random(seed) % 2, call,
 						      number, number };
-		news.standing.waiting.turn = rank->comm->engine.self->entered.turn + 1;
+		news.standing.waiting.turn += next_random(seed) % 2;
 		break;
 	case 2:
 		news.roll_call = (struct cc_roll_call){ true, call.turn, .late = { { 1, call } } };
