@@ -5,7 +5,7 @@
  */
 #include "plan/wide_model.h"
 
-/* In picoseconds. */
+/* In picoseconds. Those of sockets are fitted to a bridge between namespaces on Zen 4. */
 struct price {
 	uint32_t latency; /* of a step that receives, beyond the handling of its messages */
 	uint32_t message; /* at each end */
@@ -22,7 +22,7 @@ enum {
 
 static const struct price prices[PRICES] = {
 	[CC_MEDIUM_MEMORY] = { 600000, 250000, 90, 25 },
-	[CC_MEDIUM_SOCKETS] = { 2000000, 1500000, 200, 80 },
+	[CC_MEDIUM_SOCKETS] = { 3000000, 4000000, 250, 80 },
 	[CC_MEDIUM_RDMA] = { 1500000, 250000, 60, 80 },
 	[STREAMS_WITHIN] = { 400000, 150000, 60, 0 },
 	[SLOTS_WITHIN] = { 150000, 15000, 30, 0 },

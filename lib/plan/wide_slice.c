@@ -3,7 +3,7 @@
 #include "plan/wide.h"
 
 /* A chunk that is folded or passed on should still be in the second-level cache by then. */
-#define CACHED_CHUNK (256 * CC_KIB)
+#define CACHED_CHUNK (512 * CC_KIB)
 
 static size_t largest_chunk(const struct cc_wide_plan *plan)
 {

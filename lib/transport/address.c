@@ -155,7 +155,22 @@ static void set_option(int fd, int level, int option, int value)
 	setsockopt(fd, level, option, &value, sizeof(value));
 }
 
-/* Accepted sockets inherit the option. */
+/*
+ * BBR spreads a burst over time, which costs a large call a tenth to a third. Any other default,
+ * such as DCTCP, may be what the network needs. Reno is always allowed.
+ */
+static void avoid_pacing(int fd)
+{
+	char name[16] = "";
+	socklen_t length = sizeof(name) - 1;
+
+	getsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, name, &length);
+	if (!strncmp(name, "bbr", strlen("bbr")) &&
+	    setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "cubic", strlen("cubic")))
+		setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
+}
+
+/* Accepted sockets inherit the options. */
 static int open_socket(struct cc_fd *owner, int family)
 {
 	int err;
@@ -163,9 +178,11 @@ static int open_socket(struct cc_fd *owner, int family)
 	cc_process_lock();
 	err = cc_fd_adopt(owner, socket(family, SOCK_STREAM | SOCKET_FLAGS, 0)) < 0 ? -errno : 0;
 	cc_process_unlock();
-	if (!err)
-		set_option(owner->fd, IPPROTO_TCP, TCP_NODELAY, 1);
-	return err;
+	if (err)
+		return err;
+	set_option(owner->fd, IPPROTO_TCP, TCP_NODELAY, 1);
+	avoid_pacing(owner->fd);
+	return 0;
 }
 
 int cc_listen(struct cc_fd *listener, const struct in6_addr *only, uint16_t *port)
