@@ -76,6 +76,9 @@ static __always_inline int cc_put_execute(struct cc_engine *engine, const struct
 		if (view->route != CC_MAPPED || put->bytes >= CC_LEAST_HANDOVER ||
 		    !cc_window_is_open(engine, put->window, put->peer))
 			return cc_put_execute_slowly(engine, put);
+		/* Stores would take their lines back from the peer one after another. */
+		for (size_t at = 0; at < min_size(put->bytes, CC_KIB); at += CC_LINE)
+			prefetchw(view->base + put->offset + at);
 		memmove(view->base + put->offset, put->source, put->bytes);
 		cc_tally(engine->stored_bytes, put->bytes);
 	}
