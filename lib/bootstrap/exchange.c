@@ -3,9 +3,11 @@
  * Meeting through the caller's allgather, in two rounds. The first spreads a random name at which
  * rank 0 already listens, so a rank that cannot connect knows at once. The second tells the rest of
  * that. If any could not, two more rounds spread the key of a domain in the module, and tell who
- * could join it; if some cannot, they are on several hosts. Every rank takes part in both rounds of a pair, whatever has failed.
+ * could join it; if some cannot, they are on several hosts. Every rank takes part in both rounds of
+ * a pair, whatever has failed.
  */
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "bootstrap/meeting.h"
@@ -91,8 +93,9 @@ void cc_decline_exchange(const struct cc_job *job, int err)
 	exchange(job, (struct card){ .status = err }, &news);
 }
 
-/* If some rank cannot, this returns 0 and leaves the transport without operations. */
-static int meet_in_module(const struct cc_job *job, struct cc_transport *transport)
+/* If some rank cannot, this says why in @obstacle, and leaves the transport without operations. */
+static int meet_in_module(const struct cc_job *job, struct cc_transport *transport,
+			  struct cc_saved_error *obstacle)
 {
 	struct card mine = {};
 	struct news news;
@@ -114,7 +117,27 @@ static int meet_in_module(const struct cc_job *job, struct cc_transport *transpo
 	err = exchange(job, (struct card){ .status = err, .unreachable = off }, &news);
 	if (err || news.unreachable >= 0)
 		cc_kmod_close(transport);
+	if (!err && news.unreachable >= 0)
+		snprintf(obstacle->text, sizeof(obstacle->text), "kmod is off on rank %d: %.140s",
+			 off ? job->rank : news.unreachable,
+			 off ? cc_error_text() : "see that rank's error");
 	return err;
+}
+
+static int meet_without_socket(struct cc_job *job, struct cc_venue *venue, struct cc_hello *hello,
+			       struct cc_transport *transport, int distant)
+{
+	struct cc_saved_error obstacle;
+	int err = meet_in_module(job, transport, &obstacle);
+
+	if (err || transport->ops)
+		return err;
+	err = cc_meet_across_hosts(job, venue, hello, transport);
+	if (err != -ENODEV)
+		return err;
+	return cc_error(err,
+			"rank %d shares no memory with rank 0, and no network serves (%.200s); containers of one host can share %s or a COLLCOMM_SOCKET_DIR (%s)",
+			distant, cc_save_error().text, CC_KMOD_DEVICE, obstacle.text);
 }
 
 int cc_exchange_venue(struct cc_job *job, struct cc_venue *venue, struct cc_hello *hello,
@@ -145,6 +168,5 @@ int cc_exchange_venue(struct cc_job *job, struct cc_venue *venue, struct cc_hell
 	err = exchange(job, (struct card){ .status = err, .unreachable = unreachable }, &news);
 	if (err || news.unreachable < 0)
 		return err;
-	err = meet_in_module(job, transport);
-	return err || transport->ops ? err : cc_meet_across_hosts(job, venue, hello, transport);
+	return meet_without_socket(job, venue, hello, transport, news.unreachable);
 }

@@ -10,6 +10,7 @@ here=$(dirname "$(realpath "$0")")
 deps=${DEPS:-$build/deps}
 program=$build/examples/allreduce
 hosts=$here/hosts.sh
+network=${TEST_NETWORK:-tcp}
 
 on() {
 	"$hosts" on "$@"
@@ -26,7 +27,8 @@ check_sums() {
 	same "$(for ((rank = 0; rank < $1; rank++)); do
 		echo "rank $rank: the sum is $(($1 * ($1 + 1) / 2))"
 	done)" "$(grep '^rank ' out | sort)" || { cat err && false; }
-	same "$1" "$(grep -c "^collcomm: .* $2 hosts" err)" || { cat err && false; }
+	same "$1" "$(grep -c "^collcomm: .* $2 hosts over $network" err)" || { cat err && false; }
+	same "" "$(grep 'tcp serves' err)"
 }
 
 # launch RANKS HOSTS LAUNCHER...

@@ -81,4 +81,5 @@ arm64-tests:
 	$(MAKE) $(call VARIANT,arm64) CC=$(CROSS_COMPILE_ARM64)gcc HWLOC= JANSSON= PMIX= VERBS= \
 		LDFLAGS=-static CPPFLAGS="$(call guest_includes,arm64)" \
 		STATIC_CRYPTO=$(call guest_libraries,arm64)/libcrypto.a \
-		STATIC_URING=$(call guest_libraries,arm64)/liburing.a tests kmod-tests
+		STATIC_URING=$(call guest_libraries,arm64)/liburing.a kmod-tests \
+		$(addprefix $(BUILD)/arm64/selftests/,kernels windows)

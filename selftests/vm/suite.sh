@@ -151,6 +151,12 @@ for group; do
 			-t a_rank_may_exit_right_after_its_put \
 			-t a_target_that_dies_crashes_nobody_and_waiting_for_it_is_an_error
 		;;
+	launchers)
+		# All test hosts see the one device, which loops their traffic back.
+		roce_in_one_guest || exit
+		host_tool modprobe -d "$DEPS/kernels/$KERNEL/root" -a veth bridge overlay || exit
+		program launchers+verbs host_tool TEST_NETWORK=verbs bash selftests/net/launchers.sh
+		;;
 	two_guests)
 		roce_between_guests || exit
 		program "examples_in_guest_$GUEST" run_examples

@@ -51,11 +51,11 @@ struct job {
 	int nranks;
 	bool threads;
 	long arg;
-	int hosts; /* pretended ones, which take the ranks in turn; 0: TEST_HOSTS, or else 1 */
 	bool no_init; /* the body makes its own communicator */
 	uint64_t killed; /* a bit for each rank that must die of SIGKILL */
 	bool may_survive; /* or that may */
 	struct noticeboard *shared; /* NULL: a new one */
+	int hosts; /* pretended ones, which take the ranks in turn; 0: TEST_HOSTS, or else 1 */
 };
 
 /* Whether every rank ended as it should. */
