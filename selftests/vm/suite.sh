@@ -152,8 +152,9 @@ for group; do
 			-t a_target_that_dies_crashes_nobody_and_waiting_for_it_is_an_error
 		;;
 	launchers)
-		# All test hosts see the one device, which loops their traffic back.
-		roce_in_one_guest || exit
+		# All test hosts see the one RDMA device, which loops their traffic back. If they saw
+		# the module too, they would rightly count as one host.
+		unload && roce_in_one_guest || exit
 		host_tool modprobe -d "$DEPS/kernels/$KERNEL/root" -a veth bridge overlay || exit
 		program launchers+verbs host_tool TEST_NETWORK=verbs bash selftests/net/launchers.sh
 		;;
