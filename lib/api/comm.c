@@ -6,6 +6,7 @@
 
 #include "api/entry.h"
 #include "api/transports.h"
+#include "base/settings.h"
 #include "exec/lander.h"
 #include "exec/remote.h"
 #include "exec/wide.h"
@@ -119,7 +120,7 @@ int cc_comm_join(struct collcomm_comm **made, struct cc_config *config, int err)
 	struct collcomm_comm *scaffold;
 
 	err = join(made, config, err);
-	if (err != CC_HOSTS_APART)
+	if (err != CC_HOSTS_APART || !*made)
 		return err;
 	/* What they have made serves as the allgather of a second meeting. */
 	scaffold = *made;
@@ -131,6 +132,12 @@ int cc_comm_join(struct collcomm_comm **made, struct cc_config *config, int err)
 	cc_end_turn(&scaffold->engine);
 	cc_comm_free(scaffold);
 	return err;
+}
+
+static void trace_if_asked(struct collcomm_comm *comm)
+{
+	if (comm)
+		cc_comm_try_trace(comm, cc_setting(CC_SETTING_TRACE), comm->config.trace_level);
 }
 
 static int init(struct collcomm_comm **made, const struct collcomm_config *given)
@@ -161,6 +168,7 @@ int collcomm_init(struct collcomm_comm **comm, const struct collcomm_config *con
 		cc_comm_free(made);
 		return cc_report(__func__, err);
 	}
+	trace_if_asked(made);
 	/* A meeting explains failures that it then gets past. */
 	cc_restore_error(&earlier);
 	*comm = made;
@@ -191,6 +199,8 @@ static int init_all(struct collcomm_comm **comms, int nranks, const struct collc
 		err = tune(&comms[rank]->engine, &config);
 		open_comm(comms[rank], &config);
 	}
+	for (int rank = 0; !err && rank < nranks; rank++)
+		trace_if_asked(comms[rank]);
 	return err;
 }
 
@@ -224,6 +234,8 @@ void cc_comm_free(struct collcomm_comm *comm)
 	engine = &comm->engine;
 	transport = &engine->transport;
 	cc_queue_exit(&comm->queue);
+	engine->trace = NULL;
+	cc_trace_close(comm->trace_file);
 	if (engine->self && transport->ops && transport->process == cc_process_token)
 		cc_abort_if_unfinished(engine);
 	while (!TAILQ_EMPTY(&engine->windows.list))
@@ -301,7 +313,8 @@ static struct collcomm_stats read_stats(const struct collcomm_comm *comm)
 		.sleeps = READ_ONCE(engine->sleeps),
 		.shared_bytes = div_round_up(transport->shared_bytes, transport->nranks),
 		.private_bytes = sizeof(*comm) + cc_engine_private_bytes(engine) +
-				 cc_queue_bytes(&comm->queue) + cc_kmod_private_bytes(transport),
+				 cc_queue_bytes(&comm->queue) + cc_kmod_private_bytes(transport) +
+				 (comm->trace_file ? CC_TRACE_MAPPED_BYTES : 0),
 		.algorithm = last ? last->name : "",
 		.path = last ? cc_path_name(last->path) : "",
 		.isa = engine->kernels->name,

@@ -10,11 +10,20 @@
 #include "exec/failure.h"
 #include "queue/queue.h"
 
+/* The first of the communicators that one was split from, and this rank's number there. */
+struct cc_family {
+	uint64_t group; /* 0: it was not split from any */
+	unsigned int rank;
+};
+
 struct collcomm_comm {
 	struct cc_engine engine;
+	struct cc_trace *trace; /* of the calls to come; NULL: they are not traced */
 	struct cc_queue queue;
 	unsigned int registrations_recorded; /* and not yet run */
 	struct cc_config config; /* for its parts */
+	struct cc_trace *trace_file; /* it stays open when tracing stops */
+	struct cc_family family;
 };
 
 /* Puts the function's name before the thread's last error, and returns @err. */
@@ -43,5 +52,10 @@ static inline int cc_check_working(struct collcomm_comm *comm)
  */
 int cc_comm_join(struct collcomm_comm **made, struct cc_config *config, int err);
 void cc_comm_free(struct collcomm_comm *comm);
+
+/* A trace that cannot be made is no reason to end a job. @directory and @trace may be NULL. */
+void cc_comm_try_trace(struct collcomm_comm *comm, const char *directory, int level);
+void cc_comm_inherit_trace(struct collcomm_comm *part, const struct collcomm_comm *parent,
+			   const struct cc_trace *trace);
 
 #endif

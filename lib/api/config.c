@@ -6,9 +6,11 @@
 #include "api/fields.h"
 #include "base/thread.h"
 #include "plan/plan.h"
+#include "trace/format.h"
 
 #define MAX_CONFIG_BYTES 4096
 #define DEFAULT_PIN_CACHE_MB 1024
+#define DEFAULT_TRACE_MB 256
 
 static int copy_fields(struct collcomm_config *fields, const struct collcomm_config *given)
 {
@@ -112,6 +114,26 @@ static int resolve_one_sided(struct cc_config *config)
 	return err;
 }
 
+static int resolve_trace(struct cc_config *config, const struct collcomm_config *fields)
+{
+	int level = CC_TRACE_LEVELS - 1, megabytes = DEFAULT_TRACE_MB;
+	int err = cc_getenv_int(cc_settings[CC_SETTING_TRACE_LEVEL].name, &level);
+
+	err = err ?: cc_getenv_int(cc_settings[CC_SETTING_TRACE_MB].name, &megabytes);
+	if (level < 0 || level >= CC_TRACE_LEVELS)
+		return cc_error(-EINVAL, "COLLCOMM_TRACE_LEVEL is %d; it must be 0 or 1", level);
+	if (megabytes < 1 || megabytes > CC_TRACE_MAX_MB)
+		return cc_error(-EINVAL, "COLLCOMM_TRACE_MB is %d; it must be 1 to %d", megabytes,
+				CC_TRACE_MAX_MB);
+	config->trace_level = level;
+	config->trace_bytes = (uint64_t)megabytes * CC_MIB;
+	snprintf(config->domain, sizeof(config->domain), "%s",
+		 fields->domain			       ?:
+			 cc_setting(CC_SETTING_DOMAIN) ?:
+							 "");
+	return err;
+}
+
 static int resolve_algorithm(struct cc_config *config)
 {
 	const char *name = cc_setting(CC_SETTING_ALGORITHM);
@@ -154,6 +176,7 @@ static int resolve_behaviour(struct cc_config *config, struct collcomm_config *f
 	err = err ?: resolve_transports(job, fields->transports ?: "kmod,shm,verbs,tcp");
 	err = err ?: resolve_pin_cache(job);
 	err = err ?: resolve_one_sided(config);
+	err = err ?: resolve_trace(config, fields);
 	err = err ?: resolve_algorithm(config);
 	return err ?: cc_kernels_find(cc_setting(CC_SETTING_ISA), &config->kernels);
 }
@@ -186,6 +209,7 @@ int cc_config_resolve_part(struct cc_config *config, const struct collcomm_confi
 	int err = copy_fields(&fields, given) ?: check_unknown_fields(given);
 
 	fields.root = 0;
+	fields.domain = fields.domain ?: parent->domain;
 	*config = given ? (struct cc_config){ .job.terms.nranks = 1 } : *parent;
 	if (!err && given)
 		err = resolve_behaviour(config, &fields);

@@ -15,6 +15,9 @@ struct cc_config {
 	const struct cc_kernels *kernels;
 	const char *algorithm; /* forced, or NULL */
 	bool cross_memory;
+	int trace_level; /* if COLLCOMM_TRACE is set */
+	uint64_t trace_bytes;
+	char domain[CC_MAX_NAME + 1];
 };
 
 /* @local_ranks is 0, or the number of ranks if all are made in this process and need not meet. */

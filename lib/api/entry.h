@@ -70,11 +70,12 @@ static inline int cc_explain_unknown_window(void)
 			"the window is not one of this communicator's, or was deregistered");
 }
 
-/* Whether an operation runs in its call, with no other beside it. */
+/* Whether an operation runs in its call, with no other beside it, and with no scheduler. */
 static __always_inline bool cc_runs_alone(struct collcomm_comm *comm,
 					  const struct collcomm_stream *stream)
 {
-	return likely(!stream && !cc_group_depth) && cc_queue_is_idle(&comm->queue);
+	return likely(!stream && !cc_group_depth) && !cc_is_traced(comm->trace) &&
+	       cc_queue_is_idle(&comm->queue);
 }
 
 /*

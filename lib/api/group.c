@@ -70,6 +70,7 @@ int cc_operation_make(struct cc_operation **made, struct collcomm_comm *comm,
 	(*made)->next = NULL;
 	(*made)->queue = &comm->queue;
 	(*made)->stream = stream;
+	(*made)->trace = kind == CC_OP_DEREGISTER ? NULL : comm->trace;
 	(*made)->kind = kind;
 	(*made)->timeout_ms = comm->engine.timeout_ms;
 	return 0;

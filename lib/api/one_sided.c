@@ -36,6 +36,7 @@ static __always_inline int load(struct cc_put *put, struct collcomm_comm *comm, 
 	if (unlikely(cc_check_elements(count, dtype)))
 		return -EINVAL;
 	put->source = local;
+	put->dtype = dtype;
 	put->bytes = count << cc_dtype_shift(dtype);
 	put->offset = offset;
 	put->window = cc_window_by_name(&comm->engine, (uintptr_t)window);

@@ -8,6 +8,7 @@ struct split {
 	int color;
 	int key;
 	struct cc_engine *parent;
+	const struct cc_trace *trace;
 	uint8_t members[CC_MAX_RANKS]; /* the parent's rank for each of the part's */
 };
 
@@ -98,6 +99,9 @@ static int run_split(struct cc_engine *engine, void *arguments)
 	/* The ranks of the other parts are still on the same CPUs. */
 	if (part && part->engine.patience < engine->patience)
 		part->engine.patience = engine->patience;
+	if (part)
+		cc_comm_inherit_trace(part, container_of(engine, struct collcomm_comm, engine),
+				      split->trace);
 	cc_restore_error(&earlier);
 	*split->part = part;
 	return 0;
@@ -125,6 +129,7 @@ int collcomm_split(struct collcomm_comm *comm, int color, int key, struct collco
 	if (err)
 		return err == -EINVAL ? cc_refuse(__func__, err, comm, signature) :
 					cc_reject(__func__, err);
+	split.trace = comm->trace;
 	operation->procedure = (struct cc_procedure){ signature, run_split };
 	*(struct split *)operation->extra = split;
 	return cc_conclude(__func__, cc_operation_submit(operation));

@@ -32,6 +32,9 @@ const struct cc_setting_info cc_settings[CC_SETTINGS] = {
 	SETTING(INTERFACES, "the network interfaces to use, or with ^ to avoid"),
 	SETTING(RDMA_DEVICES, "the RDMA devices and ports to use, or with ^ to avoid"),
 	SETTING(GID_INDEX, "forces an entry of the ports' GID tables"),
+	SETTING(TRACE, "a directory to record a trace in"),
+	SETTING(TRACE_LEVEL, "0: operations; 1: their tasks too"),
+	SETTING(TRACE_MB, "the size at which a trace file drops its oldest events"),
 	SETTING(DEBUG, "1: report choices and failures on stderr"),
 	SETTING(WRAP_AFTER, "for tests: counters wrap after this many steps"),
 };

@@ -30,7 +30,7 @@ struct cc_point {
 	unsigned int nports; /* 0: there is no such point */
 	int rank;
 	char host[CC_HOST_NAME_MAX];
-	struct cc_addresses addresses; /* with the first port; none if it is @host that says where */
+	struct cc_addresses addresses; /* with the first port; none if @host says where */
 };
 
 struct cc_launch {
@@ -87,8 +87,8 @@ void cc_point_in_table(struct cc_point *point, const struct cc_rank_table *table
 int cc_point_by_launcher(struct cc_job *job);
 
 /*
- * Gives @transport the memory of its host's ranks, and a network if there are others, and enters it.
- * The other ranks may not all have come yet.
+ * Gives @transport the memory of its host's ranks, and a network if there are others, and enters
+ * it. The other ranks may not all have come yet.
  *
  * A rank that has already failed passes its error as @err, with the thread's last error explaining
  * it. It still comes, to tell the others. It allocates nothing before they have heard.

@@ -73,7 +73,7 @@ static int choose_network(const struct cc_job *job, const struct calling_card *c
 		without_verbs = cards[rank].has_verbs ? without_verbs : rank;
 		without_tcp = cards[rank].has_tcp ? without_tcp : rank;
 	}
-	if (without_verbs >= 0 && without_tcp >= 0)
+	if (!net || (without_verbs >= 0 && without_tcp >= 0))
 		return cc_error(-ENODEV,
 				"the ranks do not all share memory, but rank %d does not allow tcp, and rank %d has no verbs; add tcp to COLLCOMM_TRANSPORTS, or across containers give all ranks one COLLCOMM_SOCKET_DIR",
 				without_tcp, without_verbs);

@@ -71,7 +71,7 @@ struct cc_peer_extras {
 	size_t block_offset; /* in an uneven call: of this rank's block in its input */
 	struct cc_pinned pinned[2]; /* round its buffers */
 	struct cc_remote_process process;
-	bool mixes_routes; /* to the same bytes, where a put by RDMA could overtake one that is sent */
+	bool mixes_routes; /* to the same bytes: a put by RDMA could overtake one that is sent */
 	struct cc_handovers puts;
 	struct cc_handovers messages;
 };
@@ -81,6 +81,7 @@ struct cc_link {
 	uint32_t posted[CC_PIPE_KINDS]; /* parcels */
 	uint32_t known_taken[CC_PIPE_KINDS];
 	uint32_t taken; /* of its messages' parcels */
+	uint32_t streamed[2][CC_MAX_PLANES + 1]; /* see exec/passage.h */
 	uint32_t offloaded[COLLCOMM_MAX_CONTEXTS]; /* puts that went to an engine */
 	uint32_t settled[COLLCOMM_MAX_CONTEXTS]; /* those of them that have completed */
 	uint32_t signalled[COLLCOMM_MAX_CONTEXTS][COLLCOMM_MAX_SIGNALS];
@@ -104,6 +105,8 @@ struct cc_windows {
 };
 
 struct cc_lander;
+struct cc_trace;
+struct cc_traced;
 struct cc_wide;
 
 struct cc_engine {
@@ -113,6 +116,7 @@ struct cc_engine {
 	struct cc_link *links;
 	struct cc_wide *wide; /* NULL: all calls go through the slots */
 	const struct cc_kernels *kernels;
+	struct cc_traced *traced; /* the operation whose tasks are recorded now, or NULL */
 	uint32_t origin;
 	uint32_t stamp; /* of the exchange of headers that is current or next; abort reads it */
 	uint32_t turn; /* of the call that is current or next */
@@ -155,6 +159,7 @@ struct cc_engine {
 	struct cc_handovers staging;
 	struct cc_windows windows;
 	struct cc_lander *lander;
+	struct cc_trace *trace; /* of the last operation that had one */
 	pthread_mutex_t landing; /* held by a thread that lands a put */
 	struct cc_cpus thread_cpus; /* empty: those of the thread that starts one */
 	bool cross_memory;

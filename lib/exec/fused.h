@@ -6,8 +6,8 @@
 #ifndef CC_EXEC_FUSED_H
 #define CC_EXEC_FUSED_H
 
-#include "exec/call.h"
 #include "exec/header.h"
+#include "exec/run.h"
 #include "reduce/fpmode.h"
 
 struct cc_fused {
@@ -16,6 +16,11 @@ struct cc_fused {
 	struct cc_shape shape;
 	bool listed; /* its blocks are those in cc_engine.blocks, and not the call's whole ones */
 };
+
+static inline struct cc_fused cc_fused_of(const struct cc_run *run)
+{
+	return (struct cc_fused){ run->engine, run->call, run->call->shape, true };
+}
 
 static __always_inline struct cc_block cc_fused_block(struct cc_fused fused, enum cc_side side,
 						      unsigned int peer)

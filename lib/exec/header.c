@@ -16,7 +16,7 @@ int cc_step_arrivals(struct cc_run *run, const struct cc_signature *call)
 {
 	if (run->engine->transport.net)
 		return cc_run_step(run);
-	return cc_check_headers(run->engine, call, &run->headers_checked, run->obstacles);
+	return cc_await_headers(run->engine, call, &run->headers_checked, run->obstacles);
 }
 
 int cc_gather(struct cc_engine *engine, enum cc_collective collective, const void *mine, void *all,

@@ -103,10 +103,13 @@ static __always_inline void cc_announce_headers(struct cc_engine *engine,
 static inline void cc_post_headers(struct cc_engine *engine, const struct cc_signature *call,
 				   const void *data, size_t bytes)
 {
+	cc_trace_mark(engine->traced);
 	for (unsigned int peer = 0; peer < engine->transport.nranks; peer++)
 		if (peer != engine->transport.rank)
 			cc_post_header(engine, peer, call, data, bytes);
 	cc_announce_headers(engine, call, bytes);
+	if (cc_is_traced(engine->traced))
+		cc_record_headers_posted(engine, 0);
 }
 
 /* Checks the peers' headers from *@next on. A step: it returns 0, CC_BLOCKED or an error. */
@@ -129,6 +132,19 @@ static __always_inline int cc_check_headers(struct cc_engine *engine,
 	return 0;
 }
 
+/* The same, for all but a direct call's fused path. */
+static __always_inline int cc_await_headers(struct cc_engine *engine,
+					    const struct cc_signature *call, unsigned int *next,
+					    struct cc_obstacles *obstacles)
+{
+	unsigned int first = *next;
+	int err = cc_check_headers(engine, call, next, obstacles);
+
+	if (cc_is_traced(engine->traced) && *next != first)
+		cc_record_headers_seen(engine, first, *next);
+	return err;
+}
+
 /* The peers' mail stays readable until this is called. */
 static inline void cc_end_exchange(struct cc_engine *engine)
 {
@@ -137,7 +153,7 @@ static inline void cc_end_exchange(struct cc_engine *engine)
 
 struct cc_run;
 
-/* A barrier that can be stepped. The run has its engine and obstacles. cc_end_exchange() follows. */
+/* A barrier in steps. The run has its engine and obstacles. cc_end_exchange() follows. */
 void cc_start_arrivals(struct cc_run *run, const struct cc_signature *call);
 int cc_step_arrivals(struct cc_run *run, const struct cc_signature *call);
 

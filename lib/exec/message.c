@@ -48,12 +48,16 @@ static size_t post(struct cc_engine *engine, const struct cc_message *message,
 	else if (bytes)
 		cc_hand_over(engine, &engine->extras[message->peer].messages, data,
 			     message->data + done, bytes, total);
+	if (cc_is_traced(engine->traced))
+		cc_record_copy(engine, engine->transport.rank, false, bytes);
 	parcel->detail = message->dtype;
 	parcel->count = message->count;
 	parcel->window = window ? window->id : 0;
 	parcel->offset = window ? message->data - window->own.address : 0;
 	cc_ring_peer(engine, message->peer, &parcel->stamp, engine->origin + number);
 	cc_tally(engine->staged_bytes, bytes);
+	if (cc_is_traced(engine->traced))
+		cc_record_ring(engine, message->peer, CC_TRACE_BELL_PARCEL, number);
 	return bytes;
 }
 
@@ -106,8 +110,12 @@ static int step_send(struct cc_engine *engine, const struct cc_message *message,
 
 static void take(struct cc_engine *engine, const struct cc_message *message)
 {
+	uint32_t number = ++engine->links[message->peer].taken;
+
 	cc_ring_peer(engine, message->peer, &pipe_of(engine, message).pipe->taken,
-		     engine->origin + ++engine->links[message->peer].taken);
+		     engine->origin + number);
+	if (cc_is_traced(engine->traced))
+		cc_record_ring(engine, message->peer, CC_TRACE_BELL_PARCEL_TAKEN, number);
 }
 
 static void answer_offer(struct cc_engine *engine, const struct cc_message *message, bool declined)
@@ -154,6 +162,8 @@ static int pull(struct cc_engine *engine, const struct cc_message *message,
 				     max_size(cc_distance(engine, total, false), CC_FAR));
 		cc_end_visit(engine);
 	}
+	if (open && cc_is_traced(engine->traced))
+		cc_record_copy(engine, message->peer, true, total);
 	return accept_offer(engine, message, window);
 }
 
@@ -169,9 +179,13 @@ static bool offload(struct cc_engine *engine, const struct cc_message *message,
 	if (!message->offloads || !engine->transport.has_engine || !view->handle ||
 	    span.size < CC_ENGINE_BYTES || !cc_offload_hold(engine, &progress->destination, span))
 		return false;
-	progress->copy = (struct cc_copy){ &source,   &progress->destination,
-					   from,      message->data,
-					   span.size, .peer = engine->transport.rank };
+	progress->copy = (struct cc_copy){ &source,
+					   &progress->destination,
+					   from,
+					   message->data,
+					   span.size,
+					   .peer = engine->transport.rank,
+					   .owner = message->peer };
 	started = cc_offload_start(engine, &progress->copy, obstacles);
 	progress->copy.source = NULL;
 	if (started)
@@ -244,6 +258,8 @@ static int step_receive(struct cc_engine *engine, const struct cc_message *messa
 				bytes <= CC_FUSED_BYTES ? cc_bytes_beyond_header(bytes) : 0;
 			return cc_block_anew(obstacles, &parcel->stamp, seen, message->peer);
 		}
+		if (cc_is_traced(engine->traced))
+			cc_record_wait(engine, message->peer, CC_TRACE_BELL_PARCEL, number);
 		if (unlikely(parcel->count != message->count || parcel->detail != message->dtype))
 			return cc_fail_mismatch(engine, message, parcel->count, parcel->detail);
 		if (parcel->window) {
@@ -259,6 +275,8 @@ static int step_receive(struct cc_engine *engine, const struct cc_message *messa
 		else if (bytes)
 			cc_copy_bulk(engine, message->data + progress->done, data, bytes,
 				     cc_distance(engine, total, false));
+		if (cc_is_traced(engine->traced))
+			cc_record_copy(engine, message->peer, true, bytes);
 		take(engine, message);
 		cc_tally(engine->peer_bytes, bytes);
 		progress->done += bytes;

@@ -32,6 +32,7 @@ bool cc_offload_start(struct cc_engine *engine, struct cc_copy *copy,
 {
 	struct cc_transport *transport = &engine->transport;
 
+	copy->started = cc_is_traced(engine->traced) ? cc_trace_lap(engine->traced).end : 0;
 	return transport->has_engine &&
 	       transport->ops->copy_start(transport, copy, obstacles->timeout_ms);
 }
@@ -65,4 +66,6 @@ void cc_offload_end(struct cc_engine *engine, const struct cc_copy *copy)
 		return;
 	cc_tally(engine->engine_bytes, copy->bytes);
 	cc_tally(engine->engine_copies, 1);
+	if (cc_is_traced(engine->traced))
+		cc_record_offloaded(engine, copy, true);
 }

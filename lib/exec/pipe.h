@@ -48,7 +48,14 @@ static inline int cc_await_taken(struct cc_engine *engine, enum cc_pipe_kind kin
 	taken = &cc_pipe_between(engine, kind, engine->transport.rank, peer).pipe->taken;
 	seen = cc_rung(taken);
 	*known = seen - engine->origin;
-	return cc_reached(*known, number) ? 0 : cc_block_anew(obstacles, taken, seen, peer);
+	if (!cc_reached(*known, number))
+		return cc_block_anew(obstacles, taken, seen, peer);
+	if (cc_is_traced(engine->traced))
+		cc_record_wait(engine, peer,
+			       kind == CC_MESSAGES ? CC_TRACE_BELL_PARCEL_TAKEN :
+						     CC_TRACE_BELL_RELAYED_TAKEN,
+			       *known);
+	return 0;
 }
 
 /* Waits until the next parcel to @peer may be written. */

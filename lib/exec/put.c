@@ -19,6 +19,17 @@ static const struct cc_window_view *view_of(const struct cc_put *put)
 	return &put->window->views[put->peer];
 }
 
+static __cold void record_piece(struct cc_engine *engine, const struct cc_put *put, size_t bytes)
+{
+	struct cc_trace_route route = cc_route_to(engine, 0, put->peer);
+
+	if (view_of(put)->route >= CC_WRITTEN)
+		route.link = view_of(put)->route == CC_WRITTEN ? CC_TRACE_CROSS_MEMORY :
+								 CC_TRACE_RELAY;
+	cc_trace_data(engine->traced, cc_trace_lap(engine->traced), route, CC_TRACE_MEMCPY, false,
+		      bytes);
+}
+
 static int write_piece(struct cc_engine *engine, const struct cc_put *put, size_t done,
 		       size_t bytes)
 {
@@ -80,6 +91,8 @@ static int place(struct cc_engine *engine, const struct cc_put *put)
 			store_piece(engine, put, done, bytes);
 		}
 		cc_end_visit(engine);
+		if (!err && open && cc_is_traced(engine->traced))
+			record_piece(engine, put, bytes);
 		if (!err && done + bytes < put->bytes)
 			err = cc_check_any_failure(engine);
 	}
@@ -96,6 +109,8 @@ static void post_piece(struct cc_engine *engine, const struct cc_put *put,
 	struct cc_parcel *parcel = cc_parcel(end, number);
 
 	memcpy(cc_parcel_data(engine, end, number, bytes), put->source + progress->done, bytes);
+	if (cc_is_traced(engine->traced))
+		record_piece(engine, put, bytes);
 	parcel->detail = view_of(put)->slot;
 	parcel->count = bytes;
 	parcel->window = put->window->id;
@@ -106,6 +121,8 @@ static void post_piece(struct cc_engine *engine, const struct cc_put *put,
 	progress->done += bytes;
 	progress->last_parcel = number;
 	cc_tally(engine->relayed_bytes, bytes);
+	if (cc_is_traced(engine->traced))
+		cc_record_ring(engine, put->peer, CC_TRACE_BELL_RELAYED, number);
 }
 
 /* A peer that destroys its communicator closes the window before its lander stops. */
@@ -134,6 +151,7 @@ static int relay(struct cc_engine *engine, const struct cc_put *put,
 static int step_cpu(struct cc_engine *engine, const struct cc_put *put,
 		    struct cc_put_progress *progress, struct cc_obstacles *obstacles)
 {
+	uint32_t ring;
 	int err = 0;
 
 	if (cc_is_remote(&engine->transport, put->peer))
@@ -144,8 +162,11 @@ static int step_cpu(struct cc_engine *engine, const struct cc_put *put,
 		err = place(engine, put);
 	if (err || put->signal == CC_NO_SIGNAL)
 		return err;
-	cc_ring_peer(engine, put->peer, cc_put_bell(engine, put),
-		     progress->offloaded ? progress->signal_value : cc_count_signal(engine, put));
+	ring = progress->offloaded ? progress->copy.ring : cc_count_signal(engine, put);
+	cc_ring_peer(engine, put->peer, cc_put_bell(engine, put), ring);
+	if (cc_is_traced(engine->traced))
+		cc_record_ring(engine, put->peer, cc_signal_doorbell(put->context, put->signal),
+			       ring);
 	return 0;
 }
 
@@ -165,8 +186,13 @@ static bool offload(struct cc_engine *engine, const struct cc_put *put,
 	struct cc_copy *copy = &progress->copy;
 	struct cc_pinned destination;
 
-	*copy = (struct cc_copy){ &progress->source,   &destination,	  put->source,
-				  .bytes = put->bytes, .peer = put->peer, .context = put->context };
+	*copy = (struct cc_copy){ &progress->source,
+				  &destination,
+				  put->source,
+				  .bytes = put->bytes,
+				  .peer = put->peer,
+				  .context = put->context,
+				  .owner = engine->transport.rank };
 	if (put->bytes) {
 		const struct cc_window_view *view = view_of(put);
 
@@ -177,8 +203,10 @@ static bool offload(struct cc_engine *engine, const struct cc_put *put,
 			(struct cc_pinned){ view->handle, .span = { view->base, view->size } };
 		copy->to = view->base + put->offset;
 	}
-	if (put->signal != CC_NO_SIGNAL)
+	if (put->signal != CC_NO_SIGNAL) {
 		copy->bell = cc_put_bell(engine, put);
+		copy->doorbell = cc_signal_doorbell(put->context, put->signal);
+	}
 	progress->offloaded = (!put->bytes || progress->source.handle) &&
 			      cc_offload_start(engine, copy, obstacles);
 	copy->destination = NULL;
@@ -186,7 +214,7 @@ static bool offload(struct cc_engine *engine, const struct cc_put *put,
 		return false;
 	progress->place = engine->links[put->peer].offloaded[put->context]++;
 	if (copy->bell)
-		progress->signal_value = cc_count_signal(engine, put);
+		copy->ring = cc_count_signal(engine, put);
 	return true;
 }
 

@@ -18,6 +18,7 @@ struct cc_put {
 	uint16_t peer;
 	uint8_t context;
 	int8_t signal;
+	uint8_t dtype;
 	bool offloads; /* to an engine, if it is large and there is one */
 };
 
@@ -26,7 +27,6 @@ struct cc_put_progress {
 	bool offloaded; /* later puts to the peer and context may start */
 	bool by_cpu;
 	uint32_t place; /* among those offloaded */
-	uint32_t signal_value;
 	uint32_t last_parcel;
 	size_t done; /* bytes */
 	struct cc_pinned source;

@@ -2,18 +2,29 @@
 /* A message is a header and its data. The receiver checks the one before it takes the other. */
 #include "exec/failure.h"
 #include "exec/message.h"
+#include "exec/passage.h"
 
 static size_t move_more(struct cc_engine *engine, const struct cc_message *message,
 			struct cc_remote_progress *progress, struct cc_wire *wire)
 {
 	struct cc_transfer transfer = { wire, .receives = message->receives };
-	size_t skip = progress->done;
+	size_t skip = progress->done, bytes = cc_message_span(message).size;
+	size_t header_left = sizeof(progress->header) - min_size(skip, sizeof(progress->header));
 
 	cc_add_piece(&transfer, &progress->header, sizeof(progress->header), &skip);
 	if (!message->receives || !transfer.npieces)
-		cc_add_piece(&transfer, message->data, cc_message_span(message).size, &skip);
+		cc_add_piece(&transfer, message->data, bytes, &skip);
+	cc_trace_mark(engine->traced);
 	cc_net_move(engine->transport.net, &transfer, 1);
 	progress->done += transfer.moved;
+	if (transfer.moved)
+		cc_note_transfers(engine, CC_MESSAGE_STREAM,
+				  &(struct cc_passage){
+					  wire,
+					  transfer.moved - min_size(transfer.moved, header_left),
+					  message->receives,
+					  progress->done == sizeof(progress->header) + bytes },
+				  1);
 	return transfer.moved;
 }
 

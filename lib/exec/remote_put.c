@@ -31,7 +31,7 @@ static struct cc_put_frame frame_of(const struct cc_put *put, bool direct)
 {
 	struct cc_put_frame frame = { .context = put->context, .signal = put->signal };
 
-	if (put->bytes && !direct) {
+	if (put->window && put->bytes && !direct) {
 		frame.window = put->window->id;
 		frame.slot = put->window->views[put->peer].slot;
 		frame.offset = put->offset;
@@ -76,6 +76,38 @@ static bool send_more(struct cc_engine *engine, const struct cc_put *put,
 	return progress->done == sizeof(frame) + frame.bytes;
 }
 
+/* Of the put's own bytes, without its frame. */
+static size_t count_posted(const struct cc_remote_progress *progress)
+{
+	return progress->written + progress->done -
+	       min_size(progress->done, sizeof(struct cc_put_frame));
+}
+
+/* One try. Returns whether it has all been taken. */
+static bool post(struct cc_engine *engine, const struct cc_put *put,
+		 struct cc_remote_progress *progress, struct cc_wire *wire)
+{
+	size_t posted = count_posted(progress), done = progress->done;
+	bool taken, rang;
+	struct cc_lap lap;
+	uint32_t ring;
+
+	cc_trace_mark(engine->traced);
+	taken = send_more(engine, put, progress, wire);
+	rang = taken && progress->done != done && put->signal != CC_NO_SIGNAL;
+	ring = rang ? cc_count_signal(engine, put) : 0;
+	if (!cc_is_traced(engine->traced))
+		return taken;
+	lap = cc_trace_lap(engine->traced);
+	if (count_posted(progress) != posted)
+		cc_trace_data(engine->traced, lap, cc_route_over(wire, 0), CC_TRACE_RDMA_PAYLOAD,
+			      false, count_posted(progress) - posted);
+	if (rang)
+		cc_trace_ring(engine->traced, lap, cc_route_over(wire, 0),
+			      cc_signal_doorbell(put->context, put->signal), ring);
+	return taken;
+}
+
 /* A put to a rank that has gone is dropped, as one to a window that it has deregistered is. */
 static int stall_or_drop(struct cc_engine *engine, struct cc_remote_progress *progress,
 			 struct cc_obstacles *obstacles, struct cc_wire *wire)
@@ -102,7 +134,7 @@ int cc_remote_put_step(struct cc_engine *engine, const struct cc_put *put,
 	for (;;) {
 		size_t before = progress->done + progress->written;
 
-		if (send_more(engine, put, progress, wire) &&
+		if (post(engine, put, progress, wire) &&
 		    cc_wire_flush(engine->transport.net, wire)) {
 			cc_tally(engine->sent_bytes, put->bytes);
 			break;

@@ -117,6 +117,7 @@ static void adopt_plan(struct cc_run *run, struct cc_choice choice)
 				CC_LINE >> run->call->shift[CC_IN]);
 	choose_handover(run, choice.algorithm);
 	memset(run->planes, 0, sizeof(run->planes));
+	cc_trace_mark(engine->traced);
 }
 
 static int enter_windows(struct cc_engine *engine)
@@ -181,7 +182,7 @@ static int settle_plan(struct cc_run *run)
 
 static __always_inline int agree(struct cc_run *run)
 {
-	return cc_check_headers(run->engine, &run->call->signature, &run->headers_checked,
+	return cc_await_headers(run->engine, &run->call->signature, &run->headers_checked,
 				run->obstacles);
 }
 
@@ -203,6 +204,8 @@ static void notify_record(struct cc_run *run, unsigned int plane, const struct c
 	cc_fence_rings();
 	for (unsigned int i = 0; i < task->nsrc; i++)
 		cc_wake_if_waiting(&engine->transport, peers[i].rank);
+	if (cc_is_traced(engine->traced))
+		cc_record_plan_rings(run, plane, task);
 }
 
 static int notify_wait(struct cc_run *run, unsigned int plane, const struct cc_task *task)
@@ -229,6 +232,8 @@ static int notify_wait(struct cc_run *run, unsigned int plane, const struct cc_t
 			return cc_block_on(run->obstacles, &peer->bells_in->lane[plane], seen,
 					   peers[*next].rank);
 		peer->consumed[plane]++;
+		if (cc_is_traced(engine->traced))
+			cc_record_plan_wait(run, plane, peers[*next].rank);
 	}
 	*next = 0;
 	return 0;
@@ -334,9 +339,17 @@ static void start_planes(struct cc_run *run)
 	run->header_awaited = run->header_rings;
 }
 
-static struct cc_fused fused_of(const struct cc_run *run)
+static int step_fused(struct cc_run *run)
 {
-	return (struct cc_fused){ run->engine, run->call, run->call->shape, true };
+	bool traced = cc_is_traced(run->engine->traced);
+	int err = traced ? agree(run) : 0;
+
+	err = err   ?:
+		      cc_step_fused(cc_fused_of(run), &run->fold, &run->headers_checked,
+				    run->obstacles);
+	if (traced && !err)
+		cc_record_fused_end(run);
+	return err;
 }
 
 void cc_run_start(struct cc_run *run, enum cc_part part)
@@ -373,7 +386,9 @@ void cc_run_start(struct cc_run *run, enum cc_part part)
 	}
 	run->algorithm = &cc_algorithms[CC_ONE_SHOT_FUSED];
 	list_blocks(run);
-	cc_start_fused(fused_of(run), &run->fold, run->phase);
+	cc_start_fused(cc_fused_of(run), &run->fold, run->phase);
+	if (cc_is_traced(run->engine->traced))
+		cc_record_fused_start(run);
 }
 
 int cc_run_step(struct cc_run *run)
@@ -381,8 +396,7 @@ int cc_run_step(struct cc_run *run)
 	if (run->wide)
 		return cc_wide_step(run);
 	if (run->algorithm && !run->plan)
-		return cc_step_fused(fused_of(run), &run->fold, &run->headers_checked,
-				     run->obstacles);
+		return step_fused(run);
 	return step_planes(run);
 }
 

@@ -88,7 +88,8 @@ static bool offload(struct cc_run *run, const struct cc_place *places, size_t by
 	*copy = (struct cc_copy){ .from = engine->sources[0],
 				  .to = engine->destinations[0],
 				  .bytes = bytes,
-				  .peer = engine->transport.rank };
+				  .peer = engine->transport.rank,
+				  .owner = places[0].rank };
 	copy->source = find_pinned(run, places[0]);
 	copy->destination = copy->source ? find_pinned(run, places[1]) : NULL;
 	if (!copy->destination || !cc_offload_start(engine, copy, run->obstacles))
@@ -105,10 +106,14 @@ int cc_settle_copies(struct cc_run *run)
 		struct cc_copy *copy = &engine->copies[run->nsettled];
 		int err = cc_offload_step(engine, copy, run->obstacles);
 
-		if (err == CC_DECLINED)
-			cc_copy_bulk(engine, copy->to, copy->from, copy->bytes, run->distance);
-		else if (err)
+		if (err && err != CC_DECLINED)
 			return err;
+		if (err) {
+			cc_trace_mark(engine->traced);
+			cc_copy_bulk(engine, copy->to, copy->from, copy->bytes, run->distance);
+		}
+		if (err && cc_is_traced(engine->traced))
+			cc_record_offloaded(engine, copy, false);
 		cc_offload_end(engine, copy);
 	}
 	run->ncopies = 0;
@@ -146,6 +151,7 @@ void cc_move(struct cc_run *run, unsigned int plane, const struct cc_task *task)
 	bool hands_back = run->planes[plane].round < run->rounds_handed_back;
 	const struct cc_call *call = run->call;
 	struct cc_engine *engine = run->engine;
+	bool idle = false, offloaded = false;
 	struct cc_fold fold;
 	struct chunk chunk;
 
@@ -180,14 +186,17 @@ void cc_move(struct cc_run *run, unsigned int plane, const struct cc_task *task)
 		if (places[i].space == CC_SLOT)
 			engine->destinations[fold.ndst++] = (void *)engine->sources[i];
 	if (task->kind == CC_MEMCPY) {
-		size_t bytes = task->final ? output_bytes : input_bytes;
-
-		if (likely(!run->offloads) || fold.dst[0] == fold.src[0] ||
-		    !offload(run, places, bytes))
-			copy(run, task, &fold, bytes);
-		account(run, task, bytes, bytes);
+		input_bytes = task->final ? output_bytes : input_bytes;
+		output_bytes = input_bytes;
+		/* In place, a rank's own block may be all that there is to copy. */
+		idle = fold.dst[0] == fold.src[0];
+		offloaded = unlikely(run->offloads) && !idle && offload(run, places, input_bytes);
+		if (!offloaded)
+			copy(run, task, &fold, input_bytes);
 	} else {
 		cc_fold_in_default_mode(task->final ? call->fold : call->partial_fold, &fold);
-		account(run, task, input_bytes, output_bytes);
 	}
+	account(run, task, input_bytes, output_bytes);
+	if (cc_is_traced(engine->traced) && !offloaded && !(idle && task->ndst == 1))
+		cc_record_plan_move(run, plane, task, input_bytes, output_bytes);
 }

@@ -55,6 +55,8 @@ bool cc_post_counts(struct cc_run *run, struct cc_call *call)
 			       lists + engine->transport.nranks, sizeof(*lists));
 	else
 		cc_announce_headers(engine, &call->signature, sizeof(struct counts));
+	if (!lists && cc_is_traced(engine->traced))
+		cc_record_headers_posted(engine, 0);
 	return true;
 }
 

@@ -143,6 +143,8 @@ static int watch(struct cc_engine *engine, struct cc_obstacles *obstacles, uint6
 	bool expired = agenda.expiring && now >= agenda.deadline;
 	int err = 0;
 
+	if (cc_is_traced(engine->trace) && obstacles)
+		cc_trace_waiting(engine->trace, now, obstacles->list[0].peer);
 	if (now >= agenda.probe || expired) {
 		probe(engine, expired);
 		engine->last_probe = now;

@@ -3,7 +3,7 @@
 #ifndef CC_EXEC_WAIT_H
 #define CC_EXEC_WAIT_H
 
-#include "exec/engine.h"
+#include "exec/tracing.h"
 
 /* What a step returns when it cannot go on yet. Otherwise it is 0 or an error. */
 #define CC_BLOCKED 1

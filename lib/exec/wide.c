@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "exec/header.h"
+#include "exec/passage.h"
 #include "exec/wide.h"
 #include "reduce/fpmode.h"
 
@@ -64,6 +65,15 @@ static size_t bytes_of(const struct cc_run *run, const struct cc_wide_task *task
 	return count << run->call->shift[task->raw ? CC_IN : CC_OUT];
 }
 
+static void record_work(struct cc_engine *engine, unsigned int plane, enum cc_trace_kind kind,
+			size_t bytes)
+{
+	if (cc_is_traced(engine->traced))
+		cc_trace_data(engine->traced, cc_trace_lap(engine->traced),
+			      cc_route_to(engine, plane, engine->transport.rank), kind, false,
+			      bytes);
+}
+
 static void work(struct cc_run *run, unsigned int plane, const struct cc_wide_task *task)
 {
 	const struct cc_wide_place *places = places_of(run, task);
@@ -77,10 +87,13 @@ static void work(struct cc_run *run, unsigned int plane, const struct cc_wide_ta
 	for (unsigned int i = 0; i < task->nsrc; i++)
 		engine->sources[i] = locate(run, plane, places[i], extent.first);
 	engine->destinations[0] = locate(run, plane, places[task->nsrc], extent.first);
+	if (task->kind == CC_WIDE_COPY && engine->sources[0] == engine->destinations[0])
+		return;
+	cc_trace_mark(engine->traced);
 	if (task->kind == CC_WIDE_COPY) {
-		if (engine->sources[0] != engine->destinations[0])
-			memcpy(engine->destinations[0], engine->sources[0],
-			       bytes_of(run, task, extent.count));
+		memcpy(engine->destinations[0], engine->sources[0],
+		       bytes_of(run, task, extent.count));
+		record_work(engine, plane, CC_TRACE_MEMCPY, bytes_of(run, task, extent.count));
 		return;
 	}
 	fold = (struct cc_fold){
@@ -96,6 +109,7 @@ static void work(struct cc_run *run, unsigned int plane, const struct cc_wide_ta
 		.phase = call->period ? extent.first % call->period : 0,
 	};
 	cc_fold_in_default_mode(task->final ? call->fold : call->partial_fold, &fold);
+	record_work(engine, plane, CC_TRACE_REDUCE_INLINE, extent.count << call->shift[CC_OUT]);
 }
 
 /* Counts @bytes of data as moved, and passes the tasks that have none left. */
@@ -156,6 +170,8 @@ static int begin_step(struct cc_run *run, unsigned int plane)
 		}
 	}
 	wide->planes[plane].task = task - wide->plan.tasks;
+	if (cc_is_traced(run->engine->traced))
+		run->engine->traced->receives_open[plane] = run->engine->traced->plane_end[plane];
 	return err;
 }
 
@@ -179,10 +195,15 @@ static void describe(const struct cc_run *run, unsigned int plane, struct cc_wid
 	}
 }
 
+static size_t count_data(const struct cc_wide_message *message, size_t moved)
+{
+	return moved - min_size(moved, message->header_left);
+}
+
 static int account(struct cc_run *run, unsigned int plane, struct cc_wide_message *message,
 		   size_t moved)
 {
-	size_t of_header = min_size(moved, message->header_left), data = moved - of_header;
+	size_t data = count_data(message, moved), of_header = moved - data;
 	struct cc_engine *engine = run->engine;
 	struct cc_wire *wire = message->wire;
 
@@ -203,38 +224,67 @@ static int account(struct cc_run *run, unsigned int plane, struct cc_wide_messag
 	return 0;
 }
 
-/* Tries up to CC_MAX_TRANSFERS messages. Returns whether any moved, or an error. */
+/* These two return whether any bytes moved, or an error. */
+static int move_local(struct cc_run *run, unsigned int plane, struct cc_wide_message *message)
+{
+	struct cc_engine *engine = run->engine;
+	struct cc_transfer transfer;
+	size_t moved;
+
+	if (cc_is_traced(engine->traced) &&
+	    !cc_record_ring_look(engine, plane, message->peer, message->receives))
+		return false;
+	describe(run, plane, message, &transfer);
+	moved = cc_ring_move(&engine->wide->rings, &engine->transport, message->peer, plane,
+			     message->receives, transfer.pieces, transfer.npieces);
+	if (moved && cc_is_traced(engine->traced))
+		cc_record_ring_move(engine, plane, message->peer, message->receives,
+				    count_data(message, moved));
+	return moved ? account(run, plane, message, moved) ?: true : false;
+}
+
+static int move_remote(struct cc_run *run, unsigned int plane, struct cc_wide_message **messages,
+		       unsigned int count)
+{
+	struct cc_transfer transfers[CC_MAX_TRANSFERS];
+	struct cc_passage passages[CC_MAX_TRANSFERS];
+	unsigned int nmoved = 0;
+	int err = 0;
+
+	for (unsigned int i = 0; i < count; i++)
+		describe(run, plane, messages[i], &transfers[i]);
+	cc_trace_mark(run->engine->traced);
+	cc_net_move(run->engine->transport.net, transfers, count);
+	for (unsigned int i = 0; !err && i < count; i++) {
+		struct cc_wide_message *message = messages[i];
+		size_t data = count_data(message, transfers[i].moved);
+
+		if (!transfers[i].moved)
+			continue;
+		err = account(run, plane, message, transfers[i].moved);
+		passages[nmoved++] = (struct cc_passage){ message->wire, data, message->receives,
+							  is_through(message) };
+	}
+	cc_note_transfers(run->engine, plane, passages, nmoved);
+	return err ?: !!nmoved;
+}
+
+/* Tries up to CC_MAX_TRANSFERS messages. The network's go first, since they take longest. */
 static int move_some(struct cc_run *run, unsigned int plane, struct cc_wide_message *messages,
 		     unsigned int count)
 {
-	struct cc_transfer transfers[CC_MAX_TRANSFERS];
-	struct cc_wide_message *owners[CC_MAX_TRANSFERS];
-	struct cc_engine *engine = run->engine;
-	unsigned int nremote = 0, nlocal = 0;
-	bool any = false;
+	struct cc_wide_message *remote[CC_MAX_TRANSFERS];
+	unsigned int nremote = 0;
+	int status;
 
-	for (struct cc_wide_message *message = messages; message < messages + count; message++) {
-		unsigned int i = message->wire ? nremote++ : count - ++nlocal;
-
-		owners[i] = message;
-		describe(run, plane, message, &transfers[i]);
-	}
-	if (nremote)
-		cc_net_move(engine->transport.net, transfers, nremote);
-	for (unsigned int i = 0; i < count; i++) {
-		struct cc_transfer *transfer = &transfers[i];
-		int err;
-
-		if (i >= nremote)
-			transfer->moved = cc_ring_move(&engine->wide->rings, &engine->transport,
-						       owners[i]->peer, plane, transfer->receives,
-						       transfer->pieces, transfer->npieces);
-		err = transfer->moved ? account(run, plane, owners[i], transfer->moved) : 0;
-		if (err)
-			return err;
-		any |= transfer->moved;
-	}
-	return any;
+	for (unsigned int i = 0; i < count; i++)
+		if (messages[i].wire)
+			remote[nremote++] = &messages[i];
+	status = nremote ? move_remote(run, plane, remote, nremote) : 0;
+	for (unsigned int i = 0; status >= 0 && i < count; i++)
+		if (!messages[i].wire)
+			status = move_local(run, plane, &messages[i]) ?: status;
+	return status;
 }
 
 static int move_all(struct cc_run *run, unsigned int plane)
@@ -415,7 +465,7 @@ int cc_wide_step(struct cc_run *run)
 	int err;
 
 	if (wide->stage == CC_WIDE_OPENING) {
-		err = cc_check_headers(engine, call, &run->headers_checked, run->obstacles);
+		err = cc_await_headers(engine, call, &run->headers_checked, run->obstacles);
 		if (err)
 			return err;
 		wide->stage = CC_WIDE_MOVING;
@@ -429,5 +479,5 @@ int cc_wide_step(struct cc_run *run)
 		run->headers_checked = 0;
 		cc_post_headers(engine, call, "", 0);
 	}
-	return cc_check_headers(engine, call, &run->headers_checked, run->obstacles);
+	return cc_await_headers(engine, call, &run->headers_checked, run->obstacles);
 }

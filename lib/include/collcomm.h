@@ -341,6 +341,30 @@ struct collcomm_stats {
 int collcomm_get_stats(const struct collcomm_comm *comm, struct collcomm_stats *stats);
 
 /**
+ * collcomm_trace_start() - Record this rank's later calls, for ``collcomm trace``
+ * @comm: the communicator
+ * @directory: it is made if need be, and gets a file for this rank and communicator
+ * @level: 0 records operations, and 1 their tasks too
+ *
+ * It is not collective. It does what ``COLLCOMM_TRACE`` does at init, and parts that are split off
+ * meanwhile are traced too. Another start in the same directory adds to the same file. A start in
+ * another directory needs all queued operations to have completed. It cannot be in a group.
+ *
+ * Return: 0, ``-EINVAL``, or the file system's error; what is recorded is then unchanged.
+ */
+int collcomm_trace_start(struct collcomm_comm *comm, const char *directory, int level);
+
+/**
+ * collcomm_trace_stop() - Do not record this rank's later calls
+ * @comm: the communicator
+ *
+ * Operations that are queued already are still recorded. It cannot be in a group.
+ *
+ * Return: 0, even if nothing was being recorded, or ``-EINVAL``.
+ */
+int collcomm_trace_stop(struct collcomm_comm *comm);
+
+/**
  * DOC: Streams
  *
  * With a NULL stream an operation has completed on return. With a stream it is checked and queued,

@@ -23,6 +23,7 @@ static void add_place(struct cc_plan *plan, struct cc_place place, bool source, 
 		task->ndst += !source;
 		task->noutputs += !source && place.space == CC_OUTPUT;
 		task->ncrossing += crossing;
+		place.crossing = crossing;
 		plan->places[plan->nplaces] = place;
 	}
 	plan->nplaces++;
@@ -101,6 +102,17 @@ void cc_add_delivery(struct cc_plan *plan, unsigned int chunk, const unsigned in
 	}
 	for (unsigned int i = 0; i < nchildren; i++)
 		cc_add_destination(plan, cc_outbox(plan, children[i], chunk));
+}
+
+/* In this rank's own slot is a result: from the one rank last awaited, or else from its folder. */
+unsigned int cc_crossing_peer(const struct cc_plan *plan, const struct cc_task *task,
+			      struct cc_place place)
+{
+	if (place.rank != plan->rank)
+		return place.rank;
+	while (task > plan->tasks && task->kind != CC_NOTIFY_WAIT)
+		task--;
+	return task->nsrc == 1 ? plan->places[task->first].rank : place.index;
 }
 
 static bool opens_with_all(const struct cc_plan *plan)

@@ -266,6 +266,10 @@ static int move(struct checker *checker, struct rank *rank, struct plane *plane,
 		if (!source && is_output != (i - task->nsrc < task->noutputs))
 			return cc_error(-EPROTO, "its outputs do not come first");
 		crossing += crosses(rank, places[i], cell, source);
+		if (places[i].crossing && places[i].space == CC_SLOT && cell->value.call &&
+		    cc_crossing_peer(plan, task, places[i]) != cell->written.actor / CC_MAX_PLANES)
+			return cc_error(-EPROTO,
+					"a trace would name the wrong writer of its operand %u", i);
 		/* The executor leaves out a copy onto itself. */
 		if (cell == original && i == task->nsrc)
 			continue;

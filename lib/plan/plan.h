@@ -39,6 +39,7 @@ struct cc_place {
 	uint8_t space;
 	bool raw; /* staging that holds a rank's input, which may be narrower than the result */
 	uint8_t lane; /* 1: the next plane's slot, in an algorithm that takes both lanes */
+	bool crossing; /* see cc_task.ncrossing */
 	uint16_t rank;
 	uint16_t index;
 };
@@ -115,6 +116,10 @@ void cc_plan_rebuild(struct cc_plan *plan, const struct cc_algorithm *algorithm,
 		     struct cc_shape shape);
 void cc_plan_free(struct cc_plan *plan);
 size_t cc_plan_bytes(const struct cc_plan *plan);
+
+/* The rank that wrote a crossing source of @task, or that owns a crossing destination. */
+unsigned int cc_crossing_peer(const struct cc_plan *plan, const struct cc_task *task,
+			      struct cc_place place);
 
 /* What cc_plan_reserve() makes room for. */
 static inline struct cc_plan cc_largest_plan(unsigned int nranks)

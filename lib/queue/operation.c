@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "queue/operation.h"
+#include "queue/tracing.h"
 
 /* The first lane is the collectives'. Then each peer has these. */
 enum {
@@ -89,18 +89,23 @@ static int step_procedure(struct cc_engine *engine, struct cc_operation *operati
 	return err;
 }
 
-int cc_operation_step(struct cc_engine *engine, struct cc_operation *operation,
-		      struct cc_progress *collective)
+static int step_wait(struct cc_engine *engine, struct cc_awaiting *awaiting)
+{
+	unsigned int first = awaiting->next;
+	int err = cc_await_signals(engine, awaiting);
+
+	if (cc_is_traced(engine->traced))
+		cc_record_signals_seen(engine, awaiting, first);
+	return err;
+}
+
+static __always_inline int step(struct cc_engine *engine, struct cc_operation *operation,
+				struct cc_progress *collective)
 {
 	struct cc_obstacles *obstacles = &operation->awaiting.obstacles;
 
-	if (!operation->started) {
-		int err = cc_check_any_failure(engine);
-
-		if (err)
-			return err;
+	if (!operation->started)
 		start(engine, operation, collective);
-	}
 	switch (operation->kind) {
 	case CC_OP_COLLECTIVE:
 		return cc_collective_step(collective);
@@ -116,16 +121,48 @@ int cc_operation_step(struct cc_engine *engine, struct cc_operation *operation,
 	case CC_OP_PUT:
 		return cc_put_step(engine, &operation->put, &operation->progress.put, obstacles);
 	case CC_OP_WAIT:
-		return cc_await_signals(engine, &operation->awaiting);
+		return step_wait(engine, &operation->awaiting);
 	default:
 		cc_window_drop(engine, operation->window);
 		return 0;
 	}
 }
 
+static int step_traced(struct cc_engine *engine, struct cc_operation *operation,
+		       struct cc_progress *collective)
+{
+	int err;
+
+	if (!operation->started)
+		cc_record_begin(engine, operation);
+	engine->trace = operation->trace;
+	engine->traced = operation->traced.with_tasks ? &operation->traced : NULL;
+	/* A collective goes on with the wait that blocked it. */
+	if (operation->started && operation->kind != CC_OP_COLLECTIVE)
+		cc_trace_mark(engine->traced);
+	err = step(engine, operation, collective);
+	engine->traced = NULL;
+	if (!err)
+		cc_record_end(engine, operation, 0);
+	return err;
+}
+
+int cc_operation_step(struct cc_engine *engine, struct cc_operation *operation,
+		      struct cc_progress *collective)
+{
+	int err = operation->started ? 0 : cc_check_any_failure(engine);
+
+	if (err)
+		return err;
+	return cc_is_traced(operation->trace) ? step_traced(engine, operation, collective) :
+						step(engine, operation, collective);
+}
+
 void cc_operation_abandon(struct cc_engine *engine, struct cc_operation *operation,
 			  struct cc_progress *collective, int err)
 {
+	if (cc_is_traced(operation->trace))
+		cc_record_end(engine, operation, err);
 	if (operation->kind == CC_OP_COLLECTIVE)
 		cc_collective_abandon(collective, err);
 	else if (operation->kind == CC_OP_PROCEDURE)

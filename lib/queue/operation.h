@@ -33,6 +33,7 @@ struct cc_operation {
 	struct collcomm_stream *stream; /* NULL: nobody waits for it */
 	uint64_t ticket;
 	void *extra; /* copies of its arrays, freed with it */
+	struct cc_trace *trace; /* or NULL */
 	enum cc_operation_kind kind;
 	int timeout_ms;
 	union {
@@ -61,6 +62,7 @@ struct cc_operation {
 	bool started;
 	bool hooked;
 	struct cc_hook hook;
+	struct cc_traced traced;
 	struct cc_awaiting awaiting; /* all kinds use its obstacles */
 	union {
 		struct cc_put_progress put;

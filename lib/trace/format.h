@@ -3,10 +3,10 @@
  * A trace file: what one rank of one communicator did. Users keep these, so the numbers here never
  * change their meaning, and a change of layout takes a new version. Fields are little-endian.
  *
- * The file is a header, the live block, and then slots for full blocks. The rank maps the first two,
- * so they are current however it ends. A full block is written to its slot, over any older, and
- * only then does the live block get the next sequence. So the live block is the better copy of its
- * sequence, and while it is full the slot that it goes to may be torn.
+ * The file is a header, the live block, and then slots for full blocks. The rank maps the first
+ * two, so they are current however it ends. A full block is written to its slot, over any older,
+ * and only then does the live block get the next sequence. So the live block, unless it is empty,
+ * is the better copy of its sequence, and while it is full the slot that it goes to may be torn.
  */
 #ifndef CC_TRACE_FORMAT_H
 #define CC_TRACE_FORMAT_H
@@ -19,6 +19,7 @@
 #define CC_TRACE_HEADER_BYTES 4096
 #define CC_TRACE_BLOCK_BYTES 65536
 #define CC_TRACE_BLOCK_EVENTS 2047
+#define CC_TRACE_LEVELS 2
 #define CC_TRACE_MAX_MB 65536
 #define CC_TRACE_ALGORITHMS 32
 #define CC_TRACE_NOBODY UINT16_MAX
@@ -151,7 +152,7 @@ struct cc_trace_event {
 			uint8_t context;
 		} begin;
 		struct {
-			uint64_t bytes; /* of the larger of the call's buffers, as nccl-tests has it */
+			uint64_t bytes; /* of the call's larger buffer, as nccl-tests has it */
 			uint32_t error; /* an errno */
 			uint32_t unused;
 		} end;
@@ -159,9 +160,9 @@ struct cc_trace_event {
 			union {
 				uint64_t bytes;
 				struct {
-					/* A wait consumes all of its doorbell's rings up to this. */
+					/* A wait consumes its doorbell's rings up to this. */
 					uint32_t ring;
-					/* On a stream: a span since the receive could have begun. */
+					/* A span since a receive could have begun. */
 					uint32_t open;
 				};
 			};

@@ -38,7 +38,7 @@ int cc_find_addresses(struct cc_addresses *addresses);
 
 /* On all addresses, if @only is NULL. A *@port of 0 becomes a free one. */
 int cc_listen(struct cc_fd *listener, const struct in6_addr *only, uint16_t *port);
-/* These two return a negative errno, and explain nothing. A later read shows how connecting ends. */
+/* These two return an errno below 0, unexplained. A later read shows how connecting ends. */
 int cc_connect(struct cc_fd *socket, const struct in6_addr *address, uint16_t port);
 int cc_accept(struct cc_fd *socket, int listener);
 

@@ -69,6 +69,7 @@ struct cc_member {
 
 struct cc_board {
 	uint64_t failure __aligned(CC_APART); /* see cc_failure(); 0: none */
+	uint64_t name; /* no other board has it */
 	uint32_t origin; /* where every counter starts */
 	uint32_t probes __aligned(CC_APART); /* how often some rank has looked for the dead */
 	struct cc_member members[];

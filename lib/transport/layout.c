@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* Where everything is in a communicator's shared memory, whichever transport provides it. */
+#include "base/clock.h"
+#include "base/process.h"
 #include "transport/transport.h"
+
+/* Odd, so that no two times give one product. */
+#define NAME_SPREAD UINT64_C(0x9e3779b97f4a7c15)
 
 /* A rank's slots in one lane. Larger slots gain nothing, and smaller ones cost doorbells. */
 #define LANE_BUDGET (512 * CC_KIB)
@@ -77,6 +82,7 @@ void cc_start_counters(struct cc_transport *transport, uint32_t origin)
 {
 	size_t n = transport->nranks;
 
+	transport->board->name = cc_process_token + cc_now() * NAME_SPREAD + (uintptr_t)transport;
 	/* With the usual origin these pages are left for their owners to touch first. */
 	if (!origin)
 		return;

@@ -25,7 +25,9 @@ static void drop_pair(struct cc_wire *wire)
 
 static bool has_card(const uint8_t *rider)
 {
-	return memcmp(rider, (uint8_t[CC_RIDER_BYTES]){}, CC_RIDER_BYTES) != 0;
+	static const uint8_t empty[CC_RIDER_BYTES];
+
+	return memcmp(rider, empty, sizeof(empty)) != 0;
 }
 
 /* Often for want of memory that may be pinned. An empty card tells the peer to keep the socket. */
@@ -83,7 +85,7 @@ static void settle(struct cc_net *net, struct cc_wire *wire, int err)
 	cc_stir(net->transport, net->transport->rank);
 }
 
-/* An address that this host has too, as all have Docker's, leads to the peer only if no other does. */
+/* An address that this host has too, like Docker's, leads to the peer only if no other does. */
 static struct cc_addresses choose_addresses(const struct cc_net *net, unsigned int peer)
 {
 	const struct cc_addresses *own = &net->peers[net->identity.rank].addresses;
@@ -116,7 +118,7 @@ static int dial(struct cc_net *net, struct cc_wire *wire)
 	struct cc_dialer *dialer = wire->dialer;
 	int status;
 
-	/* One that has had the claim may have answered, and sent all that it had to, before it went. */
+	/* One that has had the claim may have answered, and sent all it had, before it went. */
 	if (wire->kind != CC_NEWS_WIRE && !(dialer && dialer->chosen) &&
 	    cc_net_has_gone(net, wire->peer))
 		return cc_error(-ECONNRESET, "the peer has gone");

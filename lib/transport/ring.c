@@ -37,15 +37,14 @@ size_t cc_ring_move(const struct cc_rings *rings, struct cc_transport *transport
 		    unsigned int lane, bool receives, const struct iovec *pieces,
 		    unsigned int npieces)
 {
-	size_t me = transport->rank, n = transport->nranks, moved = 0, room;
+	size_t me = transport->rank, moved = 0, room;
 	size_t from = rings->place[receives ? peer : me], to = rings->place[receives ? me : peer];
 	char *ring = transport->slots + lane * transport->lane_stride +
 		     (from * rings->nlocal + to) * rings->bytes;
-	uint32_t *mine = &transport->bells[me * n + peer].streamed[receives][lane];
+	uint32_t *mine = cc_ring_count(transport, me, peer, lane, receives);
 	uint32_t *wanted = &cc_member(transport, peer)->wants_stirring;
 	/* Pairs with the peer's release below. */
-	uint32_t theirs =
-		smp_load_acquire(&transport->bells[peer * n + me].streamed[!receives][lane]);
+	uint32_t theirs = smp_load_acquire(cc_ring_count(transport, peer, me, lane, !receives));
 
 	room = receives ? (uint32_t)(theirs - *mine) : rings->bytes - (uint32_t)(*mine - theirs);
 	room = min_size(room, rings->bytes / SHARES);

@@ -147,6 +147,10 @@ struct cc_copy {
 	uint32_t *bell; /* among the signals, to add one to afterwards; or NULL */
 	uint16_t peer;
 	uint16_t context;
+	uint32_t ring; /* what the bell will then hold */
+	uint16_t owner; /* of the source. These three are for a trace. */
+	uint16_t doorbell;
+	uint64_t started;
 	int result; /* CC_COPY_PENDING, 0 or a negative errno */
 	struct cc_copy *next;
 };

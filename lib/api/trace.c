@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: MIT
+/* Starting and stopping a rank's trace. */
+#include <stdio.h>
+
+#include "api/entry.h"
+#include "queue/tracing.h"
+#include "transport/net.h"
+
+/* The ranks of a host share a board, and those of many hosts an identity. */
+static uint64_t name_group(const struct cc_transport *transport)
+{
+	const struct cc_net *net = transport->net;
+	struct cc_digest digest = {};
+	uint64_t name;
+
+	digest = net ? cc_digest_sign(&digest, net->identity.tag, sizeof(net->identity.tag)) :
+		       cc_digest_sign(&digest, &transport->board->name, sizeof(uint64_t));
+	memcpy(&name, &digest, sizeof(name));
+	return name;
+}
+
+static struct cc_family family_of(const struct collcomm_comm *comm)
+{
+	const struct cc_transport *transport = &comm->engine.transport;
+
+	return comm->family.group ? comm->family :
+				    (struct cc_family){ name_group(transport), transport->rank };
+}
+
+static int open_file(struct collcomm_comm *comm, const char *directory)
+{
+	const struct cc_transport *transport = &comm->engine.transport;
+	struct cc_family family = family_of(comm);
+	struct cc_trace_header header = { .group = name_group(transport),
+					  .family = family.group,
+					  .rank = transport->rank,
+					  .nranks = transport->nranks,
+					  .family_rank = family.rank };
+	struct cc_trace *trace;
+	int err;
+
+	snprintf(header.domain, sizeof(header.domain), "%s", comm->config.domain);
+	cc_name_algorithms(&header);
+	err = cc_trace_open(&trace, directory, &header, comm->config.trace_bytes);
+	if (err)
+		return err;
+	cc_trace_close(comm->trace_file);
+	comm->trace_file = trace;
+	comm->engine.trace = NULL;
+	return 0;
+}
+
+static int start(struct collcomm_comm *comm, const char *directory, int level)
+{
+	struct cc_trace_header *header;
+
+	if (!comm->trace_file || !cc_trace_is_in(comm->trace_file, directory)) {
+		int err =
+			comm->trace_file && !cc_queue_is_idle(&comm->queue) ?
+				cc_error(-EINVAL,
+					 "queued operations may still record in %.300s; synchronize before changing the directory",
+					 comm->trace_file->directory) :
+				open_file(comm, directory);
+
+		if (err)
+			return err;
+	}
+	header = comm->trace_file->header;
+	WRITE_ONCE(header->level, max_size(header->level, level));
+	WRITE_ONCE(header->recording, true);
+	WRITE_ONCE(comm->trace_file->level, level);
+	comm->trace = comm->trace_file;
+	return 0;
+}
+
+void cc_comm_try_trace(struct collcomm_comm *comm, const char *directory, int level)
+{
+	if (directory && start(comm, directory, level))
+		cc_debug("rank %u: no trace: %s", comm->engine.transport.rank, cc_error_text());
+}
+
+void cc_comm_inherit_trace(struct collcomm_comm *part, const struct collcomm_comm *parent,
+			   const struct cc_trace *trace)
+{
+	part->family = family_of(parent);
+	if (trace)
+		cc_comm_try_trace(part, trace->directory, READ_ONCE(trace->level));
+}
+
+int collcomm_trace_start(struct collcomm_comm *comm, const char *directory, int level)
+{
+	int err = cc_check_comm(comm) ?: cc_check_may_block();
+
+	if (!err && (!directory || !*directory))
+		err = cc_error(-EINVAL, "directory is NULL or empty");
+	err = err ?: cc_check_index("level", level, CC_TRACE_LEVELS);
+	err = err ?: start(comm, directory, level);
+	return err ? cc_report(__func__, err) : 0;
+}
+
+int collcomm_trace_stop(struct collcomm_comm *comm)
+{
+	int err = cc_check_comm(comm) ?: cc_check_may_block();
+
+	if (err)
+		return cc_report(__func__, err);
+	if (comm->trace)
+		WRITE_ONCE(comm->trace->header->recording, false);
+	comm->trace = NULL;
+	return 0;
+}
