@@ -128,6 +128,9 @@ for group; do
 		# shellcheck disable=SC2086
 		program "lib/kmod/offload$engine" "$lib_tests/kmod/offload" $only
 		;;
+	tracing)
+		program "lib/trace_events$engine" "$lib_tests/trace_events" -V threads
+		;;
 	library)
 		# Emulated arithmetic is slow, so these leave ranks as threads to the host, with the
 		# tests that need more memory than a guest has.
@@ -147,6 +150,8 @@ for group; do
 		roce_in_one_guest || exit
 		lib_programs verbs/pairs verbs/requests
 		on_pretended_hosts programs
+		on_pretended_hosts trace_events -t a_put_shows_the_way_that_it_took \
+			-t each_algorithm_shows_the_traffic_that_it_must_have
 		on_pretended_hosts puts -t a_ping_pong_goes_through_the_wrap \
 			-t a_rank_may_exit_right_after_its_put \
 			-t a_target_that_dies_crashes_nobody_and_waiting_for_it_is_an_error

@@ -39,7 +39,7 @@ class Peer:
 
     def compile(self, build: Path) -> None:
         self.program(build).parent.mkdir(parents=True, exist_ok=True)
-        ours = [f"-L{build}/lib", f"-Wl,-rpath,{build}/lib", "-lcollcomm"]
+        ours = [f"-L{build}/lib", f"-Wl,-rpath,{build}/lib", "-lcollcomm", "-ldl"]
         subprocess.run([*self.compiler, "-O2", "-g", "-Wall", "-D_GNU_SOURCE", "-pthread",
                         f"-I{INCLUDE}", *SOURCES, *ours, *self.libraries,
                         "-o", str(self.program(build))], check=True)

@@ -5,11 +5,12 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import geometric_mean, mean, median
 
 from figures import (KIB, MIB, SIZES, Contest, Series, contest_table, ratios, size_text, table,
                      target, times)
@@ -25,6 +26,7 @@ QUEUED = {"allreduce": "AllReduce, the proxy on another CPU",
           "put": "put, the proxy on another CPU",
           "allreduce-shared": "AllReduce, the proxy on the caller's CPU",
           "put-shared": "put, the proxy on the caller's CPU"}
+TRACED_SIZES = [8, 4 * KIB, 64 * KIB, MIB]
 ALLREDUCE_ROUNDS = 21
 OTHER_ROUNDS = 11
 
@@ -44,7 +46,8 @@ class Bench:
 
     def measure(self, peers: list[Peer], suite: str, contenders: list[str], sizes: list[int],
                 nranks: int = 2) -> dict[str, Rounds]:
-        nrounds = self.nrounds or (ALLREDUCE_ROUNDS if suite == "allreduce" else OTHER_ROUNDS)
+        nrounds = self.nrounds or (ALLREDUCE_ROUNDS if suite in ("allreduce", "tracing")
+                                   else OTHER_ROUNDS)
         results = {}
         for peer in peers if sizes else []:
             self.compile(peer)
@@ -193,10 +196,35 @@ def tcp(bench: Bench) -> Outcome:
                  f"{predict_us(bench, size):.2f}"] for size, peer in contest.best.items()])])
 
 
+def tracing(bench: Bench) -> Outcome:
+    names = ["off", "level-0", "level-1"]
+    os.environ["BENCH_UNTRACED"] = str(bench.build / "untraced" / "lib" / "libcollcomm.so")
+    rounds: Rounds = {}
+    for size in (size for size in bench.sizes if size in TRACED_SIZES):
+        with tempfile.TemporaryDirectory(dir=bench.build) as directory:
+            os.environ["BENCH_TRACE_DIR"] = directory
+            rounds |= bench.measure_alone("tracing", ["absent", *names], [size])
+    if not rounds:
+        return Outcome()
+    cost = {name: {size: 100 * (ratio - 1) for size, ratio in
+                   ratios(rounds, name, "absent" if name == "off" else "off").items()}
+            for name in names}
+    goals = [("tracing off, the mean of the sizes", mean(cost["off"].values()), 1)]
+    goals += [("tracing at level 1, 1 MiB", cost["level-1"][MIB], 5)] if MIB in rounds else []
+    return Outcome(
+        [[name, f"{value:+.1f}%", f"under {goal}%", "met" if value < goal else "MISSED"]
+         for name, value, goal in goals],
+        ["What tracing adds to an AllReduce: off, to a build without it; each level, to off:\n",
+         table(["size", "off, us", *names],
+               [[size_text(size), f"{median(ns['off']) / 1000:.2f}",
+                 *(f"{cost[name][size]:+.1f}%" for name in names)]
+                for size, ns in rounds.items()])])
+
+
 Suites = dict[str, Callable[[Bench], Outcome]]
 
 # Each of these has a table of targets, and then its suites' own tables.
 ALLREDUCE_SUITES: Suites = {"allreduce": allreduce, "crowd": crowd, "types": types}
 OTHER_SUITES: Suites = {"ping-pong": ping_pong, "put": put,
                         **{name: partial(collective, name) for name in COLLECTIVES}, "queue": queue,
-                        "tcp": tcp}
+                        "tcp": tcp, "tracing": tracing}

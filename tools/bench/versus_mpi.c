@@ -16,8 +16,17 @@
 #define MAX_CONTENDERS 16
 
 static const struct suite *const suites[] = {
-	&allreduce_suite, &reduce_scatter_suite, &allgather_suite, &broadcast_suite, &reduce_suite,
-	&alltoall_suite,  &ping_pong_suite,	 &put_suite,	   &queue_suite,     NULL,
+	&allreduce_suite,
+	&reduce_scatter_suite,
+	&allgather_suite,
+	&broadcast_suite,
+	&reduce_suite,
+	&alltoall_suite,
+	&ping_pong_suite,
+	&put_suite,
+	&queue_suite,
+	&tracing_suite,
+	NULL,
 };
 
 struct collcomm_comm *comm;
@@ -36,14 +45,21 @@ static int allgather(const void *mine, void *all, size_t size, void *arg)
 	return MPI_Allgather(mine, size, MPI_BYTE, all, size, MPI_BYTE, MPI_COMM_WORLD);
 }
 
-struct collcomm_comm *join(void)
+struct collcomm_config config_for_all(void)
 {
 	struct collcomm_config config = COLLCOMM_CONFIG_INIT;
-	struct collcomm_comm *joined;
 
 	config.rank = rank;
 	config.nranks = nranks;
 	config.exchange = allgather;
+	return config;
+}
+
+struct collcomm_comm *join(void)
+{
+	struct collcomm_config config = config_for_all();
+	struct collcomm_comm *joined;
+
 	require(collcomm_init(&joined, &config));
 	return joined;
 }

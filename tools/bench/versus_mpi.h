@@ -63,13 +63,14 @@ struct suite {
 
 extern const struct suite allreduce_suite, ping_pong_suite, put_suite, queue_suite;
 extern const struct suite reduce_scatter_suite, allgather_suite, broadcast_suite, reduce_suite;
-extern const struct suite alltoall_suite;
+extern const struct suite alltoall_suite, tracing_suite;
 
 extern struct collcomm_comm *comm;
 extern int rank, nranks;
 
 _Noreturn void die(const char *why);
 /* A communicator of all ranks. */
+struct collcomm_config config_for_all(void);
 struct collcomm_comm *join(void);
 double now(void);
 /* The second returns the nanoseconds from the first rank's start to the last rank's end. */
