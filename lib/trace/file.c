@@ -72,7 +72,7 @@ static int write_at(int fd, const void *data, size_t size, uint64_t offset)
 	return 0;
 }
 
-static int make_directory(const char *directory, char path[PATH_MAX])
+int cc_trace_make_directory(const char *directory, char path[PATH_MAX])
 {
 	size_t length = strlen(directory);
 
@@ -182,7 +182,7 @@ int cc_trace_open(struct cc_trace **made, const char *directory, struct cc_trace
 {
 	struct cc_trace *trace;
 	char path[PATH_MAX];
-	int err = make_directory(directory, path);
+	int err = cc_trace_make_directory(directory, path);
 
 	if (err)
 		return err;

@@ -3,6 +3,8 @@
 #ifndef CC_TRACE_FILE_H
 #define CC_TRACE_FILE_H
 
+#include <limits.h>
+
 #include "base/barrier.h"
 #include "base/process.h"
 #include "trace/format.h"
@@ -19,6 +21,9 @@ struct cc_trace {
 	struct cc_fd file;
 	char *directory; /* absolute */
 };
+
+/* With its parents, if need be. Gives its absolute @path. */
+int cc_trace_make_directory(const char *directory, char path[PATH_MAX]);
 
 /*
  * Makes the directory if need be, and a new file of at most @most_bytes in it. @header says whose

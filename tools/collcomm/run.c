@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* `collcomm run`: its options. */
 #include <stdio.h>
+#include <unistd.h>
 
+#include "base/error.h"
+#include "base/settings.h"
 #include "command.h"
 #include "job.h"
 #include "share.h"
+#include "trace/file.h"
 
 static const char help[] =
 	"Usage: collcomm run -n N [OPTION]... PROGRAM [ARGUMENT]...\n"
@@ -25,6 +29,17 @@ static void print_shares(const struct job *job)
 			print_cpus(&job->shares[rank]);
 		puts(job->shares ? "" : "not bound");
 	}
+}
+
+/* The library would only go without. */
+static void check_trace_directory(void)
+{
+	const char *directory = cc_setting(CC_SETTING_TRACE);
+	char path[PATH_MAX];
+
+	if (directory && (cc_trace_make_directory(directory, path) ||
+			  (access(path, W_OK | X_OK) && cc_system_error("write in %.300s", path))))
+		complain("there will be no trace: %s", cc_error_text());
 }
 
 int run_command(int argc, char **argv)
@@ -58,8 +73,10 @@ int run_command(int argc, char **argv)
 		complain("cannot read the CPUs' topology, so the ranks are not bound");
 		job.shares = NULL;
 	}
-	if (!dry_run)
-		return run_job(&job);
-	print_shares(&job);
-	return 0;
+	if (dry_run) {
+		print_shares(&job);
+		return 0;
+	}
+	check_trace_directory();
+	return run_job(&job);
 }
