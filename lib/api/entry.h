@@ -11,7 +11,7 @@ extern __thread unsigned int cc_group_depth __attribute__((visibility("hidden"))
 static __always_inline int cc_check_not_in_callback(void)
 {
 	return unlikely(cc_in_callback) ?
-		       cc_error(-EINVAL, "a stream's callback cannot call this") :
+		       cc_error(-EINVAL, "a hook or a stream's callback cannot call this") :
 		       0;
 }
 

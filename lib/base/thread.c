@@ -11,6 +11,9 @@
 #include "base/error.h"
 #include "base/thread.h"
 
+__thread bool cc_in_callback;
+__thread bool cc_in_proxy;
+
 static int create(pthread_t *thread, const pthread_attr_t *attributes, void *(*function)(void *),
 		  void *arg)
 {

@@ -18,4 +18,8 @@ bool cc_cpus_parse(struct cc_cpus *cpus, const char *list);
 void cc_futex_wait(uint32_t *word, uint32_t value, uint64_t ns);
 void cc_futex_wake(uint32_t *word);
 
+/* This thread is in a function of the caller's: a stream's callback, or a hook. */
+extern __thread bool cc_in_callback __attribute__((visibility("hidden")));
+extern __thread bool cc_in_proxy __attribute__((visibility("hidden")));
+
 #endif

@@ -104,6 +104,15 @@ struct cc_windows {
 	uint64_t registrations;
 };
 
+/* See exec/lending.h. */
+struct cc_lent {
+	unsigned int nthreads;
+	collcomm_parallel_for_fn parallel_for;
+	void *parallel_arg;
+	collcomm_idle_fn idle;
+	void *idle_arg;
+};
+
 struct cc_lander;
 struct cc_trace;
 struct cc_traced;
@@ -134,6 +143,8 @@ struct cc_engine {
 	bool swapped[CC_MAX_PLANES];
 	struct cc_shape last_shape; /* that was not fused */
 	unsigned int notice; /* which of its two boards this rank wrote last */
+
+	struct cc_lent lent;
 
 	/* Room for one task's operands. */
 	const void **sources;

@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include "exec/failure.h"
+#include "exec/lending.h"
 #include "exec/stall.h"
 
 #define SPIN (20 * CC_USEC)
@@ -26,6 +27,8 @@ bool cc_stall(struct cc_engine *engine, struct cc_stall *stall, struct cc_obstac
 
 	stall->since = stall->since ?: now;
 	if (engine->patience != CC_SLEEP && now - stall->since < AWAKE) {
+		if (now - stall->since >= SPIN && cc_has_idle_hook(engine))
+			cc_run_idle_hook(engine);
 		if (engine->patience == CC_YIELD || now - stall->since >= SPIN)
 			sched_yield();
 		try_again(obstacles, peer);

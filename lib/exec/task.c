@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "exec/handover.h"
+#include "exec/lending.h"
 #include "exec/offload.h"
 #include "exec/task.h"
-#include "reduce/fpmode.h"
 
 /* Where a task's chunk lies. */
 struct chunk {
@@ -124,9 +124,11 @@ int cc_settle_copies(struct cc_run *run)
 static void copy(const struct cc_run *run, const struct cc_task *task, struct cc_fold *fold,
 		 size_t bytes)
 {
+	static const uint8_t of_bytes[2];
 	struct cc_engine *engine = run->engine;
+	bool shared = cc_is_worth_sharing(engine, bytes);
 
-	while (run->hands_over && fold->ndst > task->noutputs)
+	while (run->hands_over && !shared && fold->ndst > task->noutputs)
 		cc_hand_over(engine, &engine->staging, fold->dst[--fold->ndst], fold->src[0], bytes,
 			     run->count << run->call->shift[CC_OUT]);
 	/* In place, a rank's own block is where it belongs already, and peers may be reading it. */
@@ -135,12 +137,13 @@ static void copy(const struct cc_run *run, const struct cc_task *task, struct cc
 		fold->ndst--;
 		fold->nstreamed = 0;
 	}
-	if (fold->ndst == 1 && !fold->nstreamed && (!fold->far || engine->memcpy_goes_far)) {
+	fold->count = bytes;
+	if (fold->ndst && unlikely(shared))
+		cc_share_fold(engine, cc_copy_kernel(engine), fold, of_bytes);
+	else if (fold->ndst == 1 && !fold->nstreamed && (!fold->far || engine->memcpy_goes_far))
 		memcpy(fold->dst[0], fold->src[0], bytes);
-	} else if (fold->ndst) {
-		fold->count = bytes;
+	else if (fold->ndst)
 		cc_copy_kernel(engine)(fold);
-	}
 }
 
 void cc_move(struct cc_run *run, unsigned int plane, const struct cc_task *task)
@@ -194,7 +197,7 @@ void cc_move(struct cc_run *run, unsigned int plane, const struct cc_task *task)
 		if (!offloaded)
 			copy(run, task, &fold, input_bytes);
 	} else {
-		cc_fold_in_default_mode(task->final ? call->fold : call->partial_fold, &fold);
+		cc_fold(engine, task->final ? call->fold : call->partial_fold, &fold, call->shift);
 	}
 	account(run, task, input_bytes, output_bytes);
 	if (cc_is_traced(engine->traced) && !offloaded && !(idle && task->ndst == 1))

@@ -3,10 +3,14 @@
 
 #include "base/clock.h"
 #include "exec/failure.h"
+#include "exec/lending.h"
 #include "exec/wait.h"
 
 /* A sleeper looks for dead peers this often. */
 #define PROBE_PERIOD (100 * CC_MSEC)
+/* Nothing wakes a sleeper for its idle hook, whose work may come in many small steps. */
+#define IDLE_NAP (200 * CC_USEC)
+#define IDLE_CALLS_A_NAP 16
 
 /*
  * When each way of waiting ends. Waking costs tens of microseconds, so a rank stays awake several
@@ -22,11 +26,14 @@ static const struct {
 	[CC_SLEEP] = { 0, 0 },
 };
 
-bool cc_linger(const struct cc_obstacles *obstacles, enum cc_patience patience)
+bool cc_linger(const struct cc_engine *hooked, const struct cc_obstacles *obstacles,
+	       enum cc_patience patience)
 {
 	uint64_t start = cc_now();
 
 	for (uint64_t waited = 0; waited < phases[patience].yield; waited = cc_now() - start) {
+		if (hooked)
+			cc_run_idle_hook(hooked);
 		if (waited < phases[patience].spin)
 			cpu_relax();
 		else
@@ -167,14 +174,18 @@ int cc_watch(struct cc_engine *engine, struct cc_obstacles *obstacles)
 int cc_wait_long(struct cc_engine *engine, struct cc_obstacles *obstacles,
 		 enum cc_patience patience)
 {
+	bool hooked = cc_has_idle_hook(engine);
 	int err = 0;
 
-	if (cc_linger(obstacles, patience))
+	if (cc_linger(hooked ? engine : NULL, obstacles, patience))
 		return 0;
 	while (!err && !cc_any_cleared(obstacles)) {
 		uint64_t ns;
 
-		err = watch(engine, obstacles, &ns) ?: doze(engine, obstacles, ns);
+		for (int calls = 0; hooked && calls < IDLE_CALLS_A_NAP; calls++)
+			cc_run_idle_hook(engine);
+		err = watch(engine, obstacles, &ns) ?:
+			      doze(engine, obstacles, hooked ? min_size(ns, IDLE_NAP) : ns);
 	}
 	return err;
 }

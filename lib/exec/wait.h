@@ -119,8 +119,12 @@ static inline bool cc_any_cleared(const struct cc_obstacles *obstacles)
 	return false;
 }
 
-/* Waits for as long as @patience stays awake. Returns whether an obstacle has cleared. */
-bool cc_linger(const struct cc_obstacles *obstacles, enum cc_patience patience);
+/*
+ * Waits for as long as @patience stays awake, and runs the idle hook of @hooked, if there is one.
+ * Returns whether an obstacle has cleared.
+ */
+bool cc_linger(const struct cc_engine *hooked, const struct cc_obstacles *obstacles,
+	       enum cc_patience patience);
 
 /* For a thread that does not sleep here: looks once for failures, deaths and timeouts. */
 int cc_watch(struct cc_engine *engine, struct cc_obstacles *obstacles);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "exec/header.h"
+#include "exec/lending.h"
 #include "exec/passage.h"
 #include "exec/wide.h"
-#include "reduce/fpmode.h"
 
 /* Where a task's chunks lie in its blocks, in elements. */
 struct extent {
@@ -108,7 +108,7 @@ static void work(struct cc_run *run, unsigned int plane, const struct cc_wide_ta
 		.period = call->period,
 		.phase = call->period ? extent.first % call->period : 0,
 	};
-	cc_fold_in_default_mode(task->final ? call->fold : call->partial_fold, &fold);
+	cc_fold(engine, task->final ? call->fold : call->partial_fold, &fold, call->shift);
 	record_work(engine, plane, CC_TRACE_REDUCE_INLINE, extent.count << call->shift[CC_OUT]);
 }
 

@@ -255,6 +255,58 @@ int collcomm_status(struct collcomm_comm *comm);
  */
 int collcomm_set_timeout(struct collcomm_comm *comm, int timeout_ms);
 
+#define COLLCOMM_MAX_THREADS 1024
+
+/**
+ * typedef collcomm_parallel_for_fn - Runs pieces of work on the caller's threads
+ * @ntasks: at least 1, and at most the number of threads that was lent
+ * @task: to be called once for each index from 0 to @ntasks - 1, on any threads and in any order
+ * @data: for @task
+ * @arg: as given to collcomm_set_parallel_for()
+ *
+ * It returns when all tasks have. No task blocks. It must not call collcomm.
+ */
+typedef void (*collcomm_parallel_for_fn)(int ntasks, void (*task)(int index, void *data),
+					 void *data, void *arg);
+
+/**
+ * collcomm_set_parallel_for() - Lend the caller's threads to large collectives
+ * @comm: the communicator
+ * @parallel_for: such as an OpenMP loop; NULL takes the threads back
+ * @arg: for @parallel_for
+ * @nthreads: 1 to %COLLCOMM_MAX_THREADS, the calling thread included
+ *
+ * A collective that runs in its caller then shares out each copy and fold of 32 KiB or more. The
+ * results have the same bits with any number of threads, and the ranks need not lend alike. Work on
+ * a stream is not shared, and a part of a split starts without a hook.
+ *
+ * Return: 0 or ``-EINVAL``.
+ */
+int collcomm_set_parallel_for(struct collcomm_comm *comm, collcomm_parallel_for_fn parallel_for,
+			      void *arg, int nthreads);
+
+/**
+ * typedef collcomm_idle_fn - Does a little of the caller's other work
+ * @arg: as given to collcomm_set_idle_hook()
+ *
+ * It must not block, or call collcomm.
+ */
+typedef void (*collcomm_idle_fn)(void *arg);
+
+/**
+ * collcomm_set_idle_hook() - Keep another library going while a call waits
+ * @comm: the communicator
+ * @idle: such as a poll of MPI; NULL for none
+ * @arg: for @idle
+ *
+ * An operation that runs in its caller, and has waited some microseconds for a peer, calls @idle
+ * over and over on that thread: at least once a millisecond. The library's own threads never call
+ * it, nor does a wait for a stream. A part of a split starts without a hook.
+ *
+ * Return: 0 or ``-EINVAL``.
+ */
+int collcomm_set_idle_hook(struct collcomm_comm *comm, collcomm_idle_fn idle, void *arg);
+
 /**
  * collcomm_rank() - This rank's number
  * @comm: the communicator

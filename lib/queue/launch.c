@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include "base/clock.h"
+#include "exec/lending.h"
 #include "queue/queue.h"
 
 #define NO_TICKET UINT64_MAX
@@ -107,6 +108,9 @@ static void await_any(struct cc_queue *queues)
 	while (!any_cleared(queues)) {
 		uint64_t waited = cc_now() - start;
 
+		for (struct cc_queue *queue = queues; queue; queue = queue->batch.next)
+			if (cc_has_idle_hook(queue->engine))
+				cc_run_idle_hook(queue->engine);
 		if (waited < YIELDING_TIME) {
 			sched_yield();
 			continue;

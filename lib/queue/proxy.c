@@ -50,7 +50,7 @@ void cc_proxy_submit(struct cc_queue *queue, struct cc_operation *latest,
 /* The engine may be the caller's now, and with it the rank's own way to sleep. */
 static void rest(struct cc_queue *queue, const struct cc_obstacles *kick, enum cc_patience patience)
 {
-	if (cc_linger(kick, patience))
+	if (cc_linger(NULL, kick, patience))
 		return;
 	WRITE_ONCE(queue->proxy_sleeping, true);
 	/* Orders the flag before the second look. Pairs with the barrier in cc_proxy_kick(). */
@@ -77,6 +77,7 @@ static void *serve(void *arg)
 	struct cc_proxy *proxy = arg;
 	struct cc_queue *queue = proxy->scheduler.queue;
 
+	cc_in_proxy = true;
 	pthread_setname_np(pthread_self(), "collcomm-proxy");
 	for (;;) {
 		struct cc_obstacles kick = {};

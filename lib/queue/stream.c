@@ -10,8 +10,6 @@
 /* A waiter often shares its CPU with the proxy, so it yields, and not for long. */
 #define LINGER (100 * CC_USEC)
 
-__thread bool cc_in_callback;
-
 void cc_stream_init(struct collcomm_stream *stream)
 {
 	stream->process = cc_process_token;

@@ -9,6 +9,7 @@
 #include <pthread.h>
 #include <sched.h>
 
+#include "base/thread.h"
 #include "transport/transport.h"
 
 /* Something to do once a stream has got to a ticket. */
@@ -83,9 +84,6 @@ void cc_stream_fail(struct collcomm_stream *stream, struct cc_hook *hook, void *
 
 int cc_stream_add_callback(struct collcomm_stream *stream, collcomm_callback_fn function,
 			   void *arg);
-/* Whether the calling thread is in such a function. */
-extern __thread bool cc_in_callback __attribute__((visibility("hidden")));
-
 void cc_stream_await(struct collcomm_stream *stream, uint64_t ticket);
 /* The first error before @ticket, which the stream has reached. It becomes the thread's last. */
 int cc_stream_status(struct collcomm_stream *stream, uint64_t ticket);
