@@ -65,7 +65,10 @@ all:
 
 include lib/Makefile
 include kmod/Makefile
+include lib/adapters/mpi/Makefile
+include lib/adapters/torch/Makefile
 include tools/Makefile
+include tools/packaging/Makefile
 include selftests/Makefile
 include selftests/vm/Makefile
 
