@@ -37,13 +37,14 @@ int collcomm_id_create(struct collcomm_id *id, const char *address)
 }
 
 /* After a failure *@made is NULL, or still to be destroyed. */
-static int make_comm(struct collcomm_comm **made, const struct cc_config *config, int rank)
+static int make_comm(struct collcomm_comm **made, struct cc_config *config, int rank)
 {
 	struct collcomm_comm *comm = calloc(1, sizeof(*comm));
 
 	*made = comm;
 	if (!comm)
 		return cc_error(-ENOMEM, "no memory for a communicator");
+	config->job.host.tuned = cc_tunings_find(&config->tunings, config->job.terms.nranks);
 	comm->config = *config;
 	comm->engine.thread_cpus = config->job.thread_cpus;
 	comm->engine.cross_memory = config->cross_memory;

@@ -134,6 +134,16 @@ static int resolve_trace(struct cc_config *config, const struct collcomm_config 
 	return err;
 }
 
+static int resolve_tuning(struct cc_config *config)
+{
+	const char *path = cc_setting(CC_SETTING_TUNING);
+	int err = path ? cc_tunings_read(&config->tunings, path) : 0;
+
+	return err ? cc_error(err == -ENOMEM || err == -EMFILE ? err : -EINVAL,
+			      "COLLCOMM_TUNING: %s", cc_error_text()) :
+		     0;
+}
+
 static int resolve_algorithm(struct cc_config *config)
 {
 	const char *name = cc_setting(CC_SETTING_ALGORITHM);
@@ -177,6 +187,7 @@ static int resolve_behaviour(struct cc_config *config, struct collcomm_config *f
 	err = err ?: resolve_pin_cache(job);
 	err = err ?: resolve_one_sided(config);
 	err = err ?: resolve_trace(config, fields);
+	err = err ?: resolve_tuning(config);
 	err = err ?: resolve_algorithm(config);
 	return err ?: cc_kernels_find(cc_setting(CC_SETTING_ISA), &config->kernels);
 }

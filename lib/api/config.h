@@ -4,6 +4,7 @@
 #define CC_API_CONFIG_H
 
 #include "bootstrap/bootstrap.h"
+#include "bootstrap/tuning.h"
 #include "reduce/reduce.h"
 
 #define CC_MAX_NAME 1024
@@ -15,6 +16,7 @@ struct cc_config {
 	const struct cc_kernels *kernels;
 	const char *algorithm; /* forced, or NULL */
 	bool cross_memory;
+	struct cc_tunings tunings;
 	int trace_level; /* if COLLCOMM_TRACE is set */
 	uint64_t trace_bytes;
 	char domain[CC_MAX_NAME + 1];

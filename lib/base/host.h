@@ -3,6 +3,7 @@
 #ifndef CC_BASE_HOST_H
 #define CC_BASE_HOST_H
 
+#include "base/crossovers.h"
 #include "base/util.h"
 
 #define CC_MAX_CPUS 8192
@@ -21,6 +22,7 @@ struct cc_host {
 	uint32_t quota_millicpus; /* the tightest cgroup limit; 0: none */
 	bool amd;
 	uint64_t quota_group; /* names the cgroup that sets it */
+	struct cc_crossovers tuned; /* for the communicator's size; the probe leaves none */
 };
 
 /* Never fails: what cannot be read gets a modest default. */

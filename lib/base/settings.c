@@ -23,6 +23,7 @@ const struct cc_setting_info cc_settings[CC_SETTINGS] = {
 	SETTING(ADDRESS, "the root's host:port"),
 	SETTING(RANK_TABLE, "the path of an HCCL rank table"),
 	SETTING(ALGORITHM, "forces an algorithm"),
+	SETTING(TUNING, "a file from collcomm perf --tune"),
 	SETTING(ISA, "forces an instruction set"),
 	SETTING(PIN_CACHE_MB, "the most that reused buffers may keep pinned"),
 	SETTING(THREAD_CPUS, "the CPUs of the library's threads"),

@@ -155,6 +155,8 @@ static struct cc_machine describe_machine(const struct cc_transport *transport)
 
 		if (cc_is_remote(transport, rank))
 			continue;
+		if (!machine.tuned.nranks)
+			machine.tuned = host->tuned;
 		machine.l2_bytes = min_size(machine.l2_bytes, host->l2_bytes);
 		for (size_t i = 0; i < ARRAY_SIZE(used.words); i++)
 			used.words[i] |= host->allowed.words[i];

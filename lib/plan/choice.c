@@ -103,6 +103,20 @@ uint64_t cc_predict(const struct cc_machine *machine,
 	return predict(&question, choice) / 1000;
 }
 
+static bool has_crossed(unsigned int shift, unsigned int least_shift, size_t bytes)
+{
+	return shift < CC_SIZE_CLASSES && bytes >> max_size(shift, least_shift);
+}
+
+static bool suits_tuning(const struct question *question, const struct cc_algorithm *algorithm)
+{
+	unsigned int shift = question->machine->tuned.shift[question->arithmetic][CC_PAST_ONE_SHOT];
+	bool one_shot = !strcmp(algorithm->name, CC_NAME_ONE_SHOT);
+
+	return shift == CC_UNTUNED || algorithm->path == CC_ZERO_COPY ||
+	       one_shot != has_crossed(shift, CC_LEAST_MULTI_STEP_SHIFT, question->bytes);
+}
+
 static bool suits(const struct question *question, const struct cc_algorithm *algorithm,
 		  bool zero_copy, bool in_place)
 {
@@ -115,7 +129,7 @@ static bool suits(const struct question *question, const struct cc_algorithm *al
 		return false;
 	if (question->forced)
 		return !strcmp(algorithm->name, question->forced);
-	return algorithm->ordered || !question->need_order;
+	return (algorithm->ordered || !question->need_order) && suits_tuning(question, algorithm);
 }
 
 static struct cc_choice choose(const struct question *question, bool zero_copy, bool in_place)
@@ -149,10 +163,14 @@ static struct cc_choice choose(const struct question *question, bool zero_copy, 
  * afterwards, and staging wins: by two to one if that is an L3 cache of another die. Ranks that
  * share a CPU have lost their caches anyway.
  */
-static bool zero_copy_wins(const struct cc_machine *machine, size_t bytes)
+static bool zero_copy_wins(const struct cc_machine *machine, unsigned int row, size_t bytes)
 {
+	unsigned int shift = machine->tuned.shift[row][CC_TO_ZERO_COPY];
+
 	if (machine->nranks == 1)
 		return false;
+	if (shift != CC_UNTUNED)
+		return has_crossed(shift, CC_LEAST_ZERO_COPY_SHIFT, bytes);
 	if (machine->crowded)
 		return bytes >= 64 * CC_KIB;
 	return bytes >= min_size(machine->l2_bytes / 3, CC_MIB) &&
@@ -174,7 +192,7 @@ static struct cc_options find_options(struct question question)
 				      { none, none },
 				      { none, none } };
 
-	if (!zero_copy_wins(question.machine, question.bytes))
+	if (!zero_copy_wins(question.machine, question.arithmetic, question.bytes))
 		return options;
 	for (int in_place = 0; in_place < 2; in_place++) {
 		question.read_only = false;
@@ -210,7 +228,7 @@ static struct cc_options apply_rules(const struct cc_machine *machine, enum cc_p
 				    many_slices ? CC_MAX_PLANES : 1 };
 	struct cc_choice any = { CC_ALGORITHMS, 1 }, read_only = any;
 
-	if (zero_copy_wins(machine, bytes)) {
+	if (zero_copy_wins(machine, cc_table_row(pattern, 0), bytes)) {
 		any.algorithm = pattern == CC_PATTERN_REDUCE ? CC_TWO_SHOT_ZERO_COPY :
 							       CC_ONE_SHOT_ZERO_COPY;
 		if (staged.algorithm != CC_TWO_SHOT)

@@ -3,6 +3,7 @@
 #ifndef CC_PLAN_CHOICE_H
 #define CC_PLAN_CHOICE_H
 
+#include "base/crossovers.h"
 #include "plan/plan.h"
 
 /* The largest chunk of a zero-copy slice. A failure is noticed between slices. */
@@ -11,6 +12,10 @@
 #define CC_USUAL_CHUNK (32 * CC_KIB)
 /* Sizes up to 2^0, 2^1, ... bytes of a block of results; the last takes all that are larger. */
 #define CC_SIZE_CLASSES 32
+
+/* No tuning crosses below these: the fused path takes less, and pinning needs whole pages. */
+#define CC_LEAST_MULTI_STEP_SHIFT 9
+#define CC_LEAST_ZERO_COPY_SHIFT 16
 
 enum cc_arithmetic {
 	CC_INTEGERS, /* exact in any order */
@@ -43,6 +48,7 @@ struct cc_machine {
 	size_t slot_bytes;
 	size_t l2_bytes;
 	size_t lone_l3_bytes; /* a rank's share, if not all ranks have one L3 cache; else 0 */
+	struct cc_crossovers tuned;
 };
 
 struct cc_choice {
@@ -62,6 +68,8 @@ struct cc_table {
 	/* AllReduce for each arithmetic, and then the other patterns: see cc_table_row(). */
 	struct cc_options options[CC_ARITHMETICS + CC_PATTERNS - 1][CC_SIZE_CLASSES];
 };
+
+_Static_assert(CC_TUNED_ROWS == CC_ARITHMETICS + CC_PATTERNS - 1, "each row can be tuned");
 
 int cc_workload_count(struct cc_workload *workload, const struct cc_algorithm *algorithm,
 		      unsigned int nranks);

@@ -370,7 +370,8 @@ TEST(floats_get_ordered_plans_unless_forced_and_not_deterministic)
 		for (int id = 0; id < CC_ALGORITHMS; id++)
 			ASSERT_EQ(0, cc_workload_count(&workloads[id], &cc_algorithms[id], nranks));
 		for (int bits = 0; bits < 8; bits++) {
-			struct cc_machine machine = { nranks, bits & 1, 8 * CC_KIB, CC_MIB, 0 };
+			struct cc_machine machine = { nranks, bits & 1, 8 * CC_KIB,
+						      .l2_bytes = CC_MIB };
 			bool forced = bits & 2, deterministic = bits & 4;
 
 			cc_table_fill(&table, &machine, workloads, forced ? "ring" : NULL,
@@ -413,7 +414,8 @@ TEST(an_algorithm_says_truly_whether_it_writes_its_peers_buffers)
 
 static bool offers_zero_copy(size_t lone_l3_bytes, size_t bytes)
 {
-	struct cc_machine machine = { 2, false, 32 * CC_KIB, CC_MIB, lone_l3_bytes };
+	struct cc_machine machine = { 2, false, 32 * CC_KIB, CC_MIB,
+				      .lone_l3_bytes = lone_l3_bytes };
 	struct cc_workload workloads[CC_ALGORITHMS];
 	static struct cc_table table;
 

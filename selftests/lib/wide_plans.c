@@ -370,7 +370,7 @@ TEST(the_table_keeps_order_and_obeys_a_forced_name)
 
 TEST(the_slots_ignore_a_name_that_only_wide_plans_have)
 {
-	struct cc_machine machine = { 4, false, 32 * CC_KIB, CC_MIB, 0 };
+	struct cc_machine machine = { 4, false, 32 * CC_KIB, .l2_bytes = CC_MIB };
 	struct cc_workload workloads[CC_ALGORITHMS];
 	static struct cc_table usual, forced;
 

@@ -71,6 +71,20 @@ test_run_warns_of_a_trace_that_cannot_be_made() {
 	same 2 "$(grep -c 'sum is 3$' out)"
 }
 
+test_perf_tune_adds_a_section_that_the_library_reads() {
+	printf 'collcomm-tuning 1\nranks 3\nreduce zero-copy never\n' >host.tuning
+	exits 0 collcomm perf --tune host.tuning
+	same $'ranks 3\nranks 2' "$(grep ^ranks host.tuning)"
+	same "4 12" "$(grep -c multi-step host.tuning) $(grep -c zero-copy host.tuning)"
+	COLLCOMM_TUNING=host.tuning exits 0 collcomm run -n 2 collcomm perf -b 8 -e 8M -f 4 -R 2 -n 1
+	echo precious >notes
+	exits 1 collcomm run -n 2 collcomm perf --tune notes
+	has "notes, line 1: it is no tuning file" err
+	same precious "$(cat notes)"
+	exits 1 collcomm perf --tune=missing/file
+	has "cannot write missing/file" err
+}
+
 test_run_keeps_jobs_apart() {
 	local late='[ "$COLLCOMM_RANK" = 0 ] || sleep 0.3; exec "$0"'
 

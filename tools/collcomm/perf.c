@@ -85,7 +85,7 @@ static double time_loop(struct rank *rank)
 	return time;
 }
 
-static int compare_doubles(const void *a, const void *b)
+int perf_compare_doubles(const void *a, const void *b)
 {
 	return (*(const double *)a > *(const double *)b) -
 	       (*(const double *)a < *(const double *)b);
@@ -114,7 +114,7 @@ static void time_calls(struct rank *rank, struct perf_timing *timing)
 	timing->path = rank->call.kind->traits & PERF_RING ? "" : stats.path;
 
 	combine(rank, samples, n, COLLCOMM_MAX);
-	qsort(samples, n, sizeof(*samples), compare_doubles);
+	qsort(samples, n, sizeof(*samples), perf_compare_doubles);
 	for (size_t i = 0; i < n; i++)
 		mean += samples[i] / n;
 	for (size_t i = 0; i < n; i++)
@@ -317,6 +317,8 @@ int perf_command(int argc, char **argv)
 	struct rank rank = { .options = &options, .config = COLLCOMM_CONFIG_INIT };
 
 	perf_parse(&options, argc, argv);
+	if (options.tune)
+		return perf_tune(&options);
 	rank.config.timeout_ms = options.timeout_ms;
 	if (options.nthreads > 1)
 		return run_threads(&rank);

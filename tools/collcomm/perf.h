@@ -80,7 +80,13 @@ struct perf_options {
 	int timeout_ms;
 	bool json;
 	const char *output_file;
+	bool tune;
+	const char *tuning_file;
 };
+
+/* Returns the exit status. */
+int perf_tune(const struct perf_options *options);
+int perf_compare_doubles(const void *a, const void *b);
 
 void perf_parse(struct perf_options *options, int argc, char **argv);
 static inline bool perf_wants(const struct perf_options *options, int dtype, int op)

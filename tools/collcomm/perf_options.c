@@ -9,6 +9,7 @@
 #define MAX_REPEATS 10000000
 #define JSON_OPTION 'j'
 #define STREAM_OPTION 's'
+#define TUNE_OPTION 'U'
 
 static const char help[] =
 	"Usage: collcomm run -n N collcomm perf [OPERATION] [OPTION]...\n"
@@ -41,6 +42,8 @@ static const char help[] =
 	"  -J, --output_file FILE    also write JSON to FILE\n"
 	"      --stream              queue the calls on a stream\n"
 	"      --json                print JSON instead of the table\n"
+	"      --tune [FILE]         instead, measure this host's crossover sizes for this many\n"
+	"                            ranks, or for 2 [$COLLCOMM_TUNING, or collcomm.tuning]\n"
 	"  -h, --help                print this\n\n"
 	"After nccl-tests' columns come the median and the 99th percentile of single calls, which\n"
 	"are timed apart. The exit status is 1 if any result is wrong.\n";
@@ -69,6 +72,7 @@ static const struct option long_options[] = {
 	{ "output_file", required_argument, NULL, 'J' },
 	{ "stream", no_argument, NULL, STREAM_OPTION },
 	{ "json", no_argument, NULL, JSON_OPTION },
+	{ "tune", optional_argument, NULL, TUNE_OPTION },
 	{ "help", no_argument, NULL, 'h' },
 	{},
 };
@@ -189,6 +193,10 @@ static void take_option(struct perf_options *options, int letter, const char *va
 	case JSON_OPTION:
 		options->json = true;
 		break;
+	case TUNE_OPTION:
+		options->tune = true;
+		options->tuning_file = value;
+		break;
 	case STREAM_OPTION:
 		options->stream = true;
 		break;
@@ -254,9 +262,13 @@ void perf_parse(struct perf_options *options, int argc, char **argv)
 
 		if (letter >= 0)
 			take_option(options, letter, optarg);
+		else if (optind < argc && options->tune && !options->tuning_file)
+			options->tuning_file = argv[optind++];
 		else if (optind < argc)
 			take_kind(options, argv[optind++]);
 	}
+	if (options->tune && options->kind)
+		usage_error("--tune measures all collectives, not %s alone", options->kind->name);
 	options->kind = options->kind ?: perf_kinds;
 	usual = options->kind->traits & PERF_SMALL ? 8 : 32 * CC_MIB;
 	if (options->min_bytes == unset)
