@@ -72,7 +72,7 @@ include tools/packaging/Makefile
 include selftests/Makefile
 include selftests/vm/Makefile
 
-all: $(SHARED_LIB) $(STATIC_LIB) $(COMMAND) $(EXAMPLES)
+all: $(SHARED_LIB) $(STATIC_LIB) $(COMMAND) $(EXAMPLES) $(MAN_PAGES)
 
 help:
 	echo "make            the libraries, the command and the examples, in $(BUILD)/"
@@ -83,6 +83,8 @@ help:
 	echo "make demo-vm    the module at work in an emulated guest"
 	echo "make check      all tests: check-host and check-vm; also: check-vm-debug"
 	echo "                and with the real launchers, as root: check-launchers"
+	echo "make deb        Debian packages, in $(BUILD)/deb/"
+	echo "make abi-check  the library and uapi/ against their baseline; also: abi-baseline"
 	echo "make lint       formatting, linters and type checks; also: make format"
 	echo "make bench      against the MPIs"
 	echo "make verbs-report  RDMA work requests for each call, counted in an emulated guest"
@@ -116,25 +118,42 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/flags
 .SECONDARY:
 .DELETE_ON_ERROR:
 
-install: all
+SHARE = $(DESTDIR)$(PREFIX)/share
+CMAKE_DIR = $(LIBDIR)/cmake/collcomm
+# $(call fill_in,TEMPLATE,DIRECTORY)
+fill_in = install -d "$(DESTDIR)$2" && sed -e 's/@VERSION@/$(VERSION)/; s/@SONAME@/$(SONAME)/' \
+		-e 's/ *@NEEDS@/$(SHARED_NEEDS:%= %)/' \
+		-e "s|@TO_PREFIX@|$$(realpath -ms --relative-to="$2" "$(PREFIX)")|" $1 | \
+	  install -m 644 /dev/stdin "$(DESTDIR)$2/$(notdir $(1:.in=))"
+
+install: $(SHARED_LIB) $(STATIC_LIB) $(COMMAND) $(MAN_PAGES)
 	install -D -m 755 $(COMMAND) "$(DESTDIR)$(PREFIX)/bin/collcomm"
 	install -D -m 644 lib/include/collcomm.h "$(DESTDIR)$(PREFIX)/include/collcomm.h"
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include/linux" uapi/linux/collcomm.h
 	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(STATIC_LIB) $(SHARED_LIB).$(VERSION)
 	ln -sf libcollcomm.so.$(VERSION) "$(DESTDIR)$(LIBDIR)/$(SONAME)"
 	ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libcollcomm.so"
-	install -d "$(DESTDIR)$(LIBDIR)/pkgconfig"
-	{ echo "prefix=$(PREFIX)"; echo "libdir=$(LIBDIR)"; \
-	  sed 's/@VERSION@/$(VERSION)/; s/ *@NEEDS@/$(SHARED_NEEDS:%= %)/' lib/collcomm.pc.in; \
-	} >"$(DESTDIR)$(LIBDIR)/pkgconfig/collcomm.pc"
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man1" Documentation/man/collcomm.1
+	$(call fill_in,lib/collcomm.pc.in,$(LIBDIR)/pkgconfig)
+	prefix="$(PREFIX)" libdir="$(LIBDIR)" && \
+	case $$libdir in "$$prefix"/*) libdir='$${prefix}'$${libdir#"$$prefix"} ;; esac && \
+	sed -i "1i prefix=$$prefix\nlibdir=$$libdir" "$(DESTDIR)$(LIBDIR)/pkgconfig/collcomm.pc"
+	$(call fill_in,tools/packaging/collcomm-config.cmake.in,$(CMAKE_DIR))
+	$(call fill_in,tools/packaging/collcomm-config-version.cmake.in,$(CMAKE_DIR))
+	install -D -m 644 -t "$(SHARE)/man/man1" Documentation/man/collcomm.1
+	install -D -m 644 -t "$(SHARE)/man/man3" $(BUILD)/man/*.3
+	install -D -m 644 -t "$(SHARE)/man/man7" $(BUILD)/man/*.7
+	install -D -m 644 tools/packaging/completion.bash "$(SHARE)/bash-completion/completions/collcomm"
+	install -D -m 644 tools/packaging/completion.zsh "$(SHARE)/zsh/site-functions/_collcomm"
 	echo "Installed collcomm $(VERSION) under $(DESTDIR)$(PREFIX)"
 
 uninstall:
-	cd "$(DESTDIR)$(PREFIX)" && rm -f bin/collcomm include/collcomm.h include/linux/collcomm.h \
-		share/man/man1/collcomm.1
-	cd "$(DESTDIR)$(LIBDIR)" && rm -f libcollcomm.a libcollcomm.so $(SONAME) \
-		libcollcomm.so.$(VERSION) pkgconfig/collcomm.pc
+	rm -f $(addprefix "$(DESTDIR)$(PREFIX)"/,bin/collcomm include/collcomm.h include/linux/collcomm.h)
+	rm -f $(addprefix "$(DESTDIR)$(LIBDIR)"/,libcollcomm.a libcollcomm.so $(SONAME) \
+		libcollcomm.so.$(VERSION) libcollcomm-mpi.so pkgconfig/collcomm.pc)
+	rm -rf "$(DESTDIR)$(CMAKE_DIR)"
+	rm -f $(addprefix "$(SHARE)"/,man/man1/collcomm.1 man/man3/collcomm_*.3 man/man7/collcomm.7 \
+		man/man7/collcomm-settings.7 bash-completion/completions/collcomm \
+		zsh/site-functions/_collcomm)
 
 DEMO_RANKS ?= $(if $(filter 1 2 3,$(shell nproc)),2,4)
 demo:

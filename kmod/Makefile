@@ -32,14 +32,18 @@ modules_install: module
 DKMS_SOURCE = $(DESTDIR)/usr/src/collcomm-$(VERSION)
 dkms_install:
 	install -d "$(DKMS_SOURCE)"
-	cp --parents $(MODULE_SOURCES) "$(DKMS_SOURCE)"
+	for file in $(MODULE_SOURCES); do install -D -m 644 $$file "$(DKMS_SOURCE)/$$file" || exit; done
 	sed 's/@VERSION@/$(VERSION)/' kmod/admin/dkms.conf >"$(DKMS_SOURCE)/dkms.conf"
 	echo "Now run: dkms install collcomm/$(VERSION)"
 
+# A package puts these where the system keeps its own.
+UDEV_DIR ?= /etc/udev
+DROP_IN_DIR ?= /etc
 admin_install:
-	install -D -m 644 kmod/admin/udev.rules "$(DESTDIR)/etc/udev/rules.d/60-collcomm.rules"
+	install -D -m 644 kmod/admin/udev.rules "$(DESTDIR)$(UDEV_DIR)/rules.d/60-collcomm.rules"
 	install -D -m 644 kmod/admin/limits.conf "$(DESTDIR)/etc/security/limits.d/collcomm.conf"
-	install -D -m 644 kmod/admin/sysusers.conf "$(DESTDIR)/etc/sysusers.d/collcomm.conf"
-	install -D -m 644 kmod/admin/modules-load.conf "$(DESTDIR)/etc/modules-load.d/collcomm.conf"
+	install -D -m 644 kmod/admin/sysusers.conf "$(DESTDIR)$(DROP_IN_DIR)/sysusers.d/collcomm.conf"
+	install -D -m 644 kmod/admin/modules-load.conf \
+		"$(DESTDIR)$(DROP_IN_DIR)/modules-load.d/collcomm.conf"
 	$(if $(DESTDIR),,getent group collcomm >/dev/null || groupadd --system collcomm)
 	echo "Now run: usermod -aG collcomm USER; modprobe collcomm"
