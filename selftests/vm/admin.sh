@@ -41,7 +41,9 @@ test_2_modprobe_finds_the_installed_module_and_udev_gives_it_to_the_group() {
 	mkdir -p /lib/modules
 	cp -r "$MODULES/installed/lib/modules/." /lib/modules
 	depmod 2>/dev/null
-	make -s -C "$top" admin_install >/dev/null
+	# Without the variables, make would spend most of this guest's time looking for libraries.
+	make -s -C "$top" admin_install BUILD=/run/none HWLOC= URING= VERBS= JANSSON= PMIX= CC=true \
+		>/dev/null
 	"$udevd" --daemon 2>/dev/null
 	modprobe collcomm
 	eventually belongs_to_the_group
@@ -81,6 +83,59 @@ test_6_ranks_sleep_under_a_real_cgroup_quota() {
 	echo $BASHPID >/sys/fs/cgroup/quota/cgroup.procs
 	COLLCOMM_DEBUG=1 exits 0 collcomm run -n 2 collcomm perf -b 8 -e 8 -n 1 -w 0
 	has 'waiting: sleep' err
+}
+
+undo_the_manual_installation() {
+	rmmod collcomm
+	rm /etc/{udev/rules.d/60-,security/limits.d/,sysusers.d/,modules-load.d/}collcomm.*
+	rm -r "/lib/modules/$(uname -r)/updates"
+	groupdel collcomm
+	exits 1 modprobe collcomm
+}
+
+# The host's database takes long to read from here, and the host's test checks the dependencies.
+guest_dpkg() {
+	mkdir -p /run/dpkg
+	dpkg --admindir /run/dpkg --force-depends "$@"
+}
+
+# An emulated compiler takes minutes. So DKMS gets the module that the host made, if the package's
+# source is the same; host.sh has DKMS compile that.
+reuse_the_hosts_module() {
+	mkdir -p /etc/dkms
+	cat >/run/reuse <<-EOF
+		diff -r -x admin -x Makefile '$top/kmod' kmod && diff -r '$top/uapi' uapi &&
+			cp '$MODULES/kmod/collcomm.ko' kmod
+	EOF
+	echo 'MAKE[0]="sh /run/reuse"' >/etc/dkms/collcomm.conf
+}
+
+test_7_the_dkms_package_installs_a_module_that_a_member_of_the_group_can_use() {
+	compgen -G "$build/test-debs/collcomm-dkms_*.deb" || skip "debhelper is not installed"
+	undo_the_manual_installation
+	ln -s "$DEPS/kernels/$KERNEL/build" "/lib/modules/$(uname -r)/build"
+	[[ ${DKMS_COMPILES:-} ]] || reuse_the_hosts_module
+	guest_dpkg --install "$build"/test-debs/collcomm-dkms_*.deb ||
+		{ cat /var/lib/dkms/collcomm/*/build/make.log && false; }
+	rm -f /etc/dkms/collcomm.conf
+	modinfo -n collcomm >out
+	has '/updates/dkms/collcomm\.ko' out
+	udevadm control --reload
+	modprobe collcomm
+	eventually belongs_to_the_group
+	usermod -aG collcomm tester
+	as_user run -n 2 /usr/local/bin/collcomm perf -b 8M -e 8M -n 1 -w 2 -d int32 --json >out
+	has '"transport": "kmod"' out
+	has '"path": "zero-copy"' out
+}
+
+test_8_purging_it_leaves_no_file() {
+	compgen -G "/usr/src/collcomm-*" || skip "the package is not installed"
+	modprobe -r collcomm
+	guest_dpkg --purge collcomm-dkms
+	exits 1 modprobe collcomm
+	same "" "$(find /run/overlay/{etc,usr,var}/upper -name '*collcomm*' ! -type c \
+		! -path '*/local/bin/*')"
 }
 
 run_tests

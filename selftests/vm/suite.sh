@@ -167,8 +167,9 @@ for group; do
 		roce_between_guests || exit
 		program "examples_in_guest_$GUEST" run_examples
 		;;
-	admin)
+	admin | admin_compiling)
 		unload || exit
+		[ "$group" = admin ] || export DKMS_COMPILES=1
 		PATH=/usr/sbin:/usr/bin:/sbin:/bin program admin bash selftests/vm/admin.sh
 		;;
 	*)

@@ -26,12 +26,12 @@ abi-check abi-baseline:
 run-abi-check run-abi-baseline: run-abi-%: $(SHARED_LIB)
 	CC="$(CC)" $(PYTHON) tools/packaging/abi.py $* --library $<
 
-# The tests' packages are not optimized, which takes most of the time off.
+# The tests' packages reuse this build's objects.
 TEST_DEBS := $(BUILD)/test-debs/built
 test-debs: $(TEST_DEBS)
 $(TEST_DEBS): $(SHARED_LIB) $(COMMAND) $(MAN_PAGES) $(MODULE_SOURCES) Makefile kmod/Makefile \
 	      $(wildcard kmod/admin/* tools/packaging/* tools/packaging/debian/*)
-	DEB_BUILD_OPTIONS="noopt noautodbgsym" tools/packaging/build-debs $(VERSION) $(@D)
+	DEB_BUILD_OPTIONS=noautodbgsym tools/packaging/build-debs $(VERSION) $(@D) $(BUILD)
 	touch $@
 
 # A guest cannot write them. Without debhelper, which only root can install, its test is skipped.
