@@ -37,7 +37,7 @@ install_use_and_purge() {
 	read -ra flags < <(pkg-config --cflags --libs collcomm)
 	cc /usr/share/doc/libcollcomm-dev/examples/allreduce.c "${flags[@]}" -o allreduce
 	sums_on_four_ranks /usr/bin/collcomm ./allreduce
-	cmake_builds
+	cmake_builds -DCMAKE_BUILD_TYPE=Release
 	sums_on_four_ranks /usr/bin/collcomm project/build/static
 	exits 0 man -w collcomm collcomm_allreduce collcomm-settings
 	exits 0 getent group collcomm
@@ -55,9 +55,9 @@ test_the_packages_install_work_and_leave_nothing_when_purged() {
 
 test_a_program_depends_on_the_release_of_its_newest_function() {
 	copy_packages
-	dpkg-deb --info libcollcomm0_*.deb symbols >symbols
-	has '^ collcomm_allreduce@COLLCOMM_0\.1 0\.1$' symbols
-	has '^ collcomm_barrier@COLLCOMM_0\.2 0\.2$' symbols
+	dpkg-deb --info libcollcomm0_*.deb symbols >out
+	has '^ collcomm_allreduce@COLLCOMM_0\.1 0\.1$' out
+	has '^ collcomm_barrier@COLLCOMM_0\.2 0\.2$' out
 }
 
 run_tests
