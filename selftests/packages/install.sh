@@ -173,7 +173,7 @@ zsh_completes() {
 	timeout 30 zsh -fc 'zmodload zsh/zpty
 		zpty shell zsh -fi
 		zpty -w shell "fpath=(\$PWD/prefix/share/zsh/site-functions \$fpath); autoload compinit"
-		zpty -w shell "compinit -u -d dump; save() { print -r -- \$BUFFER >line; exit }"
+		zpty -w shell "compinit -u -d ./dump; save() { print -r -- \$BUFFER >line; exit }"
 		zpty -w shell "zle -N save; bindkey -e; bindkey ^T save; print re\${:-a}dy"
 		zpty -r shell seen "*ready*"
 		zpty -r shell seen "*2004h*"
