@@ -12,6 +12,7 @@
 int run_command(int argc, char **argv);
 int perf_command(int argc, char **argv);
 int plan_command(int argc, char **argv);
+int trace_command(int argc, char **argv);
 int info_command(int argc, char **argv);
 
 /* A line on stderr, after the command's name. */
