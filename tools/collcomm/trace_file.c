@@ -37,7 +37,7 @@ void trace_file_fault(struct trace_file *file, const char *format, ...)
 
 static const char *wrong_field(const struct cc_trace_header *header)
 {
-	if (header->level > 1)
+	if (header->level >= CC_TRACE_LEVELS)
 		return "level";
 	if (!header->nranks || header->nranks > CC_MAX_RANKS)
 		return "number of ranks";

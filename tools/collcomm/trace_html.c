@@ -87,8 +87,8 @@ static void put_row(FILE *to, const struct trace_row *row, double best)
 	fprintf(to, "<td>%" PRIu64 "<td>%s<td>%s", row->count, trace_duration(row->median).text,
 		trace_duration(row->p99).text);
 	if (row->bus_bandwidth > 0)
-		fprintf(to, "<td>%.3f<td class=bar><div style=\"width:%.1f%%\"></div>\n",
-			row->bus_bandwidth, 100 * row->bus_bandwidth / best);
+		fprintf(to, "<td>%.*f<td class=bar><div style=\"width:%.1f%%\"></div>\n",
+			row->bus_bandwidth < 0.01 ? 6 : 3, row->bus_bandwidth, 100 * row->bus_bandwidth / best);
 	else
 		fputs("<td>-<td>\n", to);
 }

@@ -17,7 +17,10 @@
 #define IN_MICROSECONDS(ns) (ns) / 1000, (int)((ns) % 1000)
 
 struct row {
-	int64_t *lane_ends;
+	struct lane {
+		int64_t end; /* of its last event */
+		int64_t drawn_end;
+	} *lanes;
 	unsigned int nlanes;
 };
 
@@ -128,38 +131,35 @@ static void name_track(struct trace_timeline *timeline, const struct trace_file 
 		pid, track, track);
 }
 
-static int64_t since_origin(const struct trace_timeline *timeline, int64_t time)
-{
-	return max_time(time - timeline->origin, 0);
-}
-
-/* Writes a slice up to its name, in the first lane that is free. Returns its track. */
-static uint32_t begin_slice(struct trace_timeline *timeline, const struct trace_file *file,
+/* Writes a slice up to its name, in the first lane that is free. */
+static struct trace_slice begin_slice(struct trace_timeline *timeline, const struct trace_file *file,
 			    unsigned int row_index, int64_t start, int64_t end)
 {
 	struct rank *rank = &timeline->ranks[file->header.rank];
+	struct trace_slice slice = { .pid = file->process->timeline_pid };
 	struct row *row = &rank->rows[row_index];
 	unsigned int lane = 0;
-	uint32_t track;
 
-	start = since_origin(timeline, start);
-	while (lane < row->nlanes && lane < MAX_LANES - 1 && row->lane_ends[lane] > start)
+	while (lane < row->nlanes && lane < MAX_LANES - 1 && row->lanes[lane].end > start)
 		lane++;
-	track = rank->first_track + row_index * MAX_LANES + lane;
+	slice.track = rank->first_track + row_index * MAX_LANES + lane;
 	if (lane == row->nlanes) {
-		row->lane_ends = trace_resize(row->lane_ends, ++row->nlanes, sizeof(int64_t));
-		row->lane_ends[lane] = 0;
-		name_track(timeline, file, row_index, lane, track);
+		row->lanes = trace_resize(row->lanes, ++row->nlanes, sizeof(*row->lanes));
+		row->lanes[lane].drawn_end = 0;
+		name_track(timeline, file, row_index, lane, slice.track);
 	}
-	/* The last lane takes all that is left, cut to fit. */
-	start = max_time(start, row->lane_ends[lane]);
-	end = max_time(start, since_origin(timeline, end));
-	row->lane_ends[lane] = end;
+	/*
+	 * An arrow finds its slice by a time, so each needs a nanosecond of its own. And the last
+	 * lane takes all that is left, cut to fit.
+	 */
+	slice.start = max_time(start - timeline->origin, row->lanes[lane].drawn_end);
+	slice.end = max_time(end - timeline->origin, slice.start + 1);
+	row->lanes[lane] = (struct lane){ end, slice.end };
 	fprintf(timeline->to,
 		",\n{\"ph\":\"X\",\"pid\":%u,\"tid\":%u,\"ts\":" MICROSECONDS ",\"dur\":" MICROSECONDS
 		",\"name\":\"",
-		file->process->timeline_pid, track, IN_MICROSECONDS(start), IN_MICROSECONDS(end - start));
-	return track;
+		slice.pid, slice.track, IN_MICROSECONDS(slice.start), IN_MICROSECONDS(slice.end - slice.start));
+	return slice;
 }
 
 static const char *type_name(const struct trace_operation *operation)
@@ -205,14 +205,14 @@ static void add_operation(struct trace_timeline *timeline, const struct trace_op
 	}
 }
 
-static uint32_t add_task(struct trace_timeline *timeline, const struct trace_step *step)
+static struct trace_slice add_task(struct trace_timeline *timeline, const struct trace_step *step)
 {
 	const struct cc_trace_event *event = step->event;
 	bool notifies = trace_is_ring(event) || event->kind == CC_TRACE_NOTIFY_WAIT;
 	bool inbound = !notifies && event->task.inbound;
 	unsigned int peer = event->peer == CC_TRACE_NOBODY ? step->rank : event->peer;
 	uint64_t bytes = notifies ? 0 : event->task.bytes, span = cc_trace_span_ns(event->task.span);
-	uint32_t track = begin_slice(timeline, step->file, 1 + event->detail, step->start, step->end);
+	struct trace_slice slice = begin_slice(timeline, step->file, 1 + event->detail, step->start, step->end);
 	uint32_t doorbell = notifies ? trace_doorbell_id(step->rank, event) : 0;
 	const char *name = task_names[event->kind];
 	FILE *to = timeline->to;
@@ -235,42 +235,38 @@ static uint32_t add_task(struct trace_timeline *timeline, const struct trace_ste
 	if (event->kind >= CC_TRACE_RDMA_DOORBELL)
 		fprintf(to, ",\"rdma type\":\"RDMA_SEND_%s\"", notifies ? "NOTIFY" : "PAYLOAD");
 	fputs("}}", to);
-	return track;
+	return slice;
 }
 
-uint32_t trace_timeline_add(struct trace_timeline *timeline, const struct trace_step *step)
+struct trace_slice trace_timeline_add(struct trace_timeline *timeline, const struct trace_step *step)
 {
 	/* The file is lost, and the summary need not wait for it. */
 	if (ferror(timeline->to))
-		return 0;
+		return (struct trace_slice){};
 	if (trace_is_task(step->event))
 		return add_task(timeline, step);
 	if (step->event->kind == CC_TRACE_END && step->operation)
 		add_operation(timeline, step->operation, step->event, step->end);
-	return 0;
+	return (struct trace_slice){};
 }
 
 static void add_arrow_end(struct trace_timeline *timeline, const char *phase,
-			  const struct trace_file *file, uint32_t track, int64_t time)
+			  const struct trace_slice *slice, int64_t time)
 {
-	time = since_origin(timeline, time);
 	fprintf(timeline->to,
 		",\n{\"ph\":%s,\"cat\":\"notify\",\"name\":\"notify\",\"id\":%" PRIu64
 		",\"pid\":%u,\"tid\":%u,\"ts\":" MICROSECONDS "}",
-		phase, timeline->narrows, file->process->timeline_pid, track, IN_MICROSECONDS(time));
+		phase, timeline->narrows, slice->pid, slice->track, IN_MICROSECONDS(time));
 }
 
-void trace_timeline_arrow(struct trace_timeline *timeline, const struct trace_ring *ring,
-			  const struct trace_step *wait, uint32_t wait_track)
+void trace_timeline_arrow(struct trace_timeline *timeline, const struct trace_slice *ring,
+			  const struct trace_slice *wait)
 {
-	/* At the very end it would belong to the slice that follows. */
-	int64_t tip = max_time(wait->end - 1, max_time(wait->start, ring->start));
-
-	if (ferror(timeline->to))
+	if (ring->start >= wait->end)
 		return;
 	timeline->narrows++;
-	add_arrow_end(timeline, "\"s\"", ring->file, ring->track, ring->start);
-	add_arrow_end(timeline, "\"f\",\"bp\":\"e\"", wait->file, wait_track, tip);
+	add_arrow_end(timeline, "\"s\"", ring, ring->start);
+	add_arrow_end(timeline, "\"f\",\"bp\":\"e\"", wait, wait->end - 1);
 }
 
 void trace_timeline_unfinished(struct trace_timeline *timeline,
@@ -291,7 +287,7 @@ void trace_timeline_end_group(struct trace_timeline *timeline)
 {
 	for (unsigned int rank = 0; rank < timeline->group->nranks; rank++) {
 		for (unsigned int row = 0; row < ROWS; row++)
-			free(timeline->ranks[rank].rows[row].lane_ends);
+			free(timeline->ranks[rank].rows[row].lanes);
 	}
 	free(timeline->ranks);
 }

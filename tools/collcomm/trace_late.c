@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Compares the ranks' beginnings of each collective: who was last, and whether they agree on it. */
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "trace_summary.h"
@@ -92,18 +93,17 @@ void trace_late_add(struct trace_summary *summary, const struct trace_step *begi
 		settle(summary, arrivals);
 }
 
-/* What a rank spent in the calls that were compared. */
-static double time_in_collectives(const struct trace_summary *summary)
+/* What a rank spent in calls that succeeded, over the part of the trace that was compared. */
+static double time_in_calls(const struct trace_summary *summary)
 {
-	double time = 0, count = 0;
+	double succeeded = 0, without_overlaps = 0;
 
-	for (size_t i = 0; i < summary->nrows; i++) {
-		if (can_be_late(summary->rows[i].call)) {
-			time += summary->rows[i].total_time;
-			count += summary->rows[i].durations.count;
-		}
-	}
-	return count ? time / count * summary->compared : 0;
+	for (size_t i = 0; i < summary->nrows; i++)
+		succeeded += summary->rows[i].total_time;
+	for (unsigned int rank = 0; rank < summary->group->nranks; rank++)
+		without_overlaps += summary->ranks[rank].in_calls;
+	return fmin(succeeded, without_overlaps) / summary->ntraced * summary->compared /
+	       (summary->compared + summary->uncompared);
 }
 
 void trace_late_finish(struct trace_summary *summary)
@@ -116,7 +116,7 @@ void trace_late_finish(struct trace_summary *summary)
 	free(summary->arrivals);
 	if (!summary->compared)
 		return;
-	in_calls = time_in_collectives(summary);
+	in_calls = time_in_calls(summary);
 	for (const struct trace_rank *rank = summary->ranks; rank < end; rank++)
 		total += rank->cost;
 	summary->lateness_negligible =

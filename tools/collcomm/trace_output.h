@@ -28,10 +28,9 @@ struct trace_phrase trace_links_label(unsigned int links);
 
 struct trace_timeline *trace_timeline_start(FILE *to, const struct trace_set *set);
 void trace_timeline_begin_group(struct trace_timeline *timeline, const struct trace_group *group);
-/* Returns the track of a task. */
-uint32_t trace_timeline_add(struct trace_timeline *timeline, const struct trace_step *step);
-void trace_timeline_arrow(struct trace_timeline *timeline, const struct trace_ring *ring,
-			  const struct trace_step *wait, uint32_t wait_track);
+/* Returns where it drew a task. */
+struct trace_slice trace_timeline_add(struct trace_timeline *timeline, const struct trace_step *step);
+void trace_timeline_arrow(struct trace_timeline *timeline, const struct trace_slice *ring, const struct trace_slice *wait);
 void trace_timeline_unfinished(struct trace_timeline *timeline,
 			       const struct trace_operation *operation);
 void trace_timeline_end_group(struct trace_timeline *timeline);

@@ -70,7 +70,7 @@ static void print_omitted(size_t count, size_t shown, const char *what)
 static void print_bandwidth(double bandwidth)
 {
 	if (bandwidth > 0)
-		printf(" %12.3f", bandwidth);
+		printf(" %12.*f", bandwidth < 0.01 ? 6 : 3, bandwidth);
 	else
 		printf(" %12s", "-");
 }

@@ -5,9 +5,9 @@
 #include "trace_output.h"
 
 static void add_ring(struct trace_summary *summary, struct trace_rings *rings,
-		     const struct trace_step *step, uint32_t track)
+		     const struct trace_step *step, const struct trace_slice *slice)
 {
-	struct trace_ring ring = { step->event->task.ring, track, step->file, step->start, {} };
+	struct trace_ring ring = { step->event->task.ring, step->start, *slice, {} };
 
 	if (step->event->kind == CC_TRACE_RDMA_DOORBELL)
 		ring.transfer = trace_tasks_posted(summary, step);
@@ -16,7 +16,7 @@ static void add_ring(struct trace_summary *summary, struct trace_rings *rings,
 }
 
 static void add_wait(struct trace_summary *summary, struct trace_rings *rings,
-		     const struct trace_step *step, struct trace_timeline *timeline, uint32_t track)
+		     const struct trace_step *step, struct trace_timeline *timeline, const struct trace_slice *slice)
 {
 	const struct trace_ring *ring;
 	bool first = true;
@@ -29,7 +29,7 @@ static void add_wait(struct trace_summary *summary, struct trace_rings *rings,
 		if (ring->transfer.bytes && trace_tasks_arrived(summary, step, &ring->transfer, first))
 			first = false;
 		if (timeline)
-			trace_timeline_arrow(timeline, ring, step, track);
+			trace_timeline_arrow(timeline, &ring->slice, slice);
 	}
 }
 
@@ -69,17 +69,19 @@ void trace_summarize(struct trace_summary *summary, struct trace_group *group,
 		trace_timeline_begin_group(timeline, group);
 
 	while ((step = trace_walk_next(walk))) {
-		uint32_t track = timeline ? trace_timeline_add(timeline, step) : 0;
+		struct trace_slice slice = {};
 
+		if (timeline)
+			slice = trace_timeline_add(timeline, step);
 		trace_tasks_add(summary, step);
 		if (step->event->kind == CC_TRACE_BEGIN)
 			trace_late_add(summary, step);
 		else if (step->event->kind == CC_TRACE_END)
 			trace_rows_add(summary, step);
 		else if (trace_is_ring(step->event))
-			add_ring(summary, rings, step, track);
+			add_ring(summary, rings, step, &slice);
 		else if (step->event->kind == CC_TRACE_NOTIFY_WAIT)
-			add_wait(summary, rings, step, timeline, track);
+			add_wait(summary, rings, step, timeline, &slice);
 	}
 	while ((unfinished = trace_walk_unfinished(walk))) {
 		if (timeline)

@@ -66,12 +66,17 @@ struct trace_summary {
 	struct trace_table postings;
 };
 
+/* Where the timeline drew a task. */
+struct trace_slice {
+	uint32_t pid, track;
+	int64_t start, end;
+};
+
 /* A ring on its way to a wait, and the transfer to another host that it ends, if any. */
 struct trace_ring {
 	uint32_t number;
-	uint32_t track; /* in the timeline */
-	const struct trace_file *file;
 	int64_t start;
+	struct trace_slice slice;
 	struct trace_transfer {
 		int64_t begun, posted;
 		double bytes;
