@@ -292,7 +292,7 @@ def test_hostile_text_stays_text() -> None:
 
 def test_faults_are_named_and_the_rest_is_read() -> None:
     has("traces: no trace files", read([], statuses=(1,)))
-    ranks = world(2)
+    ranks = [Rank(0, 2), Rank(1, 2, closed=0)]
     collectives(ranks, [[0, 0]] * 3000)
     ranks[0].write(TRACES)
     path = ranks[1].write(TRACES)
@@ -308,7 +308,7 @@ def test_faults_are_named_and_the_rest_is_read() -> None:
             (patched(8, b"\2"), "version 2 of the format is newer", 0),
             (good[:100], "truncated: it ends within its header", 0),
             (patched(68, b"\1\1"), "corrupt: .* impossible number of ranks", 0),
-            (good[:HEADER + 32 * 11], "truncated", 10),
+            (good[:HEADER + 32 * 12], "truncated", 11),
             (good[:-32 * 47], f"truncated: it has {len(good) - 32 * 47} bytes of {len(good)}", 5953),
             (patched(HEADER + 8, b"junk"), "corrupt: its live block", 2 * BLOCK_EVENTS),
             (patched(HEADER + BLOCK + 8, b"junk"), "corrupt: block 1 ", 6000 - BLOCK_EVENTS),

@@ -14,7 +14,7 @@
 #define LEAST_PIECE_NS 1e8
 #define LEAST_TREND_NS 1e9
 /* Kept from the bounds where there is room, for the sake of meetings outside the sample. */
-#define MARGIN_NS 25e3
+#define MARGIN_NS 10e3
 
 /* Some bounds, by time, and a line through them. Its offsets are those at the first bound. */
 struct piece {

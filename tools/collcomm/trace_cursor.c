@@ -114,8 +114,10 @@ static bool load_next(struct trace_cursor *cursor)
 	cursor->next = 0;
 	do {
 		uint64_t sequence = cursor->sequence;
+		uint32_t expected = sequence > last ? cursor->file->end.count : CC_TRACE_BLOCK_EVENTS;
 
-		if (sequence > 1 && cursor->count < CC_TRACE_BLOCK_EVENTS && sequence <= last)
+		/* The block before was not all there. */
+		if (sequence > 1 && cursor->count < expected)
 			cursor->after_gap = true;
 		cursor->count = 0;
 		if (sequence > last)

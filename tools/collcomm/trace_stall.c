@@ -39,11 +39,9 @@ bool trace_is_running(const struct trace_file *file)
 	return !file->header.closed && (file->locked || file->advanced || file->still_waits);
 }
 
-/* A call that was open when tracing stopped may well have ended. */
 static bool is_in_call(const struct trace_file *file)
 {
-	return file->ending.unfinished.begin.kind && !file->header.closed &&
-	       file->header.recording && !file->advanced;
+	return file->ending.unfinished.begin.kind && !file->header.closed && !file->advanced;
 }
 
 static bool may_be_running(const struct trace_file *file)
@@ -103,7 +101,7 @@ static const char *fate(const struct trace_file *file)
 	if (trace_is_running(file))
 		return "process alive";
 	if (file->header.closed)
-		return "communicator closed";
+		return "communicator destroyed, or traced elsewhere";
 	return file->lock_visible ? "process gone" : "process gone, or silent on another host";
 }
 
@@ -156,6 +154,16 @@ static char *whereabouts(const struct inquiry *inquiry, const struct trace_file 
 			    last->file->group == file->group ? "" : last->file->group->name);
 }
 
+/* NULL if the file can be trusted to hold the rank's last call. */
+static const char *why_unknown(const struct trace_file *file)
+{
+	if (!file)
+		return "left no file";
+	if (file->fault)
+		return "left a faulty file";
+	return file->header.recording ? NULL : "had stopped tracing";
+}
+
 static void judge_absent(const struct inquiry *inquiry, struct verdict *verdict,
 			 const struct verdict *waiter)
 {
@@ -164,9 +172,8 @@ static void judge_absent(const struct inquiry *inquiry, struct verdict *verdict,
 	char *where;
 
 	verdict->plight = ABSENT;
-	if (!file || (!file->header.recording && !file->header.closed)) {
-		verdict->text = trace_format("may be the cause, but %s",
-					     file ? "had stopped tracing" : "left no file");
+	if (why_unknown(file)) {
+		verdict->text = trace_format("may be the cause, but %s", why_unknown(file));
 		return;
 	}
 	where = whereabouts(inquiry, file);
@@ -185,9 +192,8 @@ static bool is_missed(const struct verdict *verdict, unsigned int rank, const st
 	const struct cc_trace_event *wanted = &waiter->operation->begin;
 	const struct trace_operation *reached;
 
-	/* What such a file holds is not the rank's last word. */
-	if (verdict->file && (verdict->file->advanced || verdict->file->fault) &&
-	    waiter->plight != WAITING)
+	/* It may have made the call since it was read. */
+	if (verdict->file && verdict->file->advanced && waiter->plight != WAITING)
 		return false;
 	if (!trace_is_collective(wanted))
 		return rank == awaited_by(waiter->file, waiter->operation);
