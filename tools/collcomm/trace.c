@@ -25,14 +25,18 @@ struct request {
 
 static void add_output(struct request *request, const char *path)
 {
-	static const char *const suffixes[] = { [TRACE_TIMELINE] = ".json", [TRACE_PAGE] = ".html" };
+	static const char *const suffixes[TRACE_OUTPUTS] = {
+		[TRACE_TIMELINE] = ".json",
+		[TRACE_PAGE] = ".html",
+	};
 	const char *suffix = strrchr(path, '.') ?: "";
 
 	for (size_t kind = 0; kind < TRACE_OUTPUTS; kind++) {
 		if (strcasecmp(suffix, suffixes[kind]) != 0)
 			continue;
 		if (request->outputs[kind])
-			usage_error("-o names two %s files; it takes one of each kind", suffixes[kind]);
+			usage_error("-o names two %s files; it takes one of each kind",
+				    suffixes[kind]);
 		request->outputs[kind] = path;
 		return;
 	}

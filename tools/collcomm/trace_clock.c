@@ -206,7 +206,8 @@ static size_t next_clock(const struct survey *survey)
 	size_t nclocks = survey->set->nclocks, best = nclocks;
 
 	for (size_t i = 0; i < nclocks; i++) {
-		if (!survey->aligned[i] && (best == nclocks || survey->links[i] > survey->links[best]))
+		if (!survey->aligned[i] &&
+		    (best == nclocks || survey->links[i] > survey->links[best]))
 			best = i;
 	}
 	return best;

@@ -9,7 +9,11 @@ struct trace_bound {
 	int64_t local;
 	double offset;
 	/* The last is no bound: it is the offset if a collective ended everywhere at once. */
-	enum trace_bound_kind { TRACE_AT_LEAST, TRACE_AT_MOST, TRACE_ABOUT } kind;
+	enum trace_bound_kind {
+		TRACE_AT_LEAST,
+		TRACE_AT_MOST,
+		TRACE_ABOUT
+	} kind;
 };
 
 /* Sets the clock's knots, basis and uncertainty. It reorders @bounds. */

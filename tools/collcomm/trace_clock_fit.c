@@ -3,12 +3,13 @@
  * Fits a clock's offset between its bounds: a constant if one will do, else a line, else a line for
  * each half of the time, and so on.
  */
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
 #include "trace_clock.h"
 
-#define MAX_DRIFT 1e-3 /* NTP slews each of two clocks by at most 500 ppm */
+#define MAX_DRIFT 0.001 /* NTP slews each of two clocks by at most 500 ppm */
 #define MAX_DEPTH 7
 #define LEAST_BOUNDS 8 /* of each kind, to go by their trend */
 #define LEAST_PIECE_NS 1e8
@@ -52,7 +53,7 @@ static double roomiest_slope(struct piece *piece)
 {
 	double low = -MAX_DRIFT, high = MAX_DRIFT;
 
-	while ((high - low) * elapsed(piece, piece->count - 1) > 1 && high - low > 1e-15) {
+	while ((high - low) * elapsed(piece, piece->count - 1) > 1 && high - low > DBL_EPSILON) {
 		double left = low + (high - low) * 0.45, right = low + (high - low) * 0.55;
 
 		if (tilt(piece, left) < tilt(piece, right))
@@ -148,9 +149,10 @@ static double choose_offset(const struct piece *piece, double realtime_offset)
 /* A knot that would make time run much too fast or too slowly is merged with the one before. */
 static void add_knot(struct trace_clock *clock, int64_t local, double offset)
 {
-	struct trace_knot *last = clock->nknots ? &clock->knots[clock->nknots - 1] : NULL;
+	struct trace_knot *last = &clock->knots[clock->nknots ? clock->nknots - 1 : 0];
 
-	if (last && fabs(offset - last->offset) >= (local - last->local) * 10 * MAX_DRIFT) {
+	if (clock->nknots &&
+	    fabs(offset - last->offset) >= (local - last->local) * 10 * MAX_DRIFT) {
 		double merged = (last->offset + offset) / 2;
 
 		if (clock->nknots == 1 ||

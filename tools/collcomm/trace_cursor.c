@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A file's events, oldest first. Blocks that are lost and events that cannot be true are skipped. */
+/* A file's events, oldest first. Lost blocks and impossible events are skipped. */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -41,7 +41,8 @@ void trace_cursor_close(struct trace_cursor *cursor)
 static int read_block(struct trace_cursor *cursor, uint64_t offset, uint32_t count)
 {
 	size_t bytes = EVENTS_OFFSET + count * sizeof(struct cc_trace_event);
-	ssize_t got = offset < cursor->file->bytes ? pread(cursor->fd, cursor->block, bytes, offset) : 0;
+	ssize_t got =
+		offset < cursor->file->bytes ? pread(cursor->fd, cursor->block, bytes, offset) : 0;
 
 	if (got < 0)
 		trace_file_fault(cursor->file, "cannot be read: %s", strerror(errno));
@@ -80,9 +81,8 @@ static uint32_t load_slot(struct trace_cursor *cursor, uint64_t sequence, uint32
 	    block->count == CC_TRACE_BLOCK_EVENTS)
 		return got;
 	if (!header->write_error)
-		trace_file_fault(cursor->file,
-				 "corrupt: block %" PRIu64 " is not at byte %" PRIu64, sequence,
-				 offset);
+		trace_file_fault(cursor->file, "corrupt: block %" PRIu64 " is not at byte %" PRIu64,
+				 sequence, offset);
 	return 0;
 }
 
@@ -114,7 +114,8 @@ static bool load_next(struct trace_cursor *cursor)
 	cursor->next = 0;
 	do {
 		uint64_t sequence = cursor->sequence;
-		uint32_t expected = sequence > last ? cursor->file->end.count : CC_TRACE_BLOCK_EVENTS;
+		uint32_t expected = sequence > last ? cursor->file->end.count :
+						      CC_TRACE_BLOCK_EVENTS;
 
 		/* The block before was not all there. */
 		if (sequence > 1 && cursor->count < expected)
@@ -123,8 +124,9 @@ static bool load_next(struct trace_cursor *cursor)
 		if (sequence > last)
 			return false;
 		cursor->sequence++;
-		cursor->count = sequence == last ? load_last(cursor) :
-						   load_slot(cursor, sequence, CC_TRACE_BLOCK_EVENTS);
+		cursor->count = sequence == last ?
+					load_last(cursor) :
+					load_slot(cursor, sequence, CC_TRACE_BLOCK_EVENTS);
 	} while (!cursor->count);
 	return true;
 }
@@ -143,7 +145,8 @@ static const char *wrong_in_task(const struct trace_file *file, const struct cc_
 	return NULL;
 }
 
-static const char *wrong_field(const struct trace_cursor *cursor, const struct cc_trace_event *event)
+static const char *wrong_field(const struct trace_cursor *cursor,
+			       const struct cc_trace_event *event)
 {
 	const struct cc_trace_event *next = cursor->next < cursor->count ? event + 1 : NULL;
 

@@ -59,7 +59,8 @@ static bool read_header(struct trace_file *file, int fd)
 	if (got < 0)
 		trace_file_fault(file, "cannot be read: %s", strerror(errno));
 	else if (!memcmp(header, &blank, got))
-		trace_file_fault(file, "%s; a rank that is killed while making its file leaves that",
+		trace_file_fault(file,
+				 "%s; a rank that is killed while making its file leaves that",
 				 got ? "its header is all zeros" : "the file is empty");
 	else if (memcmp(header->magic, CC_TRACE_MAGIC, min_size(got, sizeof(header->magic))) != 0)
 		trace_file_fault(file, "not a collcomm trace");
@@ -181,7 +182,8 @@ static void find_end(struct trace_file *file, int fd)
 	for (int attempt = 0; attempt < SNAPSHOT_ATTEMPTS; attempt++) {
 		if (!read_own_head(file, fd, CC_TRACE_HEADER_BYTES, &file->end)) {
 			if (file->bytes >= cc_trace_slot_offset(0))
-				trace_file_fault(file, "corrupt: its live block has a wrong heading");
+				trace_file_fault(file,
+						 "corrupt: its live block has a wrong heading");
 			find_end_in_slots(file, fd);
 			return;
 		}
@@ -190,7 +192,8 @@ static void find_end(struct trace_file *file, int fd)
 	}
 	/* The rank may be between storing a full block and numbering the next. */
 	if (!file->end.count && nslots &&
-	    read_own_head(file, fd, cc_trace_slot_offset(cc_trace_slot_of(file->end.sequence, nslots)),
+	    read_own_head(file, fd,
+			  cc_trace_slot_offset(cc_trace_slot_of(file->end.sequence, nslots)),
 			  &stored) &&
 	    stored.sequence == file->end.sequence)
 		file->end = stored;
@@ -202,8 +205,8 @@ static void check_length(struct trace_file *file)
 	uint64_t expected = cc_trace_slot_offset(file->header.write_error ? 0 : stored);
 
 	if (file->bytes < expected)
-		trace_file_fault(file, "truncated: it has %" PRIu64 " bytes of %" PRIu64, file->bytes,
-				 expected);
+		trace_file_fault(file, "truncated: it has %" PRIu64 " bytes of %" PRIu64,
+				 file->bytes, expected);
 }
 
 static void test_lock(struct trace_file *file, int fd)

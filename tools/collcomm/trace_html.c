@@ -73,7 +73,8 @@ static bool is_among_longest(const struct trace_summary *summary, const struct t
 {
 	size_t longer = 0;
 
-	for (const struct trace_row *other = summary->rows; other < summary->rows + summary->nrows; other++)
+	for (const struct trace_row *other = summary->rows; other < summary->rows + summary->nrows;
+	     other++)
 		longer += other->total_time > row->total_time ||
 			  (other->total_time == row->total_time && other < row);
 	return longer < MAX_ROWS;
@@ -88,7 +89,8 @@ static void put_row(FILE *to, const struct trace_row *row, double best)
 		trace_duration(row->p99).text);
 	if (row->bus_bandwidth > 0)
 		fprintf(to, "<td>%.*f<td class=bar><div style=\"width:%.1f%%\"></div>\n",
-			row->bus_bandwidth < 0.01 ? 6 : 3, row->bus_bandwidth, 100 * row->bus_bandwidth / best);
+			row->bus_bandwidth < 0.01 ? 6 : 3, row->bus_bandwidth,
+			100 * row->bus_bandwidth / best);
 	else
 		fputs("<td>-<td>\n", to);
 }
@@ -112,7 +114,8 @@ static void put_rows(FILE *to, const struct trace_summary *summary)
 		put_row(to, shown[i], best);
 	fputs("</table></div>\n", to);
 	if (count < summary->nrows)
-		fprintf(to, "<p class=note>These are the %zu rows of %zu that took the most time.</p>\n",
+		fprintf(to,
+			"<p class=note>These are the %zu rows of %zu that took the most time.</p>\n",
 			count, summary->nrows);
 }
 
@@ -124,8 +127,8 @@ static void put_verdict(FILE *to, const struct trace_summary *summary)
 		put_element(to, "<p class=verdict>", acquittal, "</p>\n");
 	for (unsigned int rank = 0; rank < summary->group->nranks; rank++) {
 		if (summary->ranks[rank].blamed)
-			put_element(to, "<p class=\"verdict late\">", trace_late_blame(summary, rank).text,
-				    "</p>\n");
+			put_element(to, "<p class=\"verdict late\">",
+				    trace_late_blame(summary, rank).text, "</p>\n");
 	}
 }
 
@@ -133,7 +136,8 @@ static bool is_among_busiest(const struct trace_set *set, const struct trace_gro
 {
 	size_t busier = 0;
 
-	for (const struct trace_group *other = set->groups; other < set->groups + set->ngroups; other++)
+	for (const struct trace_group *other = set->groups; other < set->groups + set->ngroups;
+	     other++)
 		busier += other->most_events > group->most_events ||
 			  (other->most_events == group->most_events && other < group);
 	return busier < MAX_GROUPS;
@@ -195,8 +199,8 @@ void trace_page_finish(struct trace_page *page, FILE *to, const struct trace_lin
 	fputs("</p>\n", to);
 	put_section(to, "<section class=trouble>", findings);
 	if (set->nfaults) {
-		fprintf(to, "<section class=trouble><h2>%zu fault%s in the files</h2>\n", set->nfaults,
-			trace_plural(set->nfaults));
+		fprintf(to, "<section class=trouble><h2>%zu fault%s in the files</h2>\n",
+			set->nfaults, trace_plural(set->nfaults));
 		for (size_t i = 0; i < min_size(set->nfaults, ARRAY_SIZE(set->faults)); i++)
 			put_element(to, "<p>", set->faults[i], "</p>\n");
 		fputs("</section>\n", to);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The timeline: Chrome trace JSON with the names and keys of HCCL's profile, written as it is read. */
+/* The timeline: Chrome trace JSON with HCCL's names and keys, written as the events are read. */
 #include <collcomm.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -20,7 +20,7 @@ struct row {
 	struct lane {
 		int64_t end; /* of its last event */
 		int64_t drawn_end;
-	} *lanes;
+	} * lanes;
 	unsigned int nlanes;
 };
 
@@ -37,20 +37,23 @@ struct trace_timeline {
 		uint32_t first_track;
 		uint64_t ntasks;
 		struct row rows[ROWS];
-	} *ranks;
+	} * ranks;
 };
 
 static const char *const type_names[] = {
-	[COLLCOMM_INT8] = "INT8",     [COLLCOMM_UINT8] = "UINT8",    [COLLCOMM_INT16] = "INT16",
-	[COLLCOMM_UINT16] = "UINT16", [COLLCOMM_INT32] = "INT32",    [COLLCOMM_UINT32] = "UINT32",
-	[COLLCOMM_INT64] = "INT64",   [COLLCOMM_UINT64] = "UINT64",  [COLLCOMM_FLOAT16] = "FP16",
+	[COLLCOMM_INT8] = "INT8",      [COLLCOMM_UINT8] = "UINT8",   [COLLCOMM_INT16] = "INT16",
+	[COLLCOMM_UINT16] = "UINT16",  [COLLCOMM_INT32] = "INT32",   [COLLCOMM_UINT32] = "UINT32",
+	[COLLCOMM_INT64] = "INT64",    [COLLCOMM_UINT64] = "UINT64", [COLLCOMM_FLOAT16] = "FP16",
 	[COLLCOMM_BFLOAT16] = "BFP16", [COLLCOMM_FLOAT32] = "FP32",  [COLLCOMM_FLOAT64] = "FP64",
 };
 
 static const char *const task_names[CC_TRACE_KINDS] = {
-	[CC_TRACE_NOTIFY_RECORD] = "Notify_Record", [CC_TRACE_NOTIFY_WAIT] = "Notify_Wait",
-	[CC_TRACE_MEMCPY] = "Memcpy",		    [CC_TRACE_REDUCE_INLINE] = "Reduce_Inline",
-	[CC_TRACE_RDMA_DOORBELL] = "RDMASend",	    [CC_TRACE_RDMA_PAYLOAD] = "RDMASend",
+	[CC_TRACE_NOTIFY_RECORD] = "Notify_Record",
+	[CC_TRACE_NOTIFY_WAIT] = "Notify_Wait",
+	[CC_TRACE_MEMCPY] = "Memcpy",
+	[CC_TRACE_REDUCE_INLINE] = "Reduce_Inline",
+	[CC_TRACE_RDMA_DOORBELL] = "RDMASend",
+	[CC_TRACE_RDMA_PAYLOAD] = "RDMASend",
 };
 
 static const struct {
@@ -73,8 +76,9 @@ struct trace_timeline *trace_timeline_start(FILE *to, const struct trace_set *se
 	timeline->to = to;
 	timeline->origin = INT64_MAX;
 	for (size_t i = 0; i < set->nfiles; i++)
-		timeline->origin = min_time(timeline->origin,
-					    trace_aligned_time(set->files[i], set->files[i]->header.opened));
+		timeline->origin =
+			min_time(timeline->origin,
+				 trace_aligned_time(set->files[i], set->files[i]->header.opened));
 	fputs(TRACE_JSON_START "\"displayTimeUnit\":\"ns\",\"traceEvents\":[", to);
 	return timeline;
 }
@@ -115,7 +119,8 @@ static void name_track(struct trace_timeline *timeline, const struct trace_file 
 	unsigned int pid = file->process->timeline_pid;
 	FILE *to = timeline->to;
 
-	fprintf(to, ",\n{\"ph\":\"M\",\"name\":\"thread_name\",\"pid\":%u,\"tid\":%u,\"args\":{\"name\":\"",
+	fprintf(to,
+		",\n{\"ph\":\"M\",\"name\":\"thread_name\",\"pid\":%u,\"tid\":%u,\"args\":{\"name\":\"",
 		pid, track);
 	if (row) {
 		fprintf(to, "Plane %u", row - 1);
@@ -132,8 +137,9 @@ static void name_track(struct trace_timeline *timeline, const struct trace_file 
 }
 
 /* Writes a slice up to its name, in the first lane that is free. */
-static struct trace_slice begin_slice(struct trace_timeline *timeline, const struct trace_file *file,
-			    unsigned int row_index, int64_t start, int64_t end)
+static struct trace_slice begin_slice(struct trace_timeline *timeline,
+				      const struct trace_file *file, unsigned int row_index,
+				      int64_t start, int64_t end)
 {
 	struct rank *rank = &timeline->ranks[file->header.rank];
 	struct trace_slice slice = { .pid = file->process->timeline_pid };
@@ -156,9 +162,10 @@ static struct trace_slice begin_slice(struct trace_timeline *timeline, const str
 	slice.end = max_time(end - timeline->origin, slice.start + 1);
 	row->lanes[lane] = (struct lane){ end, slice.end };
 	fprintf(timeline->to,
-		",\n{\"ph\":\"X\",\"pid\":%u,\"tid\":%u,\"ts\":" MICROSECONDS ",\"dur\":" MICROSECONDS
-		",\"name\":\"",
-		slice.pid, slice.track, IN_MICROSECONDS(slice.start), IN_MICROSECONDS(slice.end - slice.start));
+		",\n{\"ph\":\"X\",\"pid\":%u,\"tid\":%u,\"ts\":" MICROSECONDS
+		",\"dur\":" MICROSECONDS ",\"name\":\"",
+		slice.pid, slice.track, IN_MICROSECONDS(slice.start),
+		IN_MICROSECONDS(slice.end - slice.start));
 	return slice;
 }
 
@@ -211,8 +218,10 @@ static struct trace_slice add_task(struct trace_timeline *timeline, const struct
 	bool notifies = trace_is_ring(event) || event->kind == CC_TRACE_NOTIFY_WAIT;
 	bool inbound = !notifies && event->task.inbound;
 	unsigned int peer = event->peer == CC_TRACE_NOBODY ? step->rank : event->peer;
-	uint64_t bytes = notifies ? 0 : event->task.bytes, span = cc_trace_span_ns(event->task.span);
-	struct trace_slice slice = begin_slice(timeline, step->file, 1 + event->detail, step->start, step->end);
+	uint64_t bytes = notifies ? 0 : event->task.bytes,
+		 span = cc_trace_span_ns(event->task.span);
+	struct trace_slice slice =
+		begin_slice(timeline, step->file, 1 + event->detail, step->start, step->end);
 	uint32_t doorbell = notifies ? trace_doorbell_id(step->rank, event) : 0;
 	const char *name = task_names[event->kind];
 	FILE *to = timeline->to;
@@ -238,7 +247,8 @@ static struct trace_slice add_task(struct trace_timeline *timeline, const struct
 	return slice;
 }
 
-struct trace_slice trace_timeline_add(struct trace_timeline *timeline, const struct trace_step *step)
+struct trace_slice trace_timeline_add(struct trace_timeline *timeline,
+				      const struct trace_step *step)
 {
 	/* The file is lost, and the summary need not wait for it. */
 	if (ferror(timeline->to))

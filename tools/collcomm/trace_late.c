@@ -32,8 +32,8 @@ static bool can_be_late(unsigned int call)
 
 void trace_late_start(struct trace_summary *summary)
 {
-	summary->narrivals =
-		min_size(2 * rounddown_pow_of_two(summary->group->most_events + 1), MAX_COLLECTIVES_AHEAD);
+	summary->narrivals = min_size(2 * rounddown_pow_of_two(summary->group->most_events + 1),
+				      MAX_COLLECTIVES_AHEAD);
 	summary->arrivals = trace_alloc(summary->narrivals, sizeof(*summary->arrivals));
 }
 
@@ -119,14 +119,15 @@ void trace_late_finish(struct trace_summary *summary)
 	in_calls = time_in_calls(summary);
 	for (const struct trace_rank *rank = summary->ranks; rank < end; rank++)
 		total += rank->cost;
-	summary->lateness_negligible =
-		total < LEAST_WAIT_NS * summary->compared || total < LEAST_SHARE * in_calls;
+	summary->lateness_negligible = total < LEAST_WAIT_NS * summary->compared ||
+				       total < LEAST_SHARE * in_calls;
 	for (struct trace_rank *rank = summary->ranks; rank < end; rank++) {
 		double usual_cost = (total - rank->cost) / (summary->ntraced - 1);
 		double turns = (double)summary->compared / summary->ntraced;
 		bool often = rank->times_last > 2 && rank->times_last >= OUTSTANDING_TURNS * turns;
 
-		rank->blamed = !summary->lateness_negligible && rank->cost >= LEAST_SHARE * in_calls &&
+		rank->blamed = !summary->lateness_negligible &&
+			       rank->cost >= LEAST_SHARE * in_calls &&
 			       rank->cost > OUTSTANDING_COST * usual_cost &&
 			       (often || rank->cost >= OUTSTANDING_NS);
 	}
@@ -156,7 +157,8 @@ struct trace_phrase trace_late_blame(const struct trace_summary *summary, unsign
 		 "rank %u arrived last in %" PRIu64 " of %" PRIu64
 		 " call%s, which cost each other rank %.16s (%.16s a call)",
 		 rank, late->times_last, summary->compared, trace_plural(summary->compared),
-		 trace_duration(late->cost).text, trace_duration(late->cost / late->times_last).text);
+		 trace_duration(late->cost).text,
+		 trace_duration(late->cost / late->times_last).text);
 	return phrase;
 }
 
@@ -166,6 +168,7 @@ const char *trace_late_acquittal(const struct trace_summary *summary)
 		if (summary->ranks[rank].blamed)
 			return NULL;
 	}
-	return summary->lateness_negligible ? "No rank held the others up: lateness is negligible." :
-					      "No rank stands out as late.";
+	return summary->lateness_negligible ?
+		       "No rank held the others up: lateness is negligible." :
+		       "No rank stands out as late.";
 }

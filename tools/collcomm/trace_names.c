@@ -30,11 +30,13 @@ const struct trace_call_kind trace_call_kinds[CC_TRACE_CALLS] = {
 	[CC_TRACE_REDUCE] = { "reduce", "reduce", EVEN, .reduces = true, .rooted = true,
 			      .bus = TRACE_BUS_WHOLE },
 	[CC_TRACE_GATHER] = { "gather", "gather", EVEN, .rooted = true, .bus = TRACE_BUS_SHARES },
-	[CC_TRACE_SCATTER] = { "scatter", "scatter", EVEN, .rooted = true, .bus = TRACE_BUS_SHARES },
+	[CC_TRACE_SCATTER] = { "scatter", "scatter", EVEN, .rooted = true,
+			       .bus = TRACE_BUS_SHARES },
 	[CC_TRACE_ALLTOALL] = { "alltoall", "alltoall", EVEN, .bus = TRACE_BUS_SHARES },
 	[CC_TRACE_ALLTOALLV] = { "alltoallv", "alltoallv", UNEVEN, .bus = TRACE_BUS_SHARES },
 	[CC_TRACE_SEND] = { "send", "send", EVEN, .bus = TRACE_BUS_WHOLE, .preposition = "to" },
-	[CC_TRACE_RECV] = { "recv", "receive", EVEN, .bus = TRACE_BUS_WHOLE, .preposition = "from" },
+	[CC_TRACE_RECV] = { "recv", "receive", EVEN, .bus = TRACE_BUS_WHOLE,
+			    .preposition = "from" },
 	[CC_TRACE_PUT] = { "put", "put", EVEN, .bus = TRACE_BUS_WHOLE, .preposition = "to" },
 	[CC_TRACE_PUT_SIGNAL] = { "put_signal", "putSignal", EVEN, .bus = TRACE_BUS_WHOLE,
 				  .preposition = "to" },
@@ -59,8 +61,9 @@ const char *trace_type_name(const struct cc_trace_event *begin)
 	return trace_call_kinds[begin->detail].typed ? dtype_name(begin->begin.dtype) : "-";
 }
 
-#define APPEND(phrase, ...) \
-	snprintf(strchr((phrase).text, 0), sizeof((phrase).text) - strlen((phrase).text), __VA_ARGS__)
+#define APPEND(phrase, ...)                                                               \
+	snprintf(strchr((phrase).text, 0), sizeof((phrase).text) - strlen((phrase).text), \
+		 __VA_ARGS__)
 
 static struct trace_phrase in_units(double value, double step, const char *const *unit)
 {
@@ -102,7 +105,8 @@ struct trace_phrase trace_describe(const struct cc_trace_event *begin)
 	if (begin->detail == CC_TRACE_WAIT_SIGNAL && begin->begin.count > 1)
 		APPEND(phrase, " and %" PRIu64 " more", begin->begin.count - 1);
 	if (begin->detail == CC_TRACE_SIGNAL || begin->detail == CC_TRACE_WAIT_SIGNAL)
-		APPEND(phrase, " (signal %u, context %u)", begin->begin.signal, begin->begin.context);
+		APPEND(phrase, " (signal %u, context %u)", begin->begin.signal,
+		       begin->begin.context);
 	if (!kind->typed)
 		return phrase;
 	APPEND(phrase, " (");

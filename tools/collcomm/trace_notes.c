@@ -78,13 +78,15 @@ void trace_note_files(const struct trace_summary *summary, struct trace_lines *n
 static char *describe_basis(const struct trace_clock *clock)
 {
 	const struct trace_knot *first = clock->knots, *last = first + clock->nknots - 1;
-	double drift = last > first ? (first->offset - last->offset) / (last->local - first->local) : 0;
+	double drift =
+		last > first ? (first->offset - last->offset) / (last->local - first->local) : 0;
 	double error = clock->realtime_offset - first->offset;
 
 	if (clock->basis == TRACE_BY_REALTIME)
 		return trace_format("by its wall clock alone, with unknown error");
 	if (clock->basis == TRACE_ONE_SIDED)
-		return trace_format("by its wall clock and messages in one direction, with unknown error");
+		return trace_format(
+			"by its wall clock and messages in one direction, with unknown error");
 	return trace_format("%s %s; drift %+.1f ppm; its wall clock is %s %s",
 			    clock->uncertainty < 0 ? "contradicted by up to" : "+/-",
 			    trace_duration(fabs(clock->uncertainty)).text, drift * 1e6 + 0.0,
@@ -98,9 +100,10 @@ void trace_note_clocks(const struct trace_set *set, struct trace_lines *notes)
 	if (set->nclocks < 2)
 		return;
 	trace_lines_add(notes, true,
-			trace_format("Clocks, against that of rank %u on %s", reference->family_rank,
-				     reference->host));
-	for (const struct trace_clock *clock = set->clocks; clock < set->clocks + set->nclocks; clock++) {
+			trace_format("Clocks, against that of rank %u on %s",
+				     reference->family_rank, reference->host));
+	for (const struct trace_clock *clock = set->clocks; clock < set->clocks + set->nclocks;
+	     clock++) {
 		int64_t origins = (int64_t)clock->first->opened - (int64_t)reference->opened;
 		char *basis;
 
@@ -108,9 +111,9 @@ void trace_note_clocks(const struct trace_set *set, struct trace_lines *notes)
 			continue;
 		basis = describe_basis(clock);
 		trace_lines_add(notes, false,
-				trace_format("rank %u on %s: offset %+.6f s, %s", clock->first->family_rank,
-					     clock->first->host, (origins - clock->knots->offset) / 1e9,
-					     basis));
+				trace_format("rank %u on %s: offset %+.6f s, %s",
+					     clock->first->family_rank, clock->first->host,
+					     (origins - clock->knots->offset) / 1e9, basis));
 		free(basis);
 	}
 }

@@ -9,7 +9,11 @@
 #define TRACE_JSON_START "{\"otherData\":{\"generator\":\"collcomm trace\"},"
 #define TRACE_HTML_START "<!DOCTYPE html><!-- collcomm trace -->"
 
-enum trace_output_kind { TRACE_TIMELINE, TRACE_PAGE, TRACE_OUTPUTS };
+enum trace_output_kind {
+	TRACE_TIMELINE,
+	TRACE_PAGE,
+	TRACE_OUTPUTS
+};
 
 /* Writes beside @path, and replaces it only on commit. Both report their own failures. */
 FILE *trace_output_open(enum trace_output_kind kind, const char *path);
@@ -29,8 +33,10 @@ struct trace_phrase trace_links_label(unsigned int links);
 struct trace_timeline *trace_timeline_start(FILE *to, const struct trace_set *set);
 void trace_timeline_begin_group(struct trace_timeline *timeline, const struct trace_group *group);
 /* Returns where it drew a task. */
-struct trace_slice trace_timeline_add(struct trace_timeline *timeline, const struct trace_step *step);
-void trace_timeline_arrow(struct trace_timeline *timeline, const struct trace_slice *ring, const struct trace_slice *wait);
+struct trace_slice trace_timeline_add(struct trace_timeline *timeline,
+				      const struct trace_step *step);
+void trace_timeline_arrow(struct trace_timeline *timeline, const struct trace_slice *ring,
+			  const struct trace_slice *wait);
 void trace_timeline_unfinished(struct trace_timeline *timeline,
 			       const struct trace_operation *operation);
 void trace_timeline_end_group(struct trace_timeline *timeline);

@@ -34,7 +34,8 @@ void trace_quantiles_add(struct trace_quantiles *quantiles, uint64_t ns)
 
 	if (count < TRACE_EXACT_SAMPLES) {
 		if (!(count & (count - 1)))
-			quantiles->samples = trace_resize(quantiles->samples, 2 * count, sizeof(ns));
+			quantiles->samples =
+				trace_resize(quantiles->samples, 2 * count, sizeof(ns));
 		quantiles->samples[count] = ns;
 		return;
 	}

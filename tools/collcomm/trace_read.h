@@ -19,9 +19,14 @@ struct trace_clock {
 	struct trace_knot {
 		int64_t local;
 		double offset;
-	} *knots; /* the offset is linear between these */
+	} * knots; /* the offset is linear between these */
 	size_t nknots;
-	enum { TRACE_REFERENCE, TRACE_BY_REALTIME, TRACE_ONE_SIDED, TRACE_BOUNDED } basis;
+	enum {
+		TRACE_REFERENCE,
+		TRACE_BY_REALTIME,
+		TRACE_ONE_SIDED,
+		TRACE_BOUNDED
+	} basis;
 	double realtime_offset; /* what CLOCK_REALTIME would make it */
 	double uncertainty; /* if bounded; negative if no offset meets every bound */
 };

@@ -45,7 +45,8 @@ struct trace_phrase trace_links_label(unsigned int links)
 
 	for (unsigned int link = 0; link < CC_TRACE_LINKS; link++) {
 		if (links >> link & 1)
-			end += sprintf(end, "%s%s", end > phrase.text ? "+" : "", trace_link_names[link]);
+			end += sprintf(end, "%s%s", end > phrase.text ? "+" : "",
+				       trace_link_names[link]);
 	}
 	return phrase;
 }
@@ -79,12 +80,14 @@ static void print_rows(const struct trace_summary *summary)
 {
 	printf("\n  %-15s %11s %-8s %8s %11s %11s %12s  %s\n", "operation", "size (B)", "type",
 	       "count", "median (us)", "p99 (us)", "busbw (GB/s)", "algorithm");
-	for (const struct trace_row *row = summary->rows; row < summary->rows + summary->nrows; row++) {
+	for (const struct trace_row *row = summary->rows; row < summary->rows + summary->nrows;
+	     row++) {
 		char size[32];
 
 		snprintf(size, sizeof(size), "%s%" PRIu64, row->mixed ? "<=" : "", row->bytes);
-		printf("  %-15s %11s %-8s %8" PRIu64 " %11.2f %11.2f", trace_call_kinds[row->call].name,
-		       size, row->type, row->count, row->median / 1e3, row->p99 / 1e3);
+		printf("  %-15s %11s %-8s %8" PRIu64 " %11.2f %11.2f",
+		       trace_call_kinds[row->call].name, size, row->type, row->count,
+		       row->median / 1e3, row->p99 / 1e3);
 		print_bandwidth(row->bus_bandwidth);
 		fputs("  ", stdout);
 		trace_put_text(stdout, TRACE_TERMINAL, trace_algorithm_label(row->algorithm).text);
@@ -132,9 +135,9 @@ static int slowest_first(const void *a, const void *b)
 	const struct trace_pair *one = *(const struct trace_pair *const *)a;
 	const struct trace_pair *other = *(const struct trace_pair *const *)b;
 
-	return TRACE_COMPARE(!one->time, !other->time) ?:
-		TRACE_COMPARE(trace_pair_bandwidth(one), trace_pair_bandwidth(other)) ?:
-		TRACE_COMPARE(one, other);
+	return TRACE_COMPARE(!one->time, !other->time)					     ?:
+		       TRACE_COMPARE(trace_pair_bandwidth(one), trace_pair_bandwidth(other)) ?:
+		       TRACE_COMPARE(one, other);
 }
 
 static void print_pairs(const struct trace_summary *summary, size_t most)

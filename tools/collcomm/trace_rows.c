@@ -17,8 +17,8 @@ void trace_rows_start(struct trace_summary *summary)
 static struct trace_row *find_row(struct trace_table *table, const struct trace_step *step)
 {
 	const struct cc_trace_event *begin = &step->operation->begin, *end = step->event;
-	uint64_t algorithm = end->detail < CC_TRACE_ALGORITHMS ?
-				     step->file->algorithm_ids[end->detail] : 0;
+	uint64_t algorithm =
+		end->detail < CC_TRACE_ALGORITHMS ? step->file->algorithm_ids[end->detail] : 0;
 	uint64_t dtype = trace_call_kinds[begin->detail].typed ? begin->begin.dtype : 0;
 	uint64_t bytes = end->end.bytes;
 	uint64_t key = trace_hash(bytes, algorithm << 32 | dtype << 8 | begin->detail);
@@ -38,8 +38,9 @@ static struct trace_row *find_row(struct trace_table *table, const struct trace_
 			.bytes = bytes,
 			.mixed = mixed,
 			.type = mixed ? "-" : trace_type_name(begin),
-			.algorithm = algorithm && !mixed ? &step->file->header.algorithms[end->detail] :
-							   NULL,
+			.algorithm = algorithm && !mixed ?
+					     &step->file->header.algorithms[end->detail] :
+					     NULL,
 		};
 	return row;
 }
@@ -83,8 +84,10 @@ static int by_call_and_size(const void *a, const void *b)
 {
 	const struct trace_row *one = a, *other = b;
 
-	return TRACE_COMPARE(one->call, other->call) ?: strcmp(one->type, other->type) ?:
-		TRACE_COMPARE(one->bytes, other->bytes) ?: TRACE_COMPARE(other->count, one->count);
+	return TRACE_COMPARE(one->call, other->call)	       ?:
+		       strcmp(one->type, other->type)	       ?:
+		       TRACE_COMPARE(one->bytes, other->bytes) ?:
+		       TRACE_COMPARE(other->count, one->count);
 }
 
 void trace_rows_finish(struct trace_summary *summary)

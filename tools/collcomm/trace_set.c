@@ -100,9 +100,12 @@ static const struct trace_file *file_at(const void *element)
 /* Of two copies of a file, the one with more events is first. */
 static int by_group(const void *a, const void *b)
 {
-	return BY(group) ?: BY(nranks) ?: BY(rank) ?: BY(opened) ?:
-		TRACE_COMPARE(trace_file_events(file_at(b)), trace_file_events(file_at(a))) ?:
-		strcmp(file_at(a)->path, file_at(b)->path);
+	return BY(group)	  ?:
+		       BY(nranks) ?:
+		       BY(rank)	  ?:
+		       BY(opened) ?:
+		       TRACE_COMPARE(trace_file_events(file_at(b)), trace_file_events(file_at(a))) ?:
+		       strcmp(file_at(a)->path, file_at(b)->path);
 }
 
 static int by_process(const void *a, const void *b)
@@ -145,7 +148,8 @@ static void sift_files(struct trace_set *set)
 		bool same_group = last && last->group == header->group;
 
 		if (same_group && last->nranks != header->nranks)
-			trace_file_fault(file, "it has %u ranks, but another file of its group has %u",
+			trace_file_fault(file,
+					 "it has %u ranks, but another file of its group has %u",
 					 header->nranks, last->nranks);
 		if (same_group && last->rank == header->rank && last->opened == header->opened) {
 			trace_complain(file->path, "skipped, as a copy of another file");
@@ -189,8 +193,8 @@ static void find_groups(struct trace_set *set)
 
 		group = &set->groups[i];
 		group->ordinal = i;
-		group->name = trace_format("%s%s%06u", domain, *domain ? " " : "",
-					   trace_short_id(group));
+		group->name =
+			trace_format("%s%s%06u", domain, *domain ? " " : "", trace_short_id(group));
 		for (size_t j = 0; j < group->nfiles; j++)
 			group->files[j]->group = group;
 	}
@@ -204,7 +208,8 @@ static void find_ranks_of_process(struct trace_file **files, size_t count)
 
 	files[0]->process = files[0];
 	for (size_t i = 1; i < count; i++) {
-		const struct cc_trace_header *header = &files[i]->header, *last = &files[i - 1]->header;
+		const struct cc_trace_header *header = &files[i]->header,
+					     *last = &files[i - 1]->header;
 		bool same_family = header->family == last->family;
 		bool same_rank = same_family && header->family_rank == last->family_rank;
 
@@ -224,7 +229,8 @@ static void find_processes(struct trace_set *set)
 	memcpy(files, set->files, set->nfiles * sizeof(struct trace_file *));
 	qsort(files, set->nfiles, sizeof(struct trace_file *), by_process);
 	for (size_t first = 0, end = 0; first < set->nfiles; first = end) {
-		while (end < set->nfiles && files[end]->header.process == files[first]->header.process)
+		while (end < set->nfiles &&
+		       files[end]->header.process == files[first]->header.process)
 			end++;
 		find_ranks_of_process(files + first, end - first);
 	}

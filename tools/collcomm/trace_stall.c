@@ -14,7 +14,14 @@
 #define SILENCE_NS (400 * (int64_t)CC_MSEC)
 
 /* In the order of the report: the causes first. */
-enum plight { HALTED, ABSENT, WAITING, FAILED, PLIGHTS, FINE = PLIGHTS };
+enum plight {
+	HALTED,
+	ABSENT,
+	WAITING,
+	FAILED,
+	PLIGHTS,
+	FINE = PLIGHTS
+};
 
 struct verdict {
 	const struct trace_file *file; /* the rank's newest, or NULL */
@@ -70,7 +77,8 @@ static void watch(struct trace_set *set)
 	}
 }
 
-static unsigned int awaited_by(const struct trace_file *file, const struct trace_operation *operation)
+static unsigned int awaited_by(const struct trace_file *file,
+			       const struct trace_operation *operation)
 {
 	if (trace_last_wait(file) >= operation->start && file->header.awaited < file->header.nranks)
 		return file->header.awaited;
@@ -113,7 +121,8 @@ static void judge_call(const struct inquiry *inquiry, struct verdict *verdict)
 	char whom[32] = "";
 
 	if (verdict->plight == FAILED) {
-		verdict->text = trace_format("failed in %s: %s", call.text, strerror(file->ending.error));
+		verdict->text =
+			trace_format("failed in %s: %s", call.text, strerror(file->ending.error));
 	} else if (is_waiting(inquiry, file)) {
 		if (awaited != CC_TRACE_NOBODY)
 			snprintf(whom, sizeof(whom), " for rank %u", awaited);
@@ -121,11 +130,13 @@ static void judge_call(const struct inquiry *inquiry, struct verdict *verdict)
 		verdict->duration = trace_last_sign(file) - verdict->operation->start;
 		verdict->text = trace_format("waited%s in %s; %s", whom, call.text, fate(file));
 	} else if (trace_is_running(file)) {
-		verdict->text = trace_format("stopped in %s; process alive, but neither working nor waiting",
-					     call.text);
+		verdict->text =
+			trace_format("stopped in %s; process alive, but neither working nor waiting",
+				     call.text);
 	} else {
-		verdict->text = trace_format("%s in %s; %s", inquiry->any_failed ? "died" : "stopped",
-					     call.text, fate(file));
+		verdict->text = trace_format("%s in %s; %s",
+					     inquiry->any_failed ? "died" : "stopped", call.text,
+					     fate(file));
 	}
 }
 
@@ -182,12 +193,13 @@ static void judge_absent(const struct inquiry *inquiry, struct verdict *verdict,
 					     where, fate(file));
 	else
 		verdict->text = trace_format("never answered rank %u's %s; %s; %s",
-					     waiter->file->header.rank, trace_describe(begin).text, where,
-					     fate(file));
+					     waiter->file->header.rank, trace_describe(begin).text,
+					     where, fate(file));
 	free(where);
 }
 
-static bool is_missed(const struct verdict *verdict, unsigned int rank, const struct verdict *waiter)
+static bool is_missed(const struct verdict *verdict, unsigned int rank,
+		      const struct verdict *waiter)
 {
 	const struct cc_trace_event *wanted = &waiter->operation->begin;
 	const struct trace_operation *reached;
@@ -213,7 +225,8 @@ static void find_absent(struct inquiry *inquiry)
 		    (waiter->plight == FAILED && waiter->file->ending.error == EINVAL))
 			continue;
 		for (struct verdict *verdict = verdicts; verdict < end; verdict++) {
-			if (verdict->plight == FINE && is_missed(verdict, verdict - verdicts, waiter))
+			if (verdict->plight == FINE &&
+			    is_missed(verdict, verdict - verdicts, waiter))
 				judge_absent(inquiry, verdict, waiter);
 		}
 	}
@@ -261,11 +274,12 @@ static void report(struct inquiry *inquiry)
 	struct verdict *verdicts = inquiry->verdicts;
 
 	if (differing->file)
-		find(inquiry, trace_format("ranks disagree: rank %u called %s, but rank %u called %s",
-					   differing[0].file->header.rank,
-					   trace_describe(&differing[0].begin).text,
-					   differing[1].file->header.rank,
-					   trace_describe(&differing[1].begin).text));
+		find(inquiry,
+		     trace_format("ranks disagree: rank %u called %s, but rank %u called %s",
+				  differing[0].file->header.rank,
+				  trace_describe(&differing[0].begin).text,
+				  differing[1].file->header.rank,
+				  trace_describe(&differing[1].begin).text));
 	for (enum plight plight = 0; plight < PLIGHTS; plight++) {
 		for (unsigned int rank = 0; rank < nranks; rank++) {
 			if (verdicts[rank].plight == plight && verdicts[rank].text)

@@ -16,7 +16,8 @@ static void add_ring(struct trace_summary *summary, struct trace_rings *rings,
 }
 
 static void add_wait(struct trace_summary *summary, struct trace_rings *rings,
-		     const struct trace_step *step, struct trace_timeline *timeline, const struct trace_slice *slice)
+		     const struct trace_step *step, struct trace_timeline *timeline,
+		     const struct trace_slice *slice)
 {
 	const struct trace_ring *ring;
 	bool first = true;
@@ -26,7 +27,8 @@ static void add_wait(struct trace_summary *summary, struct trace_rings *rings,
 			summary->backward_rings++;
 			continue;
 		}
-		if (ring->transfer.bytes && trace_tasks_arrived(summary, step, &ring->transfer, first))
+		if (ring->transfer.bytes &&
+		    trace_tasks_arrived(summary, step, &ring->transfer, first))
 			first = false;
 		if (timeline)
 			trace_timeline_arrow(timeline, &ring->slice, slice);
@@ -97,7 +99,8 @@ void trace_summarize(struct trace_summary *summary, struct trace_group *group,
 	trace_late_finish(summary);
 	for (size_t i = 0; i < group->nfiles; i++) {
 		summary->events += group->files[i]->events_read;
-		summary->dropped += trace_file_events(group->files[i]) - group->files[i]->events_read;
+		summary->dropped +=
+			trace_file_events(group->files[i]) - group->files[i]->events_read;
 	}
 }
 

@@ -59,7 +59,8 @@ struct trace_summary {
 
 	struct trace_arrivals *arrivals;
 	size_t narrivals;
-	uint64_t compared, uncompared; /* collectives that all traced ranks recorded, or only some */
+	uint64_t compared,
+		uncompared; /* collectives that all traced ranks recorded, or only some */
 	bool lateness_negligible;
 
 	struct trace_pair *pairs; /* [source * nranks + destination], if there are any */
@@ -130,7 +131,7 @@ struct trace_lines {
 	struct trace_line {
 		char *text;
 		bool heading;
-	} *lines;
+	} * lines;
 	size_t count, omitted;
 };
 

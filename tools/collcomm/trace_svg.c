@@ -65,12 +65,14 @@ static void put_text(FILE *to, const char *anchor, double x, double y, const cha
 /* The caller adds a title, and closes it. */
 static void begin_box(FILE *to, double x, double y, double width, double height, const char *colour)
 {
-	fprintf(to, "<rect x=%.1f y=%.1f width=%.1f height=%.1f fill=%s>", x, y, width, height, colour);
+	fprintf(to, "<rect x=%.1f y=%.1f width=%.1f height=%.1f fill=%s>", x, y, width, height,
+		colour);
 }
 
 static void label_ranks(FILE *to, const struct axis *axis, bool upright)
 {
-	for (unsigned int bin = 0; bin < axis->nbins; bin += div_round_up(axis->nbins, MAX_LABELS)) {
+	for (unsigned int bin = 0; bin < axis->nbins;
+	     bin += div_round_up(axis->nbins, MAX_LABELS)) {
 		double middle = (bin + 0.5) * axis->step;
 		char number[16];
 
@@ -101,13 +103,13 @@ static double draw_scale(FILE *to, const struct axis *axis, double longest)
 	return PLOT_HEIGHT / (nsteps * step);
 }
 
-static void begin_bar(FILE *to, const struct axis *axis, unsigned int bin, double base, double height,
-		      const char *colour)
+static void begin_bar(FILE *to, const struct axis *axis, unsigned int bin, double base,
+		      double height, const char *colour)
 {
 	double width = fmin(axis->step * 0.8, 44);
 
-	begin_box(to, LEFT + (bin + 0.5) * axis->step - width / 2, BOTTOM - base - height, width, height,
-		  colour);
+	begin_box(to, LEFT + (bin + 0.5) * axis->step - width / 2, BOTTOM - base - height, width,
+		  height, colour);
 }
 
 /* Each rank has its own bar, however many there are: one late rank must not be averaged away. */
@@ -126,12 +128,14 @@ void trace_draw_lateness(FILE *to, const struct trace_summary *summary)
 
 		if (!rank->times_last)
 			continue;
-		begin_bar(to, &axis, i, 0, height, rank->blamed ? "#d1495b stroke=#d1495b" : "#8fa3b8");
+		begin_bar(to, &axis, i, 0, height,
+			  rank->blamed ? "#d1495b stroke=#d1495b" : "#8fa3b8");
 		fprintf(to, "<title>rank %u: last in %" PRIu64 ", cost %s</title></rect>\n", i,
 			rank->times_last, trace_duration(rank->cost).text);
 		if (axis.nranks <= MAX_LABELS)
 			fprintf(to, "<text class=m x=%.1f y=%.1f>%" PRIu64 "&#215;</text>",
-				LEFT + (i + 0.5) * axis.step, BOTTOM - height - 4, rank->times_last);
+				LEFT + (i + 0.5) * axis.step, BOTTOM - height - 4,
+				rank->times_last);
 		else if (rank->blamed)
 			put_text(to, "m", fmin(LEFT + (i + 0.5) * axis.step, WIDTH - 24),
 				 BOTTOM - height - 4, bin_name(&axis, i).text);
@@ -161,7 +165,8 @@ void trace_draw_time(FILE *to, const struct trace_summary *summary)
 	for (unsigned int bin = 0; bin < axis.nbins; bin++) {
 		double base = 0;
 
-		for (int activity = TRACE_ACTIVITIES - 1; activity >= 0 && counts[bin]; activity--) {
+		for (int activity = TRACE_ACTIVITIES - 1; activity >= 0 && counts[bin];
+		     activity--) {
 			double time = sums[bin].spent[activity] / counts[bin];
 
 			if (time * scale < 0.05)
@@ -193,9 +198,9 @@ static const struct trace_pair *slowest_pair(const struct trace_summary *summary
 		for (size_t to = column * size; to < min_size((column + 1) * size, nranks); to++) {
 			const struct trace_pair *pair = &summary->pairs[from * nranks + to];
 
-			if (pair->bytes &&
-			    (!slowest || !slowest->time ||
-			     (pair->time && trace_pair_bandwidth(pair) < trace_pair_bandwidth(slowest))))
+			if (pair->bytes && (!slowest || !slowest->time ||
+					    (pair->time && trace_pair_bandwidth(pair) <
+								   trace_pair_bandwidth(slowest))))
 				slowest = pair;
 		}
 	}
@@ -223,7 +228,8 @@ static void draw_cell(FILE *to, const struct trace_summary *summary, const struc
 		return;
 	bandwidth = trace_pair_bandwidth(pair);
 	if (bandwidth)
-		snprintf(figure, sizeof(figure), "%.*f", bandwidth < 1 ? 2 : bandwidth < 100, bandwidth);
+		snprintf(figure, sizeof(figure), "%.*f", bandwidth < 1 ? 2 : bandwidth < 100,
+			 bandwidth);
 	begin_box(to, x, y, side, side, bandwidth ? shade(bandwidth / best).text : "#d5d5d5");
 	fprintf(to, "<title>%zu to %zu: %s GB/s, %s</title></rect>\n",
 		(size_t)(pair - summary->pairs) / axis->nranks,
@@ -261,6 +267,6 @@ void trace_draw_pairs(FILE *to, const struct trace_summary *summary)
 		fputs("</rect>", to);
 	}
 	put_text(to, "s", LEFT, BOTTOM + 45, "0");
-	fprintf(to, "<text class=e x=%.1f y=%.1f>%.3g GB/s</text></svg></div>\n", LEFT + PLOT_HEIGHT,
-		BOTTOM + 45, best);
+	fprintf(to, "<text class=e x=%.1f y=%.1f>%.3g GB/s</text></svg></div>\n",
+		LEFT + PLOT_HEIGHT, BOTTOM + 45, best);
 }

@@ -5,7 +5,7 @@
 #define MAX_OPEN_TRANSFERS 65536
 
 const char *const trace_activity_names[TRACE_ACTIVITIES] = {
-	[TRACE_WAITING] = "waiting", [TRACE_COPYING] = "copying", [TRACE_REDUCING] = "reducing",
+	[TRACE_WAITING] = "waiting", [TRACE_COPYING] = "copying",   [TRACE_REDUCING] = "reducing",
 	[TRACE_POSTING] = "posting", [TRACE_RINGING] = "notifying", [TRACE_OTHER] = "other",
 };
 
@@ -33,7 +33,8 @@ static uint64_t transfer_key(const struct trace_step *step)
 {
 	const struct cc_trace_event *event = step->event;
 
-	return (uint64_t)event->operation << 32 | event->detail << 24 | step->rank << 16 | event->peer;
+	return (uint64_t)event->operation << 32 | event->detail << 24 | step->rank << 16 |
+	       event->peer;
 }
 
 static void add_posting(struct trace_summary *summary, const struct trace_step *step)
@@ -109,7 +110,8 @@ bool trace_tasks_arrived(struct trace_summary *summary, const struct trace_step 
 	const struct cc_trace_event *event = wait->event;
 	struct trace_pair *pair = pair_of(summary, event->peer, wait->rank);
 	bool signal = event->task.doorbell >= CC_TRACE_BELL_SIGNAL;
-	int64_t ready = signal ? wait->start : wait->end - (int64_t)cc_trace_span_ns(event->task.open);
+	int64_t ready = signal ? wait->start :
+				 wait->end - (int64_t)cc_trace_span_ns(event->task.open);
 
 	/* A put lands unseen, at any time before a wait that comes this late. */
 	if (signal && ready > transfer->posted)

@@ -8,7 +8,11 @@
 #include "base/util.h"
 #include "trace/format.h"
 
-enum trace_medium { TRACE_TERMINAL, TRACE_HTML, TRACE_JSON };
+enum trace_medium {
+	TRACE_TERMINAL,
+	TRACE_HTML,
+	TRACE_JSON
+};
 
 /* Writes any bytes as valid UTF-8 that has no meaning to @medium. */
 void trace_put_text(FILE *to, enum trace_medium medium, const char *text);
@@ -40,7 +44,12 @@ struct trace_call_kind {
 	bool counted; /* and a count, which in a collective is the same on all ranks */
 	bool reduces;
 	bool rooted;
-	enum { TRACE_BUS_NONE, TRACE_BUS_WHOLE, TRACE_BUS_SHARES, TRACE_BUS_TWICE } bus;
+	enum {
+		TRACE_BUS_NONE,
+		TRACE_BUS_WHOLE,
+		TRACE_BUS_SHARES,
+		TRACE_BUS_TWICE
+	} bus;
 	const char *preposition; /* before its peer */
 };
 

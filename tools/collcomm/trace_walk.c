@@ -64,8 +64,9 @@ static bool fetch(struct trace_walk *walk, struct source *source)
 	step->end = trace_aligned_time(step->file, event->time);
 	step->start = step->end;
 	if (trace_is_task(event))
-		step->start = min_time(
-			step->end, trace_align(step->file->clock, trace_local_start(step->file, event)));
+		step->start =
+			min_time(step->end, trace_align(step->file->clock,
+							trace_local_start(step->file, event)));
 	if (source->cursor.after_gap) {
 		forget_operations(walk, source);
 		step->previous = step->start;
@@ -125,7 +126,8 @@ static void begin_operation(struct trace_walk *walk, struct source *source)
 	step->operation = &ending->last;
 	if (trace_is_collective(step->event)) {
 		/* Tracing was off for a while. */
-		if (before->kind && step->event->begin.index - before->begin.index - 1 < INT32_MAX &&
+		if (before->kind &&
+		    step->event->begin.index - before->begin.index - 1 < INT32_MAX &&
 		    step->event->begin.index != before->begin.index + 1)
 			step->whole_since = step->start;
 		ending->last_collective = ending->last;
@@ -191,8 +193,9 @@ const struct trace_step *trace_walk_next(struct trace_walk *walk)
 const struct trace_operation *trace_walk_unfinished(struct trace_walk *walk)
 {
 	for (; walk->unfinished_source < walk->nsources; walk->unfinished_source++) {
-		const struct trace_operation *operation = trace_table_next(
-			&walk->sources[walk->unfinished_source].open, &walk->unfinished_slot);
+		const struct trace_operation *operation =
+			trace_table_next(&walk->sources[walk->unfinished_source].open,
+					 &walk->unfinished_slot);
 
 		if (operation) {
 			struct trace_operation *oldest = &operation->file->ending.unfinished;
