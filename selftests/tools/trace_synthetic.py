@@ -206,6 +206,13 @@ def test_aligning_clocks_hides_no_lateness() -> None:
     assert abs(float(cost[0]) - 5) < 0.1 and worst_misalignment() < 15 * US, worst_misalignment()
 
 
+def test_two_runs_with_one_name_for_two_clocks() -> None:
+    for run in 1, 2:
+        ranks = [Rank(0, 2, group=run), Rank(1, 2, group=run, clock=1, offset=run * 99 * SECOND)]
+        collectives(ranks, [[0, MS]] * 20)
+        assert len(re.findall(r"rank 1 arrived last .* rank (20|19\.9)", read(ranks))) == run
+
+
 def test_signals_alone_align_clocks() -> None:
     ranks = [Rank(0, 2), Rank(1, 2, clock=1, drift=-200e-6, wall_error=86400 * SECOND)]
     for hop in range(2000):
@@ -309,7 +316,7 @@ def test_faults_are_named_and_the_rest_is_read() -> None:
             (good[:100], "truncated: it ends within its header", 0),
             (patched(68, b"\1\1"), "corrupt: .* impossible number of ranks", 0),
             (good[:HEADER + 32 * 12], "truncated", 11),
-            (good[:-32 * 47], f"truncated: it has {len(good) - 32 * 47} bytes of {len(good)}", 5953),
+            (good[:-32 * 47], f"truncated: it has {len(good) - 1504} bytes of {len(good)}", 5953),
             (patched(HEADER + 8, b"junk"), "corrupt: its live block", 2 * BLOCK_EVENTS),
             (patched(HEADER + BLOCK + 8, b"junk"), "corrupt: block 1 ", 6000 - BLOCK_EVENTS),
             (patched(HEADER + 32 * 5 + 12, b"\x63"), "corrupt: event 4 .* impossible kind", 5999),

@@ -11,17 +11,27 @@
 #define ROWS (1 + TRACE_MAX_PLANES)
 #define MAX_LANES 1024
 #define DOORBELL_BYTES 4
+#define DOORBELL_ID_BITS 25
+#define NO_MODEL UINT32_MAX
 
 /* Microseconds, without the rounding of a double. */
 #define MICROSECONDS "%" PRId64 ".%03d"
 #define IN_MICROSECONDS(ns) (ns) / 1000, (int)((ns) % 1000)
 
+struct lane {
+	int64_t end; /* of its last event */
+	int64_t drawn_end;
+};
+
 struct row {
-	struct lane {
-		int64_t end; /* of its last event */
-		int64_t drawn_end;
-	} * lanes;
+	struct lane *lanes;
 	unsigned int nlanes;
+};
+
+struct rank {
+	uint32_t first_track;
+	uint64_t ntasks;
+	struct row rows[ROWS];
 };
 
 struct trace_timeline {
@@ -33,11 +43,7 @@ struct trace_timeline {
 
 	const struct trace_group *group;
 	int64_t group_end; /* the last sign of any of its ranks, once it is needed */
-	struct rank {
-		uint32_t first_track;
-		uint64_t ntasks;
-		struct row rows[ROWS];
-	} * ranks;
+	struct rank *ranks;
 };
 
 static const char *const type_names[] = {
@@ -191,7 +197,7 @@ static void add_operation(struct trace_timeline *timeline, const struct trace_op
 		"hcom_%s__%03u_%u_1%s\",\"args\":{\"rank_size\":%u,\"connection_id\":%u,\"model id\":%u,\"data_type\":\"%s\",\"alg_type\":\"",
 		trace_call_kinds[begin->detail].hccl_name, trace_short_id(timeline->group) % 1000,
 		collective ? begin->begin.index : begin->operation, end ? "" : " (unfinished)",
-		timeline->group->nranks, begin->operation, UINT32_MAX, type_name(operation));
+		timeline->group->nranks, begin->operation, NO_MODEL, type_name(operation));
 	if (end && end->detail < CC_TRACE_ALGORITHMS && file->algorithm_ids[end->detail])
 		trace_put_text(to, TRACE_JSON,
 			       trace_algorithm_label(&file->header.algorithms[end->detail]).text);
@@ -201,11 +207,11 @@ static void add_operation(struct trace_timeline *timeline, const struct trace_op
 		begin->begin.count, file->header.rank);
 	if (begin->peer != CC_TRACE_NOBODY)
 		fprintf(to, ",\"%s\":%u", collective ? "root" : "peer", begin->peer);
-	if (!end)
+	if (!end) {
 		fputs(",\"unfinished\":true}}", to);
-	else if (!end->end.error)
+	} else if (!end->end.error) {
 		fprintf(to, ",\"size(Byte)\":%" PRIu64 "}}", end->end.bytes);
-	else {
+	} else {
 		fputs(",\"error\":\"", to);
 		trace_put_text(to, TRACE_JSON, strerror(end->end.error));
 		fputs("\"}}", to);
@@ -228,17 +234,18 @@ static struct trace_slice add_task(struct trace_timeline *timeline, const struct
 
 	if (event->kind == CC_TRACE_RDMA_DOORBELL)
 		bytes = DOORBELL_BYTES;
+	fprintf(to, "%s\",\"args\":{\"task type\":\"%s\",\"notify_id\":%" PRIu64, name, name,
+		doorbell ? (uint64_t)timeline->group->ordinal << DOORBELL_ID_BITS | doorbell : 0);
+	fprintf(to, ",\"stream id\":%u,\"task id\":%" PRIu64 ",\"context id\":%u,\"model id\":%u",
+		event->detail, timeline->ranks[step->rank].ntasks++, event->operation, NO_MODEL);
 	fprintf(to,
-		"%s\",\"args\":{\"notify_id\":%" PRIu64 ",\"duration estimated(us)\":" MICROSECONDS
-		",\"stream id\":%u,\"task id\":%" PRIu64
-		",\"context id\":%u,\"task type\":\"%s\",\"src rank\":%u,\"dst rank\":%u,\"transport type\":\"%s\",\"size(Byte)\":%" PRIu64
-		",\"data type\":\"%s\",\"link type\":\"%s\",\"bandwidth(GB/s)\":%.6g,\"model id\":%u",
-		name, doorbell ? (uint64_t)timeline->group->ordinal << 25 | doorbell : 0,
-		IN_MICROSECONDS((int64_t)span), event->detail, timeline->ranks[step->rank].ntasks++,
-		event->operation, name, inbound ? peer : step->rank, inbound ? step->rank : peer,
-		link_types[event->task.link].transport, bytes,
-		type_name(notifies ? NULL : step->operation), link_types[event->task.link].link,
-		span ? (double)bytes / span : 0, UINT32_MAX);
+		",\"src rank\":%u,\"dst rank\":%u,\"transport type\":\"%s\",\"link type\":\"%s\"",
+		inbound ? peer : step->rank, inbound ? step->rank : peer,
+		link_types[event->task.link].transport, link_types[event->task.link].link);
+	fprintf(to, ",\"size(Byte)\":%" PRIu64 ",\"data type\":\"%s\",\"bandwidth(GB/s)\":%.6g",
+		bytes, type_name(notifies ? NULL : step->operation),
+		span ? (double)bytes / span : 0);
+	fprintf(to, ",\"duration estimated(us)\":" MICROSECONDS, IN_MICROSECONDS((int64_t)span));
 	if (notifies)
 		fprintf(to, ",\"ring\":%u", event->task.ring);
 	if (event->kind >= CC_TRACE_RDMA_DOORBELL)

@@ -85,8 +85,7 @@ static char *describe_basis(const struct trace_clock *clock)
 	if (clock->basis == TRACE_BY_REALTIME)
 		return trace_format("by its wall clock alone, with unknown error");
 	if (clock->basis == TRACE_ONE_SIDED)
-		return trace_format(
-			"by its wall clock and messages in one direction, with unknown error");
+		return trace_format("by one-way messages, with unknown error");
 	return trace_format("%s %s; drift %+.1f ppm; its wall clock is %s %s",
 			    clock->uncertainty < 0 ? "contradicted by up to" : "+/-",
 			    trace_duration(fabs(clock->uncertainty)).text, drift * 1e6 + 0.0,

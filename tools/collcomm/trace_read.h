@@ -13,13 +13,15 @@
 #define TRACE_MAX_TIME ((int64_t)1 << 58)
 #define TRACE_LONG_AGO (-4 * TRACE_MAX_TIME)
 
+struct trace_knot {
+	int64_t local;
+	double offset;
+};
+
 /* Local times count from a clock's origin. Adding its offset gives aligned times. */
 struct trace_clock {
 	const struct cc_trace_header *first; /* its origin is when this file was opened */
-	struct trace_knot {
-		int64_t local;
-		double offset;
-	} * knots; /* the offset is linear between these */
+	struct trace_knot *knots; /* the offset is linear between these */
 	size_t nknots;
 	enum {
 		TRACE_REFERENCE,

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Keeps each doorbell's rings until a wait consumes them, or until too many others have followed. */
+/* Keeps each doorbell's rings until a wait consumes them, or too many others have followed. */
 #include <stdlib.h>
 
 #include "trace_summary.h"

@@ -1,13 +1,17 @@
 // SPDX-License-Identifier: MIT
-/* Finds the trace files, and sorts them into communicators, clocks and processes by their headers. */
+/* Finds the trace files, and sorts them by their headers into groups, clocks and processes. */
 #include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "trace_output.h"
 #include "trace_read.h"
+
+/* The distance from a monotonic clock to the wall clock changes only when that is set. */
+#define SAME_CLOCK_NS (100 * CC_MSEC)
 
 void trace_set_fault(struct trace_set *set, const char *path, const char *fault)
 {
@@ -100,12 +104,11 @@ static const struct trace_file *file_at(const void *element)
 /* Of two copies of a file, the one with more events is first. */
 static int by_group(const void *a, const void *b)
 {
-	return BY(group)	  ?:
-		       BY(nranks) ?:
-		       BY(rank)	  ?:
-		       BY(opened) ?:
-		       TRACE_COMPARE(trace_file_events(file_at(b)), trace_file_events(file_at(a))) ?:
-		       strcmp(file_at(a)->path, file_at(b)->path);
+	int order = BY(group) ?: BY(nranks) ?: BY(rank) ?: BY(opened);
+
+	if (!order)
+		order = TRACE_COMPARE(trace_file_events(file_at(b)), trace_file_events(file_at(a)));
+	return order ?: strcmp(file_at(a)->path, file_at(b)->path);
 }
 
 static int by_process(const void *a, const void *b)
@@ -121,11 +124,21 @@ static int by_age(const void *a, const void *b)
 		       by_group(one->files, other->files);
 }
 
+/* Another run may have the same name for another clock, as time namespaces reuse their numbers. */
+static bool share_clock(const struct cc_trace_header *one, const struct cc_trace_header *other)
+{
+	uint64_t apart =
+		(one->opened_realtime - one->opened) - (other->opened_realtime - other->opened);
+
+	return one->clock == other->clock &&
+	       (one->family == other->family || apart + SAME_CLOCK_NS < 2 * SAME_CLOCK_NS);
+}
+
 static bool find_clock(struct trace_set *set, struct trace_file *file)
 {
 	size_t i = 0;
 
-	while (i < set->nclocks && set->clocks[i].first->clock != file->header.clock)
+	while (i < set->nclocks && !share_clock(set->clocks[i].first, &file->header))
 		i++;
 	if (i == TRACE_MAX_CLOCKS)
 		return false;

@@ -248,6 +248,8 @@ static void report_alike(struct inquiry *inquiry, unsigned int first)
 	bool members[CC_MAX_RANKS] = {};
 	int64_t longest = 0;
 
+	if (!text)
+		return;
 	for (unsigned int rank = first; rank < inquiry->group->nranks; rank++) {
 		struct verdict *verdict = &inquiry->verdicts[rank];
 
@@ -282,7 +284,7 @@ static void report(struct inquiry *inquiry)
 				  trace_describe(&differing[1].begin).text));
 	for (enum plight plight = 0; plight < PLIGHTS; plight++) {
 		for (unsigned int rank = 0; rank < nranks; rank++) {
-			if (verdicts[rank].plight == plight && verdicts[rank].text)
+			if (verdicts[rank].plight == plight)
 				report_alike(inquiry, rank);
 		}
 	}
@@ -292,10 +294,8 @@ static void report(struct inquiry *inquiry)
 		if (header->failure[0] && !verdicts[header->rank].text)
 			verdicts[header->rank].text = trace_format("reported: %s", header->failure);
 	}
-	for (unsigned int rank = 0; rank < nranks; rank++) {
-		if (verdicts[rank].text)
-			report_alike(inquiry, rank);
-	}
+	for (unsigned int rank = 0; rank < nranks; rank++)
+		report_alike(inquiry, rank);
 }
 
 static void inquire(struct inquiry *inquiry)

@@ -126,12 +126,14 @@ static inline double trace_pair_bandwidth(const struct trace_pair *pair)
 	return pair->time > 0 ? pair->timed_bytes / pair->time : 0;
 }
 
+struct trace_line {
+	char *text;
+	bool heading;
+};
+
 /* Sentences, which hold users' text as it came. Lines beyond the limit are only counted. */
 struct trace_lines {
-	struct trace_line {
-		char *text;
-		bool heading;
-	} * lines;
+	struct trace_line *lines;
 	size_t count, omitted;
 };
 
@@ -142,7 +144,7 @@ void trace_lines_free(struct trace_lines *lines);
 /* What a reader should know of a group's files: which are missing, and what they lost. */
 void trace_note_files(const struct trace_summary *summary, struct trace_lines *notes);
 void trace_note_clocks(const struct trace_set *set, struct trace_lines *notes);
-/* Which ranks stopped where, once all groups are summarized. It may watch the files for a second. */
+/* Which ranks stopped where, once all groups are summarized. It may take a second. */
 void trace_diagnose(struct trace_set *set, struct trace_lines *findings);
 bool trace_is_running(const struct trace_file *file);
 

@@ -223,17 +223,18 @@ static void draw_cell(FILE *to, const struct trace_summary *summary, const struc
 	double x = LEFT + column * axis->step, y = TOP + row * axis->step, bandwidth;
 	double side = axis->step - (axis->nbins > 16 ? 0.4 : 1.5);
 	char figure[32] = "?";
+	size_t place;
 
 	if (!pair)
 		return;
+	place = pair - summary->pairs;
 	bandwidth = trace_pair_bandwidth(pair);
 	if (bandwidth)
 		snprintf(figure, sizeof(figure), "%.*f", bandwidth < 1 ? 2 : bandwidth < 100,
 			 bandwidth);
 	begin_box(to, x, y, side, side, bandwidth ? shade(bandwidth / best).text : "#d5d5d5");
 	fprintf(to, "<title>%zu to %zu: %s GB/s, %s</title></rect>\n",
-		(size_t)(pair - summary->pairs) / axis->nranks,
-		(size_t)(pair - summary->pairs) % axis->nranks, figure,
+		place / summary->group->nranks, place % summary->group->nranks, figure,
 		trace_links_label(pair->links).text);
 	if (axis->nbins <= MAX_LABELS)
 		put_text(to, bandwidth > best / 2 ? "m fill=#fff" : "m fill=#1c2430", x + side / 2,
@@ -245,19 +246,22 @@ void trace_draw_pairs(FILE *to, const struct trace_summary *summary)
 	struct axis axis = make_axis(summary, MAX_CELLS, PLOT_HEIGHT);
 	double best = 0;
 
-	for (size_t cell = 0; cell < (size_t)axis.nbins * axis.nbins; cell++) {
-		const struct trace_pair *pair =
-			slowest_pair(summary, &axis, cell / axis.nbins, cell % axis.nbins);
+	for (size_t row = 0; row < axis.nbins; row++) {
+		for (size_t column = 0; column < axis.nbins; column++) {
+			const struct trace_pair *pair = slowest_pair(summary, &axis, row, column);
 
-		best = fmax(best, pair ? trace_pair_bandwidth(pair) : 0);
+			best = fmax(best, pair ? trace_pair_bandwidth(pair) : 0);
+		}
 	}
 	begin_picture(to, "Bandwidth between ranks",
 		      axis.per_bin > 1 ? "GB/s of each cell's slowest pair" :
 					 "GB/s while data was moving");
 	begin_box(to, LEFT, TOP, PLOT_HEIGHT, PLOT_HEIGHT, "#f8f9fb");
 	fputs("</rect>", to);
-	for (size_t cell = 0; cell < (size_t)axis.nbins * axis.nbins; cell++)
-		draw_cell(to, summary, &axis, cell / axis.nbins, cell % axis.nbins, best);
+	for (size_t row = 0; row < axis.nbins; row++) {
+		for (size_t column = 0; column < axis.nbins; column++)
+			draw_cell(to, summary, &axis, row, column, best);
+	}
 	label_ranks(to, &axis, false);
 	label_ranks(to, &axis, true);
 	put_text(to, "e", LEFT - 5, TOP - 4, "from");
