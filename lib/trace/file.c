@@ -20,6 +20,7 @@
 #include "base/clock.h"
 #include "base/digest.h"
 #include "base/error.h"
+#include "base/host.h"
 #include "trace/file.h"
 
 /* Of one rank and communicator, in one directory. */
@@ -33,22 +34,24 @@ static uint64_t realtime_offset(void)
 	return now.tv_sec * CC_SEC + now.tv_nsec - cc_now();
 }
 
-/* A boot's time namespace has one monotonic clock. Without /proc, only a process is sure to. */
+/*
+ * A boot's time namespace has one monotonic clock; its number may return with other offsets.
+ * Without /proc, only a process is sure to have one.
+ */
 static uint64_t name_clock(uint64_t process)
 {
-	int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
-	char boot[64] = "", namespace[64] = "";
-	bool known = fd >= 0 && read(fd, boot, sizeof(boot) - 1) > 0;
+	char boot[64], namespace[64] = "", offsets[128] = "";
 	struct cc_digest digest = {};
 	uint64_t name;
 
-	if (fd >= 0)
-		close(fd);
-	if (!known || (readlink("/proc/self/ns/time", namespace, sizeof(namespace) - 1) < 0 &&
-		       errno != ENOENT))
+	if (!cc_read_file(boot, sizeof(boot), "/proc/sys/kernel/random/boot_id") ||
+	    (readlink("/proc/self/ns/time", namespace, sizeof(namespace) - 1) < 0 &&
+	     errno != ENOENT))
 		return process;
 	cc_digest_add(&digest, boot);
 	cc_digest_add(&digest, namespace);
+	if (cc_read_file(offsets, sizeof(offsets), "/proc/self/timens_offsets"))
+		cc_digest_add(&digest, offsets);
 	memcpy(&name, &digest, sizeof(name));
 	return name;
 }
