@@ -149,7 +149,7 @@ install: $(SHARED_LIB) $(STATIC_LIB) $(COMMAND) $(MAN_PAGES)
 uninstall:
 	rm -f $(addprefix "$(DESTDIR)$(PREFIX)"/,bin/collcomm include/collcomm.h include/linux/collcomm.h)
 	rm -f $(addprefix "$(DESTDIR)$(LIBDIR)"/,libcollcomm.a libcollcomm.so $(SONAME) \
-		libcollcomm.so.$(VERSION) libcollcomm-mpi.so pkgconfig/collcomm.pc)
+		libcollcomm.so.$(VERSION) pkgconfig/collcomm.pc)
 	rm -rf "$(DESTDIR)$(CMAKE_DIR)"
 	rm -f $(addprefix "$(SHARE)"/,man/man1/collcomm.1 man/man3/collcomm_*.3 man/man7/collcomm.7 \
 		man/man7/collcomm-settings.7 bash-completion/completions/collcomm \

@@ -39,13 +39,46 @@ make_program() {
 	EOF
 }
 
-run_example() {
-	local flags nranks
+compile() {
+	local flags
 
-	! grep -q 'MPI_' "$1" || skip "it needs an MPI"
-	make_program "$1" >example.c
 	read -ra flags < <(PKG_CONFIG_PATH=$work/prefix/lib/pkgconfig pkg-config --cflags --libs collcomm)
-	"${CC:-cc}" -Wall -Werror example.c "${flags[@]}" -Wl,-rpath,"$work/prefix/lib" -o example
+	"${CC:-cc}" -Wall -Werror example.c "${flags[@]}" -Wl,-rpath,"$work/prefix/lib" "$@" -o example
+}
+
+# The example defines join(), which makes a communicator of an MPI's.
+run_mpi_example() {
+	local mpich=${DEPS:-$build/deps}/peers/mpich
+
+	[[ -x $mpich/bin/mpiexec ]] || skip "MPICH is not under $mpich"
+	cat >example.c <<-EOF
+		#include <collcomm.h>
+		#include <mpi.h>
+
+		$(cat "$1")
+
+		int main(void)
+		{
+			struct collcomm_comm *comm;
+
+			return MPI_Init(NULL, NULL) || join(&comm, MPI_COMM_WORLD) ||
+			       collcomm_size(comm) != 2 || collcomm_barrier(comm, NULL) ||
+			       collcomm_destroy(comm) || MPI_Finalize();
+		}
+	EOF
+	compile -I"$mpich/include" -L"$mpich/lib" -Wl,-rpath,"$mpich/lib" -lmpi
+	exits 0 "$mpich/bin/mpiexec" -launcher fork -hosts 127.0.0.1 -n 2 ./example
+}
+
+run_example() {
+	local nranks
+
+	if grep -q 'MPI_' "$1"; then
+		run_mpi_example "$1"
+		return
+	fi
+	make_program "$1" >example.c
+	compile
 	for nranks in 2 4; do
 		COLLCOMM_TIMEOUT_MS=20000 exits 0 "$work/prefix/bin/collcomm" run -n $nranks ./example
 	done
