@@ -40,10 +40,10 @@ dkms_install:
 UDEV_DIR ?= /etc/udev
 DROP_IN_DIR ?= /etc
 admin_install:
+	$(if $(DESTDIR),,getent group collcomm >/dev/null || groupadd --system collcomm)
 	install -D -m 644 kmod/admin/udev.rules "$(DESTDIR)$(UDEV_DIR)/rules.d/60-collcomm.rules"
 	install -D -m 644 kmod/admin/limits.conf "$(DESTDIR)/etc/security/limits.d/collcomm.conf"
 	install -D -m 644 kmod/admin/sysusers.conf "$(DESTDIR)$(DROP_IN_DIR)/sysusers.d/collcomm.conf"
 	install -D -m 644 kmod/admin/modules-load.conf \
 		"$(DESTDIR)$(DROP_IN_DIR)/modules-load.d/collcomm.conf"
-	$(if $(DESTDIR),,getent group collcomm >/dev/null || groupadd --system collcomm)
 	echo "Now run: usermod -aG collcomm USER; modprobe collcomm"

@@ -120,7 +120,6 @@ test_7_the_dkms_package_installs_a_module_that_a_member_of_the_group_can_use() {
 	rm -f /etc/dkms/collcomm.conf
 	modinfo -n collcomm >out
 	has '/updates/dkms/collcomm\.ko' out
-	udevadm control --reload
 	modprobe collcomm
 	eventually belongs_to_the_group
 	usermod -aG collcomm tester
