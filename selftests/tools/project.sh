@@ -75,7 +75,7 @@ test_calls_go_one_way() {
 	same "base" "$(includes reduce)"
 	same "base" "$(includes plan)"
 	same "base" "$(includes transport)"
-	same "base transport" "$(includes bootstrap)"
+	same "base plan transport" "$(includes bootstrap)"
 	same "base plan reduce transport" "$(includes exec)"
 }
 

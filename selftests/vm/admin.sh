@@ -108,6 +108,9 @@ reuse_the_hosts_module() {
 			cp '$MODULES/kmod/collcomm.ko' kmod
 	EOF
 	echo 'MAKE[0]="sh /run/reuse"' >/etc/dkms/collcomm.conf
+	# Making a key and starting debconf are slow here too.
+	echo sign_file=/nonexistent >>/etc/dkms/framework.conf
+	rm -f /usr/share/debconf/confmodule
 }
 
 test_7_the_dkms_package_installs_a_module_that_a_member_of_the_group_can_use() {
