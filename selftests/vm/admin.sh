@@ -99,28 +99,36 @@ guest_dpkg() {
 	dpkg --admindir /run/dpkg --force-depends "$@"
 }
 
+install_the_package() {
+	guest_dpkg --install "$build"/test-debs/collcomm-dkms_*.deb
+}
+
 # An emulated compiler takes minutes. So DKMS gets the module that the host made, if the package's
 # source is the same; host.sh has DKMS compile that.
-reuse_the_hosts_module() {
-	mkdir -p /etc/dkms
+install_it_with_the_hosts_module() {
 	cat >/run/reuse <<-EOF
 		diff -r -x admin -x Makefile '$top/kmod' kmod && diff -r '$top/uapi' uapi &&
 			cp '$MODULES/kmod/collcomm.ko' kmod
 	EOF
 	echo 'MAKE[0]="sh /run/reuse"' >/etc/dkms/collcomm.conf
-	# Making a key and starting debconf are slow here too.
+	# Also slow here: making a key, starting debconf, and the five runs of dkms that one can replace.
 	echo sign_file=/nonexistent >>/etc/dkms/framework.conf
 	rm -f /usr/share/debconf/confmodule
+	touch /etc/dkms/no-autoinstall
+	install_the_package
+	dkms install "$(basename /usr/src/collcomm-* | tr - /)"
+	rm /etc/dkms/{collcomm.conf,no-autoinstall}
 }
 
 test_7_the_dkms_package_installs_a_module_that_a_member_of_the_group_can_use() {
 	compgen -G "$build/test-debs/collcomm-dkms_*.deb" || skip "debhelper is not installed"
 	undo_the_manual_installation
 	ln -s "$DEPS/kernels/$KERNEL/build" "/lib/modules/$(uname -r)/build"
-	[[ ${DKMS_COMPILES:-} ]] || reuse_the_hosts_module
-	guest_dpkg --install "$build"/test-debs/collcomm-dkms_*.deb ||
-		{ cat /var/lib/dkms/collcomm/*/build/make.log && false; }
-	rm -f /etc/dkms/collcomm.conf
+	if [[ ${DKMS_COMPILES:-} ]]; then
+		install_the_package
+	else
+		install_it_with_the_hosts_module
+	fi
 	modinfo -n collcomm >out
 	has '/updates/dkms/collcomm\.ko' out
 	modprobe collcomm
