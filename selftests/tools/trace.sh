@@ -10,7 +10,7 @@ job=$(mktemp)
 trap 'rm -f "$job"' EXIT
 "${CC:-cc}" "$top/selftests/tools/trace_job.c" -I"$top/lib/include" -L"$build/lib" -lcollcomm \
 	-Wl,-rpath,"$build/lib" -o "$job" || exit
-call='allreduce #5 \(1024 float32, sum\)'
+call='allreduce #6 \(1024 float32, sum\)'
 
 lacks() {
 	! grep -E -- "$1" "$2" || { cat "$2" && false; }
@@ -70,7 +70,7 @@ test_a_busy_job_is_read_while_it_overwrites_its_files() {
 test_a_rank_that_dies_between_calls() {
 	exits 137 collcomm run -n 3 "$job" dies
 	exits 0 collcomm trace traces
-	has "^  rank 2 never entered $call; last call allreduce #4 .*; process gone" out
+	has "^  rank 2 never entered $call; last call allreduce #5 .*; process gone" out
 	has '^  ranks? [01].* failed in allreduce' out
 	has 'reported: .*rank 2' out
 }
@@ -105,7 +105,7 @@ test_a_rank_that_is_stopped_in_a_call() {
 test_a_rank_that_sleeps_between_calls() {
 	start sleeps
 	exits 0 collcomm trace traces -o page.html
-	has "^  rank 2 never entered $call; last call allreduce #4 .*; process alive" out
+	has "^  rank 2 never entered $call; last call allreduce #5 .*; process alive" out
 	has "^  ranks 0-1 waited for rank 2 in $call; process alive; waiting time" out
 	lacks 'stopped|died' out
 	has 'rank 2 never entered' page.html
@@ -114,14 +114,14 @@ test_a_rank_that_sleeps_between_calls() {
 test_a_message_that_is_never_sent() {
 	start never-sends
 	exits 0 collcomm trace traces
-	has "^  rank 2 never answered rank 0's recv from rank 2 \(16 int8\); last call allreduce #4" out
+	has "^  rank 2 never answered rank 0's recv from rank 2 \(16 int8\); last call allreduce #5" out
 	has '^  ranks 0-1 waited for rank 2 in recv from rank 2' out
 }
 
 test_ranks_that_disagree() {
 	exits 1 collcomm run -n 3 "$job" disagrees
 	exits 0 collcomm trace traces
-	has 'ranks disagree: .*rank 2 called allreduce #5 \(2048 float32' out
+	has 'ranks disagree: .*rank 2 called allreduce #6 \(2048 float32' out
 }
 
 test_split_communicators_stay_in_their_ranks_processes() {

@@ -99,7 +99,7 @@ struct trace_phrase trace_describe(const struct cc_trace_event *begin)
 
 	APPEND(phrase, "%s", kind->name);
 	if (trace_is_collective(begin))
-		APPEND(phrase, " #%u", begin->begin.index);
+		APPEND(phrase, " #%llu", begin->begin.index + 1ULL);
 	else if (begin->peer != CC_TRACE_NOBODY)
 		APPEND(phrase, " %s rank %u", kind->preposition, begin->peer);
 	if (begin->detail == CC_TRACE_WAIT_SIGNAL && begin->begin.count > 1)

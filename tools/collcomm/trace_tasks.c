@@ -70,6 +70,14 @@ static void add_data(struct trace_summary *summary, const struct trace_step *ste
 	}
 }
 
+/* What lies before a task is the library's own work, unless a socket or a failure held it up. */
+static enum trace_activity activity_before(const struct cc_trace_event *event)
+{
+	bool failed = event->kind == CC_TRACE_END && event->end.error;
+
+	return failed || activities[event->kind] == TRACE_POSTING ? TRACE_WAITING : TRACE_OTHER;
+}
+
 /* Only the time since the previous event is given out, so each instant counts once. */
 void trace_tasks_add(struct trace_summary *summary, const struct trace_step *step)
 {
@@ -81,7 +89,7 @@ void trace_tasks_add(struct trace_summary *summary, const struct trace_step *ste
 	if (!step->open_before)
 		interval = share;
 	rank->in_calls += interval;
-	rank->spent[TRACE_OTHER] += interval - share;
+	rank->spent[activity_before(event)] += interval - share;
 	if (!trace_is_task(event))
 		return;
 	rank->has_tasks = true;
