@@ -44,9 +44,11 @@ static int open_file(struct collcomm_comm *comm, const char *directory)
 	err = cc_trace_open(&trace, directory, &header, comm->config.trace_bytes);
 	if (err)
 		return err;
+	/* With no earlier file, the proxy may be at work. */
+	if (comm->trace_file)
+		comm->engine.trace = NULL;
 	cc_trace_close(comm->trace_file);
 	comm->trace_file = trace;
-	comm->engine.trace = NULL;
 	return 0;
 }
 

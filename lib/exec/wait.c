@@ -135,6 +135,14 @@ static struct agenda make_agenda(const struct cc_engine *engine, struct cc_obsta
 	return agenda;
 }
 
+/* A proxy's list begins with its own doorbell. */
+static unsigned int first_awaited(const struct cc_obstacles *obstacles)
+{
+	while (obstacles && !awaits_peer(obstacles))
+		obstacles = obstacles->next;
+	return obstacles ? obstacles->list[0].peer : CC_NO_PEER;
+}
+
 /* Sets *@ns to how long nothing more is due. */
 static int watch(struct cc_engine *engine, struct cc_obstacles *obstacles, uint64_t *ns)
 {
@@ -143,8 +151,8 @@ static int watch(struct cc_engine *engine, struct cc_obstacles *obstacles, uint6
 	bool expired = agenda.expiring && now >= agenda.deadline;
 	int err = 0;
 
-	if (cc_is_traced(engine->trace) && obstacles)
-		cc_trace_waiting(engine->trace, now, obstacles->list[0].peer);
+	if (cc_is_traced(engine->trace))
+		cc_trace_waiting(engine->trace, now, first_awaited(obstacles));
 	if (now >= agenda.probe || expired) {
 		probe(engine, expired);
 		engine->last_probe = now;

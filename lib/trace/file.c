@@ -230,9 +230,13 @@ bool cc_trace_is_in(const struct cc_trace *trace, const char *directory)
 static int write_live(const struct cc_trace *trace)
 {
 	uint64_t slot = cc_trace_slot_of(trace->live->sequence, trace->header->nslots);
+	uint64_t offset = cc_trace_slot_offset(slot), no_sequence = 0;
+	int cause = write_at(trace->file.fd, trace->live, CC_TRACE_BLOCK_BYTES, offset);
 
-	return write_at(trace->file.fd, trace->live, CC_TRACE_BLOCK_BYTES,
-			cc_trace_slot_offset(slot));
+	/* A part may have been written, which would pass for the whole. */
+	if (cause)
+		write_at(trace->file.fd, &no_sequence, sizeof(no_sequence), offset);
+	return cause;
 }
 
 /* If the file cannot grow, it keeps its size from then on, and loses its oldest blocks instead. */

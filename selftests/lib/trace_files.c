@@ -285,7 +285,11 @@ static void hang(struct rank *rank)
 	uint64_t since = cc_now(), last_wait = 0;
 
 	if (!rank->rank) {
-		add_up_often(rank, 1);
+		struct collcomm_stream *stream = rank->arg ? new_stream() : NULL;
+		int64_t value = 0;
+
+		CHECK_OK(add_up(&value, rank->comm, stream));
+		CHECK_OK(stream ? finish_stream(stream) : 0);
 		return;
 	}
 	/* Its sign of life must be renewed. */
@@ -316,6 +320,8 @@ static void start_and_hang(struct rank *rank)
 TEST_F(files, a_waiting_rank_shows_its_call_and_whom_it_awaits)
 {
 	ASSERT_RANKS(start_and_hang, .nranks = 2);
+	remove_traces(directory);
+	ASSERT_RANKS(start_and_hang, .nranks = 2, .arg = true);
 	remove_traces(directory);
 	ASSERT_RANKS(start_and_hang, .nranks = 2, .hosts = 2);
 }

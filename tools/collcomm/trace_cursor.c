@@ -41,8 +41,7 @@ void trace_cursor_close(struct trace_cursor *cursor)
 static int read_block(struct trace_cursor *cursor, uint64_t offset, uint32_t count)
 {
 	size_t bytes = EVENTS_OFFSET + count * sizeof(struct cc_trace_event);
-	ssize_t got =
-		offset < cursor->file->bytes ? pread(cursor->fd, cursor->block, bytes, offset) : 0;
+	ssize_t got = pread(cursor->fd, cursor->block, bytes, offset);
 
 	if (got < 0)
 		trace_file_fault(cursor->file, "cannot be read: %s", strerror(errno));
@@ -64,6 +63,16 @@ static bool overwritten(const struct trace_cursor *cursor, uint64_t offset, uint
 	       (slot.sequence - sequence) % cursor->file->header.nslots == 0;
 }
 
+/* The disk may have filled since the header was read. */
+static bool had_write_error(const struct trace_cursor *cursor)
+{
+	uint32_t error = cursor->file->header.write_error;
+
+	return error || (pread(cursor->fd, &error, sizeof(error),
+			       offsetof(struct cc_trace_header, write_error)) > 0 &&
+			 error);
+}
+
 static uint32_t load_slot(struct trace_cursor *cursor, uint64_t sequence, uint32_t count)
 {
 	const struct cc_trace_header *header = &cursor->file->header;
@@ -80,7 +89,7 @@ static uint32_t load_slot(struct trace_cursor *cursor, uint64_t sequence, uint32
 	if (block->sequence == sequence && block->group == header->group &&
 	    block->count == CC_TRACE_BLOCK_EVENTS)
 		return got;
-	if (!header->write_error)
+	if (!had_write_error(cursor))
 		trace_file_fault(cursor->file, "corrupt: block %" PRIu64 " is not at byte %" PRIu64,
 				 sequence, offset);
 	return 0;
