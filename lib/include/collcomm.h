@@ -276,7 +276,7 @@ typedef void (*collcomm_parallel_for_fn)(int ntasks, void (*task)(int index, voi
  * @arg: for @parallel_for
  * @nthreads: 1 to %COLLCOMM_MAX_THREADS, the calling thread included
  *
- * A collective that runs in its caller then shares out each copy and fold of 32 KiB or more. The
+ * A collective that runs in its caller then shares out most copies and folds of 32 KiB or more. The
  * results have the same bits with any number of threads, and the ranks need not lend alike. Work on
  * a stream is not shared, and a part of a split starts without a hook.
  *
