@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: MIT */
+/* Which of MPI's communicators have one of ours behind them. */
+#ifndef CC_MPI_COMMS_H
+#define CC_MPI_COMMS_H
+
+#include <collcomm.h>
+
+#include "pmpi.h"
+
+#define CC_MPI_MAX_RANKS 256
+#define CC_MPI_RECENT_BITS 10
+
+/*
+ * MPI lets one thread at a time make collectives on a communicator, so that thread owns its record.
+ * Records are reused but never freed: any thread may read @handle through a stale pointer.
+ */
+struct cc_mpi_comm {
+	MPI_Comm handle;
+	struct collcomm_comm *ours; /* or NULL: calls are passed on */
+	uint64_t taken; /* by all communicators that have had this record */
+	uint64_t taken_before; /* by the earlier ones */
+	uint64_t offered; /* calls that we could have taken while @ours was NULL */
+	uint64_t next_vote; /* the value of @offered at which to try a start */
+	bool on_credit;
+	int rank;
+	int nranks;
+	int probe_tag;
+	struct cc_mpi_comm *next, *next_spare;
+} __attribute__((aligned(64)));
+
+/* Marks a communicator that this thread is inside MPI_Comm_free() of. */
+struct cc_mpi_farewell {
+	MPI_Comm handle;
+	const struct cc_mpi_farewell *outer;
+};
+
+/* How many collectives this process has made through collcomm, and how many through its MPI. */
+__export void collcomm_mpi_calls(uint64_t *taken, uint64_t *passed);
+
+#pragma GCC visibility push(hidden)
+
+extern struct cc_mpi_comm *cc_mpi_recent[1 << CC_MPI_RECENT_BITS];
+
+void cc_mpi_comms_init(void);
+int cc_mpi_copy_nothing(MPI_Comm comm, int key, void *extra, void *value, void *copy, int *copied);
+struct cc_mpi_comm *cc_mpi_offer(MPI_Comm handle);
+void cc_mpi_count_passed(void);
+void cc_mpi_begin_farewell(struct cc_mpi_farewell *farewell, MPI_Comm handle);
+void cc_mpi_end_farewell(const struct cc_mpi_farewell *farewell);
+
+#pragma GCC visibility pop
+
+static inline struct cc_mpi_comm **cc_mpi_recent_place(MPI_Comm handle)
+{
+	return &cc_mpi_recent[cc_mpi_hash((uintptr_t)handle, CC_MPI_RECENT_BITS)];
+}
+
+static inline struct cc_mpi_comm *cc_mpi_find_recent(MPI_Comm handle)
+{
+	struct cc_mpi_comm *comm = __atomic_load_n(cc_mpi_recent_place(handle), __ATOMIC_ACQUIRE);
+
+	return comm && __atomic_load_n(&comm->handle, __ATOMIC_ACQUIRE) == handle ? comm : NULL;
+}
+
+static inline void cc_mpi_count_taken(struct cc_mpi_comm *comm)
+{
+	__atomic_store_n(&comm->taken, comm->taken + 1, __ATOMIC_RELAXED);
+}
+
+/* For a call that collcomm could make. It is collective, and NULL on all ranks or on none. */
+static inline struct cc_mpi_comm *cc_mpi_take(MPI_Comm handle)
+{
+	struct cc_mpi_comm *comm = cc_mpi_find_recent(handle);
+
+	if (unlikely(!comm || !comm->ours))
+		comm = cc_mpi_offer(handle);
+	if (likely(comm))
+		cc_mpi_count_taken(comm);
+	return comm;
+}
+
+#endif

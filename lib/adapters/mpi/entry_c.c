@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The C functions that stand in for the MPI's. Their handles are as wide as a register, unlike
+ * mpi.h's: MPICH's are ints and Open MPI's are pointers, and those of the MPI that this was not
+ * built for must be passed on whole.
+ */
+#include "collectives.h"
+
+#ifdef OPEN_MPI
+typedef void *cc_handle;
+#else
+typedef uintptr_t cc_handle;
+#endif
+
+#define STRING(name) #name
+#define FUNCTION(name) entry_##name
+#define HIDDEN(name) CC_MPI_HIDDEN(FUNCTION(name), "PMPI_" STRING(name))
+
+#define ENTRY(name, ...)                                                       \
+	__export int FUNCTION(name)(__VA_ARGS__) __asm__("MPI_" STRING(name)); \
+	int FUNCTION(name)(__VA_ARGS__)
+
+#define OR_PASS(attempt, name, ...)                         \
+	({                                                  \
+		int result = (attempt);                     \
+		if (unlikely(result == CC_MPI_PASS)) {      \
+			cc_mpi_count_passed();              \
+			result = HIDDEN(name)(__VA_ARGS__); \
+		}                                           \
+		result;                                     \
+	})
+
+#define TRY(ours, name, ...) OR_PASS(ours(__VA_ARGS__), name, __VA_ARGS__)
+
+#define COUNT int
+#define DISPLACEMENT int
+#define NAMED(name) name
+#include "counted_entries.h"
+
+#if MPI_VERSION >= 4
+#undef COUNT
+#undef DISPLACEMENT
+#undef NAMED
+#define COUNT MPI_Count
+#define DISPLACEMENT MPI_Aint
+#define NAMED(name) name##_c
+#include "counted_entries.h"
+#endif
+
+ENTRY(Barrier, cc_handle comm)
+{
+	return TRY(cc_mpi_barrier, Barrier, comm);
+}
+
+static int end_comm(int (*end)(MPI_Comm *comm), MPI_Comm *comm)
+{
+	struct cc_mpi_farewell farewell;
+	int err;
+
+	if (!comm || !cc_mpi_ready())
+		return end(comm);
+	cc_mpi_begin_farewell(&farewell, *comm);
+	err = end(comm);
+	cc_mpi_end_farewell(&farewell);
+	return err;
+}
+
+ENTRY(Comm_free, MPI_Comm *comm)
+{
+	return end_comm(HIDDEN(Comm_free), comm);
+}
+
+ENTRY(Comm_disconnect, MPI_Comm *comm)
+{
+	return end_comm(HIDDEN(Comm_disconnect), comm);
+}

@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: MIT
+/* The collectives that only move data. It travels as bytes, so we take them with any datatypes. */
+#include "collectives.h"
+
+static __always_inline bool take(struct cc_mpi_call *call, const char *name, MPI_Comm comm)
+{
+	*call = (struct cc_mpi_call){ name, .comm = cc_mpi_ready() ? cc_mpi_take(comm) : NULL };
+	return call->comm;
+}
+
+static __always_inline void open_packed(struct cc_mpi_call *call, struct cc_mpi_view *view,
+					const void *buffer, MPI_Count count, MPI_Datatype type,
+					int nblocks, enum cc_mpi_need need)
+{
+	cc_mpi_open(call, view, buffer, count, type, nblocks, need);
+	cc_mpi_sync(call, CC_MPI_PACK, view, 0, nblocks);
+}
+
+static void check_sizes(struct cc_mpi_call *call, size_t sent, size_t received)
+{
+	if (unlikely(sent != received))
+		cc_mpi_fail(call, MPI_ERR_TRUNCATE,
+			    "this rank sends blocks of %zu bytes, but receives blocks of %zu", sent,
+			    received);
+}
+
+static __always_inline int finish(struct cc_mpi_call *call, struct cc_mpi_view *in,
+				  struct cc_mpi_view *out)
+{
+	cc_mpi_close(in);
+	cc_mpi_close(out);
+	return cc_mpi_finish(call);
+}
+
+int cc_mpi_barrier(MPI_Comm comm)
+{
+	struct cc_mpi_call call;
+
+	if (!take(&call, "MPI_Barrier", comm))
+		return CC_MPI_PASS;
+	cc_mpi_made(&call, collcomm_barrier(call.comm->ours, NULL));
+	return cc_mpi_finish(&call);
+}
+
+int cc_mpi_bcast(void *buffer, MPI_Count count, MPI_Datatype type, int root, MPI_Comm comm)
+{
+	struct cc_mpi_call call;
+	struct cc_mpi_view view;
+
+	if (!take(&call, "MPI_Bcast", comm))
+		return CC_MPI_PASS;
+	cc_mpi_check_root(&call, root);
+	cc_mpi_open(&call, &view, buffer, count, type, 1, CC_MPI_ANYWHERE);
+	if (root == call.comm->rank)
+		cc_mpi_sync(&call, CC_MPI_PACK, &view, 0, 1);
+	if (!call.error)
+		cc_mpi_made(&call, collcomm_broadcast(view.bytes, view.bytes, view.block,
+						      COLLCOMM_UINT8, root, call.comm->ours, NULL));
+	if (root != call.comm->rank)
+		cc_mpi_sync(&call, CC_MPI_UNPACK, &view, 0, 1);
+	cc_mpi_close(&view);
+	return cc_mpi_finish(&call);
+}
+
+/* Returns the block of a rank that gathers into @out. */
+static __always_inline const void *open_own_block(struct cc_mpi_call *call, struct cc_mpi_view *in,
+						  const void *send, MPI_Count count,
+						  MPI_Datatype type, struct cc_mpi_view *out)
+{
+	if (send != MPI_IN_PLACE) {
+		open_packed(call, in, send, count, type, 1, CC_MPI_ANYWHERE);
+		check_sizes(call, in->block, out->block);
+		return in->bytes;
+	}
+	cc_mpi_open_nothing(in);
+	cc_mpi_sync(call, CC_MPI_PACK, out, call->comm->rank, 1);
+	return out->bytes + call->comm->rank * out->block;
+}
+
+int cc_mpi_allgather(const void *send, MPI_Count send_count, MPI_Datatype send_type, void *recv,
+		     MPI_Count recv_count, MPI_Datatype recv_type, MPI_Comm comm)
+{
+	struct cc_mpi_view in, out;
+	struct cc_mpi_call call;
+
+	if (!take(&call, "MPI_Allgather", comm))
+		return CC_MPI_PASS;
+	cc_mpi_open(&call, &out, recv, recv_count, recv_type, call.comm->nranks, CC_MPI_ANYWHERE);
+	send = open_own_block(&call, &in, send, send_count, send_type, &out);
+	if (!call.error)
+		cc_mpi_made(&call, collcomm_allgather(send, out.bytes, out.block, COLLCOMM_UINT8,
+						      call.comm->ours, NULL));
+	cc_mpi_sync(&call, CC_MPI_UNPACK, &out, 0, call.comm->nranks);
+	return finish(&call, &in, &out);
+}
+
+int cc_mpi_allgatherv(const void *send, MPI_Count send_count, MPI_Datatype send_type, void *recv,
+		      struct cc_mpi_array counts, struct cc_mpi_array displacements,
+		      MPI_Datatype recv_type, MPI_Comm comm)
+{
+	struct cc_mpi_uneven_view out;
+	struct cc_mpi_call call;
+	struct cc_mpi_view in;
+
+	if (!take(&call, "MPI_Allgatherv", comm))
+		return CC_MPI_PASS;
+	cc_mpi_open_nothing(&in);
+	cc_mpi_open_uneven(&call, &out, recv, counts, displacements, recv_type, CC_MPI_ANYWHERE);
+	if (call.error)
+		return finish(&call, &in, &out.view);
+	if (send == MPI_IN_PLACE) {
+		cc_mpi_sync_uneven(&call, CC_MPI_PACK, &out, call.comm->rank, 1);
+		send = out.view.bytes + out.offsets[call.comm->rank];
+	} else {
+		open_packed(&call, &in, send, send_count, send_type, 1, CC_MPI_ANYWHERE);
+		check_sizes(&call, in.block, out.sizes[call.comm->rank]);
+		send = in.bytes;
+	}
+	if (!call.error)
+		cc_mpi_made(&call, collcomm_allgatherv(send, out.view.bytes, out.sizes, out.offsets,
+						       COLLCOMM_UINT8, call.comm->ours, NULL));
+	cc_mpi_sync_uneven(&call, CC_MPI_UNPACK, &out, 0, call.comm->nranks);
+	return finish(&call, &in, &out.view);
+}
+
+int cc_mpi_gather(const void *send, MPI_Count send_count, MPI_Datatype send_type, void *recv,
+		  MPI_Count recv_count, MPI_Datatype recv_type, int root, MPI_Comm comm)
+{
+	struct cc_mpi_view in, out;
+	struct cc_mpi_call call;
+	size_t block;
+
+	if (!take(&call, "MPI_Gather", comm))
+		return CC_MPI_PASS;
+	cc_mpi_check_root(&call, root);
+	if (root == call.comm->rank) {
+		cc_mpi_open(&call, &out, recv, recv_count, recv_type, call.comm->nranks,
+			    CC_MPI_ANYWHERE);
+		send = open_own_block(&call, &in, send, send_count, send_type, &out);
+		block = out.block;
+	} else {
+		cc_mpi_open_nothing(&out);
+		open_packed(&call, &in, send, send_count, send_type, 1, CC_MPI_ANYWHERE);
+		send = in.bytes;
+		block = in.block;
+	}
+	if (!call.error)
+		cc_mpi_made(&call, collcomm_gather(send, out.bytes, block, COLLCOMM_UINT8, root,
+						   call.comm->ours, NULL));
+	cc_mpi_sync(&call, CC_MPI_UNPACK, &out, 0, call.comm->nranks);
+	return finish(&call, &in, &out);
+}
+
+int cc_mpi_scatter(const void *send, MPI_Count send_count, MPI_Datatype send_type, void *recv,
+		   MPI_Count recv_count, MPI_Datatype recv_type, int root, MPI_Comm comm)
+{
+	struct cc_mpi_view in, out;
+	struct cc_mpi_call call;
+	bool is_root;
+
+	if (!take(&call, "MPI_Scatter", comm))
+		return CC_MPI_PASS;
+	cc_mpi_check_root(&call, root);
+	is_root = root == call.comm->rank;
+	if (is_root)
+		open_packed(&call, &in, send, send_count, send_type, call.comm->nranks,
+			    CC_MPI_ANYWHERE);
+	else
+		cc_mpi_open_nothing(&in);
+	if (is_root && recv == MPI_IN_PLACE) {
+		cc_mpi_open_nothing(&out);
+		out.bytes = in.bytes + root * in.block;
+		out.block = in.block;
+	} else {
+		cc_mpi_open(&call, &out, recv, recv_count, recv_type, 1, CC_MPI_ANYWHERE);
+	}
+	if (is_root)
+		check_sizes(&call, in.block, out.block);
+	if (!call.error)
+		cc_mpi_made(&call, collcomm_scatter(in.bytes, out.bytes, out.block, COLLCOMM_UINT8,
+						    root, call.comm->ours, NULL));
+	cc_mpi_sync(&call, CC_MPI_UNPACK, &out, 0, 1);
+	return finish(&call, &in, &out);
+}
+
+int cc_mpi_alltoall(const void *send, MPI_Count send_count, MPI_Datatype send_type, void *recv,
+		    MPI_Count recv_count, MPI_Datatype recv_type, MPI_Comm comm)
+{
+	struct cc_mpi_view in, out;
+	struct cc_mpi_call call;
+	int nranks;
+
+	if (!take(&call, "MPI_Alltoall", comm))
+		return CC_MPI_PASS;
+	nranks = call.comm->nranks;
+	if (send == MPI_IN_PLACE)
+		open_packed(&call, &in, recv, recv_count, recv_type, nranks, CC_MPI_COPIED);
+	else
+		open_packed(&call, &in, send, send_count, send_type, nranks, CC_MPI_ANYWHERE);
+	cc_mpi_open(&call, &out, recv, recv_count, recv_type, nranks, CC_MPI_ANYWHERE);
+	check_sizes(&call, in.block, out.block);
+	if (!call.error)
+		cc_mpi_made(&call, collcomm_alltoall(in.bytes, out.bytes, out.block, COLLCOMM_UINT8,
+						     call.comm->ours, NULL));
+	cc_mpi_sync(&call, CC_MPI_UNPACK, &out, 0, nranks);
+	return finish(&call, &in, &out);
+}
+
+int cc_mpi_alltoallv(const void *send, struct cc_mpi_array send_counts,
+		     struct cc_mpi_array send_displacements, MPI_Datatype send_type, void *recv,
+		     struct cc_mpi_array recv_counts, struct cc_mpi_array recv_displacements,
+		     MPI_Datatype recv_type, MPI_Comm comm)
+{
+	struct cc_mpi_uneven_view in, out;
+	struct cc_mpi_call call;
+
+	if (!take(&call, "MPI_Alltoallv", comm))
+		return CC_MPI_PASS;
+	if (send == MPI_IN_PLACE)
+		cc_mpi_open_uneven(&call, &in, recv, recv_counts, recv_displacements, recv_type,
+				   CC_MPI_COPIED);
+	else
+		cc_mpi_open_uneven(&call, &in, send, send_counts, send_displacements, send_type,
+				   CC_MPI_ANYWHERE);
+	cc_mpi_sync_uneven(&call, CC_MPI_PACK, &in, 0, call.comm->nranks);
+	cc_mpi_open_uneven(&call, &out, recv, recv_counts, recv_displacements, recv_type,
+			   CC_MPI_ANYWHERE);
+	if (!call.error)
+		cc_mpi_made(&call, collcomm_alltoallv(in.view.bytes, in.sizes, in.offsets,
+						      out.view.bytes, out.sizes, out.offsets,
+						      COLLCOMM_UINT8, call.comm->ours, NULL));
+	cc_mpi_sync_uneven(&call, CC_MPI_UNPACK, &out, 0, call.comm->nranks);
+	return finish(&call, &in.view, &out.view);
+}

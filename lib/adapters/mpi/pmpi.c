@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: MIT
+#include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "pmpi.h"
+
+struct cc_pmpi pmpi;
+
+struct nth_object {
+	unsigned int skip;
+	char path[PATH_MAX];
+};
+
+static int copy_nth_path(struct dl_phdr_info *info, size_t size, void *arg)
+{
+	struct nth_object *wanted = arg;
+
+	if (wanted->skip--)
+		return 0;
+	snprintf(wanted->path, sizeof(wanted->path), "%s", info->dlpi_name);
+	return 1;
+}
+
+static bool is_foreign(const void *address)
+{
+	Dl_info found, own;
+
+	return address && dladdr(address, &found) && dladdr(&pmpi, &own) &&
+	       found.dli_fbase != own.dli_fbase;
+}
+
+/* One walk for each object, because dlopen() inside a walk takes the loader's locks backwards. */
+static void *search_objects(const char *name)
+{
+	for (unsigned int index = 0;; index++) {
+		struct nth_object object = { .skip = index };
+		void *library, *address;
+
+		if (!dl_iterate_phdr(copy_nth_path, &object))
+			return NULL;
+		library = *object.path ? dlopen(object.path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+		if (!library)
+			continue;
+		address = dlsym(library, name);
+		/* That one stays open, so that the address stays good. */
+		if (is_foreign(address))
+			return address;
+		dlclose(library);
+	}
+}
+
+void *cc_mpi_symbol(const char *name)
+{
+	static void *mpi_library;
+	/* The program comes first, since it may have its own copy of a variable. */
+	void *address = dlsym(RTLD_DEFAULT, name), *library;
+	Dl_info info;
+
+	if (is_foreign(address))
+		return address;
+	library = __atomic_load_n(&mpi_library, __ATOMIC_ACQUIRE);
+	address = library ? dlsym(library, name) : NULL;
+	if (address)
+		return address;
+	address = search_objects(name);
+	if (address && !library && dladdr(address, &info))
+		__atomic_store_n(&mpi_library, dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD),
+				 __ATOMIC_RELEASE);
+	/* The program must not find our misses in its dlerror(). */
+	dlerror();
+	return address;
+}
+
+void *cc_mpi_hidden_function(void **cache, const char *profiled)
+{
+	void *function = __atomic_load_n(cache, __ATOMIC_RELAXED);
+
+	if (likely(function))
+		return function;
+	function = cc_mpi_symbol(profiled) ?: cc_mpi_symbol(profiled + 1);
+	if (!function) {
+		/* As the dynamic linker would have ended it without us. */
+		fprintf(stderr, "collcomm-mpi: %s was called, but no MPI in this process has it\n",
+			profiled + 1);
+		_Exit(127);
+	}
+	__atomic_store_n(cache, function, __ATOMIC_RELAXED);
+	return function;
+}
+
+static void *require(const char *name, bool *complete)
+{
+	void *address = cc_mpi_symbol(name);
+
+	*complete &= !!address;
+	return address;
+}
+
+#define REQUIRE(name) pmpi.name = require("PMPI_" #name, &complete);
+#define TRY(name) pmpi.name = cc_mpi_symbol("PMPI_" #name);
+
+bool cc_mpi_load(void)
+{
+	bool complete = true;
+
+	if (!cc_mpi_symbol(CC_MPI_HALLMARK))
+		return false;
+	CC_MPI_FUNCTIONS(REQUIRE)
+	CC_MPI_OPTIONAL_FUNCTIONS(TRY)
+	pmpi.comm_null = MPI_COMM_NULL;
+	pmpi.comm_self = MPI_COMM_SELF;
+	pmpi.comm_world = MPI_COMM_WORLD;
+	pmpi.type_null = MPI_DATATYPE_NULL;
+	pmpi.type_byte = MPI_BYTE;
+#ifdef OPEN_MPI
+	pmpi.fortran_in_place = cc_mpi_symbol("mpi_fortran_in_place_");
+	pmpi.fortran_bottom = cc_mpi_symbol("mpi_fortran_bottom_");
+#endif
+	return complete;
+}
