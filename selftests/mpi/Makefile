@@ -39,5 +39,5 @@ check-mpi:
 	tools/scripts/install-deps mpi
 	$(MAKE) $(SUBMAKE) run-check-mpi
 
-run-check-mpi: mpi-programs
+run-check-mpi: all mpi-programs
 	$(RUN_TESTS) selftests/mpi/run.sh

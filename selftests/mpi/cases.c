@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Usage: cases NAME... A launch takes longer than most cases do, so it runs several. */
+#include <dlfcn.h>
+#include <stdio.h>
+
+#include "cases.h"
+
+int rank, nranks;
+char context[256];
+
+void fail(const char *file, int line, const char *condition)
+{
+	fprintf(stderr, "%s:%d: rank %d: not true: %s (%s)\n", file, line, rank, condition, context);
+	MPI_Abort(MPI_COMM_WORLD, 1);
+	exit(1);
+}
+
+void read_counts(long *taken, long *passed)
+{
+	void (*calls)(uint64_t *taken, uint64_t *passed) = dlsym(RTLD_DEFAULT, "collcomm_mpi_calls");
+	static uint64_t before[2];
+	uint64_t now[2];
+
+	CHECK(calls);
+	calls(&now[0], &now[1]);
+	*taken = now[0] - before[0];
+	*passed = now[1] - before[1];
+	memcpy(before, now, sizeof(now));
+}
+
+bool counted(long taken, long passed)
+{
+	long seen[2];
+
+	read_counts(&seen[0], &seen[1]);
+	if (seen[0] == taken && seen[1] == passed)
+		return true;
+	fprintf(stderr, "rank %d: %ld calls were taken, and %ld passed on\n", rank, seen[0], seen[1]);
+	return false;
+}
+
+long number_from(const char *variable, long otherwise)
+{
+	const char *text = getenv(variable);
+
+	return text ? strtol(text, NULL, 0) : otherwise;
+}
+
+void sum_ranks(MPI_Comm comm)
+{
+	int mine, size, sum = -1;
+
+	MPI_Comm_rank(comm, &mine);
+	MPI_Comm_size(comm, &size);
+	CHECK(!MPI_Allreduce(&mine, &sum, 1, MPI_INT, MPI_SUM, comm));
+	CHECK(sum == size * (size - 1) / 2);
+}
+
+#define CASE(name) { #name, name }
+
+static const struct {
+	const char *name;
+	void (*run)(void);
+} cases[] = {
+	CASE(random_calls), CASE(every_type),	       CASE(nan_wins),
+	CASE(read_only_roots), CASE(huge_element),     CASE(passed_on),
+	CASE(first_calls), CASE(no_start),	       CASE(attribute_callbacks),
+	CASE(made_and_freed), CASE(kept_alive),	       CASE(threads),
+	CASE(progress), CASE(bad_arguments),	       CASE(disagreements),
+	CASE(timeout), CASE(fatal_error),
+};
+
+static void run(const char *name)
+{
+	double start = MPI_Wtime();
+	size_t i = 0;
+
+	snprintf(context, sizeof(context), "%s", name);
+	while (i < ARRAY_SIZE(cases) && strcmp(name, cases[i].name) != 0)
+		i++;
+	CHECK(i < ARRAY_SIZE(cases));
+	cases[i].run();
+	COUNTED(0, 0);
+	PMPI_Barrier(MPI_COMM_WORLD);
+	if (!rank)
+		printf("passed %s in %.2f s\n", name, MPI_Wtime() - start);
+	fflush(stdout);
+}
+
+int main(int argc, char **argv)
+{
+	int level;
+
+	MPI_Init_thread(&argc, &argv,
+			number_from("TEST_THREADS", 0) ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
+			&level);
+	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+	MPI_Comm_size(MPI_COMM_WORLD, &nranks);
+	CHECK(nranks <= MAX_RANKS);
+	for (int i = 1; i < argc; i++)
+		run(argv[i]);
+	return MPI_Finalize();
+}

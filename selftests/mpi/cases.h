@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* An ordinary MPI program, but that it asks the preloaded adapter for its counts. */
+#ifndef CASES_H
+#define CASES_H
+
+#include <mpi.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define MAX_RANKS 8
+
+#define CHECK(condition) ((condition) ? (void)0 : fail(__FILE__, __LINE__, #condition))
+/* Checks what the adapter has done with the calls since the last such check. */
+#define COUNTED(taken, passed) CHECK(counted(taken, passed))
+
+extern int rank, nranks;
+/* A failure prints it. */
+extern char context[256];
+
+_Noreturn void fail(const char *file, int line, const char *condition);
+void read_counts(long *taken, long *passed);
+bool counted(long taken, long passed);
+long number_from(const char *variable, long otherwise);
+/* An AllReduce whose result is checked. */
+void sum_ranks(MPI_Comm comm);
+
+void random_calls(void);
+void every_type(void);
+void nan_wins(void);
+void read_only_roots(void);
+void huge_element(void);
+void passed_on(void);
+void first_calls(void);
+void no_start(void);
+void attribute_callbacks(void);
+void made_and_freed(void);
+void kept_alive(void);
+void threads(void);
+void progress(void);
+void bad_arguments(void);
+void disagreements(void);
+void timeout(void);
+void fatal_error(void);
+
+#endif

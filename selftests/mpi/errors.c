@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Failures reach the communicator's error handler, once, with a class and our message. */
+#include <stdio.h>
+
+#include "cases.h"
+
+static MPI_Comm comm;
+static int handled, handled_code;
+
+static void note(MPI_Comm *failed, int *code, ...)
+{
+	CHECK(*failed == comm);
+	handled++;
+	handled_code = *code;
+}
+
+static void open_comm(void)
+{
+	MPI_Errhandler handler;
+
+	MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+	MPI_Comm_create_errhandler(note, &handler);
+	MPI_Comm_set_errhandler(comm, handler);
+	MPI_Errhandler_free(&handler);
+	sum_ranks(comm);
+	COUNTED(1, 0);
+}
+
+static void expect(int code, int class, const char *words)
+{
+	char message[MPI_MAX_ERROR_STRING];
+	int length, seen;
+
+	MPI_Error_string(code, message, &length);
+	MPI_Error_class(code, &seen);
+	snprintf(context, sizeof(context), "class %d, not %d? %.200s", seen, class, message);
+	CHECK(handled == 1 && handled_code == code);
+	CHECK(seen == class);
+	CHECK(strstr(message, words));
+	COUNTED(1, 0);
+	handled = 0;
+}
+
+void bad_arguments(void)
+{
+	int a[2 * MAX_RANKS] = {}, b[2 * MAX_RANKS], negative[MAX_RANKS] = { -1 };
+	MPI_Datatype uncommitted;
+
+	open_comm();
+	/* More than there are codes to hold their messages. */
+	for (int count = -1; count > -20; count--) {
+		char words[64];
+
+		snprintf(words, sizeof(words), "collcomm: MPI_Allreduce: a count is %d;", count);
+		expect(MPI_Allreduce(a, b, count, MPI_INT, MPI_SUM, comm), MPI_ERR_COUNT, words);
+	}
+	expect(MPI_Allreduce(NULL, b, 1, MPI_INT, MPI_SUM, comm), MPI_ERR_BUFFER, "NULL");
+	expect(MPI_Allreduce(a, a + 1, 2, MPI_INT, MPI_SUM, comm), MPI_ERR_BUFFER, "overlap");
+	expect(MPI_Allreduce(a, MPI_IN_PLACE, 1, MPI_INT, MPI_SUM, comm), MPI_ERR_BUFFER,
+	       "MPI_IN_PLACE");
+	expect(MPI_Allreduce(a, b, 1, MPI_DATATYPE_NULL, MPI_SUM, comm), MPI_ERR_TYPE, "datatype");
+	expect(MPI_Reduce(a, b, 1, MPI_INT, MPI_SUM, nranks, comm), MPI_ERR_ROOT, "root is");
+	expect(MPI_Bcast(a, 1, MPI_INT, -7, comm), MPI_ERR_ROOT, "root is -7");
+	expect(MPI_Bcast(NULL, 1, MPI_INT, 0, comm), MPI_ERR_BUFFER, "NULL");
+	expect(MPI_Bcast(a, 1, MPI_DATATYPE_NULL, 0, comm), MPI_ERR_TYPE, "datatype");
+	expect(MPI_Allgather(a, 2, MPI_INT, b, 1, MPI_INT, comm), MPI_ERR_TRUNCATE, "8 bytes");
+	expect(MPI_Allgatherv(a, 0, MPI_INT, b, NULL, a, MPI_INT, comm), MPI_ERR_ARG, "NULL");
+	expect(MPI_Alltoallv(a, negative, a, MPI_INT, b, a, a, MPI_INT, comm), MPI_ERR_COUNT, "-1");
+	expect(MPI_Reduce_scatter(a, b, negative, MPI_INT, MPI_SUM, comm), MPI_ERR_COUNT, "-1");
+	MPI_Type_vector(2, 1, 2, MPI_INT, &uncommitted);
+	expect(MPI_Allgather(a, 1, uncommitted, b, 2, MPI_INT, comm), MPI_ERR_TYPE, "atatype");
+	MPI_Type_free(&uncommitted);
+
+	sum_ranks(comm);
+	COUNTED(1, 0);
+	MPI_Comm_free(&comm);
+}
+
+void disagreements(void)
+{
+	int a[2] = {}, b[2];
+
+	open_comm();
+	expect(MPI_Allreduce(a, b, rank ? 2 : 1, MPI_INT, MPI_SUM, comm), MPI_ERR_OTHER, "disagree");
+	expect(MPI_Barrier(comm), MPI_ERR_OTHER, "disagree");
+	MPI_Comm_free(&comm);
+
+	/* The ranks whose arguments are good must not wait for ever. */
+	open_comm();
+	expect(MPI_Bcast(a, rank ? 1 : -1, MPI_INT, 0, comm), rank ? MPI_ERR_OTHER : MPI_ERR_COUNT,
+	       rank ? "refused" : "a count is -1");
+	PMPI_Barrier(comm);
+	MPI_Comm_free(&comm);
+}
+
+void timeout(void)
+{
+	setenv("COLLCOMM_TIMEOUT_MS", "400", 1);
+	open_comm();
+	unsetenv("COLLCOMM_TIMEOUT_MS");
+	if (rank)
+		expect(MPI_Barrier(comm), MPI_ERR_OTHER, "rank 0");
+	PMPI_Barrier(comm);
+	MPI_Comm_free(&comm);
+}
+
+void fatal_error(void)
+{
+	MPI_Bcast(&rank, 1, MPI_INT, nranks, MPI_COMM_WORLD);
+}

@@ -1,0 +1,275 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Seeded random calls. PMPI makes each on plain arrays, and the adapter on the same elements, which
+ * each rank lays out in a way of its own.
+ */
+#include <stdio.h>
+
+#include "layouts.h"
+
+enum collective {
+	ALLREDUCE,
+	REDUCE,
+	REDUCE_SCATTER_BLOCK,
+	REDUCE_SCATTER,
+	BCAST,
+	ALLGATHER,
+	ALLGATHERV,
+	GATHER,
+	SCATTER,
+	ALLTOALL,
+	ALLTOALLV,
+	COLLECTIVES
+};
+
+/* In elements. */
+struct side {
+	int length, origin;
+	int counts[MAX_RANKS], places[MAX_RANKS];
+};
+
+struct call {
+	enum collective collective;
+	MPI_Comm comm;
+	int me, root, count;
+	bool in_place, large, real;
+	MPI_Datatype element;
+	MPI_Op op;
+	struct side in, out;
+};
+
+/* What all ranks draw alike, and what each draws alone. */
+static unsigned short shared[3], own[3];
+
+static int draw(unsigned short *state, int limit)
+{
+	return nrand48(state) % limit;
+}
+
+static int draw_count(int limit)
+{
+	return draw(shared, 8) ? 2 * draw(shared, limit) : 0;
+}
+
+/* In a rotated order, with gaps, and some before the buffer's address. */
+static void scatter_blocks(struct side *side)
+{
+	int first = draw(own, nranks);
+
+	side->length = 0;
+	for (int i = 0; i < nranks; i++) {
+		int block = (first + i) % nranks;
+
+		side->places[block] = side->length + 2 * draw(own, 3);
+		side->length = side->places[block] + side->counts[block];
+	}
+	side->origin = 2 * draw(own, side->length / 2 + 1);
+	for (int i = 0; i < nranks; i++)
+		side->places[i] -= side->origin;
+}
+
+static void draw_sides(struct call *c, int limit)
+{
+	int counts[MAX_RANKS][MAX_RANKS] = {}, total = 0;
+
+	for (int from = 0; from < nranks; from++)
+		for (int to = 0; to < nranks; to++)
+			counts[from][to] = c->in_place && to < from ? counts[to][from] :
+								      draw_count(limit);
+	for (int i = 0; i < nranks; i++) {
+		c->in.counts[i] = counts[c->collective == ALLTOALLV ? c->me : 0][i];
+		c->out.counts[i] = c->collective == ALLTOALLV ? counts[i][c->me] : counts[0][i];
+		total += counts[0][i];
+	}
+	c->count = draw_count(limit);
+	if (c->collective == ALLGATHERV || c->collective == REDUCE_SCATTER)
+		c->count = counts[0][c->me];
+	/* Room for the largest need; what a call does not use, it must leave alone. */
+	c->in.length = c->collective == REDUCE_SCATTER ? total : nranks * c->count;
+	c->out.length = c->in.length;
+	if (c->collective == ALLTOALLV)
+		scatter_blocks(&c->in);
+	if (c->collective == ALLTOALLV || c->collective == ALLGATHERV)
+		scatter_blocks(&c->out);
+}
+
+static void draw_call(struct call *c, MPI_Comm comm)
+{
+	const MPI_Datatype elements[] = { MPI_FLOAT,  MPI_DOUBLE, MPI_INT,
+					  MPI_INT8_T, MPI_SHORT,  MPI_UINT64_T };
+	const MPI_Op ops[] = { MPI_SUM, MPI_PROD, MPI_MAX, MPI_MIN, MPI_BAND, MPI_BOR, MPI_BXOR };
+	int element = draw(shared, ARRAY_SIZE(elements));
+
+	*c = (struct call){ draw(shared, COLLECTIVES), comm, .element = elements[element] };
+	MPI_Comm_rank(comm, &c->me);
+	c->real = element < 2;
+	c->op = ops[draw(shared, c->real ? 4 : ARRAY_SIZE(ops))];
+	c->root = draw(shared, nranks);
+	c->in_place = !draw(shared, 3);
+	c->large = draw(own, 2);
+	draw_sides(c, draw(shared, 40) ? 1 << draw(shared, 9) : 20000);
+	if (c->collective == REDUCE || c->collective == GATHER || c->collective == SCATTER)
+		c->in_place &= c->me == c->root;
+}
+
+/* Small enough that no order of folding rounds, and no product overflows. */
+static char *draw_elements(const struct call *c, int length, int size)
+{
+	char *elements = calloc(length + 1, size);
+	uint32_t state = nrand48(own);
+
+	CHECK(elements);
+	for (long i = 0; i < length; i++) {
+		int64_t value;
+
+		state = state * 1664525 + 1013904223;
+		value = c->collective < BCAST ? 1 + (state >> 16) % 3 : state >> 8;
+		if (state >> 31 && c->element != MPI_UINT64_T)
+			value = -value;
+		if (c->element == MPI_FLOAT)
+			((float *)elements)[i] = value;
+		else if (c->element == MPI_DOUBLE)
+			((double *)elements)[i] = value;
+		else
+			memcpy(elements + i * size, &value, size);
+	}
+	return elements;
+}
+
+struct arguments {
+	void *buffer;
+	MPI_Datatype type;
+	int count, counts[MAX_RANKS], places[MAX_RANKS];
+	MPI_Count counts_c[MAX_RANKS];
+	MPI_Aint places_c[MAX_RANKS];
+};
+
+static struct arguments describe(const struct layout *layout, const struct side *side, int count)
+{
+	struct arguments a = { layout->buffer, layout->type, .count = count_of(layout, count) };
+
+	for (int i = 0; i < nranks; i++) {
+		a.counts[i] = count_of(layout, side->counts[i]);
+		a.places[i] = count_of(layout, side->places[i]);
+		a.counts_c[i] = a.counts[i];
+		a.places_c[i] = a.places[i];
+	}
+	return a;
+}
+
+#define DEFINE_CALLER(name, prefix, suffix)                                                       \
+	static int name(const struct call *c, const struct arguments *s, const struct arguments *r) \
+	{                                                                                         \
+		switch (c->collective) {                                                          \
+		case ALLREDUCE:                                                                   \
+			return prefix##Allreduce##suffix(s->buffer, r->buffer, r->count, r->type, c->op, c->comm); \
+		case REDUCE:                                                                      \
+			return prefix##Reduce##suffix(s->buffer, r->buffer, r->count, r->type, c->op, c->root, c->comm); \
+		case REDUCE_SCATTER_BLOCK:                                                        \
+			return prefix##Reduce_scatter_block##suffix(s->buffer, r->buffer, r->count, r->type, c->op, c->comm); \
+		case REDUCE_SCATTER:                                                              \
+			return prefix##Reduce_scatter##suffix(s->buffer, r->buffer, r->counts##suffix, r->type, c->op, c->comm); \
+		case BCAST:                                                                       \
+			return prefix##Bcast##suffix(r->buffer, r->count, r->type, c->root, c->comm); \
+		case ALLGATHER:                                                                   \
+			return prefix##Allgather##suffix(BLOCK(s), BLOCK(r), c->comm);            \
+		case ALLGATHERV:                                                                  \
+			return prefix##Allgatherv##suffix(BLOCK(s), BLOCKS(r, suffix), c->comm);  \
+		case GATHER:                                                                      \
+			return prefix##Gather##suffix(BLOCK(s), BLOCK(r), c->root, c->comm);      \
+		case SCATTER:                                                                     \
+			return prefix##Scatter##suffix(BLOCK(s), BLOCK(r), c->root, c->comm);     \
+		case ALLTOALL:                                                                    \
+			return prefix##Alltoall##suffix(BLOCK(s), BLOCK(r), c->comm);             \
+		default:                                                                          \
+			return prefix##Alltoallv##suffix(BLOCKS(s, suffix), BLOCKS(r, suffix), c->comm); \
+		}                                                                                 \
+	}
+
+#define BLOCK(a) (a)->buffer, (a)->count, (a)->type
+#define BLOCKS(a, suffix) (a)->buffer, (a)->counts##suffix, (a)->places##suffix, (a)->type
+
+DEFINE_CALLER(call_oracle, PMPI_, )
+DEFINE_CALLER(call_adapter, MPI_, )
+#if MPI_VERSION >= 4
+DEFINE_CALLER(call_large, MPI_, _c)
+#else
+#define call_large call_adapter
+#endif
+
+static void make(const struct call *c, bool oracle, const struct layout *in,
+		 const struct layout *out)
+{
+	const struct arguments unused = { NULL, MPI_DATATYPE_NULL, .count = -1 };
+	struct arguments s = describe(in, &c->in, c->count), r = describe(out, &c->out, c->count);
+	struct arguments *in_place = c->collective == SCATTER ? &r : &s;
+
+	if (c->in_place) {
+		*in_place = unused;
+		in_place->buffer = MPI_IN_PLACE;
+	}
+	if (!oracle && c->me != c->root && c->collective == GATHER)
+		r = unused;
+	if (!oracle && c->me != c->root && c->collective == SCATTER)
+		s = unused;
+	CHECK(!(oracle ? call_oracle : c->large ? call_large : call_adapter)(c, &s, &r));
+}
+
+static void compare(const struct call *c, enum shape in_shape, enum shape out_shape)
+{
+	struct layout in, out, plain_in, plain_out;
+	char *input, *output, *result;
+	size_t share;
+	int size;
+
+	MPI_Type_size(c->element, &size);
+	share = (size_t)c->count * size;
+	input = draw_elements(c, c->in.length, size);
+	output = draw_elements(c, c->out.length, size);
+	lay_out(&plain_in, PLAIN, c->element, input, c->in.length, c->in.origin);
+	lay_out(&plain_out, PLAIN, c->element, output, c->out.length, c->out.origin);
+	lay_out(&in, in_shape, c->element, input, c->in.length, c->in.origin);
+	lay_out(&out, out_shape, c->element, output, c->out.length, c->out.origin);
+	make(c, true, &plain_in, &plain_out);
+	COUNTED(0, 0);
+	make(c, false, &in, &out);
+	COUNTED(1, 0);
+	result = (char *)plain_out.buffer - (size_t)c->out.origin * size;
+	/* In place, the MPI may have used the rest as scratch. */
+	if (c->collective == REDUCE_SCATTER || c->collective == REDUCE_SCATTER_BLOCK)
+		result = memcpy(output, result, share);
+	CHECK(holds(&out, result));
+	CHECK(holds(&in, input));
+	discard(&in);
+	discard(&out);
+	discard(&plain_in);
+	discard(&plain_out);
+	free(input);
+	free(output);
+}
+
+void random_calls(void)
+{
+	long seed = number_from("TEST_SEED", 1), rounds = number_from("TEST_ROUNDS", 2000);
+	MPI_Comm comms[2] = { MPI_COMM_WORLD };
+
+	memcpy(shared, (unsigned short[]){ 0, seed, seed >> 16 }, sizeof(shared));
+	memcpy(own, (unsigned short[]){ 1 + rank, seed + rank, seed >> 16 }, sizeof(own));
+	MPI_Comm_split(MPI_COMM_WORLD, 0, -rank, &comms[1]);
+	for (long round = 0; round < rounds; round++) {
+		enum shape in = draw(own, SHAPES), out = draw(own, SHAPES);
+		struct call c;
+
+		draw_call(&c, comms[draw(shared, 2)]);
+		/* One datatype serves both buffers, so only a lone one can count from the bottom. */
+		if (c.collective < BCAST) {
+			out = draw(own, c.in_place ? PACKED : FROM_BOTTOM);
+			in = out > UNALIGNED ? out : in % 2;
+		}
+		snprintf(context, sizeof(context),
+			 "seed %ld, round %ld: collective %d, count %d, in place %d, shapes %d and %d",
+			 seed, round, c.collective, c.count, c.in_place, in, out);
+		compare(&c, in, out);
+	}
+	MPI_Comm_free(&comms[1]);
+}

@@ -1,0 +1,171 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# The MPI adapter, preloaded into launchers and programs that know nothing of it.
+# Tests are called by name:
+# shellcheck disable=SC2317
+# shellcheck source=selftests/tools/tap.sh
+. "$(dirname "$0")/../tools/tap.sh"
+
+deps=${DEPS:-$build/deps}
+export COLLCOMM_DEBUG=1 COLLCOMM_INTERFACES=lo
+# Shared memory alone, and with no way for a receiver to fetch a message by itself.
+export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_pml=ob1 \
+	OMPI_MCA_btl=self,sm OMPI_MCA_smsc=^cma,xpmem,knem OMPI_MCA_osc=sm OMPI_MCA_coll=^ucc,hcoll \
+	PRTE_MCA_if_include=lo
+export UCX_TLS=self,posix FI_PROVIDER=shm MPIR_CVAR_CH4_CMA_ENABLE=0 MPIR_CVAR_CH4_XPMEM_ENABLE=0
+
+need() {
+	[[ -e $1 ]] || skip "${1#"$deps"/} is not installed; see tools/scripts/install-deps mpi"
+}
+
+# launch RANKS COMMAND...: under $mpi, with $adapter preloaded into the launcher too.
+launch() {
+	local options=(-hosts localhost -iface lo)
+
+	need "$deps/mpis/$mpi"
+	[[ $mpi != openmpi ]] || options=(--oversubscribe --bind-to none)
+	LD_PRELOAD=${adapter:-$build/mpi/$mpi/libcollcomm-mpi.so} \
+		timeout -k 5 ${T:-60} "$deps/mpis/$mpi/bin/mpiexec" "${options[@]}" -n "$@" >out 2>err
+}
+
+succeeds() {
+	launch "$@" || { cat out && grep -v 'transport\|is off' err && false; }
+}
+
+# cases RANKS NAME...
+cases() {
+	succeeds "$1" "$build/mpi/$mpi/cases" "${@:2}"
+	same $(($# - 1)) "$(grep -c '^passed ' out)"
+}
+
+# reported TAKEN PASSED: by both ranks.
+reported() {
+	has "^collcomm-mpi: rank 0: took $1 calls, passed on $2\$" err
+	has "^collcomm-mpi: rank 1: took $1 calls, passed on $2\$" err
+}
+
+each_results_match_the_mpis() {
+	cases 2 first_calls random_calls every_type nan_wins read_only_roots passed_on
+}
+
+each_results_match_with_three_ranks_on_two_hosts() {
+	# shellcheck disable=SC2016
+	TEST_SEED=2 TEST_ROUNDS=60 succeeds 3 sh -c \
+		'COLLCOMM_HOST_ID=$((${PMI_RANK:-$OMPI_COMM_WORLD_RANK} / 2)) exec "$@"' sh \
+		"$build/mpi/$mpi/cases" first_calls random_calls
+	has '^passed random_calls' out
+	has '2 hosts over tcp' err
+}
+
+each_sends_progress_inside_a_collective() {
+	cases 2 progress
+	reported 2 0
+}
+
+each_communicators_cost_bounded_memory() {
+	cases 2 first_calls attribute_callbacks made_and_freed kept_alive
+}
+
+each_threads_call_at_once() {
+	TEST_THREADS=1 cases 2 threads
+}
+
+each_errors_reach_the_handler() {
+	if launch 2 "$build/mpi/$mpi/cases" no_start bad_arguments disagreements timeout fatal_error
+	then
+		echo "a fatal error did not end the job" && false
+	fi
+	same "no_start bad_arguments disagreements timeout" "$(awk '/^passed/ { print $2 }' out | xargs)" ||
+		{ cat err && false; }
+	has 'rank 1: a communicator of 2 ranks is left to the MPI: .*abacus' err
+}
+
+fortran() {
+	succeeds 2 "$build/mpi/$mpi/fortran-$1"
+	reported 25 1
+}
+
+each_fortran_with_mpif_h() {
+	fortran mpif
+}
+
+each_fortran_with_use_mpi() {
+	fortran mpi
+}
+
+each_fortran_with_use_mpi_f08() {
+	fortran mpi_f08
+}
+
+each_mpi4py() {
+	succeeds 2 "$deps/mpis/$mpi/bin/python" -I "$top/selftests/mpi/collectives.py"
+	reported '[0-9]+' 1
+}
+
+each_an_adapter_for_the_other_mpi_passes_everything_on() {
+	local other=openmpi adapter
+
+	[[ $mpi != openmpi ]] || other=mpich
+	need "$deps/mpis/$other"
+	adapter=$build/mpi/$other/libcollcomm-mpi.so
+	succeeds 2 "$build/mpi/$mpi/fortran-mpi_f08"
+	same 2 "$(grep -c 'built for .*all calls are passed on' err)"
+}
+
+each_a_program_without_mpi_is_left_alone() {
+	need "$deps/mpis/$mpi"
+	LD_PRELOAD=$build/mpi/$mpi/libcollcomm-mpi.so exits 0 sh -c 'cat /proc/self/maps'
+	has libcollcomm-mpi out
+	same "" "$(cat err; grep '/libmpi' out)"
+}
+
+imb=$deps/peers/intel/bin/IMB-MPI1
+imb_options=(-msglog 2:16 -iter 10 -time 0.2 Allreduce Reduce Bcast Barrier Allgather Allgatherv
+	Gather Scatter Alltoall Alltoallv Reduce_scatter Reduce_scatter_block)
+
+check_benchmarks() {
+	same 12 "$(grep -c '^# Benchmarking' out)"
+	reported '[0-9]{4,}' '[0-9]{1,2}'
+}
+
+test_intel_mpi_benchmarks_run_under_intel_mpi() {
+	need "$imb"
+	need "$deps/mpis/mpich"
+	I_MPI_ROOT=$deps/peers/intel I_MPI_FABRICS=shm PATH=$deps/peers/intel/bin:$PATH \
+		LD_PRELOAD=$build/mpi/mpich/libcollcomm-mpi.so \
+		exits 0 mpiexec -hosts localhost -n 2 "$imb" "${imb_options[@]}"
+	check_benchmarks
+}
+
+# The binary finds Intel's library beside itself, unless one of that name is loaded already.
+test_intel_mpi_benchmarks_run_under_mpich() {
+	local mpi=mpich
+
+	need "$imb"
+	succeeds 2 -genv LD_PRELOAD "$build/mpi/mpich/libcollcomm-mpi.so $deps/mpis/mpich/lib/libmpi.so.12" \
+		"$imb" "${imb_options[@]}"
+	check_benchmarks
+}
+
+test_an_installed_adapter_finds_the_library_beside_it() {
+	local mpi=mpich adapter=$PWD/moved/lib/libcollcomm-mpi.so
+	local make=(make -s -C "$top" BUILD="${BUILD:-build}" DEPS="$deps")
+
+	need "$deps/mpis/mpich"
+	"${make[@]}" install PREFIX="$PWD/plain" >out
+	[[ -e plain/lib/libcollcomm.so && ! -e plain/lib/libcollcomm-mpi.so ]]
+	"${make[@]}" install PREFIX="$PWD/prefix" MPICC="$deps/mpis/mpich/bin/mpicc" >out
+	mv prefix moved
+	ldd "$adapter" >out
+	has "=> $PWD/moved/lib/libcollcomm.so.0" out
+	cases 2 first_calls
+	"${make[@]}" uninstall PREFIX="$PWD/moved"
+	same "" "$(find moved ! -type d)"
+}
+
+for mpi in openmpi mpich; do
+	for name in $(compgen -A function each_); do
+		eval "test_${mpi}_${name#each_}() { mpi=$mpi; $name; }"
+	done
+done
+run_tests
