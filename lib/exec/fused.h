@@ -109,7 +109,8 @@ static __always_inline void cc_start_fused(struct cc_fused fused, struct cc_fold
 		return;
 	if (cc_has(fused.shape, CC_FOLDS))
 		cc_prepare_fold(fused, fold, phase);
-	else
+	/* In place, a root's data may be read-only. */
+	else if (cc_fused_block(fused, CC_OUT, me).start != cc_fused_block(fused, CC_IN, me).start)
 		cc_copy_fused(cc_fused_block(fused, CC_OUT, me).start,
 			      cc_fused_block(fused, CC_IN, me).start,
 			      cc_fused_bytes_from(fused, me));
