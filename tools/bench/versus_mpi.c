@@ -26,6 +26,7 @@ static const struct suite *const suites[] = {
 	&put_suite,
 	&queue_suite,
 	&tracing_suite,
+	&preload_suite,
 	NULL,
 };
 
