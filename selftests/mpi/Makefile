@@ -3,7 +3,8 @@
 
 TEST_MPIS := $(notdir $(wildcard $(DEPS)/mpis/openmpi $(DEPS)/mpis/mpich))
 MPI_TEST_SOURCES := $(wildcard selftests/mpi/*.c)
-FORTRAN_BINDINGS := mpif mpi mpi_f08
+FORTRAN_mpich := mpif mpi mpi_f08
+FORTRAN_openmpi := $(FORTRAN_mpich) library
 
 FC_openmpi := gfortran
 FC_mpich := $(DEPS)/mpis/mpich/bin/$(CPU)-conda-linux-gnu-gfortran
@@ -11,6 +12,7 @@ FORTRAN_LIBS_openmpi := -lmpi_usempif08 -lmpi_usempi_ignore_tkr -lmpi_mpifh
 FORTRAN_LIBS_mpich := -lmpifort
 # mpif.h declares no interfaces, so one routine is called with buffers of several types.
 FORTRAN_FLAGS_mpif := -fallow-argument-mismatch -w
+FORTRAN_FLAGS_library := -DBINDING_mpi -shared -fPIC
 mpi_libs = -L$(DEPS)/mpis/$1/lib -Wl,-rpath,$(DEPS)/mpis/$1/lib,--allow-shlib-undefined -lmpi
 
 # mpi_tests NAME: the programs know nothing of the adapter until it is preloaded.
@@ -31,7 +33,7 @@ $(BUILD)/mpi/$1/fortran-%: selftests/mpi/collectives.F90
 	$(FC_$1) -DBINDING_$$* $$(FORTRAN_FLAGS_$$*) -I$(DEPS)/mpis/$1/include $$< \
 		$(FORTRAN_LIBS_$1) $(call mpi_libs,$1) -o $$@
 
-mpi-programs: $(addprefix $(BUILD)/mpi/$1/,$(MPI_LIB) cases $(FORTRAN_BINDINGS:%=fortran-%))
+mpi-programs: $(addprefix $(BUILD)/mpi/$1/,$(MPI_LIB) cases $(FORTRAN_$1:%=fortran-%))
 endef
 $(foreach name,$(TEST_MPIS),$(eval $(call mpi_tests,$(name))))
 

@@ -5,19 +5,22 @@
 
 #include "cases.h"
 
+typedef void (*counter_fn)(uint64_t *taken, uint64_t *passed);
+
 int rank, nranks;
 char context[256];
 
 void fail(const char *file, int line, const char *condition)
 {
-	fprintf(stderr, "%s:%d: rank %d: not true: %s (%s)\n", file, line, rank, condition, context);
+	fprintf(stderr, "%s:%d: rank %d: not true: %s (%s)\n", file, line, rank, condition,
+		context);
 	MPI_Abort(MPI_COMM_WORLD, 1);
 	exit(1);
 }
 
 void read_counts(long *taken, long *passed)
 {
-	void (*calls)(uint64_t *taken, uint64_t *passed) = dlsym(RTLD_DEFAULT, "collcomm_mpi_calls");
+	counter_fn calls = dlsym(RTLD_DEFAULT, "collcomm_mpi_calls");
 	static uint64_t before[2];
 	uint64_t now[2];
 
@@ -35,7 +38,8 @@ bool counted(long taken, long passed)
 	read_counts(&seen[0], &seen[1]);
 	if (seen[0] == taken && seen[1] == passed)
 		return true;
-	fprintf(stderr, "rank %d: %ld calls were taken, and %ld passed on\n", rank, seen[0], seen[1]);
+	fprintf(stderr, "rank %d: %ld calls were taken, and %ld passed on\n", rank, seen[0],
+		seen[1]);
 	return false;
 }
 
@@ -56,18 +60,21 @@ void sum_ranks(MPI_Comm comm)
 	CHECK(sum == size * (size - 1) / 2);
 }
 
-#define CASE(name) { #name, name }
+#define CASE(name)          \
+	{                   \
+#name, name \
+	}
 
 static const struct {
 	const char *name;
 	void (*run)(void);
 } cases[] = {
-	CASE(random_calls), CASE(every_type),	       CASE(nan_wins),
-	CASE(read_only_roots), CASE(huge_element),     CASE(passed_on),
-	CASE(first_calls), CASE(no_start),	       CASE(attribute_callbacks),
-	CASE(made_and_freed), CASE(kept_alive),	       CASE(threads),
-	CASE(progress), CASE(bad_arguments),	       CASE(disagreements),
-	CASE(timeout), CASE(fatal_error),
+	CASE(random_calls),    CASE(every_type),    CASE(nan_wins),
+	CASE(read_only_roots), CASE(huge_element),  CASE(passed_on),
+	CASE(first_calls),     CASE(no_start),	    CASE(attribute_callbacks),
+	CASE(made_and_freed),  CASE(kept_alive),    CASE(threads),
+	CASE(progress),	       CASE(bad_arguments), CASE(disagreements),
+	CASE(timeout),	       CASE(fatal_error),
 };
 
 static void run(const char *name)

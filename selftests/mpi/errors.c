@@ -41,10 +41,22 @@ static void expect(int code, int class, const char *words)
 	handled = 0;
 }
 
+/* The MPI has raised that error already. MPICH finds none. */
+static void fail_to_pack(void)
+{
+#ifdef OPEN_MPI
+	int in[3] = {}, out[2 * MAX_RANKS];
+	MPI_Datatype uncommitted;
+
+	MPI_Type_vector(2, 1, 2, MPI_INT, &uncommitted);
+	expect(MPI_Allgather(in, 1, uncommitted, out, 2, MPI_INT, comm), MPI_ERR_TYPE, "datatype");
+	MPI_Type_free(&uncommitted);
+#endif
+}
+
 void bad_arguments(void)
 {
 	int a[2 * MAX_RANKS] = {}, b[2 * MAX_RANKS], negative[MAX_RANKS] = { -1 };
-	MPI_Datatype uncommitted;
 
 	open_comm();
 	/* More than there are codes to hold their messages. */
@@ -67,9 +79,7 @@ void bad_arguments(void)
 	expect(MPI_Allgatherv(a, 0, MPI_INT, b, NULL, a, MPI_INT, comm), MPI_ERR_ARG, "NULL");
 	expect(MPI_Alltoallv(a, negative, a, MPI_INT, b, a, a, MPI_INT, comm), MPI_ERR_COUNT, "-1");
 	expect(MPI_Reduce_scatter(a, b, negative, MPI_INT, MPI_SUM, comm), MPI_ERR_COUNT, "-1");
-	MPI_Type_vector(2, 1, 2, MPI_INT, &uncommitted);
-	expect(MPI_Allgather(a, 1, uncommitted, b, 2, MPI_INT, comm), MPI_ERR_TYPE, "atatype");
-	MPI_Type_free(&uncommitted);
+	fail_to_pack();
 
 	sum_ranks(comm);
 	COUNTED(1, 0);
@@ -81,7 +91,8 @@ void disagreements(void)
 	int a[2] = {}, b[2];
 
 	open_comm();
-	expect(MPI_Allreduce(a, b, rank ? 2 : 1, MPI_INT, MPI_SUM, comm), MPI_ERR_OTHER, "disagree");
+	expect(MPI_Allreduce(a, b, rank ? 2 : 1, MPI_INT, MPI_SUM, comm), MPI_ERR_OTHER,
+	       "disagree");
 	expect(MPI_Barrier(comm), MPI_ERR_OTHER, "disagree");
 	MPI_Comm_free(&comm);
 

@@ -157,40 +157,51 @@ static struct arguments describe(const struct layout *layout, const struct side 
 	return a;
 }
 
-#define DEFINE_CALLER(name, prefix, suffix)                                                       \
-	static int name(const struct call *c, const struct arguments *s, const struct arguments *r) \
-	{                                                                                         \
-		switch (c->collective) {                                                          \
-		case ALLREDUCE:                                                                   \
-			return prefix##Allreduce##suffix(s->buffer, r->buffer, r->count, r->type, c->op, c->comm); \
-		case REDUCE:                                                                      \
-			return prefix##Reduce##suffix(s->buffer, r->buffer, r->count, r->type, c->op, c->root, c->comm); \
-		case REDUCE_SCATTER_BLOCK:                                                        \
-			return prefix##Reduce_scatter_block##suffix(s->buffer, r->buffer, r->count, r->type, c->op, c->comm); \
-		case REDUCE_SCATTER:                                                              \
-			return prefix##Reduce_scatter##suffix(s->buffer, r->buffer, r->counts##suffix, r->type, c->op, c->comm); \
-		case BCAST:                                                                       \
-			return prefix##Bcast##suffix(r->buffer, r->count, r->type, c->root, c->comm); \
-		case ALLGATHER:                                                                   \
-			return prefix##Allgather##suffix(BLOCK(s), BLOCK(r), c->comm);            \
-		case ALLGATHERV:                                                                  \
-			return prefix##Allgatherv##suffix(BLOCK(s), BLOCKS(r, suffix), c->comm);  \
-		case GATHER:                                                                      \
-			return prefix##Gather##suffix(BLOCK(s), BLOCK(r), c->root, c->comm);      \
-		case SCATTER:                                                                     \
-			return prefix##Scatter##suffix(BLOCK(s), BLOCK(r), c->root, c->comm);     \
-		case ALLTOALL:                                                                    \
-			return prefix##Alltoall##suffix(BLOCK(s), BLOCK(r), c->comm);             \
-		default:                                                                          \
-			return prefix##Alltoallv##suffix(BLOCKS(s, suffix), BLOCKS(r, suffix), c->comm); \
-		}                                                                                 \
+/* The last argument, if any, is the suffix of the large-count forms. */
+#define DEFINE_CALLER(name, prefix, ...)                                                           \
+	static int name(const struct call *c, const struct arguments *s,                           \
+			const struct arguments *r)                                                 \
+	{                                                                                          \
+		switch (c->collective) {                                                           \
+		case ALLREDUCE:                                                                    \
+			return prefix##Allreduce##__VA_ARGS__(s->buffer, r->buffer, r->count,      \
+							      r->type, c->op, c->comm);            \
+		case REDUCE:                                                                       \
+			return prefix##Reduce##__VA_ARGS__(s->buffer, r->buffer, r->count,         \
+							   r->type, c->op, c->root, c->comm);      \
+		case REDUCE_SCATTER_BLOCK:                                                         \
+			return prefix##Reduce_scatter_block##__VA_ARGS__(s->buffer, r->buffer,     \
+									 r->count, r->type, c->op, \
+									 c->comm);                 \
+		case REDUCE_SCATTER:                                                               \
+			return prefix##Reduce_scatter##__VA_ARGS__(s->buffer, r->buffer,           \
+								   r->counts##__VA_ARGS__,         \
+								   r->type, c->op, c->comm);       \
+		case BCAST:                                                                        \
+			return prefix##Bcast##__VA_ARGS__(r->buffer, r->count, r->type, c->root,   \
+							  c->comm);                                \
+		case ALLGATHER:                                                                    \
+			return prefix##Allgather##__VA_ARGS__(BLOCK(s), BLOCK(r), c->comm);        \
+		case ALLGATHERV:                                                                   \
+			return prefix##Allgatherv##__VA_ARGS__(BLOCK(s), BLOCKS(r, __VA_ARGS__),   \
+							       c->comm);                           \
+		case GATHER:                                                                       \
+			return prefix##Gather##__VA_ARGS__(BLOCK(s), BLOCK(r), c->root, c->comm);  \
+		case SCATTER:                                                                      \
+			return prefix##Scatter##__VA_ARGS__(BLOCK(s), BLOCK(r), c->root, c->comm); \
+		case ALLTOALL:                                                                     \
+			return prefix##Alltoall##__VA_ARGS__(BLOCK(s), BLOCK(r), c->comm);         \
+		default:                                                                           \
+			return prefix##Alltoallv##__VA_ARGS__(BLOCKS(s, __VA_ARGS__),              \
+							      BLOCKS(r, __VA_ARGS__), c->comm);    \
+		}                                                                                  \
 	}
 
 #define BLOCK(a) (a)->buffer, (a)->count, (a)->type
-#define BLOCKS(a, suffix) (a)->buffer, (a)->counts##suffix, (a)->places##suffix, (a)->type
+#define BLOCKS(a, ...) (a)->buffer, (a)->counts##__VA_ARGS__, (a)->places##__VA_ARGS__, (a)->type
 
-DEFINE_CALLER(call_oracle, PMPI_, )
-DEFINE_CALLER(call_adapter, MPI_, )
+DEFINE_CALLER(call_oracle, PMPI_)
+DEFINE_CALLER(call_adapter, MPI_)
 #if MPI_VERSION >= 4
 DEFINE_CALLER(call_large, MPI_, _c)
 #else
@@ -261,7 +272,7 @@ void random_calls(void)
 		struct call c;
 
 		draw_call(&c, comms[draw(shared, 2)]);
-		/* One datatype serves both buffers, so only a lone one can count from the bottom. */
+		/* One datatype serves both buffers, so MPI_BOTTOM suits only a call in place. */
 		if (c.collective < BCAST) {
 			out = draw(own, c.in_place ? PACKED : FROM_BOTTOM);
 			in = out > UNALIGNED ? out : in % 2;

@@ -20,16 +20,19 @@ need() {
 
 # launch RANKS COMMAND...: under $mpi, with $adapter preloaded into the launcher too.
 launch() {
-	local options=(-hosts localhost -iface lo)
+	local options binding=hwthread
 
+	# The MPIs spin, so two ranks on one CPU take a time slice for each message.
+	(($1 <= $(nproc) && !${TEST_THREADS:-0})) || binding=none
+	options=(-hosts localhost -iface lo -bind-to "$binding")
 	need "$deps/mpis/$mpi"
-	[[ $mpi != openmpi ]] || options=(--oversubscribe --bind-to none)
+	[[ $mpi != openmpi ]] || options=(--oversubscribe --bind-to "$binding")
 	LD_PRELOAD=${adapter:-$build/mpi/$mpi/libcollcomm-mpi.so} \
-		timeout -k 5 ${T:-60} "$deps/mpis/$mpi/bin/mpiexec" "${options[@]}" -n "$@" >out 2>err
+		timeout -k 5 60 "$deps/mpis/$mpi/bin/mpiexec" "${options[@]}" -n "$@" >out 2>err
 }
 
 succeeds() {
-	launch "$@" || { cat out && grep -v 'transport\|is off' err && false; }
+	launch "$@" || { cat out && tail -n 20 err && false; }
 }
 
 # cases RANKS NAME...
@@ -52,8 +55,8 @@ each_results_match_with_three_ranks_on_two_hosts() {
 	# shellcheck disable=SC2016
 	TEST_SEED=2 TEST_ROUNDS=60 succeeds 3 sh -c \
 		'COLLCOMM_HOST_ID=$((${PMI_RANK:-$OMPI_COMM_WORLD_RANK} / 2)) exec "$@"' sh \
-		"$build/mpi/$mpi/cases" first_calls random_calls
-	has '^passed random_calls' out
+		"$build/mpi/$mpi/cases" first_calls random_calls read_only_roots
+	has '^passed read_only_roots' out
 	has '2 hosts over tcp' err
 }
 
@@ -95,6 +98,18 @@ each_fortran_with_use_mpi() {
 
 each_fortran_with_use_mpi_f08() {
 	fortran mpi_f08
+}
+
+# There it has its own MPI_IN_PLACE, unless the adapter sees to it.
+test_openmpi_fortran_in_a_library_that_python_loads() {
+	local mpi=openmpi
+
+	succeeds 2 "$deps/mpis/$mpi/bin/python" -I -c 'if True:
+		import ctypes, sys, mpi4py
+		mpi4py.rc.initialize = False
+		from mpi4py import MPI
+		ctypes.CDLL(sys.argv[1]).main(0, None)' "$build/mpi/$mpi/fortran-library"
+	reported 25 1
 }
 
 each_mpi4py() {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Which datatypes and operations are taken, and what they give. */
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -47,7 +48,7 @@ static void fold_in_order(const char *mine, char *result, int size, bool is_sign
 
 			memcpy(&key, element, size);
 			key ^= (uint64_t)is_signed << (8 * size - 1);
-			if (!from || (key > best) == largest) {
+			if (!from || (largest ? key > best : key < best)) {
 				best = key;
 				memcpy(result + i * size, element, size);
 			}
@@ -74,7 +75,8 @@ static void try_types(enum kind kind, bool is_signed, const MPI_Datatype *types,
 			if (kind == INTEGER && ordering)
 				fold_in_order(mine, theirs, size, is_signed, op == 2);
 			else
-				PMPI_Allreduce(mine, theirs, COUNT, types[t], ops[op], MPI_COMM_WORLD);
+				PMPI_Allreduce(mine, theirs, COUNT, types[t], ops[op],
+					       MPI_COMM_WORLD);
 			CHECK(!memcmp(ours, theirs, (size_t)COUNT * size));
 		}
 	}
@@ -93,7 +95,8 @@ void every_type(void)
 	    MPI_INTEGER1, MPI_INTEGER2, MPI_INTEGER4, MPI_INTEGER8);
 	TRY(INTEGER, false, MPI_UNSIGNED_CHAR, MPI_UNSIGNED_SHORT, MPI_UNSIGNED, MPI_UNSIGNED_LONG,
 	    MPI_UNSIGNED_LONG_LONG, MPI_UINT8_T, MPI_UINT16_T, MPI_UINT32_T, MPI_UINT64_T);
-	TRY(REAL, true, MPI_FLOAT, MPI_DOUBLE, MPI_REAL, MPI_DOUBLE_PRECISION, MPI_REAL4, MPI_REAL8);
+	TRY(REAL, true, MPI_FLOAT, MPI_DOUBLE, MPI_REAL, MPI_DOUBLE_PRECISION, MPI_REAL4,
+	    MPI_REAL8);
 	TRY(COMPLEX, true, MPI_C_FLOAT_COMPLEX, MPI_C_DOUBLE_COMPLEX, MPI_CXX_FLOAT_COMPLEX,
 	    MPI_CXX_DOUBLE_COMPLEX, MPI_COMPLEX, MPI_DOUBLE_COMPLEX, MPI_COMPLEX8, MPI_COMPLEX16);
 	TRY(BITS, false, MPI_BYTE);
@@ -179,7 +182,7 @@ void passed_on(void)
 		double value;
 		int index;
 	} located = { -rank, rank }, all[MAX_RANKS];
-	long double precise = 1 + 0x1p-60L;
+	long double precise = 1 + LDBL_EPSILON * MAX_RANKS;
 	int value = rank + 2;
 	MPI_Op own;
 
@@ -190,7 +193,7 @@ void passed_on(void)
 	MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_LAND, MPI_COMM_WORLD);
 	CHECK(value == 1);
 	MPI_Allreduce(MPI_IN_PLACE, &precise, 1, MPI_LONG_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
-	CHECK(precise == nranks * (1 + 0x1p-60L));
+	CHECK(precise == nranks * (1 + LDBL_EPSILON * MAX_RANKS));
 	COUNTED(0, 3);
 
 	/* A pair has a gap, but can be moved. */

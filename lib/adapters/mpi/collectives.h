@@ -64,11 +64,12 @@ static __always_inline int cc_mpi_allreduce(const void *send, void *recv, MPI_Co
 	basic = cc_mpi_find_basic(type);
 	our_op = cc_mpi_find_op(op);
 	if (unlikely(!(basic->ops >> our_op & 1) || count < 0 || count > INT_MAX ||
-		     recv == MPI_IN_PLACE || ((uintptr_t)input | (uintptr_t)recv) & (basic->unit - 1)))
+		     recv == MPI_IN_PLACE ||
+		     ((uintptr_t)input | (uintptr_t)recv) & (basic->unit - 1)))
 		return cc_mpi_allreduce_any(send, recv, count, type, op, handle);
 	cc_mpi_count_taken(comm);
-	err = collcomm_allreduce(input, recv, count * basic->parts, basic->dtype, our_op, comm->ours,
-				 NULL);
+	err = collcomm_allreduce(input, recv, count * basic->parts, basic->dtype, our_op,
+				 comm->ours, NULL);
 	return unlikely(err) ? cc_mpi_allreduce_failed(comm, err) : MPI_SUCCESS;
 }
 

@@ -10,6 +10,7 @@
 
 #include "comms.h"
 #include "start.h"
+#include "types.h"
 
 #define CREDITS 32
 #define MAX_STARTED 64
@@ -51,8 +52,9 @@ void collcomm_mpi_calls(uint64_t *taken, uint64_t *passed)
 /* The caller holds the lock. */
 static void settle_credit(struct cc_mpi_comm *comm)
 {
-	if (comm->on_credit && __atomic_load_n(&comm->taken, __ATOMIC_RELAXED) -
-					       comm->taken_before >= WORTHWHILE_CALLS) {
+	if (comm->on_credit &&
+	    __atomic_load_n(&comm->taken, __ATOMIC_RELAXED) - comm->taken_before >=
+		    WORTHWHILE_CALLS) {
 		comm->on_credit = false;
 		credits++;
 	}
@@ -96,9 +98,10 @@ static void unreserve(struct cc_mpi_comm *comm, bool spent)
 
 static bool all_agree(MPI_Comm handle, bool mine)
 {
-	int vote = mine, all = 0;
+	uint8_t vote = mine, all = 0;
 
-	return !pmpi.Allreduce(&vote, &all, 1, MPI_INT, MPI_MIN, handle) && all;
+	return !pmpi.Allreduce(&vote, &all, 1, pmpi.type_byte, cc_mpi_ops[COLLCOMM_BAND], handle) &&
+	       all;
 }
 
 static int allgather(const void *mine, void *all, size_t size, void *arg)

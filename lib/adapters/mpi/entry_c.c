@@ -16,7 +16,7 @@ typedef uintptr_t cc_handle;
 #define FUNCTION(name) entry_##name
 #define HIDDEN(name) CC_MPI_HIDDEN(FUNCTION(name), "PMPI_" STRING(name))
 
-#define ENTRY(name, ...)                                                       \
+#define STAND_IN(name, ...)                                                    \
 	__export int FUNCTION(name)(__VA_ARGS__) __asm__("MPI_" STRING(name)); \
 	int FUNCTION(name)(__VA_ARGS__)
 
@@ -34,7 +34,7 @@ typedef uintptr_t cc_handle;
 
 #define COUNT int
 #define DISPLACEMENT int
-#define NAMED(name) name
+#define NAMED(plain) plain
 #include "counted_entries.h"
 
 #if MPI_VERSION >= 4
@@ -43,11 +43,11 @@ typedef uintptr_t cc_handle;
 #undef NAMED
 #define COUNT MPI_Count
 #define DISPLACEMENT MPI_Aint
-#define NAMED(name) name##_c
+#define NAMED(plain) plain##_c
 #include "counted_entries.h"
 #endif
 
-ENTRY(Barrier, cc_handle comm)
+STAND_IN(Barrier, cc_handle comm)
 {
 	return TRY(cc_mpi_barrier, Barrier, comm);
 }
@@ -65,12 +65,12 @@ static int end_comm(int (*end)(MPI_Comm *comm), MPI_Comm *comm)
 	return err;
 }
 
-ENTRY(Comm_free, MPI_Comm *comm)
+STAND_IN(Comm_free, MPI_Comm *comm)
 {
 	return end_comm(HIDDEN(Comm_free), comm);
 }
 
-ENTRY(Comm_disconnect, MPI_Comm *comm)
+STAND_IN(Comm_disconnect, MPI_Comm *comm)
 {
 	return end_comm(HIDDEN(Comm_disconnect), comm);
 }

@@ -6,43 +6,40 @@
  */
 #include "collectives.h"
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define ALIAS(name, symbol) extern __export typeof(name) symbol __attribute__((alias(#name)))
 
 #ifdef OPEN_MPI
 #define COMM(handle) pmpi.Comm_f2c(*(handle))
 #define TYPE(handle) pmpi.Type_f2c(*(handle))
 #define OP(handle) pmpi.Op_f2c(*(handle))
-/* Compilers differ in how they spell a name. */
-#define EXPORT(name, NAME)           \
-	ALIAS(name, mpi_##name);     \
-	ALIAS(name, mpi_##name##_);  \
-	ALIAS(name, mpi_##name##__); \
-	ALIAS(name, MPI_##NAME);     \
+#define EXPORT(name)                \
+	ALIAS(name, mpi_##name##_); \
 	ALIAS(name, mpi_##name##_f08_)
 #else
 #define COMM(handle) (*(handle))
-#define EXPORT(name, NAME) ALIAS(name, mpi_##name##_f08_)
+#define EXPORT(name) ALIAS(name, mpi_##name##_f08_)
 #endif
 
 /* The MPI's routine for mpif.h serves all three bindings, and wants an error argument. */
 #define HIDDEN(name) CC_MPI_HIDDEN(name, "pmpi_" #name "_")
 
-#define OR_PASS(attempt, error, name, ...)                               \
-	do {                                                             \
+#define OR_PASS(attempt, error, name, ...)                                  \
+	do {                                                                \
 		MPI_Fint result = cc_mpi_ready() ? (attempt) : CC_MPI_PASS; \
-		if (result == CC_MPI_PASS) {                             \
-			cc_mpi_count_passed();                           \
-			HIDDEN(name)(__VA_ARGS__, &result);              \
-		}                                                        \
-		if (error)                                               \
-			*(error) = result;                               \
+		if (result == CC_MPI_PASS) {                                \
+			cc_mpi_count_passed();                              \
+			HIDDEN(name)(__VA_ARGS__, &result);                 \
+		}                                                           \
+		if (error)                                                  \
+			*(error) = result;                                  \
 	} while (0)
 
 static void barrier(MPI_Fint *comm, MPI_Fint *error)
 {
 	OR_PASS(cc_mpi_barrier(COMM(comm)), error, barrier, comm);
 }
-EXPORT(barrier, BARRIER);
+EXPORT(barrier);
 
 static void end_comm(void (*end)(MPI_Fint *comm, MPI_Fint *error), MPI_Fint *comm, MPI_Fint *error)
 {
@@ -61,13 +58,13 @@ static void comm_free(MPI_Fint *comm, MPI_Fint *error)
 {
 	end_comm(HIDDEN(comm_free), comm, error);
 }
-EXPORT(comm_free, COMM_FREE);
+EXPORT(comm_free);
 
 static void comm_disconnect(MPI_Fint *comm, MPI_Fint *error)
 {
 	end_comm(HIDDEN(comm_disconnect), comm, error);
 }
-EXPORT(comm_disconnect, COMM_DISCONNECT);
+EXPORT(comm_disconnect);
 
 #ifdef OPEN_MPI
 static void *from_fortran(void *buffer)
@@ -84,7 +81,7 @@ static void allreduce(void *send, void *recv, MPI_Fint *count, MPI_Fint *type, M
 				 COMM(comm)),
 		error, allreduce, send, recv, count, type, op, comm);
 }
-EXPORT(allreduce, ALLREDUCE);
+EXPORT(allreduce);
 
 static void reduce(void *send, void *recv, MPI_Fint *count, MPI_Fint *type, MPI_Fint *op,
 		   MPI_Fint *root, MPI_Fint *comm, MPI_Fint *error)
@@ -93,7 +90,7 @@ static void reduce(void *send, void *recv, MPI_Fint *count, MPI_Fint *type, MPI_
 			      *root, COMM(comm)),
 		error, reduce, send, recv, count, type, op, root, comm);
 }
-EXPORT(reduce, REDUCE);
+EXPORT(reduce);
 
 static void reduce_scatter_block(void *send, void *recv, MPI_Fint *count, MPI_Fint *type,
 				 MPI_Fint *op, MPI_Fint *comm, MPI_Fint *error)
@@ -102,7 +99,7 @@ static void reduce_scatter_block(void *send, void *recv, MPI_Fint *count, MPI_Fi
 					    TYPE(type), OP(op), COMM(comm)),
 		error, reduce_scatter_block, send, recv, count, type, op, comm);
 }
-EXPORT(reduce_scatter_block, REDUCE_SCATTER_BLOCK);
+EXPORT(reduce_scatter_block);
 
 static void reduce_scatter(void *send, void *recv, MPI_Fint *counts, MPI_Fint *type, MPI_Fint *op,
 			   MPI_Fint *comm, MPI_Fint *error)
@@ -111,7 +108,7 @@ static void reduce_scatter(void *send, void *recv, MPI_Fint *counts, MPI_Fint *t
 				      TYPE(type), OP(op), COMM(comm)),
 		error, reduce_scatter, send, recv, counts, type, op, comm);
 }
-EXPORT(reduce_scatter, REDUCE_SCATTER);
+EXPORT(reduce_scatter);
 
 static void bcast(void *buffer, MPI_Fint *count, MPI_Fint *type, MPI_Fint *root, MPI_Fint *comm,
 		  MPI_Fint *error)
@@ -119,7 +116,7 @@ static void bcast(void *buffer, MPI_Fint *count, MPI_Fint *type, MPI_Fint *root,
 	OR_PASS(cc_mpi_bcast(from_fortran(buffer), *count, TYPE(type), *root, COMM(comm)), error,
 		bcast, buffer, count, type, root, comm);
 }
-EXPORT(bcast, BCAST);
+EXPORT(bcast);
 
 static void allgather(void *send, MPI_Fint *send_count, MPI_Fint *send_type, void *recv,
 		      MPI_Fint *recv_count, MPI_Fint *recv_type, MPI_Fint *comm, MPI_Fint *error)
@@ -128,7 +125,7 @@ static void allgather(void *send, MPI_Fint *send_count, MPI_Fint *send_type, voi
 				 from_fortran(recv), *recv_count, TYPE(recv_type), COMM(comm)),
 		error, allgather, send, send_count, send_type, recv, recv_count, recv_type, comm);
 }
-EXPORT(allgather, ALLGATHER);
+EXPORT(allgather);
 
 static void allgatherv(void *send, MPI_Fint *send_count, MPI_Fint *send_type, void *recv,
 		       MPI_Fint *counts, MPI_Fint *places, MPI_Fint *recv_type, MPI_Fint *comm,
@@ -140,7 +137,7 @@ static void allgatherv(void *send, MPI_Fint *send_count, MPI_Fint *send_type, vo
 		error, allgatherv, send, send_count, send_type, recv, counts, places, recv_type,
 		comm);
 }
-EXPORT(allgatherv, ALLGATHERV);
+EXPORT(allgatherv);
 
 static void gather(void *send, MPI_Fint *send_count, MPI_Fint *send_type, void *recv,
 		   MPI_Fint *recv_count, MPI_Fint *recv_type, MPI_Fint *root, MPI_Fint *comm,
@@ -148,9 +145,10 @@ static void gather(void *send, MPI_Fint *send_count, MPI_Fint *send_type, void *
 {
 	OR_PASS(cc_mpi_gather(from_fortran(send), *send_count, TYPE(send_type), from_fortran(recv),
 			      *recv_count, TYPE(recv_type), *root, COMM(comm)),
-		error, gather, send, send_count, send_type, recv, recv_count, recv_type, root, comm);
+		error, gather, send, send_count, send_type, recv, recv_count, recv_type, root,
+		comm);
 }
-EXPORT(gather, GATHER);
+EXPORT(gather);
 
 static void scatter(void *send, MPI_Fint *send_count, MPI_Fint *send_type, void *recv,
 		    MPI_Fint *recv_count, MPI_Fint *recv_type, MPI_Fint *root, MPI_Fint *comm,
@@ -161,7 +159,7 @@ static void scatter(void *send, MPI_Fint *send_count, MPI_Fint *send_type, void 
 		error, scatter, send, send_count, send_type, recv, recv_count, recv_type, root,
 		comm);
 }
-EXPORT(scatter, SCATTER);
+EXPORT(scatter);
 
 static void alltoall(void *send, MPI_Fint *send_count, MPI_Fint *send_type, void *recv,
 		     MPI_Fint *recv_count, MPI_Fint *recv_type, MPI_Fint *comm, MPI_Fint *error)
@@ -170,7 +168,7 @@ static void alltoall(void *send, MPI_Fint *send_count, MPI_Fint *send_type, void
 				from_fortran(recv), *recv_count, TYPE(recv_type), COMM(comm)),
 		error, alltoall, send, send_count, send_type, recv, recv_count, recv_type, comm);
 }
-EXPORT(alltoall, ALLTOALL);
+EXPORT(alltoall);
 
 static void alltoallv(void *send, MPI_Fint *send_counts, MPI_Fint *send_places, MPI_Fint *send_type,
 		      void *recv, MPI_Fint *recv_counts, MPI_Fint *recv_places, MPI_Fint *recv_type,
@@ -183,5 +181,5 @@ static void alltoallv(void *send, MPI_Fint *send_counts, MPI_Fint *send_places, 
 		error, alltoallv, send, send_counts, send_places, send_type, recv, recv_counts,
 		recv_places, recv_type, comm);
 }
-EXPORT(alltoallv, ALLTOALLV);
+EXPORT(alltoallv);
 #endif

@@ -80,9 +80,11 @@ int cc_mpi_convert(enum cc_mpi_direction direction, uintptr_t address, size_t co
 		size_t piece = count < most ? count : most, size = piece * type->size;
 
 		if (!typed)
-			err = convert_from_bottom(direction, piece, type->handle, bytes, size, comm);
+			err = convert_from_bottom(direction, piece, type->handle, bytes, size,
+						  comm);
 		else if (!type->dense)
-			err = convert_piece(direction, typed, piece, type->handle, bytes, size, comm);
+			err = convert_piece(direction, typed, piece, type->handle, bytes, size,
+					    comm);
 		else if (direction == CC_MPI_PACK)
 			memcpy(bytes, typed, size);
 		else

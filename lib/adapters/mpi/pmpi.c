@@ -99,8 +99,15 @@ static void *require(const char *name, bool *complete)
 	return address;
 }
 
-#define REQUIRE(name) pmpi.name = require("PMPI_" #name, &complete);
-#define TRY(name) pmpi.name = cc_mpi_symbol("PMPI_" #name);
+#define REQUIRE(name) (pmpi.name = require("PMPI_" #name, &complete))
+
+#ifdef OPEN_MPI
+/*
+ * Fortran's MPI_IN_PLACE and MPI_BOTTOM are common blocks, of which each library that Python loads
+ * could get its own. With these in the global scope, all have the same: the program's, or ours.
+ */
+__export _Alignas(64) MPI_Fint mpi_fortran_in_place_, mpi_fortran_bottom_;
+#endif
 
 bool cc_mpi_load(void)
 {
@@ -108,16 +115,22 @@ bool cc_mpi_load(void)
 
 	if (!cc_mpi_symbol(CC_MPI_HALLMARK))
 		return false;
-	CC_MPI_FUNCTIONS(REQUIRE)
-	CC_MPI_OPTIONAL_FUNCTIONS(TRY)
+	CC_MPI_FUNCTIONS(REQUIRE);
+#if MPI_VERSION >= 4
+	pmpi.Type_get_envelope_c = cc_mpi_symbol("PMPI_Type_get_envelope_c");
+	pmpi.Type_get_contents_c = cc_mpi_symbol("PMPI_Type_get_contents_c");
+#endif
 	pmpi.comm_null = MPI_COMM_NULL;
 	pmpi.comm_self = MPI_COMM_SELF;
 	pmpi.comm_world = MPI_COMM_WORLD;
 	pmpi.type_null = MPI_DATATYPE_NULL;
 	pmpi.type_byte = MPI_BYTE;
 #ifdef OPEN_MPI
-	pmpi.fortran_in_place = cc_mpi_symbol("mpi_fortran_in_place_");
-	pmpi.fortran_bottom = cc_mpi_symbol("mpi_fortran_bottom_");
+	REQUIRE(Comm_f2c);
+	REQUIRE(Type_f2c);
+	REQUIRE(Op_f2c);
+	pmpi.fortran_in_place = dlsym(RTLD_DEFAULT, "mpi_fortran_in_place_");
+	pmpi.fortran_bottom = dlsym(RTLD_DEFAULT, "mpi_fortran_bottom_");
 #endif
 	return complete;
 }

@@ -17,11 +17,9 @@
 /* Its predefined handles are addresses in the library. Keep these look-ups off the hot paths. */
 #undef OMPI_PREDEFINED_GLOBAL
 #define OMPI_PREDEFINED_GLOBAL(type, global) ((type)cc_mpi_symbol(#global))
-#define CC_MPI_F2C_FUNCTIONS(X) X(Comm_f2c) X(Type_f2c) X(Op_f2c)
 #elif defined(MPICH) && !defined(MPI_ABI_VERSION)
 #define CC_MPI_FAMILY "MPICH"
 #define CC_MPI_HALLMARK "MPIR_Dup_fn"
-#define CC_MPI_F2C_FUNCTIONS(X)
 #else
 #error "mpi.h must be Open MPI's, or that of an MPI with MPICH's ABI"
 #endif
@@ -32,31 +30,32 @@
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
 /* clang-format off */
-#define CC_MPI_FUNCTIONS(X)								\
-	X(Initialized) X(Finalized) X(Allreduce) X(Allgather) X(Iprobe) X(Sendrecv)	\
-	X(Comm_rank) X(Comm_size) X(Comm_test_inter) X(Comm_split)			\
-	X(Comm_create_keyval) X(Comm_get_attr) X(Comm_set_attr) X(Comm_delete_attr)	\
-	X(Add_error_code) X(Add_error_string) X(Comm_call_errhandler)			\
-	X(Type_size_x) X(Type_get_extent) X(Type_get_envelope) X(Type_get_contents)	\
-	X(Type_contiguous) X(Type_create_struct) X(Type_commit) X(Type_free)		\
-	X(Pack) X(Unpack) CC_MPI_F2C_FUNCTIONS(X)
+#define CC_MPI_FUNCTIONS(X)									\
+	X(Initialized); X(Finalized); X(Allreduce); X(Allgather); X(Iprobe); X(Sendrecv);	\
+	X(Comm_rank); X(Comm_size); X(Comm_test_inter); X(Comm_split);				\
+	X(Comm_create_keyval); X(Comm_get_attr); X(Comm_set_attr); X(Comm_delete_attr);		\
+	X(Add_error_code); X(Add_error_string); X(Comm_call_errhandler);			\
+	X(Type_size_x); X(Type_get_extent); X(Type_get_envelope); X(Type_get_contents);		\
+	X(Type_contiguous); X(Type_create_struct); X(Type_commit); X(Type_free);		\
+	X(Pack); X(Unpack)
 /* clang-format on */
 
-#if MPI_VERSION >= 4
-/* The library that runs may be older than its header. */
-#define CC_MPI_OPTIONAL_FUNCTIONS(X) X(Type_get_envelope_c) X(Type_get_contents_c)
-#else
-#define CC_MPI_OPTIONAL_FUNCTIONS(X)
-#endif
-
 /* NOLINTNEXTLINE(bugprone-macro-parentheses) */
-#define CC_MPI_POINTER(name) typeof(&PMPI_##name) name;
+#define CC_MPI_POINTER(name) __typeof__(&PMPI_##name) name
+
 struct cc_pmpi {
-	CC_MPI_FUNCTIONS(CC_MPI_POINTER)
-	CC_MPI_OPTIONAL_FUNCTIONS(CC_MPI_POINTER)
+	CC_MPI_FUNCTIONS(CC_MPI_POINTER);
+#if MPI_VERSION >= 4
+	/* NULL if the library that runs is older than its header. */
+	CC_MPI_POINTER(Type_get_envelope_c);
+	CC_MPI_POINTER(Type_get_contents_c);
+#endif
 	MPI_Comm comm_null, comm_self, comm_world;
 	MPI_Datatype type_null, type_byte;
 #ifdef OPEN_MPI
+	CC_MPI_POINTER(Comm_f2c);
+	CC_MPI_POINTER(Type_f2c);
+	CC_MPI_POINTER(Op_f2c);
 	const void *fortran_in_place, *fortran_bottom;
 #endif
 };
@@ -75,10 +74,10 @@ void *cc_mpi_hidden_function(void **cache, const char *profiled);
 #pragma GCC visibility pop
 
 /* The MPI's function @symbol, which has the type of @like. */
-#define CC_MPI_HIDDEN(like, symbol)                                      \
-	({                                                               \
-		static void *cache;                                      \
-		(typeof(&(like)))cc_mpi_hidden_function(&cache, symbol); \
+#define CC_MPI_HIDDEN(like, symbol)                                          \
+	({                                                                   \
+		static void *cache;                                          \
+		(__typeof__(&(like)))cc_mpi_hidden_function(&cache, symbol); \
 	})
 
 /* Spreads handles, which are close integers or aligned addresses, over 2^@bits places. */

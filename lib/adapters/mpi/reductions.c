@@ -86,9 +86,9 @@ int cc_mpi_allreduce_any(const void *send, void *recv, MPI_Count count, MPI_Data
 		return CC_MPI_PASS;
 	send = open_both(&r, send, recv, count, type);
 	if (!r.call.error)
-		cc_mpi_made(&r.call, collcomm_allreduce(send, r.out.bytes, units(&r, r.out.block),
-							r.basic->dtype, r.op, r.call.comm->ours,
-							NULL));
+		cc_mpi_made(&r.call,
+			    collcomm_allreduce(send, r.out.bytes, units(&r, r.out.block),
+					       r.basic->dtype, r.op, r.call.comm->ours, NULL));
 	return finish(&r);
 }
 
@@ -111,8 +111,8 @@ int cc_mpi_reduce(const void *send, void *recv, MPI_Count count, MPI_Datatype ty
 	}
 	if (!r.call.error)
 		cc_mpi_made(&r.call,
-			    collcomm_reduce(send, r.out.bytes, units(&r, size), r.basic->dtype, r.op,
-					    root, r.call.comm->ours, NULL));
+			    collcomm_reduce(send, r.out.bytes, units(&r, size), r.basic->dtype,
+					    r.op, root, r.call.comm->ours, NULL));
 	return finish(&r);
 }
 
@@ -136,9 +136,9 @@ int cc_mpi_reduce_scatter_block(const void *send, void *recv, MPI_Count count, M
 	open_input(&r, send == MPI_IN_PLACE ? recv : send, count, type, r.call.comm->nranks);
 	open_share(&r, send, recv, count, type);
 	if (!r.call.error)
-		cc_mpi_made(&r.call, collcomm_reduce_scatter(r.in.bytes, r.out.bytes,
-							     units(&r, r.out.block), r.basic->dtype,
-							     r.op, r.call.comm->ours, NULL));
+		cc_mpi_made(&r.call,
+			    collcomm_reduce_scatter(r.in.bytes, r.out.bytes, units(&r, r.out.block),
+						    r.basic->dtype, r.op, r.call.comm->ours, NULL));
 	return finish(&r);
 }
 

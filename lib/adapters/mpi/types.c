@@ -129,8 +129,9 @@ static int read_envelope(struct recipe *recipe, MPI_Datatype handle)
 static int read_contents(struct recipe *recipe, MPI_Datatype handle)
 {
 	/* One allocation, with the widest members first. */
-	recipe->counts = malloc((recipe->ncounts + recipe->naddresses + recipe->ntypes +
-				 recipe->nints) * sizeof(MPI_Count));
+	recipe->counts =
+		malloc((recipe->ncounts + recipe->naddresses + recipe->ntypes + recipe->nints) *
+		       sizeof(MPI_Count));
 	if (!recipe->counts)
 		return MPI_ERR_NO_MEM;
 	recipe->addresses = (MPI_Aint *)(recipe->counts + recipe->ncounts);
