@@ -69,12 +69,15 @@ static const struct {
 	const char *name;
 	void (*run)(void);
 } cases[] = {
-	CASE(random_calls),    CASE(every_type),    CASE(nan_wins),
-	CASE(read_only_roots), CASE(huge_element),  CASE(passed_on),
-	CASE(first_calls),     CASE(no_start),	    CASE(attribute_callbacks),
-	CASE(made_and_freed),  CASE(kept_alive),    CASE(threads),
-	CASE(progress),	       CASE(bad_arguments), CASE(disagreements),
-	CASE(timeout),	       CASE(fatal_error),
+	CASE(random_calls),   CASE(every_type),
+	CASE(nan_wins),	      CASE(read_only_roots),
+	CASE(huge_element),   CASE(passed_on),
+	CASE(first_calls),    CASE(other_mpi),
+	CASE(no_start),	      CASE(attribute_callbacks),
+	CASE(made_and_freed), CASE(kept_alive),
+	CASE(threads),	      CASE(progress),
+	CASE(bad_arguments),  CASE(disagreements),
+	CASE(timeout),	      CASE(fatal_error),
 };
 
 static void run(const char *name)

@@ -34,6 +34,7 @@ void read_only_roots(void);
 void huge_element(void);
 void passed_on(void);
 void first_calls(void);
+void other_mpi(void);
 void no_start(void);
 void attribute_callbacks(void);
 void made_and_freed(void);

@@ -55,6 +55,20 @@ void first_calls(void)
 	MPI_Comm_free(&half);
 }
 
+/* The adapter was built for another MPI, whose handles have another width. */
+void other_mpi(void)
+{
+	int all[MAX_RANKS];
+	MPI_Comm copy;
+
+	MPI_Comm_dup(MPI_COMM_WORLD, &copy);
+	sum_ranks(copy);
+	MPI_Allgather(&rank, 1, MPI_INT, all, 1, MPI_INT, copy);
+	CHECK(all[nranks - 1] == nranks - 1);
+	MPI_Comm_free(&copy);
+	COUNTED(0, 2);
+}
+
 /* The last rank has a bad setting for one start. */
 void no_start(void)
 {

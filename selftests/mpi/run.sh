@@ -123,8 +123,9 @@ each_an_adapter_for_the_other_mpi_passes_everything_on() {
 	[[ $mpi != openmpi ]] || other=mpich
 	need "$deps/mpis/$other"
 	adapter=$build/mpi/$other/libcollcomm-mpi.so
-	succeeds 2 "$build/mpi/$mpi/fortran-mpi_f08"
+	cases 2 other_mpi
 	same 2 "$(grep -c 'built for .*all calls are passed on' err)"
+	succeeds 2 "$build/mpi/$mpi/fortran-mpi_f08"
 }
 
 each_a_program_without_mpi_is_left_alone() {

@@ -27,6 +27,7 @@
 #define likely(x) __builtin_expect(!!(x), 1)
 #define unlikely(x) __builtin_expect(!!(x), 0)
 #define __export __attribute__((visibility("default")))
+#define ADDRESS_OF(function) (&(function))
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
 /* clang-format off */
@@ -41,7 +42,7 @@
 /* clang-format on */
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses) */
-#define CC_MPI_POINTER(name) __typeof__(&PMPI_##name) name
+#define CC_MPI_POINTER(name) typeof(ADDRESS_OF(PMPI_##name)) name
 
 struct cc_pmpi {
 	CC_MPI_FUNCTIONS(CC_MPI_POINTER);
@@ -74,10 +75,10 @@ void *cc_mpi_hidden_function(void **cache, const char *profiled);
 #pragma GCC visibility pop
 
 /* The MPI's function @symbol, which has the type of @like. */
-#define CC_MPI_HIDDEN(like, symbol)                                          \
-	({                                                                   \
-		static void *cache;                                          \
-		(__typeof__(&(like)))cc_mpi_hidden_function(&cache, symbol); \
+#define CC_MPI_HIDDEN(like, symbol)                                               \
+	({                                                                        \
+		static void *cache;                                               \
+		(typeof(ADDRESS_OF(like)))cc_mpi_hidden_function(&cache, symbol); \
 	})
 
 /* Spreads handles, which are close integers or aligned addresses, over 2^@bits places. */
