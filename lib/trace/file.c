@@ -56,21 +56,21 @@ static uint64_t name_clock(uint64_t process)
 	return name;
 }
 
-/* Returns 0 or an errno. */
+/* Returns a negative errno, unexplained. */
 static int write_at(int fd, const void *data, size_t size, uint64_t offset)
 {
 	struct rlimit limit;
 
 	/* Past this limit a write also sends SIGXFSZ, which would end the caller. */
 	if (!getrlimit(RLIMIT_FSIZE, &limit) && offset + size > limit.rlim_cur)
-		return EFBIG;
+		return -EFBIG;
 	for (size_t done = 0; done < size;) {
-		ssize_t written = TEMP_FAILURE_RETRY(
-			pwrite(fd, (const char *)data + done, size - done, offset + done));
+		ssize_t written = pwrite(fd, (const char *)data + done, size - done, offset + done);
 
-		if (written <= 0)
-			return written ? errno : ENOSPC;
-		done += written;
+		if (written > 0)
+			done += written;
+		else if (!written || errno != EINTR)
+			return written ? -errno : -ENOSPC;
 	}
 	return 0;
 }
@@ -96,7 +96,8 @@ int cc_trace_make_directory(const char *directory, char path[PATH_MAX])
 	return 0;
 }
 
-static int create(struct cc_trace *trace, const struct cc_trace_header *header, char path[PATH_MAX])
+static int make_file(struct cc_trace *trace, const struct cc_trace_header *header,
+		     char path[PATH_MAX])
 {
 	for (int number = 1; trace->file.fd < 0; number++) {
 		char again[16] = "";
@@ -148,7 +149,7 @@ static int lay_out(struct cc_trace *trace, const struct cc_trace_header *header)
 	/* Where locks do not work, a reader cannot tell whether the rank lives. */
 	fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK });
 	forbid_copy_on_write(fd);
-	cause = write_at(fd, start, CC_TRACE_MAPPED_BYTES, 0);
+	cause = -write_at(fd, start, CC_TRACE_MAPPED_BYTES, 0);
 	free(start);
 	errno = cause;
 	if (cause)
@@ -196,7 +197,7 @@ int cc_trace_open(struct cc_trace **made, const char *directory, struct cc_trace
 	trace->process = cc_process_token;
 	trace->file.fd = -1;
 	stamp(header, most_bytes);
-	err = create(trace, header, path) ?: lay_out(trace, header);
+	err = make_file(trace, header, path) ?: lay_out(trace, header);
 	if (err && trace->file.fd >= 0)
 		unlink(path);
 	if (err)
@@ -227,11 +228,12 @@ bool cc_trace_is_in(const struct cc_trace *trace, const char *directory)
 	       !fstat(trace->file.fd, &file) && file.st_nlink;
 }
 
+/* Returns 0 or an errno. */
 static int write_live(const struct cc_trace *trace)
 {
 	uint64_t slot = cc_trace_slot_of(trace->live->sequence, trace->header->nslots);
 	uint64_t offset = cc_trace_slot_offset(slot), no_sequence = 0;
-	int cause = write_at(trace->file.fd, trace->live, CC_TRACE_BLOCK_BYTES, offset);
+	int cause = -write_at(trace->file.fd, trace->live, CC_TRACE_BLOCK_BYTES, offset);
 
 	/* A part may have been written, which would pass for the whole. */
 	if (cause)

@@ -8,7 +8,7 @@
 
 #define CALLS 6
 
-static char directory[] = "/tmp/collcomm-XXXXXX";
+static char directory[32] = "/tmp/collcomm-XXXXXX";
 
 /* clang-format off */
 FIXTURE(ranks) {};

@@ -14,7 +14,7 @@
 /* At level 0, some 40 blocks. */
 #define MANY_CALLS 40000
 
-static char directory[] = "/tmp/collcomm-XXXXXX", inner[PATH_MAX];
+static char directory[32] = "/tmp/collcomm-XXXXXX", inner[PATH_MAX];
 
 /* clang-format off */
 FIXTURE(files) {};

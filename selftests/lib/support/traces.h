@@ -28,9 +28,9 @@ void free_traces(struct traces *traces);
 /* Deletes the files, and leaves the directory. */
 void remove_traces(const char *directory);
 
-#define for_each_event(event, trace)                               \
-	for (const struct cc_trace_event *event = (trace)->events; \
-	     event < (trace)->events + (trace)->count; event++)
+#define for_each_event(event, trace)                                 \
+	for (const struct cc_trace_event *(event) = (trace)->events; \
+	     (event) < (trace)->events + (trace)->count; (event)++)
 
 /* Of one kind. With @link not -1, of tasks on that link. */
 size_t count_events(const struct trace *trace, enum cc_trace_kind kind, int link);
