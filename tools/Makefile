@@ -22,7 +22,8 @@ $(BUILD)/examples/%: $(BUILD)/obj/tools/examples/%.o $(SHARED_LIB)
 
 bench:
 	tools/scripts/install-deps bench
-	$(MAKE) $(SUBMAKE) -s all
+	$(MAKE) $(SUBMAKE) -s all \
+		MPICC=$$(PATH=$(DEPS)/peers/openmpi/bin:$$PATH command -v mpicc)
 	$(MAKE) $(SUBMAKE) -s DEPS=$(DEPS) BUILD=$(BUILD)/untraced \
 		CPPFLAGS="$(CPPFLAGS) -DCC_WITHOUT_TRACE" $(BUILD)/untraced/lib/libcollcomm.so
 	$(MAKE) $(SUBMAKE) run-bench

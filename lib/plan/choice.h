@@ -69,7 +69,7 @@ struct cc_table {
 	struct cc_options options[CC_ARITHMETICS + CC_PATTERNS - 1][CC_SIZE_CLASSES];
 };
 
-_Static_assert(CC_TUNED_ROWS == CC_ARITHMETICS + CC_PATTERNS - 1, "each row can be tuned");
+_Static_assert(CC_ARITHMETICS + CC_PATTERNS - 1 == CC_TUNED_ROWS, "each row can be tuned");
 
 int cc_workload_count(struct cc_workload *workload, const struct cc_algorithm *algorithm,
 		      unsigned int nranks);

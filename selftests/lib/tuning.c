@@ -7,12 +7,12 @@
 #define TITLE "collcomm-tuning 1\n"
 
 /* As version 1 was released, and as an editor on Windows would save it. */
-static const char early[] = "\xef\xbb\xbf"
-			    "collcomm-tuning 1\r\n\r\nranks 2\r\n"
-			    "allreduce-float\tmulti-step  1  # at once\r\n"
-			    "ranks 3\r\n"
-			    "allreduce-float      multi-step  1000\r\n"
-			    "allreduce-float      zero-copy   65536";
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+static const char early[] = BYTE_ORDER_MARK "collcomm-tuning 1\r\n\r\nranks 2\r\n"
+					    "allreduce-float\tmulti-step  1  # at once\r\n"
+					    "ranks 3\r\n"
+					    "allreduce-float      multi-step  1000\r\n"
+					    "allreduce-float      zero-copy   65536";
 static const char late[] = TITLE "ranks 3\n"
 				 "allreduce-float multi-step never\n"
 				 "allreduce-float zero-copy never\n";
@@ -121,7 +121,7 @@ TEST(what_is_read_from_a_damaged_file_is_written_and_read_again_alike)
 		FILE *file;
 
 		memcpy(text, early, sizeof(text));
-		text[mix(seed, 0) % sizeof(text)] = "0129 \n#ar\xff"[mix(seed, 1) % 11];
+		text[mix(seed, 0) % sizeof(text)] = "0129\n #ar\xff"[mix(seed, 1) % 11];
 		if (cc_tunings_read(&first, file_of(text, sizeof(text) - 1 - seed % 3)))
 			continue;
 		file = open_memstream(&written, &length);

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, mean, median
@@ -46,7 +46,7 @@ class Bench:
 
     def measure(self, peers: list[Peer], suite: str, contenders: list[str], sizes: list[int],
                 nranks: int = 2) -> dict[str, Rounds]:
-        nrounds = self.nrounds or (ALLREDUCE_ROUNDS if suite in ("allreduce", "tracing")
+        nrounds = self.nrounds or (ALLREDUCE_ROUNDS if suite in ("allreduce", "tracing", "preload")
                                    else OTHER_ROUNDS)
         results = {}
         for peer in peers if sizes else []:
@@ -221,10 +221,26 @@ def tracing(bench: Bench) -> Outcome:
                 for size, ns in rounds.items()])])
 
 
+def preload(bench: Bench) -> Outcome:
+    """The adapter is built for Open MPI, or else for the host's only MPI."""
+    peer = next((peer for peer in bench.peers if peer.name in ("Open MPI", "MPI")), None)
+    if not peer:
+        return Outcome()
+    peer = replace(peer, environment={"LD_PRELOAD": f"{bench.build}/lib/libcollcomm-mpi.so"})
+    rounds = bench.measure([peer], "preload", ["direct", "preloaded"], bench.sizes)[peer.name]
+    series = ratios(rounds, "preloaded", "direct")
+    return Outcome(
+        target("preloaded MPI_Allreduce / direct, the worst size", series, max, 1.1, ceiling=True),
+        [f"MPI_Allreduce of {peer.name} with the adapter, over calling collcomm directly:\n",
+         table(["size", "direct, us", "preloaded"],
+               [[size_text(size), f"{median(ns['direct']) / 1000:.2f}", times(series, size)]
+                for size, ns in rounds.items()])])
+
+
 Suites = dict[str, Callable[[Bench], Outcome]]
 
 # Each of these has a table of targets, and then its suites' own tables.
 ALLREDUCE_SUITES: Suites = {"allreduce": allreduce, "crowd": crowd, "types": types}
 OTHER_SUITES: Suites = {"ping-pong": ping_pong, "put": put,
                         **{name: partial(collective, name) for name in COLLECTIVES}, "queue": queue,
-                        "tcp": tcp, "tracing": tracing}
+                        "tcp": tcp, "tracing": tracing, "preload": preload}

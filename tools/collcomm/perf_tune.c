@@ -231,7 +231,7 @@ static int end_file(FILE *file, const char *draft, const char *path,
 	return 0;
 }
 
-static int tune(struct collcomm_comm *job, const char *path)
+static int measure_and_save(struct collcomm_comm *job, const char *path)
 {
 	struct cc_tunings tunings = {};
 	struct cc_crossovers found;
@@ -268,7 +268,7 @@ int perf_tune(const struct perf_options *options)
 	config.timeout_ms = options->timeout_ms;
 	require(collcomm_init(&job, &config));
 	alone = collcomm_size(job) == 1;
-	status = alone ? 0 : tune(job, path);
+	status = alone ? 0 : measure_and_save(job, path);
 	require(collcomm_destroy(job));
 	if (!alone)
 		return status;
