@@ -1,0 +1,66 @@
+# SPDX-License-Identifier: MIT
+"""collcomm as a backend of torch.distributed, which imports this when a group first names it."""
+
+import atexit
+import importlib
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+from . import operators
+
+__all__ = ["limit_threads", "register", "stats", "symmetric_zeros"]
+
+
+def _load_native() -> Any:
+    built_for = Path(__file__).with_name("torch_version.txt").read_text()
+    if built_for != str(torch.__version__):
+        raise ImportError(f"collcomm_torch was built for PyTorch {built_for}, and this is "
+                          f"{torch.__version__}; pip install it again")
+    return importlib.import_module("._native", __name__)
+
+
+_native = _load_native()
+
+
+def _join(group: Any, backend_options: object) -> Any:
+    is_default = not group.global_ranks_in_group
+    return _native.join(group.store, group.group_rank, group.group_size, group.timeout,
+                        group.group_id, is_default)
+
+
+def _name(group: dist.ProcessGroup | None) -> str:
+    return "" if group is None else str(group.group_name)
+
+
+def register() -> None:
+    """Makes "collcomm" a backend. This is the package's entry point."""
+    dist.Backend.register_backend("collcomm", _join, extended_api=True, devices=["cpu"])
+
+
+def symmetric_zeros(*shape: int, dtype: torch.dtype | None = None,
+                    group: dist.ProcessGroup | None = None) -> torch.Tensor:
+    """A tensor that the group's ranks on this host map, so that collectives need not stage it.
+
+    All ranks of the group call this together. The window lives as long as the tensor or its views.
+    """
+    like = torch.empty(*shape or [()], dtype=dtype, device="meta")
+    memory: torch.Tensor = _native.allocate(_name(group), like.nbytes)
+    return memory.view(like.dtype).view(like.shape)
+
+
+def limit_threads(threads: int, group: dist.ProcessGroup | None = None) -> None:
+    """Sets how many of PyTorch's threads a large call may use [the CPUs that this rank owns]."""
+    _native.limit_threads(_name(group), threads)
+
+
+def stats(group: dist.ProcessGroup | None = None) -> dict[str, int | str]:
+    """This rank's counters for the group's collectives, and how the last one ran."""
+    return dict(_native.stats(_name(group)))
+
+
+operators.describe_to_tracers()
+register()
+atexit.register(_native.close_all_at_exit)

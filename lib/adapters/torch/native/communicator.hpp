@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: MIT */
+/* A collcomm communicator that any thread may use, with its streams and windows. */
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <string>
+#include <sys/types.h>
+#include <vector>
+
+#include <collcomm.h>
+
+#include "worker.hpp"
+
+namespace collcomm_torch
+{
+
+/* Gets the failure's message, or an empty one. It has the limits of a stream's callback. */
+using Done = std::function<void(const std::string &error)>;
+
+/* Throws DistBackendError, with the library's message, for a negative errno. */
+void check(int status);
+int to_timeout_ms(std::chrono::milliseconds timeout);
+
+class Communicator
+{
+      public:
+	/* One thread's use of it. Nothing that may need the GIL is allowed meanwhile. */
+	class Turn
+	{
+	      public:
+		explicit Turn(Communicator &owner);
+
+		collcomm_comm *comm() const;
+		collcomm_stream *stream(int index);
+		/* Has @done called exactly once, when what is now on @stream has completed. */
+		void then(collcomm_stream *stream, Done done);
+
+	      private:
+		Communicator &owner_;
+		std::lock_guard<std::mutex> guard_;
+	};
+
+	struct Window {
+		void *memory;
+		collcomm_window *handle;
+	};
+
+	explicit Communicator(collcomm_comm *comm);
+	~Communicator();
+
+	/* A forked child has none of our threads, and may find any lock held. */
+	bool is_inherited() const;
+	int status();
+	void abort();
+	/* Aborts what has not completed by @deadline, and frees the communicator. */
+	void close(Clock::time_point deadline);
+
+	/* Collective. */
+	Window open_window(size_t bytes);
+	/* It never waits for a peer, as a tensor may die on any thread. */
+	void close_window(Window window);
+
+      private:
+	bool has_drained();
+	void free_closed_windows();
+
+	const pid_t process_;
+	std::mutex turn_lock_;
+	/* Nests inside turn_lock_, and is never held while waiting for a peer. */
+	std::mutex brief_lock_;
+	/* Changed under both locks. */
+	collcomm_comm *comm_;
+	/* Under turn_lock_. */
+	std::map<int, collcomm_stream *> streams_;
+	/* Under brief_lock_. */
+	std::vector<Window> closed_windows_;
+};
+
+} // namespace collcomm_torch

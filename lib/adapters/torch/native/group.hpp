@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: MIT */
+/* One rank of a process group: runs calls and messages, and ends them. */
+#pragma once
+
+#include "call.hpp"
+#include "lender.hpp"
+#include "mailbox.hpp"
+#include "meeting.hpp"
+#include "work.hpp"
+
+namespace collcomm_torch
+{
+
+using WorkPtr = c10::intrusive_ptr<c10d::Work>;
+
+class Group
+{
+      public:
+	struct Stats {
+		collcomm_stats library;
+		uint64_t parallel_loops;
+	};
+
+	/* It can then be found by @name, and the default group also by "". */
+	static std::shared_ptr<Group> join(c10d::Store &store, int rank, int size,
+					   std::chrono::milliseconds timeout,
+					   const std::string &name, bool is_default);
+	static std::shared_ptr<Group> find(const std::string &name);
+	/* Leaves no thread of ours that could take the GIL while the interpreter ends. */
+	static void close_all_at_exit();
+
+	Group(Meeting meeting, std::chrono::milliseconds timeout);
+	~Group();
+
+	/* Returns no work for a call that is not @async, which c10d takes for completed. */
+	WorkPtr run(c10d::OpType type, bool async, std::chrono::milliseconds timeout,
+		    c10::function_ref<void(Call &)> describe);
+	WorkPtr send(const at::Tensor &tensor, int peer, int tag);
+	WorkPtr receive(const at::Tensor &tensor, int peer, int tag);
+	/* Collective. Returns zeroed bytes in a symmetric window. */
+	at::Tensor allocate(int64_t bytes);
+
+	void set_timeout(std::chrono::milliseconds timeout);
+	void limit_threads(int threads);
+	Stats stats();
+	uint64_t calls() const;
+	int status();
+	void abort();
+	/* Completes the collectives that are queued, and their callbacks. */
+	void shut_down();
+
+      private:
+	void refuse();
+	void run_here(const Call &call, int timeout_ms);
+	WorkPtr enqueue(c10d::OpType type, Call &call, int timeout_ms);
+	void check_peer(int peer) const;
+	void close(Clock::time_point deadline);
+
+	const int rank_;
+	const int size_;
+	std::atomic<int> timeout_ms_;
+	std::atomic<uint64_t> calls_ = 0;
+	std::atomic<bool> closed_ = false;
+	/* Tensors in its windows share it. */
+	const std::shared_ptr<Communicator> collectives_;
+	const std::shared_ptr<Mailbox> mailbox_;
+	Lender lender_;
+	/* Two, so that a collective's callback can wait for a message's future. */
+	const std::shared_ptr<Worker> collective_completer_ = std::make_shared<Worker>();
+	const std::shared_ptr<Worker> message_completer_ = std::make_shared<Worker>();
+};
+
+} // namespace collcomm_torch

@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: MIT
+#include <cstring>
+
+#include <ATen/core/LegacyTypeDispatch.h>
+#include <ATen/ops/empty.h>
+#include <ATen/ops/view_as_real.h>
+
+#include "staging.hpp"
+
+namespace collcomm_torch
+{
+
+/* A collective writes parameters and inference tensors too, from any thread. */
+using WithoutAutograd = at::AutoDispatchBelowADInplaceOrView;
+
+void check_tensor(const at::Tensor &tensor)
+{
+	TORCH_CHECK_VALUE(tensor.is_cpu(), "collcomm: a tensor is on ", tensor.device(),
+			  "; move it to the CPU");
+	TORCH_CHECK_VALUE(tensor.layout() == at::kStrided && !tensor.is_nested(),
+			  "collcomm: a tensor is sparse or nested; make it dense, or use Gloo");
+	TORCH_CHECK_VALUE(!tensor.is_quantized(),
+			  "collcomm: a tensor is quantized; pass its int_repr(), or dequantize it");
+}
+
+void check_same_type(const at::Tensor &tensor, const at::Tensor &like)
+{
+	TORCH_CHECK_TYPE(tensor.scalar_type() == like.scalar_type(), "collcomm: one tensor is ",
+			 like.scalar_type(), " and another ", tensor.scalar_type(),
+			 "; they must have the same type");
+}
+
+static bool is_plain(const at::Tensor &tensor)
+{
+	check_tensor(tensor);
+	return tensor.is_contiguous() && !tensor.is_conj() && !tensor.is_neg();
+}
+
+/* PyTorch has no copy kernel for some of its narrow types. */
+static at::Tensor copyable(const at::Tensor &tensor)
+{
+	if (tensor.element_size() > 2 || tensor.is_neg())
+		return tensor;
+	return tensor.view(tensor.element_size() == 1 ? at::kByte : at::kShort);
+}
+
+static void copy_elements(const at::Tensor &to, const at::Tensor &from)
+{
+	if (to.is_neg() || from.is_neg())
+		to.copy_(from);
+	else
+		copyable(to).copy_(copyable(from));
+}
+
+static void scale(const at::Tensor &tensor, std::optional<double> factor)
+{
+	if (factor)
+		(tensor.is_complex() ? at::view_as_real(tensor) : tensor).mul_(*factor);
+}
+
+static char *bytes_of(const at::Tensor &tensor)
+{
+	return static_cast<char *>(tensor.mutable_data_ptr());
+}
+
+at::Tensor Staging::scratch(at::IntArrayRef shape, at::ScalarType type)
+{
+	return held_.emplace_back(at::empty(shape, at::TensorOptions(type)));
+}
+
+at::Tensor Staging::staged_input(const at::Tensor &tensor, std::optional<double> factor)
+{
+	WithoutAutograd guard;
+	at::Tensor staged = scratch(tensor.sizes(), tensor.scalar_type());
+
+	copy_elements(staged, tensor);
+	scale(staged, factor);
+	return staged;
+}
+
+const char *Staging::input(const at::Tensor &tensor, std::optional<double> factor)
+{
+	if (!is_plain(tensor) || factor)
+		return bytes_of(staged_input(tensor, factor));
+	return static_cast<const char *>(held_.emplace_back(tensor).const_data_ptr());
+}
+
+char *Staging::output(const at::Tensor &tensor)
+{
+	if (!is_plain(tensor))
+		return joined_output(tensor, tensor);
+	add_result(tensor);
+	return bytes_of(tensor);
+}
+
+char *Staging::input_and_output(const at::Tensor &tensor, std::optional<double> factor)
+{
+	add_result(tensor);
+	if (is_plain(tensor) && !factor)
+		return bytes_of(tensor);
+	copies_back_.push_back({ tensor, staged_input(tensor, factor) });
+	return bytes_of(copies_back_.back().from);
+}
+
+at::Tensor Staging::scratch_for(at::TensorList tensors, const at::Tensor &like)
+{
+	int64_t elements = 0;
+
+	for (const at::Tensor &tensor : tensors) {
+		check_tensor(tensor);
+		check_same_type(tensor, like);
+		elements += tensor.numel();
+	}
+	return scratch({ elements }, like.scalar_type());
+}
+
+/* The next part of @joined, in the shape of @tensor. */
+static at::Tensor take_part(const at::Tensor &joined, int64_t &offset, const at::Tensor &tensor)
+{
+	offset += tensor.numel();
+	return joined.narrow(0, offset - tensor.numel(), tensor.numel()).view(tensor.sizes());
+}
+
+const char *Staging::joined_input(at::TensorList tensors, const at::Tensor &like,
+				  std::optional<double> factor)
+{
+	WithoutAutograd guard;
+	at::Tensor joined = scratch_for(tensors, like);
+	int64_t offset = 0;
+
+	for (const at::Tensor &tensor : tensors)
+		copy_elements(take_part(joined, offset, tensor), tensor);
+	scale(joined, factor);
+	return bytes_of(joined);
+}
+
+char *Staging::joined_output(at::TensorList tensors, const at::Tensor &like)
+{
+	WithoutAutograd guard;
+	at::Tensor joined = scratch_for(tensors, like);
+	int64_t offset = 0;
+
+	for (const at::Tensor &tensor : tensors) {
+		add_result(tensor);
+		copies_back_.push_back({ tensor, take_part(joined, offset, tensor) });
+	}
+	return bytes_of(joined);
+}
+
+const char *Staging::clear_of(const char *output, size_t output_bytes, const char *input,
+			      size_t input_bytes, bool in_place)
+{
+	std::less<const char *> before;
+
+	if (in_place || !input_bytes || !before(input, output + output_bytes) ||
+	    !before(output, input + input_bytes))
+		return input;
+
+	char *apart = bytes_of(scratch({ int64_t(input_bytes) }, at::kByte));
+
+	memcpy(apart, input, input_bytes);
+	return apart;
+}
+
+void Staging::add_result(const at::Tensor &tensor)
+{
+	results_.push_back(tensor);
+}
+
+std::vector<at::Tensor> Staging::results() const
+{
+	return { results_.begin(), results_.end() };
+}
+
+void Staging::copy_back() const
+{
+	for (const Copy &pending : copies_back_) {
+		WithoutAutograd guard;
+
+		copy_elements(pending.to, pending.from);
+	}
+}
+
+} // namespace collcomm_torch

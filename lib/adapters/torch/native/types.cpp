@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: MIT
+#include "types.hpp"
+
+namespace collcomm_torch
+{
+
+using Op = c10d::ReduceOp;
+
+static std::optional<Unit> arithmetic_unit(at::ScalarType type)
+{
+	switch (type) {
+	case at::kChar:
+		return Unit{ COLLCOMM_INT8, 1 };
+	case at::kByte:
+	case at::kBool:
+		return Unit{ COLLCOMM_UINT8, 1 };
+	case at::kShort:
+		return Unit{ COLLCOMM_INT16, 2 };
+	case at::kUInt16:
+		return Unit{ COLLCOMM_UINT16, 2 };
+	case at::kInt:
+		return Unit{ COLLCOMM_INT32, 4 };
+	case at::kUInt32:
+		return Unit{ COLLCOMM_UINT32, 4 };
+	case at::kLong:
+		return Unit{ COLLCOMM_INT64, 8 };
+	case at::kUInt64:
+		return Unit{ COLLCOMM_UINT64, 8 };
+	case at::kHalf:
+		return Unit{ COLLCOMM_FLOAT16, 2 };
+	case at::kBFloat16:
+		return Unit{ COLLCOMM_BFLOAT16, 2 };
+	case at::kFloat:
+		return Unit{ COLLCOMM_FLOAT32, 4 };
+	case at::kDouble:
+		return Unit{ COLLCOMM_FLOAT64, 8 };
+	default:
+		return c10::isComplexType(type) ? arithmetic_unit(c10::toRealValueType(type)) :
+						  std::nullopt;
+	}
+}
+
+Unit unit_of(const at::Tensor &tensor)
+{
+	return arithmetic_unit(tensor.scalar_type()).value_or(Unit{ COLLCOMM_UINT8, 1 });
+}
+
+static constexpr unsigned int ops_mask(std::initializer_list<Op::RedOpType> ops)
+{
+	unsigned int mask = 0;
+
+	for (Op::RedOpType op : ops)
+		mask |= 1u << op;
+	return mask;
+}
+
+static constexpr unsigned int LINEAR = ops_mask({ Op::SUM, Op::AVG, Op::PREMUL_SUM });
+static constexpr unsigned int ON_REALS = ops_mask({ Op::SUM, Op::PRODUCT, Op::MIN, Op::MAX });
+static constexpr unsigned int BITWISE = ops_mask({ Op::BAND, Op::BOR, Op::BXOR });
+
+/* By RedOpType. A sum or a product of bools must stay 0 or 1. */
+static constexpr struct {
+	const char *name;
+	collcomm_op on_numbers;
+	collcomm_op on_bools;
+} OPERATIONS[] = {
+	{ "SUM", COLLCOMM_SUM, COLLCOMM_MAX },	      { "AVG", COLLCOMM_AVG, COLLCOMM_AVG },
+	{ "PRODUCT", COLLCOMM_PROD, COLLCOMM_MIN },   { "MIN", COLLCOMM_MIN, COLLCOMM_MIN },
+	{ "MAX", COLLCOMM_MAX, COLLCOMM_MAX },	      { "BAND", COLLCOMM_BAND, COLLCOMM_MIN },
+	{ "BOR", COLLCOMM_BOR, COLLCOMM_MAX },	      { "BXOR", COLLCOMM_BXOR, COLLCOMM_BXOR },
+	{ "PREMUL_SUM", COLLCOMM_SUM, COLLCOMM_SUM },
+};
+
+static_assert(Op::SUM == 0 && Op::AVG == 1 && Op::PRODUCT == 2 && Op::MIN == 3 && Op::MAX == 4 &&
+	      Op::BAND == 5 && Op::BOR == 6 && Op::BXOR == 7 && Op::PREMUL_SUM == 8);
+
+static double factor_of(const Op &op)
+{
+	auto *supplement = dynamic_cast<c10d::PreMulSumSupplement *>(op.supplement_.get());
+
+	TORCH_CHECK_VALUE(supplement,
+			  "collcomm: give PREMUL_SUM a factor: ReduceOp.PREMUL_SUM(2.0)");
+	return supplement->tensor_factor.defined() ? supplement->tensor_factor.item<double>() :
+						     supplement->double_factor;
+}
+
+Reduction reduction_of(const Op &op, const at::Tensor &tensor)
+{
+	at::ScalarType type = tensor.scalar_type();
+	std::optional<Unit> unit = arithmetic_unit(type);
+	unsigned int allowed = ON_REALS | BITWISE;
+	const char *advice = "convert it to a floating-point type, or use SUM and scale the result";
+
+	TORCH_CHECK_VALUE(op.op_ < std::size(OPERATIONS), "collcomm: ReduceOp ", int(op.op_),
+			  " is unknown");
+	if (!unit) {
+		allowed = 0;
+		advice = "convert it to a wider type, such as bfloat16, first";
+	} else if (c10::isComplexType(type)) {
+		allowed = LINEAR;
+		advice = "complex tensors take SUM, AVG and PREMUL_SUM";
+	} else if (c10::isFloatingType(type)) {
+		allowed = LINEAR | ON_REALS;
+		advice = "view it as an integer type first";
+	}
+
+	const auto &operation = OPERATIONS[op.op_];
+
+	TORCH_CHECK_TYPE(allowed & (1u << op.op_), "collcomm: cannot reduce a ", type,
+			 " tensor with ", operation.name, "; ", advice);
+	return { *unit, type == at::kBool ? operation.on_bools : operation.on_numbers,
+		 op.op_ == Op::PREMUL_SUM ? std::optional(factor_of(op)) : std::nullopt };
+}
+
+} // namespace collcomm_torch

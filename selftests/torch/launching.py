@@ -1,0 +1,34 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The package as a user meets it."""
+
+import re
+import subprocess
+import sys
+
+import harness
+from harness import TOP, ranks, skip
+
+
+@ranks(1, join=False)
+def torchrun_finds_the_backend_with_no_import(rank, size):
+    # torchrun's store listens on every address, so it gets a network with only loopback.
+    isolated = ["unshare", "-rn", "sh", "-c", 'PATH=$PATH:/sbin ip link set lo up && exec "$@"', "-"]
+    if subprocess.run([*isolated, "true"]).returncode:
+        skip("torchrun needs a network namespace, and ip")
+    example = TOP / "tools/examples/torch/tensor_parallel.py"
+    assert "collcomm_torch" not in example.read_text()
+    output = subprocess.run([*isolated, "timeout", "100", sys.executable, "-m",
+                             "torch.distributed.run", "--master-addr=127.0.0.1",
+                             "--nproc-per-node=2", example],
+                            stdout=subprocess.PIPE, text=True, check=True).stdout
+    assert float(re.search(r"2 ranks differ from one by at most (\S+)", output)[1]) < 1e-4
+
+
+@ranks(1, join=False)
+def building_without_pytorch_says_what_to_do(rank, size):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", harness.scratch / "bare"],
+                   check=True)
+    build = subprocess.run([harness.scratch / "bare/bin/python", "-B", "-c",
+                            "import wheel_builder; wheel_builder.build_wheel('.')"],
+                           cwd=TOP / "lib/adapters/torch", stderr=subprocess.PIPE, text=True)
+    assert build.returncode and "Install torch first" in build.stderr, build.stderr

@@ -1,0 +1,80 @@
+# SPDX-License-Identifier: GPL-2.0
+import itertools
+import random
+
+import torch.distributed as dist
+
+from asynchrony import full
+from collectives import strided
+from harness import raises, ranks, same
+
+# More than a pair's pipe holds, so that a send must wait for its receive.
+LARGE = 200_000
+
+
+@ranks(3)
+def sends_and_receives_in_any_order(rank, size):
+    shuffler = random.Random(rank)
+    for batched in False, True, False, True:
+        operations, checks = [], []
+        for peer, (tag, count) in itertools.product(range(size), enumerate([0, 1, LARGE, LARGE])):
+            received = strided(full(-1, count)) if tag == 3 else full(-1, count)
+            operations += [dist.P2POp(dist.isend, full(100 * rank + 10 * peer + tag, count), peer,
+                                      tag=tag),
+                           dist.P2POp(dist.irecv, received, peer, tag=tag)]
+            checks.append((received, full(100 * peer + 10 * rank + tag, count)))
+        shuffler.shuffle(operations)
+        works = dist.batch_isend_irecv(operations) if batched else \
+            [each.op(each.tensor, each.peer, tag=each.tag) for each in operations]
+        for work in works:
+            work.wait()
+        for received, expected in checks:
+            same(received, expected)
+
+
+@ranks(2)
+def tags_overtake_and_equal_tags_keep_their_order(rank, size):
+    tags = [1, 2, 1, 3, 2]
+    if rank == 0:
+        for work in [dist.isend(full(index, LARGE), 1, tag=tag) for index, tag in enumerate(tags)]:
+            work.wait()
+        return
+    for index in 3, 1, 0, 4, 2:
+        assert dist.recv(tensor := full(-1, LARGE), 0, tag=tags[index]) == 0
+        same(tensor, full(index, LARGE))
+
+
+@ranks(2)
+def a_receive_advances_during_a_collective(rank, size):
+    if rank == 0:
+        dist.send(full(5, LARGE), 1)
+        return dist.barrier()
+    work = dist.irecv(tensor := full(0, LARGE), 0)
+    dist.barrier()
+    work.wait()
+    same(tensor, full(5, LARGE))
+
+
+@ranks(3)
+def a_receive_from_any_source(rank, size):
+    with raises(NotImplementedError, "give src"):
+        dist.recv(full(0))
+    pair = dist.new_group([1, 2])
+    if rank == 2:
+        dist.send(full(2), 1, pair)
+    elif rank == 1:
+        assert dist.recv(tensor := full(0), group=pair) == 2
+        same(tensor, full(2))
+
+
+@ranks(2)
+def a_message_of_the_wrong_size_fails_alone(rank, size):
+    with raises(ValueError, "the peer is 2"):
+        dist.isend(full(0), group_dst=2)
+    if rank == 0:
+        dist.send(full(1, 3), 1)
+        return dist.send(full(2, 4), 1)
+    with raises(dist.DistBackendError, "rank 0 sent 12 bytes with tag 0, but the tensor has 16"):
+        dist.recv(full(0, 4), 0)
+    dist.recv(tensor := full(0, 4), 0)
+    same(tensor, full(2, 4))
