@@ -55,8 +55,12 @@ def functional_collectives(rank, size):
     world = dist.group.WORLD
     same(functional.all_reduce(full(rank + 1), "sum", world) + 0, full(3))
     same(functional.all_gather_single(full(rank, 1), 0, world) + 0, torch.tensor([0.0, 1.0]))
-    same(functional.reduce_scatter_single(torch.arange(2.0), "sum", 0, world) + 0, full(2 * rank, 1))
+    same(functional.reduce_scatter_single(torch.arange(2.0), "sum", 0, world) + 0,
+         full(2 * rank, 1))
     same(functional.all_to_all_single(full(rank, 2), None, None, world) + 0, torch.arange(2.0))
+    with functional.allow_inflight_collective_as_graph_input_ctx():
+        dist.all_reduce(tensor := full(rank + 1))
+        same(functional.wait_tensor(tensor), full(3))
 
 
 @ranks(2)
@@ -89,7 +93,7 @@ def lent_threads_give_the_same_bits(rank, size):
     collcomm_torch.limit_threads(8)
     for dtype in torch.float32, torch.bfloat16:
         torch.set_num_threads(1)
-        inputs = [torch.randn(100_003, generator=torch.Generator().manual_seed(peer)).to(dtype)
+        inputs = [torch.randn(1_000_003, generator=torch.Generator().manual_seed(peer)).to(dtype)
                   for peer in range(size)]
         expected = sum(tensor.float() for tensor in inputs).to(dtype)
         for threads in 1, 2, 3 + rank:

@@ -26,7 +26,7 @@ def a_killed_rank_is_an_exception(rank, size):
     announce(f"receiving{rank}")
     with raises(DistBackendError, "collcomm_allreduce: .*rank 2"):
         dist.all_reduce(full(1))
-    with raises(DistBackendError, "collcomm_.*rank 2"):
+    with raises(DistBackendError, "collcomm.*rank 2"):
         receiving.wait()
     announce(f"told{rank}")
     await_event(f"told{1 - rank}")
@@ -40,9 +40,9 @@ def a_killed_rank_fails_futures(rank, size):
     works = [dist.all_reduce(full(1), async_op=True) for _ in range(3)]
     announce("queued")
     for work in works:
-        with raises(RuntimeError, "collcomm_.*rank 1"):
+        with raises(RuntimeError, "collcomm.*rank 1"):
             work.get_future().wait()
-        with raises(DistBackendError, "collcomm_.*rank 1"):
+        with raises(DistBackendError, "collcomm.*rank 1"):
             work.wait()
 
 
@@ -57,7 +57,7 @@ def a_late_rank_is_named(rank, size):
         return await_event("timed out")
     for wait, group in zip(waits, groups):
         dist.set_timeout(SOON, group)
-        with raises(DistBackendError, "collcomm_.*rank 1"):
+        with raises(DistBackendError, "collcomm.*rank 1"):
             wait(group)
     with raises(DistBackendError, "collcomm_barrier: .*rank 1"):
         dist.monitored_barrier(timeout=SOON)

@@ -12,7 +12,8 @@ from harness import TOP, ranks, skip
 @ranks(1, join=False)
 def torchrun_finds_the_backend_with_no_import(rank, size):
     # torchrun's store listens on every address, so it gets a network with only loopback.
-    isolated = ["unshare", "-rn", "sh", "-c", 'PATH=$PATH:/sbin ip link set lo up && exec "$@"', "-"]
+    isolated = ["unshare", "-rn", "sh", "-c",
+                'PATH=$PATH:/sbin ip link set lo up && exec "$@"', "-"]
     if subprocess.run([*isolated, "true"]).returncode:
         skip("torchrun needs a network namespace, and ip")
     example = TOP / "tools/examples/torch/tensor_parallel.py"

@@ -6,7 +6,7 @@ import torch.distributed as dist
 
 from asynchrony import full
 from collectives import strided
-from harness import raises, ranks, same
+from harness import announce, await_event, raises, ranks, same
 
 # More than a pair's pipe holds, so that a send must wait for its receive.
 LARGE = 200_000
@@ -78,3 +78,17 @@ def a_message_of_the_wrong_size_fails_alone(rank, size):
         dist.recv(full(0, 4), 0)
     dist.recv(tensor := full(0, 4), 0)
     same(tensor, full(2, 4))
+
+
+@ranks(3)
+def messages_outlive_their_sender(rank, size):
+    if rank == 2:
+        dist.send(full(2), 0)
+        dist.destroy_process_group()
+        return announce("gone")
+    await_event("gone")
+    if rank == 1:
+        return dist.send(full(1, LARGE), 0)
+    for peer, count in (1, LARGE), (2, 1000):
+        dist.recv(tensor := full(0, count), peer)
+        same(tensor, full(peer, count))

@@ -27,7 +27,8 @@ def data_parallel_training_matches_gloo(rank, size):
 @ranks(2)
 def a_hook_that_chains_collectives_matches_gloo(rank, size):
     def low_rank(group):
-        return powerSGD_hook.PowerSGDState(group, start_powerSGD_iter=2), powerSGD_hook.powerSGD_hook
+        state = powerSGD_hook.PowerSGDState(group, start_powerSGD_iter=2)
+        return state, powerSGD_hook.powerSGD_hook
 
     same(train(None, low_rank), train(dist.new_group(backend="gloo"), low_rank))
 

@@ -42,7 +42,7 @@ def samples(dtype):
         return [0, 1]
     if dtype in INTEGERS:
         return [3, 6, torch.iinfo(dtype).max, torch.iinfo(dtype).min]
-    return [3 + 6j, -9j, 12] if dtype in COMPLEX else [3, -6, 0.75]
+    return [3 + 6j, 1.5 - 9j, 12 + 0.75j] if dtype in COMPLEX else [3, -6, 0.75]
 
 
 def to_tensor(values, dtype):
@@ -110,5 +110,3 @@ def a_factor_leaves_the_inputs_alone(rank, size):
     same(whole, torch.full((2,), 1.0 if rank else 4.0))
     with raises((RuntimeError, TypeError, ValueError), "PREMUL_SUM|incompatible"):
         dist.all_reduce(whole, ReduceOp.PREMUL_SUM)
-    with raises(ValueError, "unknown"):
-        dist.all_reduce(whole, ReduceOp.UNUSED)

@@ -17,6 +17,7 @@ from datetime import timedelta
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -28,6 +29,7 @@ SIZE_ROUND_NS = 40_000_000
 EXAMPLE_ROUND_NS = 150_000_000
 TIMEOUT = timedelta(seconds=60)
 
+Groups = dict[str, Any]
 Calls = dict[str, Callable[[], object]]
 
 
@@ -59,7 +61,7 @@ def alternate(calls: Calls, rounds: int, round_ns: int) -> dict[str, list[int]]:
     return times
 
 
-def time_size(groups: dict[str, dist.ProcessGroup], size: int, rounds: int) -> dict[str, list[int]]:
+def time_size(groups: Groups, size: int, rounds: int) -> dict[str, list[int]]:
     pattern = torch.arange(size // 4, dtype=torch.int32).remainder(1021).float()
     # Zeros stay finite however often they are summed.
     tensor = torch.zeros_like(pattern)
@@ -74,8 +76,7 @@ def time_size(groups: dict[str, dist.ProcessGroup], size: int, rounds: int) -> d
     return times
 
 
-def time_example(groups: dict[str, dist.ProcessGroup], example: str,
-                 rounds: int) -> dict[str, list[int]]:
+def time_example(groups: Groups, example: str, rounds: int) -> dict[str, list[int]]:
     make = getattr(import_module(example), EXAMPLES[example])
     calls: Calls = {name: make(group).step for name, group in groups.items()}
     # The second result depends on the first step's communication.
@@ -88,10 +89,11 @@ def run_rank(rank: int, cpu: int, store: Path, arguments: argparse.Namespace) ->
         if rank == 0:
             print(json.dumps(line), flush=True)
 
-    os.sched_setaffinity(0, {cpu})
+    if not arguments.unbound:
+        os.sched_setaffinity(0, {cpu})
     torch.set_num_threads(1)
     dist.init_process_group("collcomm", f"file://{store}", TIMEOUT, world_size=2, rank=rank)
-    groups = {name: dist.new_group(backend=name, timeout=TIMEOUT) for name in BACKENDS}
+    groups: Groups = {name: dist.new_group(backend=name, timeout=TIMEOUT) for name in BACKENDS}
     for size in arguments.sizes:
         report(bytes=size, ns=time_size(groups, size, arguments.rounds))
     for example in EXAMPLES:
@@ -116,6 +118,8 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=7, help="for each backend and line [7]")
     parser.add_argument("--sizes", type=int, nargs="+", default=SIZES, help="bytes [8 to 64 MiB]")
+    parser.add_argument("--unbound", action="store_true",
+                        help="bind nothing, so that Gloo's threads need not share a rank's core")
     arguments = parser.parse_args()
     if arguments.rounds < 1 or any(size < 4 or size % 4 for size in arguments.sizes):
         parser.error("there must be a round, and sizes must be multiples of 4")

@@ -43,7 +43,7 @@ $(TORCH_EXTENSION): $(BUILD)/torch/native.o $(TORCH_LIBRARY)
 .PHONY: torch-installed check-torch bench-torch
 torch-installed:
 	tools/scripts/install-deps torch
-	+$(TORCH_PYTHON) -m pip install -q --no-index --no-deps --force-reinstall \
+	$(TORCH_PYTHON) -m pip install -q --no-index --no-deps --force-reinstall \
 		--root-user-action=ignore -C build=$(abspath $(BUILD)) ./$(TORCH_ADAPTER)
 
 check-torch: torch-installed

@@ -79,6 +79,8 @@ def compile_extension(torch: Torch, build: Path, installed: bool) -> bytes:
     if installed and subprocess.run(["pkg-config", "--exists", "collcomm"], check=False).returncode:
         sys.exit("collcomm: pkg-config finds no collcomm; set PKG_CONFIG_PATH, or leave out "
                  "library=installed.")
+    # The objects' lists of headers hold only if the directory is spelled as `make` spells it.
+    build = build.relative_to(TOP) if build.is_relative_to(TOP) else build
     extension = build / "torch/_native.so"
     # pip does not pass a parent make's job server on.
     environment = {name: value for name, value in os.environ.items() if name != "MAKEFLAGS"}
@@ -89,7 +91,7 @@ def compile_extension(torch: Torch, build: Path, installed: bool) -> bytes:
                           env=environment, check=False)
     if made.returncode:
         sys.exit("collcomm: the build failed. It needs make, gcc, g++ and OpenSSL's headers.")
-    return extension.read_bytes()
+    return (TOP / extension).read_bytes()
 
 
 def record_line(name: str, content: bytes) -> str:
@@ -130,6 +132,9 @@ def build_wheel(wheel_directory: str, config_settings: dict[str, str] | None = N
     files = {str(source.relative_to(HERE)): source.read_bytes()
              for source in sorted((HERE / PACKAGE).iterdir()) if source.is_file()}
     files[f"{PACKAGE}/torch_version.txt"] = torch.version.encode()
+    if not build:
+        # Debugging information would be most of the wheel, and much of the time.
+        os.environ.setdefault("CFLAGS", "-O2")
     with tempfile.TemporaryDirectory() as scratch:
         files[f"{PACKAGE}/_native{sysconfig.get_config_var('EXT_SUFFIX')}"] = compile_extension(
             torch, Path(build or scratch), library == "installed")

@@ -36,11 +36,6 @@ static void check_block(const at::Tensor &listed, const at::Tensor &block)
 			  listed.numel(), " elements; it must have ", block.numel());
 }
 
-void Call::check_own_block(at::TensorList list, const at::Tensor &block) const
-{
-	check_block(list[rank_], block);
-}
-
 void Call::check_equal_blocks(at::TensorList list, const at::Tensor &block) const
 {
 	counts_of_list(list);
@@ -169,7 +164,7 @@ void Call::allgather_list(at::TensorList outputs, const at::Tensor &input)
 	char *recv = staging.joined_output(outputs, input);
 	collcomm_dtype dtype = unit_of(input).dtype;
 
-	check_own_block(outputs, input);
+	check_block(outputs[rank_], input);
 	steps.push_back([=](collcomm_comm *comm, collcomm_stream *stream) {
 		if (all_equal(counts))
 			return collcomm_allgather(send, recv, counts[0], dtype, comm, stream);
@@ -202,7 +197,7 @@ void Call::reduce_scatter_list(const at::Tensor &output, at::TensorList inputs,
 	const char *send = staging.joined_input(inputs, output, how.factor);
 	char *recv = staging.output(output);
 
-	check_own_block(inputs, output);
+	check_block(inputs[rank_], output);
 	steps.push_back([=](collcomm_comm *comm, collcomm_stream *stream) {
 		if (all_equal(counts))
 			return collcomm_reduce_scatter(send, recv, counts[0], how.unit.dtype,

@@ -42,7 +42,6 @@ class Call
 
 	bool is_root(int64_t root) const;
 	void check_blocks(const at::Tensor &whole, const at::Tensor &block) const;
-	void check_own_block(at::TensorList list, const at::Tensor &block) const;
 	void check_equal_blocks(at::TensorList list, const at::Tensor &block) const;
 	Counts counts_of_list(at::TensorList list) const;
 	Counts counts_of_rows(const at::Tensor &tensor, at::IntArrayRef rows) const;

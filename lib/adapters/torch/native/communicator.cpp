@@ -11,10 +11,25 @@
 namespace collcomm_torch
 {
 
+std::string explain(int status)
+{
+	if (status >= 0)
+		return {};
+
+	std::string message = collcomm_last_error();
+
+	/* A stream's failure names no function. */
+	if (!message.starts_with("collcomm"))
+		message.insert(0, "collcomm: ");
+	if (status == -ETIMEDOUT)
+		message += " (in PyTorch, the process group's timeout sets the limit)";
+	return message;
+}
+
 void check(int status)
 {
 	if (status < 0)
-		C10_THROW_ERROR(DistBackendError, collcomm_last_error());
+		C10_THROW_ERROR(DistBackendError, explain(status));
 }
 
 /* To c10d, 0 is no limit. */
@@ -50,7 +65,7 @@ static void call_done(int status, void *arg)
 {
 	std::unique_ptr<Done> done(static_cast<Done *>(arg));
 
-	(*done)(status ? collcomm_last_error() : "");
+	(*done)(explain(status));
 }
 
 void Communicator::Turn::then(collcomm_stream *stream, Done done)

@@ -18,7 +18,9 @@ namespace collcomm_torch
 /* Gets the failure's message, or an empty one. It has the limits of a stream's callback. */
 using Done = std::function<void(const std::string &error)>;
 
-/* Throws DistBackendError, with the library's message, for a negative errno. */
+/* The message of the failure that this thread has just met; empty for a success. */
+std::string explain(int status);
+/* Throws that as a DistBackendError. */
 void check(int status);
 int to_timeout_ms(std::chrono::milliseconds timeout);
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <ATen/ops/from_blob.h>
+#include <torch/csrc/distributed/c10d/ProcessGroup.hpp>
 
 #include "group.hpp"
 
@@ -162,7 +163,8 @@ WorkPtr Group::run(c10d::OpType type, bool async, std::chrono::milliseconds time
 	if (async && !collective_completer_->is_this_thread())
 		return enqueue(type, call, timeout_ms);
 	run_here(call, timeout_ms);
-	if (!async) {
+	/* In that mode c10d files every call's work, and later waits for it unchecked. */
+	if (!async && !c10d::allow_inflight_collective_as_graph_input()) {
 		call.staging.copy_back();
 		return nullptr;
 	}

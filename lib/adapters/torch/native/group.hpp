@@ -32,7 +32,7 @@ class Group
 	Group(Meeting meeting, std::chrono::milliseconds timeout);
 	~Group();
 
-	/* Returns no work for a call that is not @async, which c10d takes for completed. */
+	/* Unless @async it may return no work, which c10d takes for completed. */
 	WorkPtr run(c10d::OpType type, bool async, std::chrono::milliseconds timeout,
 		    c10::function_ref<void(Call &)> describe);
 	WorkPtr send(const at::Tensor &tensor, int peer, int tag);

@@ -56,7 +56,7 @@ void Mailbox::send(int peer, Message message)
 
 		int status = collcomm_send(message.data, message.bytes, COLLCOMM_UINT8, peer,
 					   turn.comm(), stream);
-		std::string refusal = status ? collcomm_last_error() : "";
+		std::string refusal = explain(status);
 
 		/* An envelope without its data would be taken for that of the next message. */
 		if (status)
