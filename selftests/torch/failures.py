@@ -123,6 +123,16 @@ def the_interpreter_exits_with_work_pending(rank, size):
 
 
 @ranks(2)
+def later_exit_handlers_can_use_an_idle_group(rank, size):
+    work = dist.all_reduce(tensor := full(1), async_op=True)
+    dist.barrier()
+    collcomm_torch._native.finish_all_at_exit()
+    assert work.get_future().done()
+    dist.all_reduce(tensor)
+    same(tensor, full(4))
+
+
+@ranks(2)
 def a_forked_child_leaves_the_group_alone(rank, size):
     dist.all_reduce(window := collcomm_torch.symmetric_zeros(100), async_op=True).wait()
     if not (child := os.fork()):
@@ -131,7 +141,7 @@ def a_forked_child_leaves_the_group_alone(rank, size):
                 dist.all_reduce(full(1))
             del window
             dist.destroy_process_group()
-            collcomm_torch._native.close_all_at_exit()
+            collcomm_torch._native.finish_all_at_exit()
         except BaseException as error:
             print(repr(error), file=sys.stderr)
             os._exit(1)

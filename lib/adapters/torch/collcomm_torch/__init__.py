@@ -63,4 +63,4 @@ def stats(group: dist.ProcessGroup | None = None) -> dict[str, int | str]:
 
 operators.describe_to_tracers()
 register()
-atexit.register(_native.close_all_at_exit)
+atexit.register(_native.finish_all_at_exit)

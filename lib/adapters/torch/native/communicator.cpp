@@ -115,9 +115,14 @@ bool Communicator::has_drained()
 	       });
 }
 
+bool Communicator::await_drained(Clock::time_point deadline)
+{
+	return poll_until(deadline, [this] { return has_drained(); });
+}
+
 void Communicator::close(Clock::time_point deadline)
 {
-	if (!poll_until(deadline, [this] { return has_drained(); }))
+	if (!await_drained(deadline))
 		abort();
 
 	std::lock_guard turn(turn_lock_);

@@ -55,6 +55,8 @@ class Communicator
 	bool is_inherited() const;
 	int status();
 	void abort();
+	/* Returns whether nothing runs or is queued by @deadline. */
+	bool await_drained(Clock::time_point deadline);
 	/* Aborts what has not completed by @deadline, and frees the communicator. */
 	void close(Clock::time_point deadline);
 

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT
+#include <thread>
+
 #include <ATen/ops/from_blob.h>
 #include <torch/csrc/distributed/c10d/ProcessGroup.hpp>
 
@@ -10,6 +12,8 @@ namespace collcomm_torch
 /* How long operations that nobody waits for get to complete, before they are aborted. */
 static constexpr std::chrono::seconds GRACE{ 1 };
 static constexpr std::chrono::seconds CALLBACKS_AT_EXIT{ 10 };
+/* A daemon thread that an abort has woken must get the GIL back before the interpreter ends. */
+static constexpr std::chrono::milliseconds RETURN_TO_PYTHON{ 100 };
 
 static std::mutex registry_lock;
 /* The latest comes last, and a name may be used again. */
@@ -43,22 +47,37 @@ std::shared_ptr<Group> Group::find(const std::string &name)
 	return group;
 }
 
-void Group::close_all_at_exit()
+void Group::finish_all_at_exit()
 {
 	Clock::time_point deadline = Clock::now() + GRACE;
 	std::unique_lock guard(registry_lock);
 	auto entries = registry;
+	bool aborted = false;
 
 	guard.unlock();
 	for (const auto &entry : entries) {
 		std::shared_ptr<Group> group = entry.second.lock();
 
-		if (!group || group->collectives_->is_inherited())
-			continue;
-		group->collective_completer_->await_idle(deadline);
-		group->close(deadline);
+		if (group && !group->collectives_->is_inherited())
+			aborted |= !group->finish_or_abort(deadline);
 	}
 	Worker::await_all_idle(Clock::now() + CALLBACKS_AT_EXIT);
+	if (aborted)
+		std::this_thread::sleep_for(RETURN_TO_PYTHON);
+}
+
+/* An idle group stays usable, for the exit handlers that are still to run. */
+bool Group::finish_or_abort(Clock::time_point deadline)
+{
+	bool collectives_ended = collective_completer_->await_idle(deadline) &&
+				 collectives_->await_drained(deadline);
+	bool messages_ended = message_completer_->await_idle(deadline);
+
+	if (!collectives_ended)
+		collectives_->abort();
+	if (!messages_ended)
+		mailbox_->communicator().abort();
+	return collectives_ended && messages_ended;
 }
 
 Group::Group(Meeting meeting, std::chrono::milliseconds timeout)

@@ -27,7 +27,7 @@ class Group
 					   const std::string &name, bool is_default);
 	static std::shared_ptr<Group> find(const std::string &name);
 	/* Leaves no thread of ours that could take the GIL while the interpreter ends. */
-	static void close_all_at_exit();
+	static void finish_all_at_exit();
 
 	Group(Meeting meeting, std::chrono::milliseconds timeout);
 	~Group();
@@ -54,6 +54,7 @@ class Group
 	void run_here(const Call &call, int timeout_ms);
 	WorkPtr enqueue(c10d::OpType type, Call &call, int timeout_ms);
 	void check_peer(int peer) const;
+	bool finish_or_abort(Clock::time_point deadline);
 	void close(Clock::time_point deadline);
 
 	const int rank_;

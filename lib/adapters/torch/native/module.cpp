@@ -67,7 +67,7 @@ PYBIND11_MODULE(_native, module)
 	module.def("allocate", allocate, without_gil);
 	module.def("limit_threads", limit_threads, without_gil);
 	module.def("stats", stats, without_gil);
-	module.def("close_all_at_exit", Group::close_all_at_exit, without_gil);
+	module.def("finish_all_at_exit", Group::finish_all_at_exit, without_gil);
 }
 
 } // namespace collcomm_torch

@@ -95,15 +95,14 @@ bool Worker::is_this_thread() const
 	return served_queue == queue_.get();
 }
 
-void Worker::await_idle(Clock::time_point deadline)
+bool Worker::await_idle(Clock::time_point deadline)
 {
-	if (!is_this_thread())
-		poll_until(deadline, [this] { return !queue_->unfinished; });
+	return is_this_thread() || poll_until(deadline, [this] { return !queue_->unfinished; });
 }
 
-void Worker::await_all_idle(Clock::time_point deadline)
+bool Worker::await_all_idle(Clock::time_point deadline)
 {
-	poll_until(deadline, [] { return !unfinished_in_process; });
+	return poll_until(deadline, [] { return !unfinished_in_process; });
 }
 
 bool poll_until(Clock::time_point deadline, const std::function<bool()> &condition)

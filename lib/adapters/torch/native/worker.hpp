@@ -23,9 +23,9 @@ class Worker
 	/* Jobs run in order, and are destroyed on the worker's thread. They must not throw. */
 	void post(std::function<void()> job);
 	bool is_this_thread() const;
-	/* These wait for all the jobs that have been announced. */
-	void await_idle(Clock::time_point deadline);
-	static void await_all_idle(Clock::time_point deadline);
+	/* These wait for all the jobs that have been announced. False if time ran out. */
+	bool await_idle(Clock::time_point deadline);
+	static bool await_all_idle(Clock::time_point deadline);
 
       private:
 	struct Queue;
