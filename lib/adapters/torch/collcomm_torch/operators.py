@@ -4,6 +4,7 @@
 from typing import Any
 
 import torch
+from torch._library.effects import EffectType
 
 
 def _fake_all_reduce(tensor: torch.Tensor, op: str = "sum", group: str = "") -> torch.Tensor:
@@ -31,4 +32,4 @@ def describe_to_tracers() -> None:
                                     setup_context=_save_arguments)
     # A rank that does not use a result must still take part, and in the same order.
     for name in "collcomm::all_reduce", "collcomm::all_reduce_":
-        torch.library._register_effectful_op(name, torch.library.EffectType.ORDERED)
+        torch.library._register_effectful_op(name, EffectType.ORDERED)
