@@ -26,6 +26,7 @@ bench:
 		MPICC=$$(PATH=$(DEPS)/peers/openmpi/bin:$$PATH command -v mpicc)
 	$(MAKE) $(SUBMAKE) -s DEPS=$(DEPS) BUILD=$(BUILD)/untraced \
 		CPPFLAGS="$(CPPFLAGS) -DCC_WITHOUT_TRACE" $(BUILD)/untraced/lib/libcollcomm.so
+	$(MAKE) $(SUBMAKE) -s torch-installed
 	$(MAKE) $(SUBMAKE) run-bench
 
 docs:
@@ -43,7 +44,8 @@ format:
 .PHONY: run-bench run-docs run-lint
 
 run-bench:
-	CC="$(CC)" $(PYTHON) tools/bench/bench.py --build $(BUILD) --peers $(DEPS)/peers $(BENCH_FLAGS)
+	CC="$(CC)" TORCH_PYTHON=$(TORCH_PYTHON) $(PYTHON) tools/bench/bench.py \
+		--build $(BUILD) --peers $(DEPS)/peers $(BENCH_FLAGS)
 
 run-docs:
 	KSRC=$(KSRC) $(PYTHON) -m sphinx -q -W -b html Documentation $(BUILD)/html

@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: MIT
 """The suites: what each runs, its targets and its tables."""
 
+import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -237,10 +239,44 @@ def preload(bench: Bench) -> Outcome:
                 for size, ns in rounds.items()])])
 
 
+def race_gloo(python: str, sizes: list[int],
+              flags: list[str]) -> dict[int | str, dict[str, list[float]]]:
+    print(f"pytorch {' '.join(flags)}", file=sys.stderr)
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    output = subprocess.run([python, Path(__file__).parent / "versus_gloo.py", *flags, "--sizes",
+                             *map(str, sizes)], check=True, text=True, stdout=subprocess.PIPE,
+                            env=environment).stdout
+    return {line.get("bytes") or line["example"]: line["ns"]
+            for line in map(json.loads, output.splitlines())}
+
+
+def pytorch(bench: Bench) -> Outcome:
+    python = shutil.which(os.environ.get("TORCH_PYTHON", ""))
+    if not python:
+        print("pytorch is left out: it needs micromamba, or TORCH_PYTHON", file=sys.stderr)
+        return Outcome()
+    runs = [race_gloo(python, bench.sizes, flags) for flags in ([], ["--unbound"])]
+
+    def gain(ns: dict[str, list[float]]) -> float:
+        return median(gloo / ours for gloo, ours in zip(ns["gloo"], ns["collcomm"]))
+
+    # Gloo's threads do best unbound, as a rule.
+    worst = {key: min((run[key] for run in runs), key=gain) for key in runs[0]}
+    series = {key: gain(ns) for key, ns in worst.items() if isinstance(key, int)}
+    return Outcome(
+        target("PyTorch against Gloo, the worst size to 64 KiB", series, min, 20, most=64 * KIB)
+        + target("PyTorch against Gloo, the worst size from 1 MiB", series, min, 3, MIB),
+        ["PyTorch's all_reduce, and a step of each example, against Gloo:\n",
+         table(["size", "Gloo us", "our us", "ratio"],
+               [[size_text(key) if isinstance(key, int) else key.replace("_", " "),
+                 *(f"{median(ns[name]) / 1000:.1f}" for name in ("gloo", "collcomm")),
+                 f"{gain(ns):.2f}x"] for key, ns in worst.items()])])
+
+
 Suites = dict[str, Callable[[Bench], Outcome]]
 
 # Each of these has a table of targets, and then its suites' own tables.
 ALLREDUCE_SUITES: Suites = {"allreduce": allreduce, "crowd": crowd, "types": types}
 OTHER_SUITES: Suites = {"ping-pong": ping_pong, "put": put,
                         **{name: partial(collective, name) for name in COLLECTIVES}, "queue": queue,
-                        "tcp": tcp, "tracing": tracing, "preload": preload}
+                        "tcp": tcp, "tracing": tracing, "preload": preload, "pytorch": pytorch}

@@ -40,14 +40,12 @@ $(TORCH_EXTENSION): $(BUILD)/torch/native.o $(TORCH_LIBRARY)
 	$(call say,LD)
 	$(CXX) -shared $< $(TORCH_LIBRARY_LDFLAGS) $(ALL_LDFLAGS) $(TORCH_LDFLAGS) -o $@
 
-.PHONY: torch-installed check-torch bench-torch
+.PHONY: torch-installed check-torch
 torch-installed:
 	tools/scripts/install-deps torch
+	! command -v $(TORCH_PYTHON) >/dev/null || \
 	$(TORCH_PYTHON) -m pip install -q --no-index --no-deps --force-reinstall \
 		--root-user-action=ignore -C build=$(abspath $(BUILD)) ./$(TORCH_ADAPTER)
 
 check-torch: torch-installed
 	BUILD=$(BUILD) TORCH_PYTHON=$(TORCH_PYTHON) selftests/run selftests/torch/run.sh
-
-bench-torch: torch-installed
-	$(TORCH_PYTHON) tools/bench/versus_gloo.py

@@ -4,9 +4,11 @@
 
 need_build
 need_packages g++
-if [[ ! -x $DEPS/torch/bin/torchrun && -z ${TORCH_PYTHON:-} ]]; then
-	command -v micromamba >/dev/null ||
-		die "micromamba is not in PATH; install it, or set TORCH_PYTHON to a Python with PyTorch"
+if [[ -x $DEPS/torch/bin/torchrun || -n ${TORCH_PYTHON:-} ]]; then
+	:
+elif ! command -v micromamba >/dev/null; then
+	say "micromamba is not in PATH and TORCH_PYTHON is not set, so PyTorch is left out"
+else
 	say "installing pytorch-cpu from conda-forge under $DEPS/torch"
 	micromamba create -q -y -p "$DEPS/torch" --override-channels -c conda-forge \
 		'pytorch-cpu>=2.14' pip >/dev/null
