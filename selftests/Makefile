@@ -29,7 +29,7 @@ kmod-tests: $(KMOD_TESTS:%=$(BUILD)/selftests/%)
 thread-tests: $(THREAD_TESTS:%=$(BUILD)/selftests/%)
 
 check:
-	tools/scripts/install-deps check-host check-vm
+	tools/scripts/install-deps check-host check-vm packages mpi torch
 	$(MAKE) $(SUBMAKE) run-check
 
 check-host:
@@ -50,8 +50,9 @@ run-check-host: host-programs
 
 # One after the other, since they share objects.
 run-check: host-programs
-	$(if $(filter x86_64,$(CPU)),$(MAKE) --no-print-directory -s vm-programs $(KERNELS:%=vm-modules-%))
-	$(RUN_TESTS) --host --vm
+	$(MAKE) --no-print-directory -s torch-installed mpi-programs \
+		$(if $(filter x86_64,$(CPU)),vm-programs $(KERNELS:%=vm-modules-%))
+	$(RUN_TESTS) --host --installed --vm
 
 # Not part of `make check`: it needs root, and a few gigabytes of launchers.
 .PHONY: check-launchers

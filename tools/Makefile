@@ -41,7 +41,7 @@ format:
 	tools/scripts/lint --format
 
 # These run in a second make, which finds what the first has installed.
-.PHONY: run-bench run-docs run-lint
+.PHONY: run-bench run-docs run-lint lint-sources
 
 run-bench:
 	CC="$(CC)" TORCH_PYTHON=$(TORCH_PYTHON) $(PYTHON) tools/bench/bench.py \
@@ -56,4 +56,7 @@ run-lint:
 	$(MAKE) --no-print-directory -s BUILD=$(STRICT_BUILD) WERROR=1 all
 	$(MAKE) --no-print-directory -s BUILD=$(STRICT_BUILD) WERROR=1 \
 		CHECK_FLAGS="C=2 CF=-Wsparse-error" $(KERNELS:%=vm-modules-%)
+	$(MAKE) --no-print-directory lint-sources
+
+lint-sources:
 	KSRC=$(KSRC) BUILD=$(BUILD) PMIX=$(PMIX) LINT_FLAGS="$(ALL_CPPFLAGS)" tools/scripts/lint

@@ -140,7 +140,7 @@ static void wait_with_an_errand(struct rank *rank)
 									   0, NULL));
 		CHECK_OK(form == 1 ? collcomm_group_end() : 0);
 	}
-	cc_nap(rank->rank * 5 * CC_MSEC);
+	cc_nap(5 * CC_MSEC * rank->rank);
 	CHECK_OK(add_up(&value, rank->comm, stream));
 	CHECK_OK(finish_stream(stream));
 	CHECK_EQ(8, value);

@@ -50,7 +50,7 @@ TEST_F(ranks, in_random_programs_every_wait_has_its_record)
 		size_t waits = 0;
 
 		set_variable("COLLCOMM_CROSS_MEMORY", seed % 2);
-		set_variable("COLLCOMM_WRAP_AFTER", seed * 7);
+		set_variable("COLLCOMM_WRAP_AFTER", seed * 7L);
 		ASSERT_RANKS(run_a_program, .nranks = 2 + seed % 3, variant->threads, seed);
 		traces = take_traces();
 		for (int i = 0; i < traces->count; i++)

@@ -190,7 +190,7 @@ static void check_latest(const char *where, size_t most_bytes, int write_error)
 	CHECK(traces->count == 1 && trace->dropped && trace->file_bytes <= most_bytes);
 	CHECK(trace->file_bytes + CC_TRACE_BLOCK_BYTES > most_bytes);
 	CHECK_EQ(write_error, trace->header.write_error);
-	CHECK_EQ(2 * MANY_CALLS, trace->count + trace->dropped);
+	CHECK_EQ(2L * MANY_CALLS, trace->count + trace->dropped);
 	for (size_t i = 0; i < trace->count; i++)
 		CHECK_EQ((trace->dropped + i) / 2, trace->events[i].operation);
 	free_traces(traces);
