@@ -22,9 +22,11 @@ $(BUILD)/examples/%: $(BUILD)/obj/tools/examples/%.o $(SHARED_LIB)
 
 bench:
 	tools/scripts/install-deps bench
-	$(MAKE) $(SUBMAKE) -s all
+	$(MAKE) $(SUBMAKE) -s all \
+		MPICC=$$(PATH=$(DEPS)/peers/openmpi/bin:$$PATH command -v mpicc)
 	$(MAKE) $(SUBMAKE) -s DEPS=$(DEPS) BUILD=$(BUILD)/untraced \
 		CPPFLAGS="$(CPPFLAGS) -DCC_WITHOUT_TRACE" $(BUILD)/untraced/lib/libcollcomm.so
+	$(MAKE) $(SUBMAKE) -s torch-installed
 	$(MAKE) $(SUBMAKE) run-bench
 
 docs:
@@ -39,10 +41,11 @@ format:
 	tools/scripts/lint --format
 
 # These run in a second make, which finds what the first has installed.
-.PHONY: run-bench run-docs run-lint
+.PHONY: run-bench run-docs run-lint lint-sources
 
 run-bench:
-	CC="$(CC)" $(PYTHON) tools/bench/bench.py --build $(BUILD) --peers $(DEPS)/peers $(BENCH_FLAGS)
+	CC="$(CC)" TORCH_PYTHON=$(TORCH_PYTHON) $(PYTHON) tools/bench/bench.py \
+		--build $(BUILD) --peers $(DEPS)/peers $(BENCH_FLAGS)
 
 run-docs:
 	KSRC=$(KSRC) $(PYTHON) -m sphinx -q -W -b html Documentation $(BUILD)/html
@@ -53,4 +56,7 @@ run-lint:
 	$(MAKE) --no-print-directory -s BUILD=$(STRICT_BUILD) WERROR=1 all
 	$(MAKE) --no-print-directory -s BUILD=$(STRICT_BUILD) WERROR=1 \
 		CHECK_FLAGS="C=2 CF=-Wsparse-error" $(KERNELS:%=vm-modules-%)
+	$(MAKE) --no-print-directory lint-sources
+
+lint-sources:
 	KSRC=$(KSRC) BUILD=$(BUILD) PMIX=$(PMIX) LINT_FLAGS="$(ALL_CPPFLAGS)" tools/scripts/lint

@@ -14,7 +14,7 @@
 /* At level 0, some 40 blocks. */
 #define MANY_CALLS 40000
 
-static char directory[] = "/tmp/collcomm-XXXXXX", inner[PATH_MAX];
+static char directory[32] = "/tmp/collcomm-XXXXXX", inner[PATH_MAX];
 
 /* clang-format off */
 FIXTURE(files) {};
@@ -190,7 +190,7 @@ static void check_latest(const char *where, size_t most_bytes, int write_error)
 	CHECK(traces->count == 1 && trace->dropped && trace->file_bytes <= most_bytes);
 	CHECK(trace->file_bytes + CC_TRACE_BLOCK_BYTES > most_bytes);
 	CHECK_EQ(write_error, trace->header.write_error);
-	CHECK_EQ(2 * MANY_CALLS, trace->count + trace->dropped);
+	CHECK_EQ(2L * MANY_CALLS, trace->count + trace->dropped);
 	for (size_t i = 0; i < trace->count; i++)
 		CHECK_EQ((trace->dropped + i) / 2, trace->events[i].operation);
 	free_traces(traces);
@@ -285,7 +285,11 @@ static void hang(struct rank *rank)
 	uint64_t since = cc_now(), last_wait = 0;
 
 	if (!rank->rank) {
-		add_up_often(rank, 1);
+		struct collcomm_stream *stream = rank->arg ? new_stream() : NULL;
+		int64_t value = 0;
+
+		CHECK_OK(add_up(&value, rank->comm, stream));
+		CHECK_OK(stream ? finish_stream(stream) : 0);
 		return;
 	}
 	/* Its sign of life must be renewed. */
@@ -316,6 +320,8 @@ static void start_and_hang(struct rank *rank)
 TEST_F(files, a_waiting_rank_shows_its_call_and_whom_it_awaits)
 {
 	ASSERT_RANKS(start_and_hang, .nranks = 2);
+	remove_traces(directory);
+	ASSERT_RANKS(start_and_hang, .nranks = 2, .arg = true);
 	remove_traces(directory);
 	ASSERT_RANKS(start_and_hang, .nranks = 2, .hosts = 2);
 }
