@@ -76,7 +76,8 @@ test_calls_go_one_way() {
 	same "base" "$(includes plan)"
 	same "base" "$(includes transport)"
 	same "base plan transport" "$(includes bootstrap)"
-	same "base plan reduce transport" "$(includes exec)"
+	same "base" "$(includes trace)"
+	same "base plan reduce trace transport" "$(includes exec)"
 }
 
 test_the_runner_fails_on_a_failure_a_crash_a_short_run_or_a_hang() {
