@@ -52,7 +52,7 @@ run-check-host: host-programs
 run-check: host-programs
 	$(MAKE) --no-print-directory -s torch-installed mpi-programs \
 		$(if $(filter x86_64,$(CPU)),vm-programs $(KERNELS:%=vm-modules-%))
-	$(RUN_TESTS) --host --installed --vm
+	$(RUN_TESTS) --installed --host --vm
 
 # Not part of `make check`: it needs root, and a few gigabytes of launchers.
 .PHONY: check-launchers

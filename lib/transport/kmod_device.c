@@ -19,7 +19,7 @@ static int explain_open_error(int err)
 					 " here; give the container --device " CC_KMOD_DEVICE);
 	if (err == ENOENT || err == ENODEV || err == ENXIO)
 		return cc_error(-ENODEV,
-				"the module is not loaded; as root, run make modules_install admin_install, and modprobe collcomm");
+				"the module is not loaded; as root, install collcomm-dkms or run make modules_install admin_install, and modprobe collcomm");
 	if (err == EACCES)
 		return cc_error(-EACCES,
 				"this user may not open " CC_KMOD_DEVICE

@@ -48,7 +48,7 @@ compile() {
 
 # The example defines join(), which makes a communicator of an MPI's.
 run_mpi_example() {
-	local mpich=${DEPS:-$build/deps}/peers/mpich
+	local mpich=${DEPS:-$build/deps}/mpis/mpich
 
 	[[ -x $mpich/bin/mpiexec ]] || skip "MPICH is not under $mpich"
 	cat >example.c <<-EOF

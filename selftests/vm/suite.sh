@@ -119,7 +119,7 @@ for group; do
 		program reload reload_100_times
 		;;
 	pinning)
-		lib_programs kmod/pinning kmod/fallback kmod/lending windows
+		lib_programs kmod/pinning kmod/fallback kmod/lending
 		;;
 	offload)
 		# A real driver has no knobs for delays and faults.
@@ -143,7 +143,7 @@ for group; do
 		program lib/meeting "$lib_tests/meeting" -V threads
 		program lib/resources "$lib_tests/resources" -V threads \
 			-T eight_ranks_on_two_cores_give_way_to_each_other
-		lib_programs setup_faults
+		lib_programs windows setup_faults
 		program lib/programs+hosts env TEST_HOSTS=2 "$lib_tests/programs" -V threads
 		;;
 	verbs)

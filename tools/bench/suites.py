@@ -255,7 +255,7 @@ def pytorch(bench: Bench) -> Outcome:
     if not python:
         print("pytorch is left out: it needs micromamba, or TORCH_PYTHON", file=sys.stderr)
         return Outcome()
-    runs = [race_gloo(python, bench.sizes, flags) for flags in ([], ["--unbound"])]
+    runs = [race_gloo(python, bench.sizes, []), race_gloo(python, bench.sizes, ["--unbound"])]
 
     def gain(ns: dict[str, list[float]]) -> float:
         return median(gloo / ours for gloo, ours in zip(ns["gloo"], ns["collcomm"]))
