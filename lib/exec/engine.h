@@ -72,6 +72,12 @@ struct cc_peer_extras {
 	struct cc_pinned pinned[2]; /* round its buffers */
 	struct cc_remote_process process;
 	bool mixes_routes; /* to the same bytes: a put by RDMA could overtake one that is sent */
+	/* By notice board: the last comparison of its scales with this rank's. */
+	struct cc_likeness {
+		uint64_t versions; /* their sum, since both only rise */
+		uint32_t count;
+		bool equal;
+	} scales[2];
 	struct cc_handovers puts;
 	struct cc_handovers messages;
 };

@@ -5,6 +5,7 @@
  * begun it, and so is done with the board before. Across hosts the ranks gather all scales first.
  */
 #include "exec/collective.h"
+#include "exec/task.h"
 #include "exec/wide.h"
 #include "reduce/fpmode.h"
 
@@ -48,6 +49,31 @@ bool cc_post_scales(struct cc_progress *progress)
 		cc_start_aside(&progress->run, &band->signature, CC_PATTERN_ALLGATHER,
 			       engine->scales[me], tables, bytes);
 	return true;
+}
+
+/* Equal tables are the usual case, and one fits the first-level cache where several do not. */
+void cc_merge_scales(struct cc_engine *engine, const struct cc_call *band)
+{
+	const struct cc_scales *own = engine->scales[engine->transport.rank];
+	size_t count = min_size(band->count, band->period + CC_SCALE_OVERRUN);
+
+	for (unsigned int rank = 0; rank < engine->transport.nranks; rank++) {
+		struct cc_likeness *known = &engine->extras[rank].scales[engine->notice];
+		const struct cc_scales *theirs = engine->scales[rank];
+		uint64_t versions = own->version + theirs->version;
+
+		if (theirs == own)
+			continue;
+		if (known->versions != versions || known->count != count)
+			*known = (struct cc_likeness){ versions, count,
+						       !memcmp((const char *)&own->offset,
+							       &theirs->offset, sizeof(float)) &&
+							       !memcmp((const char *)own->scale,
+								       theirs->scale,
+								       count * sizeof(float)) };
+		if (known->equal)
+			engine->scales[rank] = own;
+	}
 }
 
 bool cc_next_band(struct cc_progress *progress)

@@ -4,6 +4,9 @@
 #include "exec/offload.h"
 #include "exec/task.h"
 
+/* About as much in all, which leaves most of a first-level cache to the fold. */
+#define FETCHED_BYTES (8 * CC_KIB)
+
 /* Where a task's chunk lies. */
 struct chunk {
 	size_t first; /* elements */
@@ -146,6 +149,14 @@ static void copy(const struct cc_run *run, const struct cc_task *task, struct cc
 		cc_copy_kernel(engine)(fold);
 }
 
+/* A fold that widens does so much for each line that few of its cache misses would overlap. */
+static void fetch_ahead(const struct cc_fold *fold, const struct cc_place *places, size_t bytes)
+{
+	for (unsigned int i = 0; i < fold->nsrc; i++)
+		if (places[i].crossing)
+			cc_prefetch(fold->src[i], min_size(bytes, 2 * FETCHED_BYTES / fold->nsrc));
+}
+
 void cc_move(struct cc_run *run, unsigned int plane, const struct cc_task *task)
 {
 	const struct cc_place *places = run->plan->places + task->first;
@@ -197,6 +208,10 @@ void cc_move(struct cc_run *run, unsigned int plane, const struct cc_task *task)
 		if (!offloaded)
 			copy(run, task, &fold, input_bytes);
 	} else {
+		if (call->period > 1 && !slice)
+			cc_merge_scales(engine, call);
+		if (call->arithmetic >= CC_HALVES && !fold.far)
+			fetch_ahead(&fold, places, input_bytes);
 		cc_fold(engine, task->final ? call->fold : call->partial_fold, &fold, call->shift);
 	}
 	account(run, task, input_bytes, output_bytes);

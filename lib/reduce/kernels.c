@@ -223,34 +223,38 @@ static __always_inline vu32 widen_in_order(enum collcomm_dtype dtype, const void
 	return dtype == COLLCOMM_BFLOAT16 ? widen_u16(from) << 16 : load(from);
 }
 
-static __always_inline void widen_all(float *dst, const char *src, size_t count,
+static __always_inline bool widen_all(float *dst, const char *src, size_t count,
 				      enum collcomm_dtype dtype)
 {
 	unsigned int shift = cc_dtype_shift(dtype);
+	bool changed = false;
 	vu32 raw, wide;
 	size_t i;
 
 	for (i = 0; count - i >= FLOAT_LANES; i += FLOAT_LANES) {
 		wide = widen_in_order(dtype, src + (i << shift));
-		if (unlikely(differ(wide, load(dst + i))))
+		if (unlikely(differ(wide, load(dst + i)))) {
 			store(dst + i, wide);
+			changed = true;
+		}
 	}
 	if (i == count)
-		return;
+		return changed;
 	raw = load_partial(src + (i << shift), (count - i) << shift);
 	wide = widen_in_order(dtype, &raw);
-	if (differ(wide, load_partial(dst + i, (count - i) * sizeof(float))))
-		store_partial(dst + i, wide, (count - i) * sizeof(float));
+	if (!differ(wide, load_partial(dst + i, (count - i) * sizeof(float))))
+		return changed;
+	store_partial(dst + i, wide, (count - i) * sizeof(float));
+	return true;
 }
 
-static void widen_scales(float *dst, const void *src, size_t count, enum collcomm_dtype dtype)
+static bool widen_scales(float *dst, const void *src, size_t count, enum collcomm_dtype dtype)
 {
 	if (dtype == COLLCOMM_FLOAT16)
-		widen_all(dst, src, count, COLLCOMM_FLOAT16);
-	else if (dtype == COLLCOMM_BFLOAT16)
-		widen_all(dst, src, count, COLLCOMM_BFLOAT16);
-	else
-		widen_all(dst, src, count, COLLCOMM_FLOAT32);
+		return widen_all(dst, src, count, COLLCOMM_FLOAT16);
+	if (dtype == COLLCOMM_BFLOAT16)
+		return widen_all(dst, src, count, COLLCOMM_BFLOAT16);
+	return widen_all(dst, src, count, COLLCOMM_FLOAT32);
 }
 
 /* clang-format off */

@@ -68,13 +68,15 @@ void cc_scales_fill(const struct cc_kernels *kernels, struct cc_scales *table, c
 {
 	static const uint32_t zero;
 	size_t end = min_size(count, period + CC_SCALE_OVERRUN);
+	bool changed = kernels->widen(&table->offset, offset ? offset : &zero, 1, dtype);
 
-	kernels->widen(&table->offset, offset ? offset : &zero, 1, dtype);
-	kernels->widen(table->scale, scale, period, dtype);
+	changed |= kernels->widen(table->scale, scale, period, dtype);
 	/* What is filled is a whole number of periods, so it can be doubled. */
 	for (size_t filled = period; filled < end; filled *= 2)
-		kernels->widen(table->scale + filled, table->scale, min_size(filled, end - filled),
-			       COLLCOMM_FLOAT32);
+		changed |= kernels->widen(table->scale + filled, table->scale,
+					  min_size(filled, end - filled), COLLCOMM_FLOAT32);
+	if (changed)
+		table->version++;
 }
 
 const char *cc_dtype_name(unsigned int dtype)

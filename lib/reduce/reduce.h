@@ -16,6 +16,7 @@
 /* One rank's quantization, widened. */
 struct cc_scales {
 	float offset;
+	uint64_t version; /* it rises whenever the rest changes */
 	float scale[] __aligned(CC_LINE);
 };
 
@@ -45,8 +46,8 @@ struct cc_kernels {
 	const char *name;
 	cc_fold_fn fold[CC_DTYPES][CC_OPS]; /* NULL where the operation does not suit the type */
 	cc_fold_fn fold_quantized[CC_DTYPES]; /* by the type of the result */
-	/* Leaves alone what is already equal, so that peers keep it in their caches. */
-	void (*widen)(float *dst, const void *src, size_t count, enum collcomm_dtype dtype);
+	/* Leaves alone what is equal, so that peers keep it cached. Returns whether any was not. */
+	bool (*widen)(float *dst, const void *src, size_t count, enum collcomm_dtype dtype);
 };
 
 struct cc_isa {

@@ -166,4 +166,38 @@ TEST_F(ranks, bad_arguments_are_named_and_end_nothing)
 	ASSERT_RANKS(bad_arguments, 2, .threads = variant->threads);
 }
 
+/* Tables that are equal are read as one, which must end as soon as either changes. */
+static void change_one_scale(struct rank *rank)
+{
+	enum {
+		CHANNELS = 1000,
+		ROWS = 4
+	};
+	static __thread float scales[CHANNELS], sums[ROWS * CHANNELS];
+	static __thread int8_t ones[ROWS * CHANNELS];
+	float offset;
+	struct collcomm_quant quant = { scales, &offset, CHANNELS, .dtype = COLLCOMM_FLOAT32 };
+
+	memset(ones, 1, sizeof(ones));
+	for (int call = 0; call < 60; call++) {
+		int odd_rank = mix(call / 3, 0) % 4, odd_channel = call % 2 ? CHANNELS - 1 : 0;
+		bool by_offset = mix(call / 3, 1) % 2;
+
+		for (int channel = 0; channel < CHANNELS; channel++)
+			scales[channel] = 1;
+		scales[odd_channel] += rank->rank == odd_rank && !by_offset;
+		offset = rank->rank == odd_rank && by_offset;
+		CHECK_OK(collcomm_allreduce_quant(ones, sums, ARRAY_SIZE(sums), &quant, rank->comm,
+						  NULL));
+		for (size_t i = 0; i < ARRAY_SIZE(sums); i++)
+			CHECK_EQ(2 + (odd_rank < 2 && (by_offset || i % CHANNELS == odd_channel)),
+				 sums[i]);
+	}
+}
+
+TEST_F(ranks, equal_scales_may_come_to_differ_in_one_place)
+{
+	ASSERT_RANKS(change_one_scale, 2, .threads = variant->threads);
+}
+
 TEST_HARNESS_MAIN
