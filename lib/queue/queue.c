@@ -46,7 +46,8 @@ struct cc_operation *cc_queue_allocate(struct cc_queue *queue)
 	if (!operation && READ_ONCE(queue->recycled))
 		operation = xchg(&queue->recycled, NULL);
 	if (!operation) {
-		operation = malloc(sizeof(*operation));
+		/* So that the caller's part takes the fewest lines, each of which is a miss. */
+		operation = aligned_alloc(CC_LINE, align_up(sizeof(*operation), CC_LINE));
 		queue->allocated += !!operation;
 		return operation;
 	}

@@ -44,6 +44,8 @@ static inline void cc_trace_add(struct cc_trace *trace, struct cc_trace_event ev
 
 	if (unlikely(live->count >= CC_TRACE_BLOCK_EVENTS))
 		cc_trace_spill(trace);
+	/* A large call empties the caches, and a store that misses would hold up the next ring. */
+	prefetchw(&live->events[min_size(live->count + 8, CC_TRACE_BLOCK_EVENTS - 1)]);
 	live->events[live->count] = event;
 	/* Pairs with a reader's reading of the count before the events. */
 	smp_store_release(&live->count, live->count + 1);
