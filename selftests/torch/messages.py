@@ -12,6 +12,21 @@ from harness import announce, await_event, raises, ranks, same
 LARGE = 200_000
 
 
+@ranks(2)
+def too_many_pending_sends_fail_and_do_not_deadlock(rank, size):
+    limit, sent, received = 16384, full(7, 1), full(0, 1)
+    if rank == 0:
+        works = [dist.isend(full(1, LARGE), 1)] + [dist.isend(sent, 1) for _ in range(limit - 1)]
+        with raises(Exception, "sends are pending already"):
+            dist.isend(sent, 1).wait()
+    dist.barrier()
+    if rank == 1:
+        works = [dist.irecv(full(0, LARGE), 0)] + [dist.irecv(received, 0) for _ in range(limit - 1)]
+    for work in works:
+        work.wait()
+    same(received, full(7 * rank, 1))
+
+
 @ranks(3)
 def sends_and_receives_in_any_order(rank, size):
     shuffler = random.Random(rank)

@@ -135,16 +135,19 @@ for group; do
 		# Emulated arithmetic is slow, so these leave ranks as threads to the host, with the
 		# tests that need more memory than a guest has.
 		program lib/allreduce "$lib_tests/allreduce" -T more_than_2_to_the_31_elements -V threads
-		program lib/quant "$lib_tests/quant" -V threads
 		program lib/puts "$lib_tests/puts" -T a_put_of_over_2_gib -V threads
 		program lib/streams "$lib_tests/streams" -V threads
 		program lib/programs "$lib_tests/programs" -V threads
 		program lib/failure "$lib_tests/failure" -V threads
 		program lib/meeting "$lib_tests/meeting" -V threads
+		lib_programs windows
+		program lib/programs+hosts env TEST_HOSTS=2 "$lib_tests/programs" -V threads
+		;;
+	slow_library)
+		program lib/quant "$lib_tests/quant" -V threads
 		program lib/resources "$lib_tests/resources" -V threads \
 			-T eight_ranks_on_two_cores_give_way_to_each_other
-		lib_programs windows setup_faults
-		program lib/programs+hosts env TEST_HOSTS=2 "$lib_tests/programs" -V threads
+		lib_programs setup_faults
 		;;
 	verbs)
 		roce_in_one_guest || exit

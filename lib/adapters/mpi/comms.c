@@ -197,8 +197,12 @@ static void put_record(struct cc_mpi_comm *comm)
 
 static int forget(MPI_Comm handle, int key, void *record, void *extra)
 {
-	if (handle == pmpi.comm_world)
+	if (handle == pmpi.comm_world) {
 		world_has_ended = true;
+		/* What is cached differs between ranks, and must not decide a later call. */
+		for (int i = 0; i < 1 << CC_MPI_RECENT_BITS; i++)
+			__atomic_store_n(&cc_mpi_recent[i], NULL, __ATOMIC_RELAXED);
+	}
 	put_record(record);
 	return MPI_SUCCESS;
 }

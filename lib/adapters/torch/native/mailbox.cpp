@@ -11,6 +11,9 @@ namespace collcomm_torch
 {
 
 /* Each direction of each pair advances by itself. */
+/* Half of a communicator's queue. Were it full of sends, no receive could be queued. */
+static constexpr int MAX_PENDING_SENDS = 16384;
+
 static int stream_to(int peer)
 {
 	return 2 * peer;
@@ -50,6 +53,8 @@ void Mailbox::send(int peer, Message message)
 		Communicator::Turn turn(communicator_);
 		collcomm_stream *stream = turn.stream(stream_to(peer));
 
+		TORCH_CHECK(*pending_sends_ < MAX_PENDING_SENDS, "collcomm: ", MAX_PENDING_SENDS,
+			    " sends are pending already; wait for some, and send this one again");
 		check(collcomm_set_timeout(turn.comm(), timeout_ms_));
 		check(collcomm_send(envelope.get(), sizeof(Envelope), COLLCOMM_UINT8, peer,
 				    turn.comm(), stream));
@@ -61,8 +66,10 @@ void Mailbox::send(int peer, Message message)
 		/* An envelope without its data would be taken for that of the next message. */
 		if (status)
 			collcomm_abort(turn.comm());
-		turn.then(stream, [envelope, refusal,
+		++*pending_sends_;
+		turn.then(stream, [envelope, refusal, pending = pending_sends_,
 				   done = std::move(message.done)](const std::string &error) {
+			--*pending;
 			done(refusal.empty() ? error : refusal);
 		});
 	} catch (const c10::Error &error) {

@@ -65,6 +65,7 @@ class Mailbox : public std::enable_shared_from_this<Mailbox>
 
 	Communicator communicator_;
 	std::atomic<int> timeout_ms_;
+	std::shared_ptr<std::atomic<int>> pending_sends_ = std::make_shared<std::atomic<int>>(0);
 	/* Guards the inboxes and their parcels. A communicator's turn nests inside it. */
 	std::mutex lock_;
 	std::map<int, Inbox> inboxes_;
