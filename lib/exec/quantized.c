@@ -51,6 +51,12 @@ bool cc_post_scales(struct cc_progress *progress)
 	return true;
 }
 
+/* Not by value, which would depend on the caller's floating-point mode. */
+static bool same_bits(const void *a, const void *b, size_t floats)
+{
+	return !memcmp(a, b, floats * sizeof(float));
+}
+
 /* Equal tables are the usual case, and one fits the first-level cache where several do not. */
 void cc_merge_scales(struct cc_engine *engine, const struct cc_call *band)
 {
@@ -65,12 +71,11 @@ void cc_merge_scales(struct cc_engine *engine, const struct cc_call *band)
 		if (theirs == own)
 			continue;
 		if (known->versions != versions || known->count != count)
-			*known = (struct cc_likeness){ versions, count,
-						       !memcmp((const char *)&own->offset,
-							       &theirs->offset, sizeof(float)) &&
-							       !memcmp((const char *)own->scale,
-								       theirs->scale,
-								       count * sizeof(float)) };
+			*known = (struct cc_likeness){
+				versions, count,
+				same_bits(&own->offset, &theirs->offset, 1) &&
+					same_bits(own->scale, theirs->scale, count)
+			};
 		if (known->equal)
 			engine->scales[rank] = own;
 	}

@@ -21,7 +21,8 @@ def too_many_pending_sends_fail_and_do_not_deadlock(rank, size):
             dist.isend(sent, 1).wait()
     dist.barrier()
     if rank == 1:
-        works = [dist.irecv(full(0, LARGE), 0)] + [dist.irecv(received, 0) for _ in range(limit - 1)]
+        works = [dist.irecv(full(0, LARGE), 0)]
+        works += [dist.irecv(received, 0) for _ in range(limit - 1)]
     for work in works:
         work.wait()
     same(received, full(7 * rank, 1))
