@@ -1,16 +1,9 @@
 // SPDX-License-Identifier: MIT
-/*
- * What the MPI adapter adds to an AllReduce. LD_PRELOAD must name it.
- *
- * Where a communicator's memory lies moves its time by as much as the adapter does, so each
- * contender has several, and a round uses them all.
- */
+/* What the MPI adapter adds to an AllReduce. LD_PRELOAD must name it. */
 #include <dlfcn.h>
-#include <string.h>
 
-#include "versus_mpi.h"
+#include "many_comms.h"
 
-#define COMMS 8
 /* So many calls give the adapter back the credit on which it started a communicator. */
 #define SETTLING_CALLS 256
 
@@ -75,39 +68,13 @@ static void call(const struct trial *trial, int index)
 
 static double time_loop(struct trial *trial, bool calling)
 {
-	double start = start_together(), time;
-	bool wrong = false;
-
-	for (int index = 0; index < COMMS; index++) {
-		for (long i = 0; i < trial->calls; i++) {
-			write_words(trial->send, trial->bytes, LINE, trial->inputs[i % VALUES]);
-			if (calling)
-				call(trial, index);
-			wrong |= words_differ(trial->recv, trial->bytes, LINE,
-					      trial->results[i % VALUES]);
-		}
-	}
-	time = time_since(start);
-	require_right(calling && wrong);
-	return time / trial->calls / COMMS;
+	return time_sums(trial, calling, call);
 }
 
 static void check(struct trial *trial)
 {
-	write_words(trial->send, trial->bytes, 4, trial->inputs[1]);
-	memset(trial->recv, 0, trial->bytes);
-	call(trial, 0);
-	require_right(words_differ(trial->recv, trial->bytes, 4, trial->results[1]));
+	check_sum(trial, call);
 	require_adapter();
-}
-
-static bool prepare(struct trial *trial)
-{
-	for (int i = 0; i < VALUES; i++) {
-		trial->inputs[i] = word_of(COLLCOMM_FLOAT32, i + 1 + rank);
-		trial->results[i] = word_of(COLLCOMM_FLOAT32, 2 * i + 3);
-	}
-	return true;
 }
 
 const struct suite preload_suite = {
@@ -115,7 +82,7 @@ const struct suite preload_suite = {
 	.contenders = contenders,
 	.open = open_comms,
 	.close = close_comms,
-	.prepare = prepare,
+	.prepare = prepare_sum,
 	.check = check,
 	.time_loop = time_loop,
 };

@@ -2,17 +2,11 @@
 /*
  * What tracing costs an AllReduce. The baseline is a build of the library with no tests for it,
  * loaded beside the real one from BENCH_UNTRACED. Traces go to BENCH_TRACE_DIR.
- *
- * Where a communicator's memory lies moves its time by more than tracing that is off does, so each
- * library has several, and a round uses them all.
  */
 #include <dlfcn.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "versus_mpi.h"
-
-#define COMMS 8
+#include "many_comms.h"
 
 enum {
 	LEVEL_0,
@@ -61,7 +55,9 @@ static void close_libraries(void)
 		require(libraries[i % 2].destroy(libraries[i % 2].comms[i / 2]));
 }
 
-static const struct library *choose_library(const struct trial *trial)
+static const struct library *chosen;
+
+static void choose_library(const struct trial *trial)
 {
 	int variant = trial->contender->variant;
 
@@ -69,50 +65,25 @@ static const struct library *choose_library(const struct trial *trial)
 		require(variant >= OFF ? collcomm_trace_stop(libraries->comms[i]) :
 					 collcomm_trace_start(libraries->comms[i],
 							      getenv("BENCH_TRACE_DIR"), variant));
-	return &libraries[variant == ABSENT];
+	chosen = &libraries[variant == ABSENT];
 }
 
-static void call(const struct trial *trial, const struct library *library, int index)
+static void call(const struct trial *trial, int index)
 {
-	require(library->allreduce(trial->send, trial->recv, trial->bytes / 4, COLLCOMM_FLOAT32,
-				   COLLCOMM_SUM, library->comms[index], NULL));
+	require(chosen->allreduce(trial->send, trial->recv, trial->bytes / 4, COLLCOMM_FLOAT32,
+				  COLLCOMM_SUM, chosen->comms[index], NULL));
 }
 
 static double time_loop(struct trial *trial, bool calling)
 {
-	const struct library *library = choose_library(trial);
-	double start = start_together(), time;
-	bool wrong = false;
-
-	for (int index = 0; index < COMMS; index++) {
-		for (long i = 0; i < trial->calls; i++) {
-			write_words(trial->send, trial->bytes, LINE, trial->inputs[i % VALUES]);
-			if (calling)
-				call(trial, library, index);
-			wrong |= words_differ(trial->recv, trial->bytes, LINE,
-					      trial->results[i % VALUES]);
-		}
-	}
-	time = time_since(start);
-	require_right(calling && wrong);
-	return time / trial->calls / COMMS;
+	choose_library(trial);
+	return time_sums(trial, calling, call);
 }
 
 static void check(struct trial *trial)
 {
-	write_words(trial->send, trial->bytes, 4, trial->inputs[1]);
-	memset(trial->recv, 0, trial->bytes);
-	call(trial, choose_library(trial), 0);
-	require_right(words_differ(trial->recv, trial->bytes, 4, trial->results[1]));
-}
-
-static bool prepare(struct trial *trial)
-{
-	for (int i = 0; i < VALUES; i++) {
-		trial->inputs[i] = word_of(COLLCOMM_FLOAT32, i + 1 + rank);
-		trial->results[i] = word_of(COLLCOMM_FLOAT32, 2 * i + 3);
-	}
-	return true;
+	choose_library(trial);
+	check_sum(trial, call);
 }
 
 const struct suite tracing_suite = {
@@ -120,7 +91,7 @@ const struct suite tracing_suite = {
 	.contenders = contenders,
 	.open = open_libraries,
 	.close = close_libraries,
-	.prepare = prepare,
+	.prepare = prepare_sum,
 	.check = check,
 	.time_loop = time_loop,
 };

@@ -20,7 +20,7 @@ struct rank {
 	int status;
 };
 
-static void require(int err)
+void require(int err)
 {
 	if (!err)
 		return;

@@ -84,6 +84,8 @@ struct perf_options {
 	const char *tuning_file;
 };
 
+/* After an error of the library's, prints it and exits. */
+void require(int err);
 /* Returns the exit status. */
 int perf_tune(const struct perf_options *options);
 int perf_compare_doubles(const void *a, const void *b);

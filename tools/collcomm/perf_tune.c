@@ -37,14 +37,6 @@ struct trial {
 	size_t bytes; /* of a block of results */
 };
 
-static void require(int err)
-{
-	if (!err)
-		return;
-	complain("%s", collcomm_last_error());
-	exit(1);
-}
-
 static enum cc_pattern pattern_of(unsigned int row)
 {
 	return row < CC_ARITHMETICS ? CC_PATTERN_ALLREDUCE : row - CC_ARITHMETICS + 1;
