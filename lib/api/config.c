@@ -178,6 +178,10 @@ static int resolve_behaviour(struct cc_config *config, struct collcomm_config *f
 	job->origin = -(uint32_t)wrap_after;
 	if (fields->reserved)
 		return cc_error(-EINVAL, "config.reserved is %d; it must be 0", fields->reserved);
+	if (fields->flags & ~(uint64_t)COLLCOMM_CONFIG_UNTRUSTED_EXCHANGE)
+		return cc_error(-EINVAL,
+				"config.flags is %#llx; the only flag is COLLCOMM_CONFIG_UNTRUSTED_EXCHANGE",
+				(unsigned long long)fields->flags);
 	if (job->terms.deterministic & ~1)
 		return cc_error(-EINVAL, "deterministic is %d; it must be 0 or 1",
 				job->terms.deterministic);

@@ -132,6 +132,8 @@ typedef int (*collcomm_exchange_fn)(const void *mine, void *all, size_t size, vo
 
 #define COLLCOMM_DEFAULT INT_MIN
 
+#define COLLCOMM_CONFIG_UNTRUSTED_EXCHANGE 1u
+
 /**
  * struct collcomm_config - How to make a communicator
  * @size: of this struct. Fields past it take their defaults; unknown bytes that are not zero
@@ -151,6 +153,9 @@ typedef int (*collcomm_exchange_fn)(const void *mine, void *all, size_t size, vo
  * @rank_table: the path of an HCCL rank table
  * @exchange: meet through this allgather
  * @exchange_arg: passed to @exchange
+ * @flags: 0, or %COLLCOMM_CONFIG_UNTRUSTED_EXCHANGE if processes outside the job can read or write
+ *         what @exchange carries, as in PyTorch's store. Every record is then authenticated, and a
+ *         job across hosts needs @secret or the key file. Unknown flags are ``-EINVAL``.
  *
  * Start from %COLLCOMM_CONFIG_INIT. A field left at %COLLCOMM_DEFAULT or NULL comes from its
  * ``COLLCOMM_*`` variable, then from the launcher. Set at most one of @id, @address, @rank_table
@@ -172,13 +177,14 @@ struct collcomm_config {
 	const char *rank_table;
 	collcomm_exchange_fn exchange;
 	void *exchange_arg;
+	uint64_t flags;
 };
 
 /* clang-format off */
 #define COLLCOMM_CONFIG_INIT							\
 	{ sizeof(struct collcomm_config), COLLCOMM_DEFAULT, COLLCOMM_DEFAULT,	\
 	  COLLCOMM_DEFAULT, COLLCOMM_DEFAULT, COLLCOMM_DEFAULT, 0,		\
-	  NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL }
+	  NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0 }
 /* clang-format on */
 
 /**

@@ -366,6 +366,8 @@ TEST(bad_fields_are_named)
 	memset(&unended, 'a', sizeof(unended));
 	REFUSE(size, 0, -EINVAL, "COLLCOMM_CONFIG_INIT");
 	REFUSE(size, SIZE_MAX, -E2BIG, "config.size");
+	REFUSE(flags, 2, -EINVAL, "config.flags");
+	REFUSE(flags, 1ULL << 63, -EINVAL, "config.flags");
 	REFUSE(nranks, 0, -EINVAL, "1 to 256");
 	REFUSE(nranks, 257, -EINVAL, "1 to 256");
 	REFUSE(nranks, 2, -EINVAL, "no rank is given");

@@ -79,7 +79,7 @@ test_a_function_may_not_go_or_change() {
 test_a_public_struct_may_grow_only_at_its_end_and_only_if_it_has_a_size() {
 	breaks $api 's/^\tint rank;/\tint nranks;/; t; s/^\tint nranks;/\tint rank;/' 'nranks'
 	breaks $api 's/^\tint ctx;/&\n\tint added;/' 'collcomm_wait'
-	breaks $api 's/^\tint root;/\tfloat root;/; s/^\tvoid \*exchange_arg;/&\n\tvoid *added;/' 'root'
+	breaks $api 's/^\tint root;/\tfloat root;/; s/^\tuint64_t flags;/&\n\tvoid *added;/' 'root'
 }
 
 test_a_constant_may_not_change() {
