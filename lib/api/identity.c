@@ -19,7 +19,7 @@ static int choose_way(struct collcomm_config *fields, struct sources *sources)
 {
 	sources->id = fields->id ? fields->id->text : NULL;
 	if (!sources->id && !fields->address && !fields->rank_table && !fields->exchange) {
-		sources->id = fields->secret ? NULL : cc_setting(CC_SETTING_ID);
+		sources->id = fields->secret ? NULL : cc_launch_id();
 		fields->address = cc_setting(CC_SETTING_ADDRESS);
 		fields->rank_table = cc_setting(CC_SETTING_RANK_TABLE);
 		/* `collcomm run` sets the id, and a user who also names a place means that. */
@@ -45,39 +45,21 @@ static int early_timeout(struct collcomm_config fields)
 	return cc_or_default(fields.timeout_ms, CC_DEFAULT_TIMEOUT_MS);
 }
 
-static int ask_launcher(struct collcomm_config *fields, struct cc_launch *launch)
-{
-	int err = cc_launch_read(launch);
-
-	if (err || !launch->launcher)
-		return err;
-	fields->nranks = cc_or_default(fields->nranks, launch->nranks);
-	fields->rank = cc_or_default(fields->rank, fields->nranks == 1 ? 0 : launch->rank);
-	return 0;
-}
-
 static int ask_table(struct collcomm_config *fields, const struct cc_rank_table *table)
 {
 	fields->nranks = cc_or_default(fields->nranks, table->nranks);
 	if (fields->nranks != (int)table->nranks)
 		return cc_error(-EINVAL, "nranks is %d, but the rank table has %u ranks",
 				fields->nranks, table->nranks);
-	/* HCCL's own variable. */
-	return fields->rank == COLLCOMM_DEFAULT ? cc_getenv_int("RANK_ID", &fields->rank) : 0;
+	return 0;
 }
 
 static int resolve_ranks(struct cc_job *job, struct collcomm_config *fields,
 			 struct sources *sources)
 {
-	int err;
+	int err = cc_launch_place(&sources->launch, &fields->rank, &fields->nranks,
+				  sources->table.nranks);
 
-	/* A caller who asks for one rank means this process, whatever launched it. */
-	if (fields->nranks == 1)
-		fields->rank = cc_or_default(fields->rank, 0);
-	err = cc_fill_int(&fields->nranks, CC_SETTING_NRANKS);
-	err = err ?: cc_fill_int(&fields->rank, CC_SETTING_RANK);
-	if (!err && (fields->nranks == COLLCOMM_DEFAULT || fields->rank == COLLCOMM_DEFAULT))
-		err = ask_launcher(fields, &sources->launch);
 	if (!err && sources->table.nranks)
 		err = ask_table(fields, &sources->table);
 	job->terms.nranks = cc_or_default(fields->nranks, 1);

@@ -8,6 +8,9 @@
 #include "base/error.h"
 #include "base/settings.h"
 
+#define SPACES " \t\r\n"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 #define SETTING(id, ...) [CC_SETTING_##id] = { .name = "COLLCOMM_" #id, .purpose = __VA_ARGS__ }
 
 const struct cc_setting_info cc_settings[CC_SETTINGS] = {
@@ -39,6 +42,28 @@ const struct cc_setting_info cc_settings[CC_SETTINGS] = {
 	SETTING(DEBUG, "1: report choices and failures on stderr"),
 	SETTING(WRAP_AFTER, "for tests: counters wrap after this many steps"),
 };
+
+static size_t trim_spaces(const char **text, size_t length)
+{
+	for (; length && strchr(SPACES, **text); length--)
+		++*text;
+	while (length && strchr(SPACES, (*text)[length - 1]))
+		length--;
+	return length;
+}
+
+size_t cc_trim(const char **text)
+{
+	size_t length;
+
+	if (!strncmp(*text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
+		*text += strlen(BYTE_ORDER_MARK);
+	length = trim_spaces(text, strlen(*text));
+	if (length < 2 || !strchr("\"'", **text) || (*text)[length - 1] != **text)
+		return length;
+	++*text;
+	return trim_spaces(text, length - 2);
+}
 
 const char *cc_getenv(const char *name)
 {

@@ -44,6 +44,9 @@ struct cc_setting_info {
 
 extern const struct cc_setting_info cc_settings[CC_SETTINGS];
 
+/* Skips the spaces, quotes and byte-order mark round a value. Returns the length of the rest. */
+size_t cc_trim(const char **text);
+
 /* These give NULL for a variable that is unset or empty. */
 const char *cc_getenv(const char *name);
 const char *cc_setting(enum cc_setting setting);

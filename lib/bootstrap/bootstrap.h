@@ -38,6 +38,7 @@ struct cc_launch {
 	int rank;
 	int nranks;
 	bool many_hosts;
+	bool hosts_unknown; /* the launcher does not say whether there are many */
 	bool has_master; /* MASTER_ADDR and MASTER_PORT */
 	bool under_slurm;
 };
@@ -65,7 +66,15 @@ struct cc_job {
 	struct cc_cpus thread_cpus;
 };
 
-int cc_launch_read(struct cc_launch *launch);
+/*
+ * Fills in whichever of @rank and @nranks is COLLCOMM_DEFAULT from the variables, and @launch if a
+ * launcher gave them. @listed is the number of ranks in the rank table, or 0.
+ */
+int cc_launch_place(struct cc_launch *launch, int *rank, int *nranks, unsigned int listed);
+/* COLLCOMM_ID, unless it belongs to a job that this one was started from. */
+const char *cc_launch_id(void);
+/* Whether @variable, which holds a rank, is of this job and not inherited from another. */
+bool cc_launch_owns(const char *variable);
 /* Adds what tells the launcher's job from others, if there is a launcher. */
 void cc_launch_identify(struct cc_digest *name);
 /* The same, but only what is equal on all hosts. */

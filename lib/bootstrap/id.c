@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "base/process.h"
+#include "base/settings.h"
 #include "bootstrap/bootstrap.h"
 
 #define PREFIX "collcomm1-"
@@ -35,11 +36,19 @@ static int write_here(char tail[TAIL_BYTES])
 static int write_address(char tail[TAIL_BYTES], const char *address)
 {
 	struct cc_point point;
+	int err = cc_point_at_address(&point, address);
 
-	if (strnlen(address, TAIL_BYTES) + 1 >= TAIL_BYTES)
+	if (!err && snprintf(tail, TAIL_BYTES, strchr(point.host, ':') ? "@[%s]:%u" : "@%s:%u",
+			     point.host, point.addresses.port) >= (int)TAIL_BYTES)
 		return cc_error(-EINVAL, "the address is longer than %zu bytes", TAIL_BYTES - 2);
-	snprintf(tail, TAIL_BYTES, "@%s", address);
-	return cc_point_at_address(&point, address);
+	return err;
+}
+
+static bool is_auto(const char *address)
+{
+	size_t length = cc_trim(&address);
+
+	return length == strlen("auto") && !strncasecmp(address, "auto", length);
 }
 
 int cc_id_create(struct collcomm_id *id, const char *address)
@@ -52,8 +61,8 @@ int cc_id_create(struct collcomm_id *id, const char *address)
 		return err;
 	cc_hex(made.text + PREFIX_LENGTH, secret, sizeof(secret));
 	if (address)
-		err = strcmp(address, "auto") ? write_address(made.text + HEAD_LENGTH, address) :
-						write_here(made.text + HEAD_LENGTH);
+		err = is_auto(address) ? write_here(made.text + HEAD_LENGTH) :
+					 write_address(made.text + HEAD_LENGTH, address);
 	if (!err)
 		*id = made;
 	return err;

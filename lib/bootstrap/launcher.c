@@ -2,6 +2,7 @@
 /* What other launchers say in the environment. `collcomm run` sets the COLLCOMM_* variables. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 
 #include "base/settings.h"
@@ -20,8 +21,7 @@ struct launcher {
 /* Launchers nest and their variables are inherited, so the likeliest to be innermost is first. */
 static const struct launcher launchers[] = {
 	{ "torchrun", "RANK", "WORLD_SIZE", .local_ranks = "LOCAL_WORLD_SIZE",
-	  .identity = { "TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT", "MASTER_ADDR",
-			"MASTER_PORT" } },
+	  .identity = { "TORCHELASTIC_RUN_ID", "MASTER_PORT" } },
 	{ "Open MPI", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE",
 	  .local_ranks = "OMPI_COMM_WORLD_LOCAL_SIZE", .identity = { "PMIX_NAMESPACE" } },
 	{ "Hydra", "PMI_RANK", "PMI_SIZE", .local_ranks = "MPI_LOCALNRANKS",
@@ -44,7 +44,7 @@ static const struct launcher *find_launcher(void)
 	return NULL;
 }
 
-int cc_launch_read(struct cc_launch *launch)
+static int read_launch(struct cc_launch *launch)
 {
 	const struct launcher *launcher = find_launcher();
 	int local_ranks = -1, nhosts = 1, err;
@@ -66,7 +66,38 @@ int cc_launch_read(struct cc_launch *launch)
 	launch->has_master = launcher == &launchers[0];
 	launch->under_slurm = launcher->nhosts;
 	launch->many_hosts = nhosts > 1 || (local_ranks > 0 && local_ranks < launch->nranks);
+	launch->hosts_unknown = !launcher->nhosts && local_ranks < 0;
 	return err;
+}
+
+int cc_launch_place(struct cc_launch *launch, int *rank, int *nranks, unsigned int listed)
+{
+	int err = 0;
+
+	/* A caller who asks for one rank means this process, whatever launched it. */
+	if (*nranks == 1 && *rank == COLLCOMM_DEFAULT)
+		*rank = 0;
+	if (*nranks == COLLCOMM_DEFAULT)
+		err = cc_getenv_int("COLLCOMM_NRANKS", nranks);
+	if (!err && *rank == COLLCOMM_DEFAULT)
+		err = cc_getenv_int("COLLCOMM_RANK", rank);
+	if (!err && (*nranks == COLLCOMM_DEFAULT || *rank == COLLCOMM_DEFAULT))
+		err = read_launch(launch);
+	if (launch->launcher && *nranks == COLLCOMM_DEFAULT)
+		*nranks = launch->nranks;
+	if (launch->launcher && *rank == COLLCOMM_DEFAULT)
+		*rank = *nranks == 1 ? 0 : launch->rank;
+	return !err && listed && *rank == COLLCOMM_DEFAULT ? cc_getenv_int("RANK_ID", rank) : err;
+}
+
+const char *cc_launch_id(void)
+{
+	return cc_setting(CC_SETTING_ID);
+}
+
+bool cc_launch_owns(const char *variable)
+{
+	return strcmp(variable, "PMI_RANK") != 0 || !cc_getenv("OMPI_COMM_WORLD_RANK");
 }
 
 /* MPICH gives its jobs no name in the environment, but each has one proxy on a host. */
@@ -98,6 +129,8 @@ void cc_launch_identify(struct cc_digest *name)
 	const struct launcher *launcher = find_launcher();
 
 	cc_launch_tag(name);
+	if (launcher == &launchers[0])
+		cc_digest_add(name, cc_getenv("TORCHELASTIC_RESTART_COUNT"));
 	if (launcher && launcher->job_socket)
 		add_socket_owner(name, cc_getenv(launcher->job_socket));
 }

@@ -6,15 +6,15 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/settings.h"
+#include "bootstrap/bootstrap.h"
 #include "bootstrap/launcher_channel.h"
 #include "bootstrap/pmi.h"
 
 static int broadcast(void *data, size_t size, uint64_t deadline)
 {
-	/* Launchers nest, and each passes on the other's variables. The order is launcher.c's. */
-	if (cc_getenv("PMI_FD") && !cc_getenv("OMPI_COMM_WORLD_RANK"))
+	if (cc_getenv("PMI_FD") && cc_launch_owns("PMI_RANK"))
 		return cc_pmi1_broadcast(data, size, deadline);
-	if (cc_getenv("PMIX_NAMESPACE") && cc_getenv("PMIX_RANK"))
+	if (cc_getenv("PMIX_NAMESPACE") && cc_getenv("PMIX_RANK") && cc_launch_owns("PMIX_RANK"))
 		return cc_pmix_broadcast(data, size, deadline);
 	return cc_error(-ENOENT, "the launcher offers neither PMIx nor PMI-1");
 }

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/settings.h"
 #include "bootstrap/bootstrap.h"
+#include "bootstrap/endpoint.h"
 #include "bootstrap/launcher_channel.h"
 #include "bootstrap/rank_table.h"
 
@@ -26,7 +27,7 @@ static void use_range(struct cc_point *point, unsigned int first_port)
 int cc_point_at_address(struct cc_point *point, const char *address)
 {
 	point->nports = 1;
-	return cc_split_address(address, point->host, &point->addresses.port);
+	return cc_read_endpoint(address, point->host, &point->addresses.port);
 }
 
 int cc_point_here(struct cc_point *point)
@@ -116,17 +117,12 @@ static int get_invitation(struct invitation *invitation, const struct cc_job *jo
 /* torchrun's own store holds MASTER_PORT. */
 static int point_at_master(struct cc_point *point)
 {
-	const char *host = cc_getenv("MASTER_ADDR");
-	int port = 0, err = cc_getenv_int("MASTER_PORT", &port);
+	uint16_t port;
+	int err = cc_read_master(point->host, &port);
 
-	if (!err && (!host || strlen(host) >= sizeof(point->host) || port < 1 || port > UINT16_MAX))
-		err = cc_error(-EINVAL,
-			       "the job has several hosts, but MASTER_ADDR and MASTER_PORT do not name the first; set them, or COLLCOMM_ADDRESS");
-	if (err)
-		return err;
-	snprintf(point->host, sizeof(point->host), "%s", host);
-	use_range(point, port + 1);
-	return 0;
+	if (!err)
+		use_range(point, port + 1);
+	return err;
 }
 
 static int point_at_first_node(struct cc_point *point, const char *nodes)

@@ -104,29 +104,6 @@ bool cc_address_is_local(const struct in6_addr *address)
 	return bound;
 }
 
-int cc_split_address(const char *text, char host[CC_HOST_NAME_MAX], uint16_t *port)
-{
-	const char *colon = strrchr(text, ':'), *start = text, *end = colon;
-	unsigned long number = 0;
-
-	if (colon && !colon[1 + strspn(colon + 1, "0123456789")])
-		number = strtoul(colon + 1, NULL, 10);
-	if (number && text[0] == '[' && colon[-1] == ']') {
-		start++;
-		end--;
-	} else if (number && strchr(text, ':') != colon) {
-		number = 0;
-	}
-	if (!number || number > UINT16_MAX || end <= start || end - start >= CC_HOST_NAME_MAX ||
-	    start + strcspn(start, " \t\r\n/@[]") < end)
-		return cc_error(-EINVAL,
-				"the address is \"%.64s\"; it must be host:port or [IPv6]:port, with a port from 1 to 65535",
-				text);
-	snprintf(host, CC_HOST_NAME_MAX, "%.*s", (int)(end - start), start);
-	*port = number;
-	return 0;
-}
-
 int cc_resolve(const char *host, struct cc_addresses *addresses)
 {
 	struct addrinfo hints = { .ai_socktype = SOCK_STREAM }, *found;

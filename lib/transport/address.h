@@ -29,8 +29,6 @@ bool cc_address_of(struct in6_addr *address, const struct sockaddr *socket_addre
 bool cc_addresses_have(const struct cc_addresses *addresses, const struct in6_addr *address);
 bool cc_address_is_local(const struct in6_addr *address);
 
-/* Reads "host:port" or "[host]:port". */
-int cc_split_address(const char *text, char host[CC_HOST_NAME_MAX], uint16_t *port);
 /* Leaves the port alone. */
 int cc_resolve(const char *host, struct cc_addresses *addresses);
 /* interfaces.c. This host's, as COLLCOMM_INTERFACES allows. Leaves the port alone. */
