@@ -11,7 +11,7 @@ unsigned int cc_poller_add(struct cc_poller *poller, int fd, short events)
 		struct pollfd *fds = realloc(poller->fds, room * sizeof(*fds));
 
 		if (!fds) {
-			cc_poller_wake_by(poller, cc_now() + CC_MSEC);
+			cc_poller_wake_by(poller, cc_run_time() + CC_MSEC);
 			return CC_UNWATCHED;
 		}
 		poller->fds = fds;
@@ -23,8 +23,7 @@ unsigned int cc_poller_add(struct cc_poller *poller, int fd, short events)
 
 void cc_poller_wait(struct cc_poller *poller)
 {
-	uint64_t now = cc_now();
-	struct timespec span = cc_timespec(poller->deadline > now ? poller->deadline - now : 0);
+	struct timespec span = cc_timespec(cc_sleep_span(poller->deadline));
 
 	if (ppoll(poller->fds, poller->count, poller->deadline == CC_NEVER ? NULL : &span, NULL) >=
 		    0 ||

@@ -12,7 +12,7 @@ struct cc_poller {
 	struct pollfd *fds;
 	unsigned int count;
 	unsigned int room;
-	uint64_t deadline;
+	uint64_t deadline; /* by cc_run_time() */
 };
 
 /* Names a descriptor's place in the set. One that has none counts as ready. */
@@ -36,6 +36,7 @@ static inline bool cc_poller_ready(const struct cc_poller *poller, unsigned int 
 
 /* Short of memory, it returns CC_UNWATCHED and shortens the wait. */
 unsigned int cc_poller_add(struct cc_poller *poller, int fd, short events);
+/* If there is a deadline, it returns within CC_TICK, perhaps with nothing ready. */
 void cc_poller_wait(struct cc_poller *poller);
 void cc_poller_free(struct cc_poller *poller);
 

@@ -59,7 +59,7 @@ static void fail(struct meeting *meeting, int err)
 	}
 	cc_note_fill(&meeting->verdict, err, 0);
 	meeting->end = min_size(meeting->end,
-				cc_now() + (err == -ECONNRESET ? LINGER_AFTER_DEATH : LINGER));
+				cc_run_time() + (err == -ECONNRESET ? LINGER_AFTER_DEATH : LINGER));
 }
 
 static int check_hello(struct meeting *meeting, const struct cc_hello *hello)
@@ -156,7 +156,7 @@ static void seat(struct meeting *meeting, struct desk *desk, bool others_seated)
 	int err = cc_venue_accept(meeting->venue, &desk->socket);
 
 	desk->rank = -1;
-	desk->since = cc_now();
+	desk->since = cc_run_time();
 	if (!err || err == -EAGAIN)
 		return;
 	/* Short of descriptors, it serves one guest at a time. */
@@ -189,7 +189,7 @@ static void serve(struct meeting *meeting)
 
 		if (fds[i].revents)
 			(desk->rank < 0 ? greet : see_off)(meeting, desk);
-		else if (fds[i].fd >= 0 && desk->rank < 0 && cc_now() - desk->since > SILENCE)
+		else if (fds[i].fd >= 0 && desk->rank < 0 && cc_run_time() - desk->since > SILENCE)
 			dismiss(desk, NULL);
 	}
 	if (free_desk && fds[DESKS].revents)
@@ -221,7 +221,7 @@ static void fail_for_absence(struct meeting *meeting)
 static bool is_over(struct meeting *meeting)
 {
 	int elsewhere = cc_set_count(&meeting->transport->remote);
-	bool late = cc_now() >= meeting->end;
+	bool late = cc_run_time() >= meeting->end;
 	uint64_t failure;
 
 	if (meeting->verdict.status)
@@ -257,7 +257,7 @@ int cc_host_meeting(const struct cc_job *job, struct cc_venue *venue, const stru
 				   .nentered = 1,
 				   .expected = job->terms.nranks,
 				   .end = deadline };
-	uint64_t next_probe = cc_now() + PROBE_PERIOD;
+	uint64_t next_probe = cc_run_time() + PROBE_PERIOD;
 	int err = own->note.status;
 
 	meeting.callers[job->rank] = own->caller;
@@ -273,9 +273,9 @@ int cc_host_meeting(const struct cc_job *job, struct cc_venue *venue, const stru
 	}
 	while (!is_over(&meeting)) {
 		serve(&meeting);
-		if (!meeting.verdict.status && cc_now() >= next_probe) {
+		if (!meeting.verdict.status && cc_run_time() >= next_probe) {
 			watch_members(&meeting);
-			next_probe = cc_now() + PROBE_PERIOD;
+			next_probe = cc_run_time() + PROBE_PERIOD;
 		}
 	}
 	close_doors(&meeting);

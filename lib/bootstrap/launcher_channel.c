@@ -32,7 +32,7 @@ int cc_launcher_broadcast(void *data, size_t size, int timeout_ms)
 	if (spent)
 		err = cc_error(-EALREADY, "this process has already let go of its launcher");
 	else
-		err = broadcast(data, size, cc_deadline(cc_now(), timeout_ms));
+		err = broadcast(data, size, cc_deadline(cc_run_time(), timeout_ms));
 	spent = err != -ENOENT;
 	pthread_mutex_unlock(&lock);
 	return err;

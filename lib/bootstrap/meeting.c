@@ -19,7 +19,7 @@ static int await_host(const struct cc_venue *venue, uint64_t deadline)
 	struct pollfd host = { venue->socket.fd, POLLIN, 0 };
 
 	while (poll(&host, 1, POLL_MS) <= 0)
-		if (cc_now() >= deadline)
+		if (cc_run_time() >= deadline)
 			return cc_error(-ETIMEDOUT,
 					"the rank that came first (process %d) does not answer; it may be stopped",
 					venue->host_pid);
@@ -97,13 +97,13 @@ static uint64_t deadline_for(const struct cc_job *job, uint64_t start, int statu
 	uint64_t telling = status == -EINVAL ? SHORT_TELLING_TIME : TELLING_TIME;
 
 	return min_size(cc_deadline(start, job->timeout_ms),
-			status ? cc_now() + telling : CC_NEVER);
+			status ? cc_run_time() + telling : CC_NEVER);
 }
 
 int cc_attend(const struct cc_job *job, struct cc_venue *venue, struct cc_hello *hello,
 	      struct cc_transport *transport)
 {
-	uint64_t start = cc_now(), deadline = deadline_for(job, start, hello->note.status);
+	uint64_t start = cc_run_time(), deadline = deadline_for(job, start, hello->note.status);
 
 	if (cc_count_local(transport) == 1)
 		return enter_alone(job, transport);
@@ -125,7 +125,7 @@ int cc_attend(const struct cc_job *job, struct cc_venue *venue, struct cc_hello 
 		}
 		cc_venue_hang_up(venue);
 		cc_nap(RETRY_PAUSE);
-	} while (cc_now() < deadline);
+	} while (cc_run_time() < deadline);
 	return cc_error(-ETIMEDOUT,
 			"the socket %s stayed busy for %d ms; use an id or another domain",
 			venue->name, job->timeout_ms);

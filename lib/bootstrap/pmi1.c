@@ -46,8 +46,8 @@ static int timed_out(const struct channel *channel)
 static int await_socket(const struct channel *channel, ssize_t result, short event)
 {
 	struct pollfd socket = { .fd = channel->fd, .events = event };
-	uint64_t now = cc_now();
 	struct timespec left;
+	uint64_t span;
 
 	if (!result || errno == EPIPE || errno == ECONNRESET)
 		return cc_error(-ECONNRESET,
@@ -55,9 +55,10 @@ static int await_socket(const struct channel *channel, ssize_t result, short eve
 				channel->command);
 	if (errno != EAGAIN && errno != EINTR)
 		return cc_system_error("talk to the launcher on PMI_FD");
-	if (now >= channel->deadline)
+	span = cc_sleep_span(channel->deadline);
+	if (!span)
 		return timed_out(channel);
-	left = cc_timespec(channel->deadline - now);
+	left = cc_timespec(span);
 	if (ppoll(&socket, 1, &left, NULL) < 0 && errno != EINTR)
 		return cc_system_error("wait for the launcher on PMI_FD");
 	return 0;

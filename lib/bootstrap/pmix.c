@@ -152,11 +152,11 @@ static bool await_errand(uint64_t deadline)
 {
 	/* Pairs with the release in run_errand(). */
 	while (!smp_load_acquire(&errand.done)) {
-		uint64_t now = cc_now();
+		uint64_t span = cc_sleep_span(deadline);
 
-		if (now >= deadline)
+		if (!span)
 			return false;
-		cc_futex_wait(&errand.done, false, deadline - now);
+		cc_futex_wait(&errand.done, false, span);
 	}
 	return true;
 }

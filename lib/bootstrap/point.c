@@ -42,13 +42,13 @@ int cc_point_here(struct cc_point *point)
 
 int cc_await_rank_table(struct cc_rank_table *table, const char *path, int timeout_ms)
 {
-	uint64_t deadline = cc_deadline(cc_now(), timeout_ms);
+	uint64_t deadline = cc_deadline(cc_run_time(), timeout_ms);
 	int err;
 
 	while ((err = cc_rank_table_read(table, path)) == -EAGAIN) {
-		if (cc_now() + REREAD_PAUSE > deadline)
+		if (cc_run_time() + REREAD_PAUSE > deadline)
 			return cc_error(-ETIMEDOUT, "%s, after %d ms", cc_error_text(), timeout_ms);
-		cc_nap(REREAD_PAUSE);
+		cc_pause(REREAD_PAUSE);
 	}
 	return err;
 }

@@ -22,7 +22,7 @@ static int transfer(int socket, void *data, size_t size, bool receives, uint64_t
 
 		if (status)
 			return status < 0 ? -ECONNRESET : 0;
-		if (cc_now() >= deadline)
+		if (cc_run_time() >= deadline)
 			return -ETIMEDOUT;
 		cc_poller_wait(&poller);
 	}
@@ -80,7 +80,7 @@ int cc_rendezvous_dial(struct cc_rendezvous *rendezvous)
 {
 	struct cc_dialer *dialer = rendezvous->dialer;
 	int status = cc_dialer_step(dialer, &rendezvous->poller);
-	uint64_t now = cc_now(), deadline = rendezvous->deadline;
+	uint64_t now = cc_run_time(), deadline = rendezvous->deadline;
 
 	if (status != CC_GREETED)
 		return status;
@@ -97,9 +97,9 @@ static int find_root(const struct cc_rendezvous *rendezvous, struct cc_addresses
 
 	*root = point->addresses;
 	while (!root->count && cc_resolve(point->host, root)) {
-		if (cc_now() + RESOLVE_PAUSE >= rendezvous->deadline)
+		if (cc_run_time() + RESOLVE_PAUSE >= rendezvous->deadline)
 			return -EHOSTUNREACH;
-		cc_nap(RESOLVE_PAUSE);
+		cc_pause(RESOLVE_PAUSE);
 	}
 	return 0;
 }
@@ -114,7 +114,7 @@ static int reach_root(struct cc_rendezvous *rendezvous)
 		uint64_t deadline = rendezvous->dialer->chosen ? with_grace(rendezvous->deadline) :
 								 rendezvous->deadline;
 
-		if (cc_now() >= deadline && rendezvous->dialer->attempts[0].tries) {
+		if (cc_run_time() >= deadline && rendezvous->dialer->attempts[0].tries) {
 			cc_dialer_explain(rendezvous->dialer);
 			return cc_error(-ETIMEDOUT,
 					"rank %d, the root, did not answer within %d ms (%s); check that it starts, and the address",
@@ -134,7 +134,7 @@ static int reach_root(struct cc_rendezvous *rendezvous)
 int cc_rendezvous_open(struct cc_rendezvous *rendezvous, const struct cc_job *job, int err)
 {
 	struct cc_identity *identity = &rendezvous->identity;
-	uint64_t now = cc_now();
+	uint64_t now = cc_run_time();
 	int status;
 
 	*rendezvous = (struct cc_rendezvous){ job, .identity = { job->secret, .rank = job->rank } };
@@ -198,7 +198,7 @@ static int hear_guests(struct cc_rendezvous *rendezvous, char *all, size_t size,
 		}
 		if (waiting < 0)
 			return 0;
-		if (cc_now() >= deadline)
+		if (cc_run_time() >= deadline)
 			return explain_loss(-ETIMEDOUT, waiting, job->timeout_ms);
 		cc_poller_wait(&rendezvous->poller);
 	}
@@ -224,7 +224,7 @@ int cc_rendezvous_exchange(const void *mine, void *all, size_t size, void *arg)
 {
 	struct cc_rendezvous *rendezvous = arg;
 	const struct cc_job *job = rendezvous->job;
-	uint64_t deadline = cc_deadline(cc_now(), job->timeout_ms);
+	uint64_t deadline = cc_deadline(cc_run_time(), job->timeout_ms);
 	int err = rendezvous->failure.status;
 
 	if (err)

@@ -29,8 +29,9 @@ static void fail(struct reception *reception, int err)
 		return;
 	cc_note_fill(&reception->verdict, err, 0);
 	cc_rendezvous_announce(reception->rendezvous, err);
-	reception->end = min_size(reception->end,
-				  cc_now() + (err == -ECONNRESET ? LINGER_AFTER_DEATH : LINGER));
+	reception->end =
+		min_size(reception->end,
+			 cc_run_time() + (err == -ECONNRESET ? LINGER_AFTER_DEATH : LINGER));
 }
 
 static int judge(struct reception *reception, int rank, const struct cc_introduction *guest)
@@ -74,8 +75,8 @@ static void receive(struct reception *reception, struct cc_visitor *visitor)
 		return;
 	}
 	cc_fd_move(&reception->rendezvous->sockets[rank], &socket);
-	if (cc_deadline(cc_now(), guest.remaining_ms) < reception->end) {
-		reception->end = cc_deadline(cc_now(), guest.remaining_ms);
+	if (cc_deadline(cc_run_time(), guest.remaining_ms) < reception->end) {
+		reception->end = cc_deadline(cc_run_time(), guest.remaining_ms);
 		reception->timeout_ms = guest.timeout_ms;
 	}
 }
@@ -198,7 +199,7 @@ static bool meets_rival(struct cc_rendezvous *rendezvous)
 
 static bool is_over(struct reception *reception)
 {
-	bool late = cc_now() >= reception->end;
+	bool late = cc_run_time() >= reception->end;
 
 	if (late)
 		fail_for_absence(reception);
@@ -224,7 +225,7 @@ int cc_rendezvous_host(struct cc_rendezvous *rendezvous)
 	err = open_door(&reception);
 	if (err) {
 		fail(&reception, err);
-		reception.end = min_size(reception.end, cc_now() + INQUIRY_TIME);
+		reception.end = min_size(reception.end, cc_run_time() + INQUIRY_TIME);
 	} else if (rendezvous->own.status) {
 		fail(&reception, cc_explain_peers_failure(job->rank, rendezvous->own.status));
 	}

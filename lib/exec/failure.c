@@ -308,7 +308,7 @@ static int check(struct cc_engine *engine, const struct cc_obstacles *obstacles,
 
 	/* A rank that is ahead has aborted. A stopped peer must not keep this one from hearing. */
 	if (thorough && cc_failure_errno(failure) == -ECANCELED &&
-	    cc_now() - obstacles->since >= ABORT_GRACE)
+	    cc_run_time() - obstacles->since >= ABORT_GRACE)
 		cc_spread_failure(engine);
 	if (engine->transport.net)
 		return cc_check_across_hosts(engine, thorough);

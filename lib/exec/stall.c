@@ -62,7 +62,7 @@ int cc_await_explanation(struct cc_engine *engine, const struct cc_wire *wire,
 
 	if (err || gone)
 		return err;
-	if (!own_fault && cc_now() - wire->error_time < NEWS_TIME) {
+	if (!own_fault && cc_run_time() - wire->error_time < NEWS_TIME) {
 		cc_nap(CC_MSEC);
 		return try_again(obstacles, wire->peer);
 	}

@@ -7,7 +7,7 @@
 #include "exec/wait.h"
 
 /* A sleeper looks for dead peers this often. */
-#define PROBE_PERIOD (100 * CC_MSEC)
+#define PROBE_PERIOD CC_TICK
 /* Nothing wakes a sleeper for its idle hook, whose work may come in many small steps. */
 #define IDLE_NAP (200 * CC_USEC)
 #define IDLE_CALLS_A_NAP 16
@@ -153,13 +153,13 @@ static unsigned int first_awaited(const struct cc_obstacles *obstacles)
 /* Sets *@ns to how long nothing more is due. */
 static int watch(struct cc_engine *engine, struct cc_obstacles *obstacles, uint64_t *ns)
 {
-	uint64_t now = cc_now();
+	uint64_t now = cc_run_time();
 	struct agenda agenda = make_agenda(engine, obstacles, now);
 	bool expired = agenda.expiring && now >= agenda.deadline;
 	int err = 0;
 
 	if (cc_is_traced(engine->trace))
-		cc_trace_waiting(engine->trace, now, first_awaited(obstacles));
+		cc_trace_waiting(engine->trace, cc_now(), first_awaited(obstacles));
 	if (now >= agenda.probe || expired) {
 		probe(engine, expired);
 		engine->last_probe = now;

@@ -33,7 +33,7 @@ struct cc_obstacles {
 	/* The data that the first one announces, if it is few enough lines to fetch with it. */
 	const char *announced;
 	size_t announced_bytes;
-	uint64_t since; /* when the timeout began to run; 0: not yet */
+	uint64_t since; /* the cc_run_time() at which the timeout began; 0: not yet */
 	const struct cc_diagnosis *diagnosis;
 	struct cc_obstacles *next; /* another operation's, which the same thread waits for */
 };

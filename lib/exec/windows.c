@@ -51,7 +51,7 @@ static bool is_visiting(const struct cc_member *member, uint64_t mark)
 static void close_to_peers(struct cc_engine *engine, const struct cc_window *window)
 {
 	struct cc_transport *transport = &engine->transport;
-	uint64_t mark = cc_visit_mark(window, transport->rank), start = cc_now();
+	uint64_t mark = cc_visit_mark(window, transport->rank), start = cc_run_time();
 
 	WRITE_ONCE(*cc_window_flag(engine, transport->rank, window->own.slot), 0);
 	/* Before their marks are read. Pairs with the barriers in cc_visit() and accept_offer(). */
@@ -64,7 +64,7 @@ static void close_to_peers(struct cc_engine *engine, const struct cc_window *win
 		sibling = cc_presence(cc_member(transport, rank)) == CC_PRESENT &&
 			  cc_same_process(transport, rank);
 		while (rank != transport->rank && is_visiting(cc_member(transport, rank), mark) &&
-		       (sibling || cc_now() - start < VISIT_PATIENCE)) {
+		       (sibling || cc_run_time() - start < VISIT_PATIENCE)) {
 			cc_nap(100 * CC_USEC);
 			transport->ops->probe(transport);
 		}

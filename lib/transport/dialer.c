@@ -29,7 +29,7 @@ struct cc_dialer *cc_dialer_make(const struct cc_identity *identity, uint32_t ca
 {
 	size_t count = (size_t)addresses->count * nports;
 	struct cc_dialer *dialer = calloc(1, sizeof(*dialer) + count * sizeof(dialer->attempts[0]));
-	uint64_t now = cc_now();
+	uint64_t now = cc_run_time();
 
 	if (!dialer)
 		return NULL;
@@ -71,7 +71,7 @@ static void give_up(struct cc_dialer *dialer, struct cc_attempt *attempt, int er
 
 	cc_fd_close(&attempt->socket);
 	attempt->error = err;
-	attempt->due = dismissed || (dialer->persistent && err != ITSELF) ? cc_now() + pause :
+	attempt->due = dismissed || (dialer->persistent && err != ITSELF) ? cc_run_time() + pause :
 									    CC_NEVER;
 	if (attempt == dialer->chosen)
 		dialer->chosen = NULL;
@@ -101,7 +101,7 @@ static int hear_greeting(const struct cc_dialer *dialer, struct cc_attempt *atte
 static int advance(const struct cc_dialer *dialer, struct cc_attempt *attempt,
 		   const struct cc_poller *poller)
 {
-	uint64_t now = cc_now();
+	uint64_t now = cc_run_time();
 	int status = 0;
 
 	if (attempt->socket.fd >= 0) {

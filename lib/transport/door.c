@@ -61,7 +61,7 @@ void cc_door_close(struct cc_door *door)
 
 void cc_door_watch(struct cc_door *door, struct cc_poller *poller)
 {
-	bool resting = door->resting_until && cc_now() < door->resting_until;
+	bool resting = door->resting_until && cc_run_time() < door->resting_until;
 	struct cc_visitor *visitor;
 
 	door->watch = cc_poller_add(poller, resting ? -1 : door->listener.fd, POLLIN);
@@ -93,7 +93,7 @@ static int welcome(struct cc_door *door, struct cc_visitor *visitor)
 		cc_fd_close(&visitor->socket);
 		return -ECONNABORTED;
 	}
-	visitor->since = cc_now();
+	visitor->since = cc_run_time();
 	TAILQ_INSERT_TAIL(&door->visitors, visitor, link);
 	door->nvisitors++;
 	return 0;
@@ -130,7 +130,7 @@ int cc_door_greet(struct cc_door *door, const struct cc_poller *poller)
 	}
 	if (err != -EMFILE && err != -ENFILE && err != -ENOMEM && err != -ENOBUFS)
 		return 0;
-	door->resting_until = cc_now() + REST;
+	door->resting_until = cc_run_time() + REST;
 	/* accept() fails so even if nobody is there. */
 	if (poll(&(struct pollfd){ door->listener.fd, POLLIN, 0 }, 1, 0) <= 0)
 		return 0;
@@ -171,7 +171,8 @@ struct cc_visitor *cc_door_next(struct cc_door *door, const struct cc_poller *po
 					      sizeof(visitor->claim), &visitor->got);
 		if (status == 1 && is_proved(door, visitor))
 			return visitor;
-		if (status || door->nvisitors > door->room || cc_now() - visitor->since >= PATIENCE)
+		if (status || door->nvisitors > door->room ||
+		    cc_run_time() - visitor->since >= PATIENCE)
 			cc_door_dismiss(door, visitor);
 	}
 	return NULL;

@@ -149,7 +149,8 @@ static void drain_queue(struct cc_kmod *kmod, unsigned int peer, unsigned int co
 {
 	int err = -ECANCELED;
 
-	for (uint64_t now = cc_now(); err == -ECANCELED && now < deadline; now = cc_now()) {
+	for (uint64_t now = cc_run_time(); err == -ECANCELED && now < deadline;
+	     now = cc_run_time()) {
 		struct collcomm_copy command = { sizeof(command), .flags = COLLCOMM_COPY_RESUME,
 						 .peer = peer, .context = context };
 
@@ -161,7 +162,7 @@ static void drain_queue(struct cc_kmod *kmod, unsigned int peer, unsigned int co
 void cc_kmod_copy_cancel(struct cc_transport *transport)
 {
 	struct cc_kmod_copier *copier = transport->kmod->copier;
-	uint64_t deadline = cc_now() + CANCEL_PATIENCE;
+	uint64_t deadline = cc_run_time() + CANCEL_PATIENCE;
 
 	withdraw(transport, copier->nunsubmitted);
 	/* The module cancels the commands of a ring that is closed. */

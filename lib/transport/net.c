@@ -89,7 +89,7 @@ static int await_neighbours(struct cc_net *net, uint64_t deadline)
 		int status;
 
 		pthread_mutex_lock(&net->lock);
-		status = check_neighbours(net, cc_now() >= deadline);
+		status = check_neighbours(net, cc_run_time() >= deadline);
 		pthread_mutex_unlock(&net->lock);
 		if (status <= 0)
 			return status;
@@ -100,7 +100,7 @@ static int await_neighbours(struct cc_net *net, uint64_t deadline)
 int cc_net_start(struct cc_net *net, struct cc_transport *transport, const struct cc_cpus *cpus,
 		 int timeout_ms)
 {
-	uint64_t deadline = cc_deadline(cc_now(), timeout_ms);
+	uint64_t deadline = cc_deadline(cc_run_time(), timeout_ms);
 	int err;
 
 	net->transport = transport;
@@ -146,8 +146,8 @@ static void drain_sockets(const struct cc_net *net)
 
 	while (!cc_read_failure(net->transport->board) && (unsent = count_unsent(net))) {
 		if (unsent < least)
-			end = cc_now() + DRAIN_PATIENCE;
-		else if (cc_now() >= end)
+			end = cc_run_time() + DRAIN_PATIENCE;
+		else if (cc_run_time() >= end)
 			return;
 		least = unsent;
 		cc_nap(CC_MSEC);

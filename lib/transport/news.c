@@ -386,7 +386,7 @@ int cc_net_find_dissent(struct cc_net *net, const struct cc_signature *call, uin
 struct cc_roll_call cc_net_call_roll(struct cc_net *net, uint32_t turn)
 {
 	struct cc_roll_call roll_call = { true, .turn = turn };
-	uint64_t end = cc_now() + ROLL_CALL_TIME;
+	uint64_t end = cc_run_time() + ROLL_CALL_TIME;
 
 	for (;;) {
 		struct cc_news *news = &net->gossip.news;
@@ -396,7 +396,8 @@ struct cc_roll_call cc_net_call_roll(struct cc_net *net, uint32_t turn)
 		cc_gossip_spread(net);
 		roll_call = news->roll_call;
 		pthread_mutex_unlock(&net->lock);
-		if (cc_set_count(&roll_call.answered) >= net->transport->nranks || cc_now() >= end)
+		if (cc_set_count(&roll_call.answered) >= net->transport->nranks ||
+		    cc_run_time() >= end)
 			return roll_call;
 		cc_nap(CC_MSEC);
 	}

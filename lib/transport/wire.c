@@ -48,7 +48,7 @@ void cc_wire_fail(struct cc_wire *wire, int err)
 	if (wire->error)
 		return;
 	wire->error = err;
-	wire->error_time = cc_now();
+	wire->error_time = cc_run_time();
 	wire->cause = strdup(cc_error_text());
 }
 
