@@ -225,6 +225,15 @@ int collcomm_init_all(struct collcomm_comm **comms, int nranks,
 	return err ? cc_report(__func__, err) : 0;
 }
 
+static void drop_windows(struct cc_engine *engine)
+{
+	if (engine->self && engine->transport.ops && engine->transport.process == cc_process_token)
+		cc_abort_if_unfinished(engine);
+	while (!TAILQ_EMPTY(&engine->windows.list))
+		cc_window_drop(engine, TAILQ_FIRST(&engine->windows.list));
+}
+
+/* It has been ended, or the caller has never had it. */
 void cc_comm_free(struct collcomm_comm *comm)
 {
 	struct cc_transport *transport;
@@ -237,10 +246,6 @@ void cc_comm_free(struct collcomm_comm *comm)
 	cc_queue_exit(&comm->queue);
 	engine->trace = NULL;
 	cc_trace_close(comm->trace_file);
-	if (engine->self && transport->ops && transport->process == cc_process_token)
-		cc_abort_if_unfinished(engine);
-	while (!TAILQ_EMPTY(&engine->windows.list))
-		cc_window_drop(engine, TAILQ_FIRST(&engine->windows.list));
 	cc_lander_stop(engine);
 	cc_net_close(transport->net);
 	transport->net = NULL;
@@ -250,14 +255,30 @@ void cc_comm_free(struct collcomm_comm *comm)
 	free(comm);
 }
 
+/* Takes every step whatever fails, and returns the error that matters most. */
+static int end_comm(struct collcomm_comm *comm)
+{
+	int err = cc_queue_finish(&comm->queue);
+
+	drop_windows(&comm->engine);
+	return err;
+}
+
 int collcomm_destroy(struct collcomm_comm *comm)
 {
-	int err = comm ? cc_check_may_block() : 0;
+	struct cc_saved_error cause;
+	int err;
 
+	if (!comm)
+		return 0;
+	err = cc_check_may_block();
 	if (err)
 		return cc_report(__func__, err);
+	err = end_comm(comm);
+	cause = cc_save_error();
 	cc_comm_free(comm);
-	return 0;
+	cc_restore_error(&cause);
+	return err ? cc_report(__func__, err) : 0;
 }
 
 int collcomm_abort(struct collcomm_comm *comm)

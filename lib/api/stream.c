@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 #include <sched.h>
-#include <stdlib.h>
 
 #include "api/entry.h"
 
@@ -19,10 +18,9 @@ int collcomm_stream_create(struct collcomm_stream **stream)
 	}
 	if (err)
 		return cc_report(__func__, err);
-	*stream = malloc(sizeof(**stream));
+	*stream = cc_stream_create();
 	if (!*stream)
 		return cc_report(__func__, cc_error(-ENOMEM, "no memory for a stream"));
-	cc_stream_init(*stream);
 	return 0;
 }
 
@@ -69,14 +67,17 @@ int collcomm_stream_callback(struct collcomm_stream *stream, collcomm_callback_f
 
 int collcomm_stream_destroy(struct collcomm_stream *stream)
 {
-	if (stream && stream->process == cc_process_token) {
-		int err = cc_check_may_block();
+	int err = 0;
 
+	if (!stream)
+		return 0;
+	if (stream->process == cc_process_token) {
+		err = cc_check_may_block();
 		if (err)
 			return cc_report(__func__, err);
 		cc_stream_await(stream, READ_ONCE(stream->queued));
-		cc_stream_exit(stream);
+		err = cc_stream_uncollected(stream);
 	}
-	free(stream);
-	return 0;
+	cc_stream_put(stream);
+	return err ? cc_report(__func__, err) : 0;
 }

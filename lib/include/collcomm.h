@@ -240,7 +240,8 @@ int collcomm_abort(struct collcomm_comm *comm);
  * It first finishes the work that is queued, or after a failure drops it. Beyond that it needs no
  * peer. Peers that still wait for this rank get ``-ECONNRESET``.
  *
- * Return: 0; ``-EINVAL`` in a group or a callback.
+ * Return: ``-EINVAL`` in a group or a callback, where it does nothing. Otherwise the communicator
+ * is freed, and this is 0, or the error of queued work that nobody has collected from its stream.
  */
 int collcomm_destroy(struct collcomm_comm *comm);
 
@@ -481,7 +482,9 @@ int collcomm_stream_callback(struct collcomm_stream *stream, collcomm_callback_f
  * collcomm_stream_destroy() - Wait for a stream's work, and free it
  * @stream: may be NULL
  *
- * Return: 0, whatever errors the work met; ``-EINVAL`` in a group or a callback.
+ * Return: ``-EINVAL`` in a group or a callback, where it does nothing. Otherwise the stream is
+ * freed, and this is 0, or an error of its work that no query, synchronize or callback has
+ * collected.
  */
 int collcomm_stream_destroy(struct collcomm_stream *stream);
 

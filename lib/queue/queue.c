@@ -7,6 +7,13 @@
 #include "base/process.h"
 #include "queue/queue.h"
 
+/* It is held so that destroy can ask whether the caller has heard of the failure. */
+struct cc_failed_stream {
+	struct cc_failed_stream *next;
+	struct collcomm_stream *stream;
+	uint64_t ticket; /* of the first operation that was dropped */
+};
+
 int cc_queue_init(struct cc_queue *queue, struct cc_engine *engine)
 {
 	queue->engine = engine;
@@ -23,9 +30,55 @@ static void free_chain(struct cc_operation *operation)
 	}
 }
 
-void cc_queue_exit(struct cc_queue *queue)
+void cc_queue_fail_stream(struct cc_queue *queue, const struct cc_operation *operation, int err,
+			  const char *text)
+{
+	struct collcomm_stream *stream = operation->stream;
+	struct cc_failed_stream *failed;
+
+	for (failed = queue->failed_streams; failed; failed = failed->next)
+		if (failed->stream == stream)
+			return;
+	cc_stream_fail(stream, operation->ticket, err, text);
+	if (!cc_stream_get(stream))
+		return;
+	failed = malloc(sizeof(*failed));
+	if (!failed) {
+		cc_stream_put(stream);
+		queue->lost_track = true;
+		return;
+	}
+	*failed = (struct cc_failed_stream){ queue->failed_streams, stream, operation->ticket };
+	queue->failed_streams = failed;
+}
+
+/* Returns whether some stream has not told the caller of the failure. */
+static bool release_failed_streams(struct cc_queue *queue)
+{
+	bool uncollected = queue->lost_track;
+
+	while (queue->failed_streams) {
+		struct cc_failed_stream *failed = queue->failed_streams;
+
+		queue->failed_streams = failed->next;
+		uncollected |= !cc_stream_is_collected(failed->stream, failed->ticket);
+		cc_stream_put(failed->stream);
+		free(failed);
+	}
+	return uncollected;
+}
+
+int cc_queue_finish(struct cc_queue *queue)
 {
 	cc_proxy_stop(queue);
+	/* A forked child may find the streams locked, and their errors are its parent's. */
+	if (queue->engine->transport.process != cc_process_token)
+		return 0;
+	return release_failed_streams(queue) ? cc_check_any_failure(queue->engine) : 0;
+}
+
+void cc_queue_exit(struct cc_queue *queue)
+{
 	free_chain(queue->spare);
 	free_chain(queue->recycled);
 	free(queue->lanes);

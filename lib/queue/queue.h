@@ -11,6 +11,7 @@
 
 #define CC_MAX_QUEUED 65536
 
+struct cc_failed_stream;
 struct cc_proxy;
 
 struct cc_queue {
@@ -43,11 +44,15 @@ struct cc_queue {
 	char driver_apart[CC_APART];
 	struct cc_operation *recycled;
 	uint64_t retired;
+	struct cc_failed_stream *failed_streams;
+	bool lost_track; /* of a failed stream, for want of memory */
 	char end_apart[CC_APART];
 };
 
 int cc_queue_init(struct cc_queue *queue, struct cc_engine *engine);
-/* Waits for the proxy to finish its work. */
+/* Waits for the proxy to finish its work. Returns an error of it that nobody has collected. */
+int cc_queue_finish(struct cc_queue *queue);
+/* It has been finished, or has never had a stream's work. */
 void cc_queue_exit(struct cc_queue *queue);
 size_t cc_queue_bytes(const struct cc_queue *queue);
 
@@ -74,6 +79,10 @@ static inline void cc_queue_retire(struct cc_queue *queue)
 struct cc_operation *cc_queue_allocate(struct cc_queue *queue);
 /* For the driver, and for a caller that has not launched it. */
 void cc_queue_recycle(struct cc_queue *queue, struct cc_operation *operation);
+
+/* For the driver: the communicator's failure drops @operation, which has a stream. */
+void cc_queue_fail_stream(struct cc_queue *queue, const struct cc_operation *operation, int err,
+			  const char *text);
 
 /* Waits until the queue holds less than its limit. */
 void cc_queue_await_room(struct cc_queue *queue);

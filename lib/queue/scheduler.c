@@ -217,6 +217,8 @@ void cc_scheduler_fail(struct cc_scheduler *scheduler, int err)
 			cc_operation_abandon(queue->engine, operation, &scheduler->collective, err);
 		if (operation->lane)
 			*operation->lane = NULL;
+		if (operation->stream)
+			cc_queue_fail_stream(queue, operation, err, cause.text);
 		unhook(operation);
 		free(operation->extra);
 	}
@@ -228,8 +230,7 @@ void cc_scheduler_fail(struct cc_scheduler *scheduler, int err)
 		cc_queue_retire(queue);
 		operation->hook.ticket = operation->ticket;
 		if (operation->stream)
-			cc_stream_fail(operation->stream, &operation->hook, operation, err,
-				       cause.text);
+			cc_stream_drop(operation->stream, &operation->hook, operation);
 		else
 			free(operation);
 	}

@@ -19,7 +19,10 @@ void cc_stream_init(struct collcomm_stream *stream)
 	stream->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	stream->reached = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
 	TAILQ_INIT(&stream->hooks);
-	stream->error = 0;
+	stream->collected = 0;
+	stream->references = 0;
+	stream->first.err = 0;
+	stream->latest.err = 0;
 }
 
 void cc_stream_exit(struct collcomm_stream *stream)
@@ -29,6 +32,34 @@ void cc_stream_exit(struct collcomm_stream *stream)
 	pthread_mutex_unlock(&stream->lock);
 	pthread_mutex_destroy(&stream->lock);
 	pthread_cond_destroy(&stream->reached);
+}
+
+struct collcomm_stream *cc_stream_create(void)
+{
+	struct collcomm_stream *stream = malloc(sizeof(*stream));
+
+	if (stream) {
+		cc_stream_init(stream);
+		stream->references = 1;
+	}
+	return stream;
+}
+
+bool cc_stream_get(struct collcomm_stream *stream)
+{
+	return READ_ONCE(stream->references) &&
+	       __atomic_add_fetch(&stream->references, 1, __ATOMIC_RELAXED);
+}
+
+void cc_stream_put(struct collcomm_stream *stream)
+{
+	/* Orders this holder's uses before the freeing. Pairs with itself in the other holders. */
+	if (__atomic_sub_fetch(&stream->references, 1, __ATOMIC_ACQ_REL))
+		return;
+	/* A forked child may find the lock held. */
+	if (stream->process == cc_process_token)
+		cc_stream_exit(stream);
+	free(stream);
 }
 
 static void count_completion(struct collcomm_stream *stream)
@@ -112,27 +143,36 @@ static void complete_failed(struct collcomm_stream *stream, struct cc_hook *hook
 	count_completion(stream);
 }
 
-void cc_stream_fail(struct collcomm_stream *stream, struct cc_hook *hook, void *memory, int err,
-		    const char *text)
+static void note_error(struct cc_stream_error *error, uint64_t ticket, int err, const char *text)
+{
+	error->err = err;
+	error->ticket = ticket;
+	snprintf(error->text, sizeof(error->text), "%s", text);
+}
+
+void cc_stream_fail(struct collcomm_stream *stream, uint64_t ticket, int err, const char *text)
 {
 	pthread_mutex_lock(&stream->lock);
-	if (!stream->error) {
-		stream->error = err;
-		stream->error_ticket = hook->ticket;
-		snprintf(stream->error_text, sizeof(stream->error_text), "%s", text);
-	}
-	stream->error_ticket = min_size(stream->error_ticket, hook->ticket);
+	if (!stream->first.err)
+		note_error(&stream->first, ticket, err, text);
+	stream->first.ticket = min_size(stream->first.ticket, ticket);
+	if (!stream->latest.err || stream->latest.ticket < ticket)
+		note_error(&stream->latest, ticket, err, text);
+	pthread_mutex_unlock(&stream->lock);
+}
+
+void cc_stream_drop(struct collcomm_stream *stream, struct cc_hook *hook, void *memory)
+{
 	hook->fire = complete_failed;
 	hook->arg = memory;
-	add_hook(stream, hook);
-	pthread_mutex_unlock(&stream->lock);
+	cc_stream_hook(stream, hook);
 }
 
 static int read_status(const struct collcomm_stream *stream, uint64_t ticket)
 {
-	if (!stream->error || stream->error_ticket >= ticket)
+	if (!stream->first.err || stream->first.ticket >= ticket)
 		return 0;
-	return cc_error(stream->error, "%s", stream->error_text);
+	return cc_error(stream->first.err, "%s", stream->first.text);
 }
 
 int cc_stream_status(struct collcomm_stream *stream, uint64_t ticket)
@@ -140,7 +180,36 @@ int cc_stream_status(struct collcomm_stream *stream, uint64_t ticket)
 	int err;
 
 	pthread_mutex_lock(&stream->lock);
+	stream->collected = max_size(stream->collected, ticket);
 	err = read_status(stream, ticket);
+	pthread_mutex_unlock(&stream->lock);
+	return err;
+}
+
+bool cc_stream_is_collected(struct collcomm_stream *stream, uint64_t ticket)
+{
+	bool collected;
+
+	pthread_mutex_lock(&stream->lock);
+	collected = ticket < stream->collected;
+	pthread_mutex_unlock(&stream->lock);
+	return collected;
+}
+
+static int read_uncollected(const struct collcomm_stream *stream,
+			    const struct cc_stream_error *error)
+{
+	if (!error->err || error->ticket < stream->collected)
+		return 0;
+	return cc_error(error->err, "%s", error->text);
+}
+
+int cc_stream_uncollected(struct collcomm_stream *stream)
+{
+	int err;
+
+	pthread_mutex_lock(&stream->lock);
+	err = read_uncollected(stream, &stream->first) ?: read_uncollected(stream, &stream->latest);
 	pthread_mutex_unlock(&stream->lock);
 	return err;
 }
@@ -173,7 +242,10 @@ int cc_stream_add_callback(struct collcomm_stream *stream, collcomm_callback_fn 
 		return cc_error(-ENOMEM, "no memory for a callback");
 	*callback = (struct callback){ { .fire = call_back, .arg = arg }, function };
 	callback->hook.ticket = cc_stream_ticket(stream);
-	cc_stream_hook(stream, &callback->hook);
+	pthread_mutex_lock(&stream->lock);
+	stream->collected = max_size(stream->collected, callback->hook.ticket);
+	add_hook(stream, &callback->hook);
+	pthread_mutex_unlock(&stream->lock);
 	return 0;
 }
 

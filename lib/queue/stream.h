@@ -22,6 +22,13 @@ struct cc_hook {
 	void *arg;
 };
 
+/* An operation's failure. Its @err is 0 if there has been none. */
+struct cc_stream_error {
+	int err;
+	uint64_t ticket;
+	char text[CC_ERROR_MAX];
+};
+
 struct collcomm_stream {
 	uint64_t process;
 	uint64_t queued;
@@ -31,14 +38,23 @@ struct collcomm_stream {
 	pthread_mutex_t lock;
 	pthread_cond_t reached;
 	TAILQ_HEAD(cc_hooks, cc_hook) hooks; /* by ticket */
-	int error;
-	uint64_t error_ticket;
-	char error_text[CC_ERROR_MAX];
+	/* The caller has had the status of all before this ticket, or a callback will have it. */
+	uint64_t collected;
+	/* The caller's, and one for each communicator that failed on it. A group's own has none. */
+	unsigned int references;
+	struct cc_stream_error first;
+	struct cc_stream_error latest; /* of those that were their communicator's first here */
 };
 
 void cc_stream_init(struct collcomm_stream *stream);
 /* All of its work has completed. */
 void cc_stream_exit(struct collcomm_stream *stream);
+
+/* Returns one with a reference, or NULL if there is no memory. */
+struct collcomm_stream *cc_stream_create(void);
+/* Takes a reference, unless it is a group's own. Returns whether it did. */
+bool cc_stream_get(struct collcomm_stream *stream);
+void cc_stream_put(struct collcomm_stream *stream);
 
 /* A group locks all of its streams, by address. Else two threads' work could wait in a circle. */
 static inline void cc_stream_lock_tickets(struct collcomm_stream *stream)
@@ -78,14 +94,19 @@ void cc_stream_unhook(struct collcomm_stream *stream, struct cc_hook *hook);
 
 /* An operation has completed. The stream may be freed at any time after this has begun. */
 void cc_stream_complete(struct collcomm_stream *stream);
-/* An operation has failed. It completes in its turn, through @hook, and then @memory is freed. */
-void cc_stream_fail(struct collcomm_stream *stream, struct cc_hook *hook, void *memory, int err,
-		    const char *text);
+/* Notes the first operation that a communicator's failure drops from this stream. */
+void cc_stream_fail(struct collcomm_stream *stream, uint64_t ticket, int err, const char *text);
+/* A dropped operation completes in its turn, through @hook, and then @memory is freed. */
+void cc_stream_drop(struct collcomm_stream *stream, struct cc_hook *hook, void *memory);
 
 int cc_stream_add_callback(struct collcomm_stream *stream, collcomm_callback_fn function,
 			   void *arg);
 void cc_stream_await(struct collcomm_stream *stream, uint64_t ticket);
 /* The first error before @ticket, which the stream has reached. It becomes the thread's last. */
 int cc_stream_status(struct collcomm_stream *stream, uint64_t ticket);
+/* Whether a status that covers the operation with @ticket has gone to the caller, or will. */
+bool cc_stream_is_collected(struct collcomm_stream *stream, uint64_t ticket);
+/* An error that no status has covered. It becomes the thread's last. */
+int cc_stream_uncollected(struct collcomm_stream *stream);
 
 #endif
