@@ -82,18 +82,18 @@ int collcomm_window_register(struct collcomm_comm *comm, void *buf, size_t size,
 	return cc_conclude(__func__, cc_operation_submit(operation));
 }
 
-/* Returns false if the communicator has failed, and the window is left. The proxy is then idle. */
-static bool drop_in_turn(struct collcomm_comm *comm, struct cc_window *window)
+/* If the communicator has failed, the window may be left. The proxy is then idle. */
+static void drop_in_turn(struct collcomm_comm *comm, struct cc_window *window)
 {
 	struct cc_operation *operation;
 
 	if (!cc_operation_make(&operation, comm, CC_OP_DEREGISTER, NULL, 0)) {
 		operation->window = window;
-		return !cc_operation_submit(operation);
+		cc_operation_submit(operation);
+		return;
 	}
 	while (cc_queue_count(&comm->queue))
 		cc_nap(CC_MSEC);
-	return false;
 }
 
 int collcomm_window_deregister(struct collcomm_comm *comm, struct collcomm_window *window)
@@ -107,10 +107,12 @@ int collcomm_window_deregister(struct collcomm_comm *comm, struct collcomm_windo
 	if (!known)
 		return cc_report(__func__, cc_explain_unknown_window());
 	if (comm->engine.transport.process == cc_process_token) {
-		if (!cc_queue_is_idle(&comm->queue) && drop_in_turn(comm, known))
+		if (!cc_queue_is_idle(&comm->queue))
+			drop_in_turn(comm, known);
+		if (!cc_window_by_name(&comm->engine, (uintptr_t)window))
 			return 0;
 		cc_abort_if_unfinished(&comm->engine);
 	}
-	cc_window_drop(&comm->engine, known);
-	return 0;
+	err = cc_window_deregister(&comm->engine, known);
+	return err ? cc_report(__func__, err) : 0;
 }

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
-#include <sys/uio.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/process.h"
@@ -25,16 +28,16 @@ static int identify(const struct cc_remote_process *process)
 	return token == process->token ? 0 : -ESRCH;
 }
 
-int cc_remote_write(const struct cc_remote_process *process, void *to, const void *from,
-		    size_t bytes)
+int cc_remote_write(const struct cc_remote_process *process, const struct iovec *to,
+		    const void *from, size_t bytes)
 {
-	struct iovec local = { (void *)from, bytes }, remote = { to, bytes };
+	struct iovec local = { (void *)from, bytes };
 	int err = identify(process);
 	ssize_t written;
 
 	if (err)
 		return err;
-	written = process_vm_writev(process->pid, &local, 1, &remote, 1, 0);
+	written = process_vm_writev(process->pid, &local, 1, to, 1, 0);
 	if (written == (ssize_t)bytes)
 		return 0;
 	err = written < 0 ? -errno : -EFAULT;
@@ -44,5 +47,30 @@ int cc_remote_write(const struct cc_remote_process *process, void *to, const voi
 
 bool cc_remote_is_writable(const struct cc_remote_process *process)
 {
-	return !cc_remote_write(process, process->scratch_address, "", 1);
+	return !cc_remote_write(process, &(struct iovec){ process->scratch_address, 1 }, "", 1);
+}
+
+bool cc_sees_threads(void)
+{
+	char pid[16] = "";
+
+	return readlink("/proc/self", pid, sizeof(pid) - 1) > 0 &&
+	       strtol(pid, NULL, 10) == getpid();
+}
+
+/* Inside process_vm_writev() a thread runs, or sleeps uninterruptibly. */
+bool cc_thread_may_be_writing(const struct cc_remote_process *process, int thread)
+{
+	char path[64], text[128] = "";
+	const char *end_of_name;
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/stat", (int)process->pid, thread);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return true;
+	end_of_name = read(fd, text, sizeof(text) - 1) > 0 ? strrchr(text, ')') : NULL;
+	close(fd);
+	return !end_of_name || end_of_name[1] != ' ' || !end_of_name[2] ||
+	       !strchr("STtZX", end_of_name[2]);
 }

@@ -3,6 +3,8 @@
 #ifndef CC_BASE_REMOTE_H
 #define CC_BASE_REMOTE_H
 
+#include <sys/uio.h>
+
 #include "base/util.h"
 
 /*
@@ -18,8 +20,17 @@ struct cc_remote_process {
 
 struct cc_remote_process cc_remote_self(void);
 bool cc_remote_is_writable(const struct cc_remote_process *process);
-/* At most 1 GiB. Returns 0; -ESRCH if the process is gone; or the errno. It explains nothing. */
-int cc_remote_write(const struct cc_remote_process *process, void *to, const void *from,
-		    size_t bytes);
+/*
+ * At most 1 GiB. Only the kernel reads @to, so another process can cancel a write that has not
+ * begun by emptying it. Returns 0; -ESRCH if the process is gone; or the errno, which is -EFAULT
+ * for a write that was cancelled. It explains nothing.
+ */
+int cc_remote_write(const struct cc_remote_process *process, const struct iovec *to,
+		    const void *from, size_t bytes);
+
+/* Whether /proc shows this process's PID namespace, as the next function needs. */
+bool cc_sees_threads(void);
+/* False if the thread is seen stopped or in an interruptible sleep, and so in no such write. */
+bool cc_thread_may_be_writing(const struct cc_remote_process *process, int thread);
 
 #endif

@@ -71,7 +71,6 @@ struct cc_peer_extras {
 	size_t block_offset; /* in an uneven call: of this rank's block in its input */
 	struct cc_pinned pinned[2]; /* round its buffers */
 	struct cc_remote_process process;
-	bool mixes_routes; /* to the same bytes: a put by RDMA could overtake one that is sent */
 	/* By notice board: the last comparison of its scales with this rank's. */
 	struct cc_likeness {
 		uint64_t versions; /* their sum, since both only rise */

@@ -9,6 +9,7 @@
 #include "base/thread.h"
 #include "exec/lander.h"
 #include "exec/pipe.h"
+#include "exec/windows.h"
 
 /* It shares its CPUs with a rank that may be computing, so it stays awake only between parcels. */
 #define LINGER (50 * CC_USEC)
@@ -33,7 +34,6 @@ static bool has_parcel(const struct cc_lander *lander, unsigned int peer)
 	       lander->engine->origin + number;
 }
 
-/* A put to a window that has been deregistered is dropped. */
 static void land(struct cc_lander *lander, unsigned int peer)
 {
 	struct cc_engine *engine = lander->engine;
@@ -41,15 +41,19 @@ static void land(struct cc_lander *lander, unsigned int peer)
 	uint32_t number = ++lander->taken[peer];
 	struct cc_parcel parcel = *cc_parcel(end, number);
 	const struct cc_window *window;
+	bool lands;
 
 	pthread_mutex_lock(&engine->landing);
 	window = engine->windows.slots[parcel.detail % CC_MAX_WINDOWS];
-	if (window && window->id == parcel.window &&
-	    parcel.count <= engine->transport.parcel_bytes &&
-	    cc_fits(parcel.offset, parcel.count, window->own.size))
+	lands = window && window->id == parcel.window &&
+		parcel.count <= engine->transport.parcel_bytes &&
+		cc_fits(parcel.offset, parcel.count, window->own.size);
+	if (lands)
 		memcpy(window->own.address + parcel.offset,
 		       cc_parcel_data(engine, end, number, parcel.count), parcel.count);
 	pthread_mutex_unlock(&engine->landing);
+	if (!lands)
+		cc_fail_dropped_put(engine, peer, engine->transport.rank);
 	cc_ring_peer(engine, peer, &end.pipe->taken, engine->origin + number);
 }
 

@@ -133,7 +133,7 @@ static int accept_offer(struct cc_engine *engine, const struct cc_message *messa
 
 	/*
 	 * Orders the reads before the looks. Pairs with the sender's barriers in cc_wake_all() and
-	 * close_to_peers().
+	 * cc_revoke_window().
 	 */
 	smp_mb();
 	err = cc_check_any_failure(engine);

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
 /*
- * On one host a put by the CPU has landed when it completes, so nothing can overtake it. One by
+ * A put has landed when it completes, so no signal and no collective can overtake it. One by
  * an engine lets its successors start at once: those that can join the engine's queue do, and the
  * rest wait until it is empty.
  */
 #include <errno.h>
+#include <unistd.h>
 
 #include "exec/lander.h"
 #include "exec/offload.h"
@@ -33,10 +34,23 @@ static __cold void record_piece(struct cc_engine *engine, const struct cc_put *p
 static int write_piece(struct cc_engine *engine, const struct cc_put *put, size_t done,
 		       size_t bytes)
 {
-	int err = cc_remote_write(&engine->extras[put->peer].process,
-				  view_of(put)->base + put->offset + done, put->source + done,
-				  bytes);
+	struct cc_access *access = &engine->self->access;
+	bool open;
+	int err;
 
+	/* The visit publishes these. */
+	WRITE_ONCE(access->remote.iov_base, view_of(put)->base + put->offset + done);
+	WRITE_ONCE(access->remote.iov_len, bytes);
+	WRITE_ONCE(access->thread, gettid());
+	open = cc_visit_to_write(engine, put->window, put->peer, put->offset + done, bytes);
+	err = open ? cc_remote_write(&engine->extras[put->peer].process, &access->remote,
+				     put->source + done, bytes) :
+		     0;
+	cc_end_visit(engine);
+	/* Follows the end of the visit. Pairs with the acquire in cut_off_put(). */
+	smp_store_release(&access->thread, 0);
+	if (!open)
+		return cc_fail_dropped_put(engine, engine->transport.rank, put->peer);
 	if (!err) {
 		cc_tally(engine->written_bytes, bytes);
 		return 0;
@@ -53,45 +67,43 @@ static int write_piece(struct cc_engine *engine, const struct cc_put *put, size_
 	return cc_fail_here(engine, err == -EINVAL ? -EIO : err);
 }
 
-static void store_piece(struct cc_engine *engine, const struct cc_put *put, size_t done,
-			size_t bytes)
-{
-	char *to = view_of(put)->base + put->offset + done;
-
-	if (cc_distance(engine, put->bytes, false) == CC_STREAMED)
-		cc_copy_bulk(engine, to, put->source + done, bytes, CC_STREAMED);
-	else
-		cc_hand_over(engine, &engine->extras[put->peer].puts, to, put->source + done, bytes,
-			     put->bytes);
-	cc_tally(engine->stored_bytes, bytes);
-}
-
 static bool overlaps_itself(const struct cc_put *put)
 {
 	return view_of(put)->route <= CC_ADDRESSED &&
 	       cc_overlap(view_of(put)->base + put->offset, put->bytes, put->source, put->bytes);
 }
 
+static int store_piece(struct cc_engine *engine, const struct cc_put *put, size_t done,
+		       size_t bytes)
+{
+	char *to = view_of(put)->base + put->offset + done;
+
+	if (!cc_visit_to_write(engine, put->window, put->peer, put->offset + done, bytes)) {
+		cc_end_visit(engine);
+		return cc_fail_dropped_put(engine, engine->transport.rank, put->peer);
+	}
+	if (overlaps_itself(put))
+		memmove(to, put->source, bytes);
+	else if (cc_distance(engine, put->bytes, false) == CC_STREAMED)
+		cc_copy_bulk(engine, to, put->source + done, bytes, CC_STREAMED);
+	else
+		cc_hand_over(engine, &engine->extras[put->peer].puts, to, put->source + done, bytes,
+			     put->bytes);
+	cc_end_visit(engine);
+	cc_tally(engine->stored_bytes, bytes);
+	return 0;
+}
+
 static int place(struct cc_engine *engine, const struct cc_put *put)
 {
-	enum cc_route route = view_of(put)->route;
-	bool open = true, whole = overlaps_itself(put);
+	size_t piece = overlaps_itself(put) ? put->bytes : PIECE_BYTES;
 	int err = 0;
 
-	for (size_t done = 0, bytes; !err && open && done < put->bytes; done += bytes) {
-		bytes = whole ? put->bytes : min_size(put->bytes - done, PIECE_BYTES);
-		open = route == CC_MAPPED ? cc_window_is_open(engine, put->window, put->peer) :
-					    cc_visit(engine, put->window, put->peer);
-		if (open && route == CC_WRITTEN) {
-			err = write_piece(engine, put, done, bytes);
-		} else if (open && whole) {
-			memmove(view_of(put)->base + put->offset, put->source, bytes);
-			cc_tally(engine->stored_bytes, bytes);
-		} else if (open) {
-			store_piece(engine, put, done, bytes);
-		}
-		cc_end_visit(engine);
-		if (!err && open && cc_is_traced(engine->traced))
+	for (size_t done = 0, bytes; !err && done < put->bytes; done += bytes) {
+		bytes = min_size(put->bytes - done, piece);
+		err = view_of(put)->route == CC_WRITTEN ? write_piece(engine, put, done, bytes) :
+							  store_piece(engine, put, done, bytes);
+		if (!err && cc_is_traced(engine->traced))
 			record_piece(engine, put, bytes);
 		if (!err && done + bytes < put->bytes)
 			err = cc_check_any_failure(engine);
@@ -125,14 +137,11 @@ static void post_piece(struct cc_engine *engine, const struct cc_put *put,
 		cc_record_ring(engine, put->peer, CC_TRACE_BELL_RELAYED, number);
 }
 
-/* A peer that destroys its communicator closes the window before its lander stops. */
 static int relay(struct cc_engine *engine, const struct cc_put *put,
 		 struct cc_put_progress *progress, struct cc_obstacles *obstacles)
 {
 	int err = 0;
 
-	if (!cc_window_is_open(engine, put->window, put->peer))
-		return 0;
 	while (!err && progress->done < put->bytes) {
 		err = cc_check_any_failure(engine) ?:
 			      cc_await_room(engine, CC_RELAYED_PUTS, put->peer, obstacles);
@@ -142,10 +151,8 @@ static int relay(struct cc_engine *engine, const struct cc_put *put,
 	err = err   ?:
 		      cc_await_taken(engine, CC_RELAYED_PUTS, put->peer, progress->last_parcel,
 				     obstacles);
-	if (err == CC_BLOCKED)
-		cc_block_on(obstacles, cc_window_flag(engine, put->peer, view_of(put)->slot),
-			    cc_window_tag(put->window), put->peer);
-	return err;
+	/* The target posts a failure before it takes a parcel that it has dropped. */
+	return err ?: cc_check_any_failure(engine);
 }
 
 static int step_cpu(struct cc_engine *engine, const struct cc_put *put,

@@ -73,13 +73,18 @@ static __always_inline int cc_put_execute(struct cc_engine *engine, const struct
 	if (put->bytes) {
 		const struct cc_window_view *view = &put->window->views[put->peer];
 
-		if (view->route != CC_MAPPED || put->bytes >= CC_LEAST_HANDOVER ||
-		    !cc_window_is_open(engine, put->window, put->peer))
+		if (view->route != CC_MAPPED || put->bytes >= CC_LEAST_HANDOVER)
 			return cc_put_execute_slowly(engine, put);
 		/* Stores would take their lines back from the peer one after another. */
 		for (size_t at = 0; at < min_size(put->bytes, CC_KIB); at += CC_LINE)
 			prefetchw(view->base + put->offset + at);
+		if (unlikely(!cc_visit_to_write(engine, put->window, put->peer, put->offset,
+						put->bytes))) {
+			cc_end_visit(engine);
+			return cc_fail_dropped_put(engine, engine->transport.rank, put->peer);
+		}
 		memmove(view->base + put->offset, put->source, put->bytes);
+		cc_end_visit(engine);
 		cc_tally(engine->stored_bytes, put->bytes);
 	}
 	if (put->signal != CC_NO_SIGNAL)

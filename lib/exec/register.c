@@ -134,24 +134,10 @@ static enum cc_route find_route(const struct cc_engine *engine, const struct cc_
 		return CC_MAPPED;
 	if (cc_same_process(&engine->transport, owner))
 		return CC_ADDRESSED;
-	if (engine->cross_memory && cc_remote_is_writable(&engine->extras[owner].process))
+	if (engine->cross_memory && part->sees_threads &&
+	    cc_remote_is_writable(&engine->extras[owner].process))
 		return CC_WRITTEN;
 	return CC_RELAYED;
-}
-
-static bool overlaps_another_route(const struct cc_engine *engine,
-				   const struct cc_window_view *view, unsigned int owner)
-{
-	const struct cc_window *other;
-
-	TAILQ_FOREACH(other, &engine->windows.list, link) {
-		const struct cc_window_view *its = &other->views[owner];
-
-		if (its->route != view->route &&
-		    cc_overlap(its->base, its->size, view->base, view->size))
-			return true;
-	}
-	return false;
 }
 
 /* A rank starts its lander only if some peer has no other way in. */
@@ -186,6 +172,7 @@ static int share_window(struct cc_engine *engine, struct cc_window *window)
 		window->region = cc_verbs_register(transport->net->verbs, own->address, own->size,
 						   &own->key);
 	own->is_alone = is_alone;
+	own->sees_threads = !own->publishes && cc_sees_threads();
 	own->keyed = !!window->region;
 	err = cc_gather(engine, CC_WINDOW_REGISTER, own, parts, sizeof(parts[0]));
 	window->reachable = !err;
@@ -202,9 +189,6 @@ static int share_window(struct cc_engine *engine, struct cc_window *window)
 		view->route = find_route(engine, window, rank, &parts[rank]);
 		if (!view->mapping)
 			view->base = parts[rank].address;
-		if (cc_is_remote(transport, rank) && transport->net->verbs)
-			engine->extras[rank].mixes_routes |=
-				overlaps_another_route(engine, view, rank);
 	}
 	return err || window->reachable ? err : arrange_relays(engine, window);
 }

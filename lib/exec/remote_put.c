@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * All puts to a peer share one wire, which keeps their order. Its target's network thread reads
- * each frame, lands the data behind it, and rings the signal.
+ * each frame, lands the data behind it, rings the signal, and acknowledges the data. A put
+ * completes only then, or when the peer's card has acknowledged an RDMA write.
  */
 #include <errno.h>
 
@@ -10,7 +11,6 @@
 
 /* From this size, finding the source in a window costs less than a copy. */
 #define LEAST_UNCOPIED (8 * CC_KIB)
-#define DISCARDED_BYTES (16 * CC_KIB)
 
 static const struct cc_verbs_region *region_round(const struct cc_engine *engine,
 						  const struct cc_put *put)
@@ -53,8 +53,7 @@ static bool send_more(struct cc_engine *engine, const struct cc_put *put,
 	/* Until then it is the network's thread's, and may turn out a socket or a queue pair. */
 	if (cc_wire_state(wire) != CC_OPEN)
 		return false;
-	direct = progress->written || (view && view->route == CC_RDMA_WRITTEN && wire->pair &&
-				       !progress->done && !engine->extras[put->peer].mixes_routes);
+	direct = view && view->route == CC_RDMA_WRITTEN && wire->pair;
 	frame = frame_of(put, direct);
 	if (view && direct && progress->written < put->bytes) {
 		size_t done = progress->written;
@@ -108,16 +107,30 @@ static bool post(struct cc_engine *engine, const struct cc_put *put,
 	return taken;
 }
 
-/* A put to a rank that has gone is dropped, as one to a window that it has deregistered is. */
+/* Whether the target has acknowledged what was sent, if that had data for its thread. */
+static bool has_landed(struct cc_engine *engine, const struct cc_put *put,
+		       const struct cc_remote_progress *progress, struct cc_wire *wire)
+{
+	char ack;
+	struct cc_transfer transfer = { wire, .receives = true, .npieces = 1,
+					.pieces = { { &ack, sizeof(ack) } } };
+
+	if (!put->bytes || progress->written)
+		return cc_wire_flush(engine->transport.net, wire);
+	cc_net_move(engine->transport.net, &transfer, 1);
+	return transfer.moved;
+}
+
+/* A rank that has gone will wait for no signal and enter no collective, so nothing is lost. */
 static int stall_or_drop(struct cc_engine *engine, struct cc_remote_progress *progress,
-			 struct cc_obstacles *obstacles, struct cc_wire *wire)
+			 struct cc_obstacles *obstacles, struct cc_wire *wire, bool receives)
 {
 	if (!cc_net_has_gone(engine->transport.net, wire->peer))
-		return cc_stall_on_wire(engine, &progress->stall, obstacles, wire, false);
+		return cc_stall_on_wire(engine, &progress->stall, obstacles, wire, receives);
 	/* It may only have been cut off, and must not take later puts for the rest of this one. */
 	if (cc_wire_state(wire) == CC_OPEN)
 		cc_wire_fail(wire, cc_error(-ECONNRESET, "the peer has gone"));
-	return 0;
+	return cc_check_any_failure(engine);
 }
 
 int cc_remote_put_step(struct cc_engine *engine, const struct cc_put *put,
@@ -133,14 +146,14 @@ int cc_remote_put_step(struct cc_engine *engine, const struct cc_put *put,
 	progress->wire = wire;
 	for (;;) {
 		size_t before = progress->done + progress->written;
+		bool posted = post(engine, put, progress, wire);
 
-		if (post(engine, put, progress, wire) &&
-		    cc_wire_flush(engine->transport.net, wire)) {
+		if (posted && has_landed(engine, put, progress, wire)) {
 			cc_tally(engine->sent_bytes, put->bytes);
 			break;
 		}
 		if (progress->done + progress->written == before) {
-			err = stall_or_drop(engine, progress, obstacles, wire);
+			err = stall_or_drop(engine, progress, obstacles, wire, posted);
 			break;
 		}
 		cc_unstall(&progress->stall, obstacles);
@@ -176,28 +189,28 @@ static bool is_sane(const struct cc_put_frame *frame)
 	       frame->signal >= CC_NO_SIGNAL && frame->signal < COLLCOMM_MAX_SIGNALS;
 }
 
-/* Returns whether any came. */
+/* Returns whether any came. After a put that it drops, it lands nothing more from that peer. */
 static bool land_data(struct cc_engine *engine, struct cc_wire *wire)
 {
 	struct cc_transfer transfer = { wire, .receives = true, .npieces = 1 };
 	struct cc_put_frame *frame = &wire->frame;
 	const struct cc_window *window;
-	char discarded[DISCARDED_BYTES];
-	bool fits = true;
+	bool open, fits;
 
-	transfer.pieces[0] = (struct iovec){ discarded, min_size(frame->bytes, sizeof(discarded)) };
 	cc_lander_exclude(engine);
 	window = engine->windows.slots ? engine->windows.slots[frame->slot] : NULL;
-	if (window && window->id == frame->window) {
-		fits = cc_fits(frame->offset, frame->bytes, window->own.size);
+	open = window && window->id == frame->window;
+	fits = open && cc_fits(frame->offset, frame->bytes, window->own.size);
+	if (fits) {
 		transfer.pieces[0] =
 			(struct iovec){ cc_displace(window->own.address, frame->offset),
 					frame->bytes };
-	}
-	if (fits)
 		cc_net_move(engine->transport.net, &transfer, 1);
+	}
 	cc_lander_admit(engine);
-	if (!fits)
+	if (!open)
+		cc_wire_fail(wire, cc_fail_dropped_put(engine, wire->peer, engine->transport.rank));
+	else if (!fits)
 		reject(engine, wire);
 	/* The window is not writable. Its peer must not take that for a lost connection. */
 	else if (wire->error == -EFAULT)
@@ -207,11 +220,32 @@ static bool land_data(struct cc_engine *engine, struct cc_wire *wire)
 	return transfer.moved;
 }
 
+static void ring_signal(struct cc_engine *engine, const struct cc_wire *wire)
+{
+	uint32_t *bell = cc_signal_bell(engine, wire->peer, engine->transport.rank,
+					wire->frame.context, wire->frame.signal);
+
+	cc_ring(bell, *bell + 1);
+	cc_wake_self(&engine->transport);
+}
+
+/* Only one is ever on its way, so there is room for it. */
+static bool acknowledge(struct cc_engine *engine, struct cc_wire *wire)
+{
+	struct cc_transfer transfer = { wire, .npieces = 1, .pieces = { { "", 1 } } };
+
+	cc_net_move(engine->transport.net, &transfer, 1);
+	wire->owes_ack = !transfer.moved;
+	return transfer.moved;
+}
+
 bool cc_land_remote_puts(void *arg, struct cc_wire *wire)
 {
 	struct cc_put_frame *frame = &wire->frame;
 	struct cc_engine *engine = arg;
 
+	if (wire->owes_ack && !wire->frame_bytes)
+		return acknowledge(engine, wire);
 	if (wire->frame_bytes < sizeof(*frame)) {
 		struct cc_transfer transfer = { wire, .receives = true };
 		size_t skip = wire->frame_bytes;
@@ -226,17 +260,15 @@ bool cc_land_remote_puts(void *arg, struct cc_wire *wire)
 		reject(engine, wire);
 		return false;
 	}
+	wire->owes_ack |= !!frame->bytes;
 	if (frame->bytes && !land_data(engine, wire))
 		return false;
 	if (frame->bytes)
 		return true;
 	wire->frame_bytes = 0;
-	if (frame->signal != CC_NO_SIGNAL) {
-		uint32_t *bell = cc_signal_bell(engine, wire->peer, engine->transport.rank,
-						frame->context, frame->signal);
-
-		cc_ring(bell, *bell + 1);
-		cc_wake_self(&engine->transport);
-	}
+	if (frame->signal != CC_NO_SIGNAL)
+		ring_signal(engine, wire);
+	if (wire->owes_ack)
+		acknowledge(engine, wire);
 	return true;
 }

@@ -2,6 +2,7 @@
 #include "exec/fused.h"
 #include "exec/offload.h"
 #include "exec/placement.h"
+#include "exec/revoke.h"
 #include "exec/task.h"
 #include "exec/wide.h"
 
@@ -297,17 +298,22 @@ static size_t measure_progress(const struct cc_run *run)
 static int step_planes(struct cc_run *run)
 {
 	size_t before = run->obstacles->since ? measure_progress(run) : 0;
+	bool writes_peers;
 	int err = 0;
 
 	while (!err && !run->plan)
 		err = agree(run) ?: settle_plan(run);
 	if (err)
 		return err;
-	for (unsigned int plane = 0; plane < run->nplanes; plane++) {
+	writes_peers = run->plan->algorithm->writes_peers;
+	if (writes_peers)
+		err = cc_begin_peer_stores(run->engine);
+	for (unsigned int plane = 0; err >= 0 && plane < run->nplanes; plane++)
 		err = step_plane(run, plane);
-		if (err < 0)
-			return err;
-	}
+	if (writes_peers)
+		cc_end_peer_stores(run->engine);
+	if (err < 0)
+		return err;
 	/* The timeout runs anew after each step, but once for all headers. */
 	if (run->obstacles->since && measure_progress(run) != before)
 		run->obstacles->since = 0;
@@ -413,6 +419,10 @@ int cc_run_finish(struct cc_run *run, int err)
 	}
 	if (run->algorithm && run->algorithm->path == CC_ZERO_COPY)
 		err = leave_windows(engine, err);
+	/* Peers may have begun on its placement, even if this rank never got that far. */
+	if (unlikely(err) && run->windows[CC_OUT])
+		cc_revoke_output(engine, run->windows[CC_OUT],
+				 cc_call_span(run->call, CC_OUT, &engine->transport));
 	if (unlikely(err))
 		return err;
 	if (run->part == CC_MIDDLE && !cc_is_aside(run))

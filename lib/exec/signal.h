@@ -57,7 +57,7 @@ static __always_inline uint64_t cc_signals_missing(struct cc_engine *engine,
 	return target > count->seen ? target - count->seen : 0;
 }
 
-/* Returns 0 or CC_BLOCKED. */
+/* Returns 0, CC_BLOCKED or an error. */
 static __always_inline int cc_await_signals(struct cc_engine *engine, struct cc_awaiting *awaiting)
 {
 	for (; awaiting->next < awaiting->nwaits; awaiting->next++) {
@@ -68,6 +68,9 @@ static __always_inline int cc_await_signals(struct cc_engine *engine, struct cc_
 					     engine->origin + cc_signal_count(engine, wait)->seen,
 					     wait->peer);
 	}
+	/* Pairs with the release in cc_post_lost_put(). */
+	if (unlikely(smp_load_acquire(&engine->transport.puts_lost)))
+		return cc_check_any_failure(engine);
 	return 0;
 }
 

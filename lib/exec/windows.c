@@ -1,15 +1,13 @@
 // SPDX-License-Identifier: MIT
+#include <errno.h>
 #include <stdlib.h>
 
-#include "base/clock.h"
 #include "base/process.h"
 #include "exec/failure.h"
 #include "exec/lander.h"
+#include "exec/revoke.h"
 #include "exec/windows.h"
 #include "transport/verbs.h"
-
-/* For a visitor in another process, which may have been stopped. One piece takes milliseconds. */
-#define VISIT_PATIENCE CC_SEC
 
 struct cc_window *cc_window_create(struct cc_engine *engine, void *buf, size_t size)
 {
@@ -42,43 +40,19 @@ struct cc_window *cc_window_create(struct cc_engine *engine, void *buf, size_t s
 	return window;
 }
 
-static bool is_visiting(const struct cc_member *member, uint64_t mark)
+static int close_window(struct cc_engine *engine, struct cc_window *window)
 {
-	/* Pairs with the release in cc_end_visit(). */
-	return smp_load_acquire(&member->visiting) == mark && cc_presence(member) == CC_PRESENT;
+	if (engine->transport.process != cc_process_token)
+		return 0;
+	window->reachable = false;
+	cc_await_sibling_threads(engine);
+	return cc_revoke_window(engine, window);
 }
 
-static void close_to_peers(struct cc_engine *engine, const struct cc_window *window)
-{
-	struct cc_transport *transport = &engine->transport;
-	uint64_t mark = cc_visit_mark(window, transport->rank), start = cc_run_time();
-
-	WRITE_ONCE(*cc_window_flag(engine, transport->rank, window->own.slot), 0);
-	/* Before their marks are read. Pairs with the barriers in cc_visit() and accept_offer(). */
-	smp_mb();
-	for (unsigned int rank = 0; rank < transport->nranks; rank++) {
-		bool sibling;
-
-		if (cc_is_remote(transport, rank))
-			continue;
-		sibling = cc_presence(cc_member(transport, rank)) == CC_PRESENT &&
-			  cc_same_process(transport, rank);
-		while (rank != transport->rank && is_visiting(cc_member(transport, rank), mark) &&
-		       (sibling || cc_run_time() - start < VISIT_PATIENCE)) {
-			cc_nap(100 * CC_USEC);
-			transport->ops->probe(transport);
-		}
-	}
-}
-
-void cc_window_drop(struct cc_engine *engine, struct cc_window *window)
+static void free_window(struct cc_engine *engine, struct cc_window *window)
 {
 	struct cc_transport *transport = &engine->transport;
 
-	if (transport->process == cc_process_token) {
-		cc_await_sibling_threads(engine);
-		close_to_peers(engine, window);
-	}
 	cc_lander_exclude(engine);
 	engine->windows.slots[window->own.slot] = NULL;
 	cc_lander_admit(engine);
@@ -88,6 +62,30 @@ void cc_window_drop(struct cc_engine *engine, struct cc_window *window)
 		cc_verbs_deregister(window->region, transport->process != cc_process_token);
 	transport->ops->window_release(transport, window);
 	free(window);
+}
+
+int cc_window_deregister(struct cc_engine *engine, struct cc_window *window)
+{
+	int err = close_window(engine, window);
+
+	if (!err)
+		free_window(engine, window);
+	return err;
+}
+
+int cc_window_drop(struct cc_engine *engine, struct cc_window *window)
+{
+	int err = close_window(engine, window);
+
+	free_window(engine, window);
+	return err;
+}
+
+int cc_fail_dropped_put(struct cc_engine *engine, unsigned int sender, unsigned int owner)
+{
+	cc_explain("rank %u put into a window after rank %u had deregistered it or destroyed its communicator; have the target wait for a signal or a barrier first",
+		   sender, owner);
+	return cc_fail(engine, -ECONNRESET);
 }
 
 const struct cc_window *cc_window_by_id(const struct cc_engine *engine, uint64_t id)

@@ -10,8 +10,15 @@ int cc_window_register(struct cc_engine *engine, void *buf, size_t size, struct 
 
 /* Gives it a slot and a name, and opens it to peers. */
 struct cc_window *cc_window_create(struct cc_engine *engine, void *buf, size_t size);
-/* Once this returns, peers no longer use this rank's addresses for it. */
-void cc_window_drop(struct cc_engine *engine, struct cc_window *window);
+/*
+ * After 0, nothing of the library's writes the window's memory. -EBUSY has ended the communicator.
+ * The first then keeps the window, closed, for another try; the second frees it all the same.
+ */
+int cc_window_deregister(struct cc_engine *engine, struct cc_window *window);
+int cc_window_drop(struct cc_engine *engine, struct cc_window *window);
+
+/* Ends the communicator, because @sender put into a window that @owner has deregistered. */
+__cold int cc_fail_dropped_put(struct cc_engine *engine, unsigned int sender, unsigned int owner);
 
 /* A handle is a name, not an address, so that a stale one can be told from any later one. */
 static inline struct cc_window *cc_window_by_name(const struct cc_engine *engine, uintptr_t name)
@@ -49,20 +56,38 @@ static inline uint64_t cc_visit_mark(const struct cc_window *window, unsigned in
 	return window->id * CC_MAX_RANKS + owner;
 }
 
-/* If the part is open, keeps its owner from freeing it. Either way cc_end_visit() follows soon. */
-static inline bool cc_visit(struct cc_engine *engine, const struct cc_window *window,
-			    unsigned int owner)
+/*
+ * Tells a part's owner that this rank is about to write @bytes of it, and returns whether it is
+ * still open. Either way cc_end_visit() follows soon.
+ */
+static __always_inline bool cc_visit_to_write(struct cc_engine *engine,
+					      const struct cc_window *window, unsigned int owner,
+					      size_t offset, size_t bytes)
 {
-	WRITE_ONCE(engine->self->visiting, cc_visit_mark(window, owner));
-	/* Orders the mark before the look. Pairs with the barrier in close_to_peers(). */
+	struct cc_access *access = &engine->self->access;
+
+	/* The last visit ends before the range changes. Pairs with the barrier in find_visit(). */
+	smp_wmb();
+	WRITE_ONCE(access->offset, offset);
+	WRITE_ONCE(access->bytes, bytes);
+	/* Pairs with the acquire in find_visit(). */
+	smp_store_release(&access->window, cc_visit_mark(window, owner));
+	/* Orders the mark before the look. Pairs with the barrier in cc_revoke_window(). */
 	smp_mb();
 	return cc_window_is_open(engine, window, owner);
 }
 
-static inline void cc_end_visit(struct cc_engine *engine)
+/* The same for a rank that only reads. */
+static inline bool cc_visit(struct cc_engine *engine, const struct cc_window *window,
+			    unsigned int owner)
 {
-	/* After the accesses. Pairs with the acquire in is_visiting(). */
-	smp_store_release(&engine->self->visiting, 0);
+	return cc_visit_to_write(engine, window, owner, 0, 0);
+}
+
+static __always_inline void cc_end_visit(struct cc_engine *engine)
+{
+	/* After the accesses. Pairs with the acquire in find_visit(). */
+	smp_store_release(&engine->self->access.window, 0);
 }
 
 #endif

@@ -43,8 +43,8 @@ extern "C" {
  * their streams. Any thread may use a stream.
  *
  * Structs, arrays and strings are copied at the call. Data may be read until the operation
- * completes. Once a collective has completed, well or badly, nothing writes its buffers again; but
- * after a failure a stalled peer may still write into a window, as a late put would.
+ * completes. Once a collective has completed, well or badly, it never writes its buffers again,
+ * even if a peer was stopped in the middle of it.
  */
 
 #define COLLCOMM_VERSION_MAJOR 0
@@ -506,7 +506,7 @@ int collcomm_group_start(void);
  * The outermost end launches what was recorded, and completes what has no stream. All of it
  * advances side by side, but for these orders within a communicator: collectives; sends to one
  * peer; receives from one peer; puts and signals to one peer on one context; and, on one stream or
- * on none, a put or a signal after a wait that names its context.
+ * on none, a put or a signal after a wait that names its context, and a collective after a put.
  *
  * Return: 0 or the first error, that of an operation that was refused in the group included.
  */
@@ -822,9 +822,12 @@ int collcomm_window_register(struct collcomm_comm *comm, void *buf, size_t size,
  * @window: from collcomm_window_register() on @comm
  *
  * It is local. It first completes this rank's queued operations that put into the window or have a
- * buffer in it. The caller sees to it that its peers are done: their later puts may be lost.
+ * buffer in it. Once it has returned 0, nothing writes the memory through this window again. It
+ * does not wait for a peer that is stopped. The caller sees to it that its peers are done: a put
+ * that comes too late ends the communicator with ``-ECONNRESET``.
  *
- * Return: 0 or ``-EINVAL``.
+ * Return: 0; ``-EINVAL``; or ``-EBUSY`` if a DMA engine or the kernel may still write the memory.
+ * The communicator has then ended, and the caller keeps the memory until another try returns 0.
  */
 int collcomm_window_deregister(struct collcomm_comm *comm, struct collcomm_window *window);
 
@@ -832,8 +835,8 @@ int collcomm_window_deregister(struct collcomm_comm *comm, struct collcomm_windo
  * DOC: One-sided operations
  *
  * The target calls nothing. Operations to one peer on one context arrive in the order of their
- * calls, whatever their streams, and a signal is seen only after all earlier puts there. A put is
- * complete when its source may be reused; only a signal proves delivery.
+ * calls, whatever their streams, and a signal is seen only after all earlier puts there. A put has
+ * landed when it completes, so its target can read it after any later collective or message too.
  */
 
 #define COLLCOMM_MAX_SIGNALS 16
@@ -853,8 +856,8 @@ int collcomm_window_deregister(struct collcomm_comm *comm, struct collcomm_windo
  * @stream: to queue it on, or NULL
  *
  * A put that does not fit the window, or whose window this rank has deregistered, is ``-EINVAL``
- * and writes nothing. One to a window that the peer has deregistered is dropped; by RDMA it ends
- * the communicator.
+ * and writes nothing. One to a window that the peer has deregistered writes nothing and ends the
+ * communicator, so no later signal is seen.
  *
  * Return: 0 or a negative errno.
  */

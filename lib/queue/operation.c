@@ -123,8 +123,9 @@ static __always_inline int step(struct cc_engine *engine, struct cc_operation *o
 	case CC_OP_WAIT:
 		return step_wait(engine, &operation->awaiting);
 	default:
-		cc_window_drop(engine, operation->window);
-		return 0;
+		return cc_window_deregister(engine, operation->window) ?
+			       cc_check_any_failure(engine) :
+			       0;
 	}
 }
 

@@ -164,6 +164,18 @@ static bool follows_wait(const struct cc_scheduler *scheduler, const struct cc_o
 	return false;
 }
 
+/* Puts of the same stream that are still live before it can only be of its own group. */
+static bool follows_put(const struct cc_scheduler *scheduler, const struct cc_operation *collective)
+{
+	const struct cc_operation *other = TAILQ_FIRST(&scheduler->live);
+
+	for (; other != collective; other = TAILQ_NEXT(other, live))
+		if (other->kind == CC_OP_PUT && other->stream == collective->stream &&
+		    other->put.bytes)
+			return true;
+	return false;
+}
+
 static bool is_in_use(const struct cc_scheduler *scheduler, const struct cc_window *window)
 {
 	const struct cc_operation *other;
@@ -184,6 +196,9 @@ static int step(struct cc_scheduler *scheduler, struct cc_operation *operation)
 		return CC_BLOCKED;
 	if (operation->kind == CC_OP_PUT && !operation->started && scheduler->active_waits &&
 	    follows_wait(scheduler, operation))
+		return CC_BLOCKED;
+	if ((operation->kind == CC_OP_COLLECTIVE || operation->kind == CC_OP_PROCEDURE) &&
+	    !operation->started && follows_put(scheduler, operation))
 		return CC_BLOCKED;
 	err = cc_operation_step(scheduler->queue->engine, operation, &scheduler->collective);
 	if (!err || (operation->kind == CC_OP_PUT && operation->progress.put.offloaded))

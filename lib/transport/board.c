@@ -97,6 +97,16 @@ uint64_t cc_post_failure(struct cc_transport *transport, uint64_t failure, const
 	return failure;
 }
 
+void cc_post_lost_put(struct cc_transport *transport, int err, const char *text)
+{
+	cc_post_failure(transport, cc_failure(READ_ONCE(*transport->stamp), transport->rank, err),
+			text);
+	/* Follows the failure. Pairs with the acquire in cc_await_signals(). */
+	smp_store_release(&transport->puts_lost, true);
+	/* Comes before the put is cut off, and so before its signal. Pairs with cc_rung(). */
+	smp_mb();
+}
+
 int cc_recall_failure(const struct cc_transport *transport, uint64_t failure)
 {
 	unsigned int rank = cc_failure_rank(failure) % transport->nranks;

@@ -3,6 +3,8 @@
 #ifndef CC_TRANSPORT_BOARD_H
 #define CC_TRANSPORT_BOARD_H
 
+#include <sys/uio.h>
+
 #include "base/barrier.h"
 #include "base/error.h"
 #include "base/host.h"
@@ -45,6 +47,17 @@ enum cc_presence {
 #define CC_AWAKE 0U
 #define CC_AWAITS_ANY UINT32_MAX
 
+/* What a rank is doing to a peer's memory, so that the peer can cut it off: see exec/revoke.c. */
+struct cc_access {
+	uint64_t window; /* 0: it is in none. See cc_visit_mark(). */
+	uint64_t offset; /* of the bytes that a put is writing there */
+	uint64_t bytes;
+	uint64_t call; /* not 0 while a collective stores to peers: see cc_windows_mark() */
+	struct iovec
+		remote; /* where process_vm_writev() reads its destination; the peer may empty it */
+	int32_t thread; /* that makes that system call; 0: the put is by stores */
+};
+
 /* Only its rank writes it, except that peers clear its sleep flags and mark it dead. */
 struct cc_member {
 	/* Read by every ringer, so it stays in their caches until this rank sleeps. */
@@ -59,7 +72,7 @@ struct cc_member {
 	struct cc_signature refused;
 	uint32_t finished; /* the last turn that it completed or refused */
 	uint64_t in_windows; /* not 0 while it may touch peers' buffers: see cc_windows_mark() */
-	uint64_t visiting; /* not 0 while it uses a peer's addresses: see cc_visit() */
+	struct cc_access access;
 
 	uint32_t presence __aligned(CC_APART);
 	uint64_t process;

@@ -57,6 +57,7 @@ struct cc_wire {
 	bool unflushed;
 	struct cc_put_frame frame; /* that is landing */
 	size_t frame_bytes;
+	bool owes_ack;
 
 	/* These are under the network's lock. */
 	LIST_ENTRY(cc_wire) link;

@@ -52,6 +52,12 @@ void cc_shm_window_withdraw(struct cc_transport *transport);
 void cc_unmap_views(const struct cc_transport *transport, struct cc_window *window);
 void cc_shm_window_release(struct cc_transport *transport, struct cc_window *window);
 
+/*
+ * Gives this process pages of its own, with the same contents, in place of those of @span that
+ * peers map. That ends the communicator of every other window on them. Returns false if it cannot.
+ */
+bool cc_shm_unshare(const struct cc_transport *transport, struct cc_span span);
+
 int cc_shm_alloc(void **ptr, size_t size);
 int cc_shm_free(void *ptr);
 

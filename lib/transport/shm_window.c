@@ -5,11 +5,13 @@
  */
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/memfd.h"
 #include "transport/shm.h"
 
@@ -19,7 +21,12 @@ struct allocation {
 	char *base;
 	size_t size;
 	int fd;
+	bool *unshared; /* for each page, whether it is no longer the memfd's; NULL: none is */
 };
+
+#define UNSHARED_TEXT                                                                            \
+	"a peer stalled while it wrote to memory that another communicator had registered too, " \
+	"so all peers were cut off from that memory; make a new communicator"
 
 /* Both are under the process lock. A forked child, by its new token, forgets the windows. */
 static LIST_HEAD(, allocation) allocations;
@@ -117,8 +124,95 @@ int cc_shm_free(void *ptr)
 		return err;
 	munmap(allocation->base, allocation->size);
 	close(allocation->fd);
+	free(allocation->unshared);
 	free(allocation);
 	return 0;
+}
+
+static bool is_shared(const struct allocation *allocation, const char *address, size_t size)
+{
+	size_t offset = address - allocation->base, first = offset / getpagesize();
+	size_t end = div_round_up(offset + size, getpagesize());
+
+	return !allocation->unshared || !memchr(allocation->unshared + first, true, end - first);
+}
+
+static struct cc_window *find_other_window(const struct cc_transport *transport,
+					   struct cc_span span)
+{
+	struct cc_window *window;
+
+	LIST_FOREACH(window, own_windows(), held)
+		if (window->transport != transport && !window->doomed &&
+		    cc_overlap(window->own.address, window->own.size, span.start, span.size))
+			return window;
+	return NULL;
+}
+
+/* Their peers would go on with the old pages. This drops the lock, which a failure needs. */
+static void end_other_windows(const struct cc_transport *transport, struct cc_span span)
+{
+	struct cc_window *window;
+
+	while ((window = find_other_window(transport, span))) {
+		window->holders++;
+		cc_process_unlock();
+		cc_post_lost_put(window->transport, -EIO, UNSHARED_TEXT);
+		cc_process_lock();
+		window->doomed = true;
+		window->holders--;
+	}
+}
+
+/*
+ * A private mapping of the same file shows the same bytes, and the kernel copies each page at its
+ * first write. So this loses no store that another thread makes meanwhile, as a memcpy() would.
+ */
+static bool unshare_pages(struct allocation *allocation, size_t first, size_t count)
+{
+	size_t page = getpagesize();
+	char *start = allocation->base + first * page;
+
+	if (mmap(start, count * page, PROT_READ | PROT_WRITE,
+		 MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, allocation->fd,
+		 first * page) == MAP_FAILED)
+		return false;
+	for (size_t i = 0; i < count; i++)
+		__atomic_fetch_or((volatile char *)start + i * page, 0, __ATOMIC_RELAXED);
+	memset(allocation->unshared + first, true, count);
+	return true;
+}
+
+static bool unshare_span(const struct cc_transport *transport, struct allocation *allocation,
+			 struct cc_span span)
+{
+	size_t page = getpagesize(), offset = span.start - allocation->base;
+	size_t first = offset / page, end = div_round_up(offset + span.size, page);
+
+	allocation->unshared = allocation->unshared ?: calloc(allocation->size / page, 1);
+	if (!allocation->unshared)
+		return false;
+	span = (struct cc_span){ allocation->base + first * page, (end - first) * page };
+	end_other_windows(transport, span);
+	for (size_t next; first < end; first = next + 1) {
+		for (next = first; next < end && !allocation->unshared[next];)
+			next++;
+		if (next > first && !unshare_pages(allocation, first, next - first))
+			return false;
+	}
+	return true;
+}
+
+bool cc_shm_unshare(const struct cc_transport *transport, struct cc_span span)
+{
+	struct allocation *allocation;
+	bool done;
+
+	cc_process_lock();
+	allocation = span.size ? find_allocation(span.start, span.size) : NULL;
+	done = !allocation || unshare_span(transport, allocation, span);
+	cc_process_unlock();
+	return done;
 }
 
 void cc_shm_window_hold(struct cc_transport *transport, struct cc_window *window, bool for_others)
@@ -128,9 +222,11 @@ void cc_shm_window_hold(struct cc_transport *transport, struct cc_window *window
 
 	cc_process_lock();
 	list = own_windows();
+	window->transport = transport;
 	LIST_INSERT_HEAD(list, window, held);
 	allocation = find_allocation(window->own.address, window->own.size);
-	if (allocation && for_others) {
+	if (allocation && for_others &&
+	    is_shared(allocation, window->own.address, window->own.size)) {
 		window->own.offset = window->own.address - allocation->base;
 		window->own.publishes = true;
 		window->fd = allocation->fd;
@@ -192,6 +288,11 @@ void cc_shm_window_release(struct cc_transport *transport, struct cc_window *win
 		return;
 	cc_unmap_views(transport, window);
 	cc_process_lock();
+	while (window->holders) {
+		cc_process_unlock();
+		cc_nap(100 * CC_USEC);
+		cc_process_lock();
+	}
 	LIST_REMOVE(window, held);
 	cc_process_unlock();
 }

@@ -78,6 +78,7 @@ struct cc_window_part {
 	uint32_t key; /* for RDMA, if it is @keyed */
 	uint32_t keyed;
 	uint32_t is_alone; /* on its host */
+	uint32_t sees_threads; /* it can tell when a writer's process_vm_writev() has returned */
 	struct cc_remote_process process;
 };
 
@@ -102,12 +103,21 @@ struct cc_window_view {
 	size_t mapping_size;
 };
 
+struct cc_span {
+	const char *start;
+	size_t size;
+};
+
 struct cc_window {
 	uint64_t id; /* from 1, the same on all ranks, and never reused */
 	uintptr_t name; /* the caller's handle */
 	bool reachable; /* every rank has a view of every part */
+	bool doomed; /* its communicator is being ended; under the process lock, as is @holders */
+	unsigned int holders; /* threads that need it and its transport to stay */
+	struct cc_transport *transport;
 	struct cc_window_part own;
 	int fd; /* of the memory that this rank publishes */
+	struct cc_span unshare_owed; /* a stalled peer may write it: cc_shm_unshare() failed */
 	struct cc_verbs_region *region;
 	const uint8_t *mark; /* of a pinned part: set if its address may have other pages now */
 	LIST_ENTRY(cc_window) held; /* among the windows of this process */
@@ -121,11 +131,6 @@ struct cc_loan {
 	uintptr_t start; /* in the lender's process */
 	uint64_t size;
 	uint64_t slot; /* a later loan in the same slot replaces it */
-};
-
-struct cc_span {
-	const char *start;
-	size_t size;
 };
 
 /* Memory that an engine can name. */
@@ -224,6 +229,7 @@ struct cc_transport {
 	uint64_t pinned_bytes;
 	uint64_t pins;
 	bool has_engine;
+	bool puts_lost; /* a failure has been posted for it, and no signal may be believed */
 	unsigned int copies_pending;
 	const uint32_t *completions; /* a doorbell, for while some are */
 	uint32_t completions_seen;
@@ -318,6 +324,12 @@ enum cc_presence cc_find_presence(const struct cc_transport *transport, unsigned
 uint64_t cc_post_failure(struct cc_transport *transport, uint64_t failure, const char *text);
 /* The same for this host alone. */
 uint64_t cc_put_failure(struct cc_transport *transport, uint64_t failure, const char *text);
+
+/*
+ * Ends the communicator because a put to this rank may be missing, though its signal may yet come.
+ * Any thread may call it.
+ */
+void cc_post_lost_put(struct cc_transport *transport, int err, const char *text);
 
 /* Makes a posted failure the thread's last error, and returns it. */
 int cc_recall_failure(const struct cc_transport *transport, uint64_t failure);

@@ -603,51 +603,57 @@ static void await_more_puts(struct rank *rank)
 	EVENTUALLY(READ_ONCE(rank->shared->values[0]) > before + 4);
 }
 
-static void storm(struct rank *rank, struct area area, uint64_t round)
+static void storm(struct rank *rank, struct area area, bool queued)
 {
-	struct collcomm_stream *stream = round % 2 ? new_stream() : NULL;
+	struct collcomm_stream *stream = queued ? new_stream() : NULL;
+	int err = 0;
 
-	fill_bytes(area.memory, area.size, round);
-	for (uint64_t i = 0; READ_ONCE(rank->shared->values[1]) == round; i++) {
-		CHECK_OK(PUT_SIGNAL(rank->comm, area.memory, i % 2 ? 8 : area.size, 1, area.window,
-				    .stream = stream));
+	fill_bytes(area.memory, area.size, 1);
+	for (uint64_t i = 0; !err; i++) {
+		err = PUT_SIGNAL(rank->comm, area.memory, i % 2 ? 8 : area.size, 1, area.window,
+				 .stream = stream);
 		if (stream)
-			CHECK_OK(collcomm_stream_synchronize(stream));
+			err = err ?: collcomm_stream_synchronize(stream);
 		WRITE_ONCE(rank->shared->values[0], READ_ONCE(rank->shared->values[0]) + 1);
 	}
+	CHECK_EQ(-ECONNRESET, err);
+	raise_flag(rank, 0);
 	CHECK_OK(collcomm_stream_destroy(stream));
 	close_area(rank->comm, area);
 }
 
-static void withdraw_from_storm(struct rank *rank, struct area area, uint64_t round)
+static void withdraw_from_storm(struct rank *rank, struct area area, bool unmaps)
 {
 	await_more_puts(rank);
 	CHECK_OK(collcomm_window_deregister(rank->comm, area.window));
-	/* Whatever comes next at that address is safe. */
-	if (area.allocated)
+	if (!unmaps)
+		for (size_t at = area.size; at; at -= 4096)
+			memset(area.memory + at - 4096, 0, 4096);
+	else if (area.allocated)
 		CHECK_OK(collcomm_mem_free(area.memory));
 	else
-		CHECK(mmap(area.memory, area.size, round & 2 ? PROT_NONE : PROT_READ | PROT_WRITE,
-			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == area.memory);
-	await_more_puts(rank);
-	if (!area.allocated) {
-		CHECK(round & 2 || is_zero(area.memory, area.size));
 		CHECK_OK(munmap(area.memory, area.size));
-	}
-	WRITE_ONCE(rank->shared->values[1], round + 1);
+	await_flag(rank, 0);
+	CHECK(unmaps || is_zero(area.memory, area.size));
+	CHECK_EQ(-ECONNRESET, collcomm_barrier(rank->comm, NULL));
 }
+
+static int storm_round;
 
 static void deregister_in_storm(struct rank *rank)
 {
-	for (int round = 0; round < (SCALED_DOWN ? 4 : 12); round++)
-		(rank->rank ? withdraw_from_storm : storm)(rank, open_on_route(rank, 4 * SMALL),
-							   round);
-	CHECK_OK(collcomm_barrier(rank->comm, NULL));
+	struct area area = open_on_route(rank, 4 * SMALL);
+
+	if (rank->rank)
+		withdraw_from_storm(rank, area, storm_round % 4 == 2);
+	else
+		storm(rank, area, storm_round % 2);
 }
 
-TEST_F(ranks, a_peer_may_deregister_and_unmap_in_a_storm_of_puts)
+TEST_F(ranks, deregistering_in_a_storm_of_puts_stops_them_with_an_error)
 {
-	ASSERT_ROUTES(MAIN_ROUTES, deregister_in_storm, 2, variant->threads);
+	for (storm_round = 0; storm_round < (SCALED_DOWN ? 3 : 8); storm_round++)
+		ASSERT_ROUTES(MAIN_ROUTES, deregister_in_storm, 2, variant->threads);
 }
 
 static void target_dies(struct rank *rank)

@@ -140,7 +140,7 @@ for group; do
 		program lib/programs "$lib_tests/programs" -V threads
 		program lib/failure "$lib_tests/failure" -V threads
 		program lib/meeting "$lib_tests/meeting" -V threads
-		lib_programs windows
+		lib_programs windows stalled_peers
 		program lib/programs+hosts env TEST_HOSTS=2 "$lib_tests/programs" -V threads
 		;;
 	slow_library)
@@ -153,6 +153,7 @@ for group; do
 		roce_in_one_guest || exit
 		lib_programs verbs/pairs verbs/requests
 		on_pretended_hosts programs
+		on_pretended_hosts put_delivery
 		on_pretended_hosts trace_events -t a_put_shows_the_way_that_it_took \
 			-t each_algorithm_shows_the_traffic_that_it_must_have
 		on_pretended_hosts puts -t a_ping_pong_goes_through_the_wrap \
