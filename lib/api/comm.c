@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Making, asking and ending communicators. */
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -225,12 +226,21 @@ int collcomm_init_all(struct collcomm_comm **comms, int nranks,
 	return err ? cc_report(__func__, err) : 0;
 }
 
-static void drop_windows(struct cc_engine *engine)
+static int drop_windows(struct cc_engine *engine)
 {
+	struct cc_saved_error cause = cc_save_error();
+	int err = 0;
+
 	if (engine->self && engine->transport.ops && engine->transport.process == cc_process_token)
 		cc_abort_if_unfinished(engine);
-	while (!TAILQ_EMPTY(&engine->windows.list))
-		cc_window_drop(engine, TAILQ_FIRST(&engine->windows.list));
+	while (!TAILQ_EMPTY(&engine->windows.list)) {
+		if (cc_window_drop(engine, TAILQ_FIRST(&engine->windows.list))) {
+			err = -EBUSY;
+			cause = cc_save_error();
+		}
+	}
+	cc_restore_error(&cause);
+	return err;
 }
 
 /* It has been ended, or the caller has never had it. */
@@ -260,8 +270,7 @@ static int end_comm(struct collcomm_comm *comm)
 {
 	int err = cc_queue_finish(&comm->queue);
 
-	drop_windows(&comm->engine);
-	return err;
+	return drop_windows(&comm->engine) ?: err;
 }
 
 int collcomm_destroy(struct collcomm_comm *comm)

@@ -242,6 +242,8 @@ int collcomm_abort(struct collcomm_comm *comm);
  *
  * Return: ``-EINVAL`` in a group or a callback, where it does nothing. Otherwise the communicator
  * is freed, and this is 0, or the error of queued work that nobody has collected from its stream.
+ * ``-EBUSY`` comes before that: a window's memory may still be written, and must not be reused. See
+ * collcomm_window_deregister().
  */
 int collcomm_destroy(struct collcomm_comm *comm);
 
