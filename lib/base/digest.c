@@ -8,15 +8,19 @@
 
 #include "base/digest.h"
 
-void cc_digest_add(struct cc_digest *digest, const char *text)
+void cc_digest_add_bytes(struct cc_digest *digest, const void *data, size_t size)
 {
 	SHA256_CTX sha;
 
 	SHA256_Init(&sha);
 	SHA256_Update(&sha, digest->bytes, sizeof(digest->bytes));
-	if (text)
-		SHA256_Update(&sha, text, strlen(text));
+	SHA256_Update(&sha, data, size);
 	SHA256_Final(digest->bytes, &sha);
+}
+
+void cc_digest_add(struct cc_digest *digest, const char *text)
+{
+	cc_digest_add_bytes(digest, text ?: "", text ? strlen(text) : 0);
 }
 
 static struct cc_digest hash_keyed(const struct cc_digest *key, uint8_t pad, const void *data,

@@ -13,6 +13,7 @@ struct cc_digest {
 
 /* NULL counts as "". */
 void cc_digest_add(struct cc_digest *digest, const char *text);
+void cc_digest_add_bytes(struct cc_digest *digest, const void *data, size_t size);
 /* HMAC-SHA256. */
 struct cc_digest cc_digest_sign(const struct cc_digest *key, const void *data, size_t size);
 /* Its time does not depend on where they differ. */
