@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
 #include <fcntl.h>
+#if __has_include(<linux/close_range.h>)
+#include <linux/close_range.h>
+#endif
 #include <pthread.h>
 #include <sys/random.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -11,7 +15,10 @@
 uint64_t cc_process_token;
 
 static pthread_mutex_t process_lock = PTHREAD_MUTEX_INITIALIZER;
-static LIST_HEAD(, cc_fd) private_fds;
+static LIST_HEAD(fd_list, cc_fd) private_fds;
+/* The numbers in a thread's own table mean something else to a child of another thread. */
+static __thread struct fd_list own_table_fds;
+static __thread bool has_own_table;
 static int fork_handler_status;
 
 void cc_process_lock(void)
@@ -41,7 +48,7 @@ int cc_fd_adopt(struct cc_fd *owner, int fd)
 {
 	owner->fd = cc_fd_avoid_stdio(fd);
 	if (owner->fd >= 0)
-		LIST_INSERT_HEAD(&private_fds, owner, link);
+		LIST_INSERT_HEAD(has_own_table ? &own_table_fds : &private_fds, owner, link);
 	return owner->fd;
 }
 
@@ -68,6 +75,15 @@ void cc_fd_move(struct cc_fd *to, struct cc_fd *from)
 	cc_fd_adopt(to, from->fd);
 	from->fd = -1;
 	cc_process_unlock();
+}
+
+bool cc_fd_leave_table(void)
+{
+#if defined(SYS_close_range) && defined(CLOSE_RANGE_UNSHARE)
+	/* Unlike unshare(), this is allowed in containers, and never copies what it closes. */
+	has_own_table = !syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, CLOSE_RANGE_UNSHARE);
+#endif
+	return has_own_table;
 }
 
 static void enter_child(void)

@@ -40,7 +40,7 @@ int cc_venue_open(struct cc_venue *venue, const struct cc_digest *name, const ch
 			return cc_system_error("open COLLCOMM_SOCKET_DIR, \"%.200s\"", socket_dir);
 		length = snprintf(path, room, "%s/%s", socket_dir, venue->name);
 		if (length >= room)
-			length = snprintf(path, room, "/proc/self/fd/%d/%s", fd, venue->name);
+			length = snprintf(path, room, "/proc/thread-self/fd/%d/%s", fd, venue->name);
 	} else {
 		length = snprintf(path + 1, room - 1, "%s", venue->name);
 	}
