@@ -18,7 +18,7 @@ uint64_t cc_run_time_after_blocking(uint64_t longest)
 	for (;;) {
 		/* This is read first, so a thread that is preempted here finds no false gap. */
 		uint64_t now = cc_now();
-		/* Pairs with the exchange of last_reading below, which follows that of uncounted. */
+		/* Pairs with the second exchange below, and so sees what the first stored. */
 		uint64_t last = smp_load_acquire(&last_reading);
 		uint64_t skipped = READ_ONCE(uncounted);
 

@@ -23,10 +23,12 @@ unsigned int cc_poller_add(struct cc_poller *poller, int fd, short events)
 
 void cc_poller_wait(struct cc_poller *poller)
 {
-	struct timespec span = cc_timespec(cc_sleep_span(poller->deadline));
+	uint64_t ns = poller->deadline == CC_NEVER ? CC_NEVER : cc_sleep_span(poller->deadline);
+	struct timespec span;
 
-	if (ppoll(poller->fds, poller->count, poller->deadline == CC_NEVER ? NULL : &span, NULL) >=
-		    0 ||
+	ns = min_size(ns, poller->longest ?: CC_NEVER);
+	span = cc_timespec(ns);
+	if (ppoll(poller->fds, poller->count, ns == CC_NEVER ? NULL : &span, NULL) >= 0 ||
 	    errno == EINTR)
 		return;
 	/* All count as ready. */

@@ -13,6 +13,7 @@ struct cc_poller {
 	unsigned int count;
 	unsigned int room;
 	uint64_t deadline; /* by cc_run_time() */
+	uint64_t longest; /* if not 0, the wait ends after this long, and needs no ticks for that */
 };
 
 /* Names a descriptor's place in the set. One that has none counts as ready. */
@@ -22,6 +23,7 @@ static inline void cc_poller_reset(struct cc_poller *poller, uint64_t deadline)
 {
 	poller->count = 0;
 	poller->deadline = deadline;
+	poller->longest = 0;
 }
 
 static inline void cc_poller_wake_by(struct cc_poller *poller, uint64_t deadline)

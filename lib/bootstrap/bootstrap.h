@@ -57,6 +57,7 @@ struct cc_job {
 	struct cc_digest tag; /* of the same, but without the user, and safe to show */
 	struct cc_digest secret;
 	struct cc_point point;
+	struct in6_addr met_at; /* of this host: one that has reached other ranks; or zeros */
 	struct cc_launch launch; /* if that is to be asked for the point, when the ranks meet */
 	const char *socket_dir; /* NULL: an abstract socket */
 	collcomm_exchange_fn exchange;

@@ -20,7 +20,8 @@ struct calling_card {
 	uint8_t has_verbs;
 	uint8_t unused;
 	struct cc_digest host_id;
-	struct cc_addresses addresses;
+	uint16_t port;
+	uint16_t address_bytes; /* packed; they follow in rounds of their own */
 	uint32_t origin;
 };
 
@@ -29,7 +30,17 @@ _Static_assert(sizeof(struct calling_card) <= CC_EXCHANGE_BYTES, "a split has no
 struct report {
 	int32_t status;
 	int32_t leader;
+	struct in6_addr working; /* in the last round: see cc_net_working_address() */
 };
+
+#define ADDRESS_PIECE 96
+
+struct address_piece {
+	int32_t status;
+	uint8_t bytes[ADDRESS_PIECE];
+};
+
+_Static_assert(sizeof(struct address_piece) <= CC_EXCHANGE_BYTES, "a split has no room for more");
 
 /* Each of @all begins with a status. Returns this rank's, if that is an error, or a peer's. */
 static int exchange(const struct cc_job *job, const void *mine, void *all, size_t size)
@@ -51,7 +62,7 @@ static int exchange(const struct cc_job *job, const void *mine, void *all, size_
 
 static int report(const struct cc_job *job, int status, int leader, struct report *all)
 {
-	return exchange(job, &(struct report){ status, leader }, all, sizeof(*all));
+	return exchange(job, &(struct report){ status, .leader = leader }, all, sizeof(*all));
 }
 
 static int open_venue_of(const struct cc_job *job, int rank, struct cc_venue *venue)
@@ -79,14 +90,38 @@ static int choose_network(const struct cc_job *job, const struct calling_card *c
 				without_tcp, without_verbs);
 	if (without_verbs >= 0)
 		cc_net_drop_verbs(net);
-	for (int rank = 0; rank < job->terms.nranks; rank++) {
-		const struct cc_addresses *addresses = &cards[rank].addresses;
-
-		if (!addresses->count || addresses->count > CC_MAX_ADDRESSES)
-			return cc_error(-EPROTO, "rank %d gave addresses that make no sense", rank);
-		net->peers[rank].addresses = *addresses;
-	}
 	return 0;
+}
+
+/* @own is padded with zeros to a whole piece beyond the longest that any rank may have. */
+static int trade_addresses(const struct cc_job *job, const struct calling_card *cards,
+			   const uint8_t *own, struct cc_net *net)
+{
+	struct address_piece mine = {}, all[CC_MAX_RANKS];
+	struct cc_addresses unpacked;
+	size_t longest = 1;
+	int err = 0;
+
+	for (int rank = 0; rank < job->terms.nranks; rank++)
+		longest =
+			max_size(longest, min_size(cards[rank].address_bytes, CC_MAX_PACKED_BYTES));
+	net->address_bytes = longest;
+	net->addresses = calloc(job->terms.nranks, longest);
+	if (!net->addresses)
+		mine.status = cc_error(-ENOMEM, "no memory for a communicator");
+	for (size_t done = 0; !err && done < longest; done += ADDRESS_PIECE) {
+		memcpy(mine.bytes, own + done, ADDRESS_PIECE);
+		err = exchange(job, &mine, all, sizeof(mine));
+		for (int rank = 0; !err && net->addresses && rank < job->terms.nranks; rank++)
+			memcpy(net->addresses + rank * longest + done, all[rank].bytes,
+			       min_size(longest - done, ADDRESS_PIECE));
+	}
+	for (int rank = 0; !err && rank < job->terms.nranks; rank++) {
+		net->peers[rank].port = cards[rank].port;
+		if (!cc_unpack_addresses(&unpacked, net->addresses + rank * longest, longest))
+			err = cc_error(-EPROTO, "rank %d gave addresses that make no sense", rank);
+	}
+	return err;
 }
 
 /* Returns the leader, or an error. A guest's @venue becomes the leader's, where it has knocked. */
@@ -151,21 +186,62 @@ static int introduce(struct cc_job *job, struct cc_venue *venue, struct cc_net *
 				     .has_tcp = job->allows_tcp,
 				     .host_id = job->terms.host_id,
 				     .origin = job->origin };
+	uint8_t packed[CC_MAX_PACKED_BYTES + ADDRESS_PIECE] = {};
+	struct cc_addresses own = {};
 	int err;
 
 	cc_venue_close(venue);
 	if (job->allows_tcp || job->allows_verbs)
-		mine.status = cc_net_open(net, job->rank, job->terms.nranks, job->allows_verbs);
+		mine.status = cc_net_open(net, job->rank, job->terms.nranks, job->allows_verbs,
+					  &job->met_at, &own);
 	if (!mine.status && mine.shares)
 		mine.status = open_venue_of(job, job->rank, venue) ?: cc_venue_claim(venue);
 	if (*net) {
 		mine.has_verbs = !!(*net)->verbs;
-		mine.addresses = (*net)->peers[job->rank].addresses;
+		mine.port = own.port;
+		mine.address_bytes = cc_pack_addresses(&own, packed, CC_MAX_PACKED_BYTES);
 		derive_identity(job, &(*net)->identity);
 	}
 	err = exchange(job, &mine, cards, sizeof(mine));
 	job->origin = cards[0].origin;
-	return err ?: choose_network(job, cards, *net);
+	err = err ?: choose_network(job, cards, *net);
+	return err ?: trade_addresses(job, cards, packed, *net);
+}
+
+/*
+ * A rank with no descriptor for a neighbour closes its port, perhaps after it has reported. That
+ * is the cause of its neighbours' errors, so one more round looks for such a rank.
+ */
+static int find_shortage(const struct cc_job *job, const struct cc_transport *transport, int err,
+			 struct report *reports)
+{
+	uint64_t failure = cc_read_failure(transport->board);
+	struct cc_saved_error cause = cc_save_error();
+	int own = cc_failure_rank(failure) == transport->rank ? cc_failure_errno(failure) : 0;
+	int found = report(job, cc_is_shortage(own) ? own : 0, 0, reports);
+
+	/* The news may have brought that rank's own sentence. */
+	if (cc_is_shortage(cc_failure_errno(failure)))
+		return cc_recall_failure(transport, failure);
+	return cc_is_shortage(found) ? found : cc_error(err, "%s", cause.text);
+}
+
+static int start_network(const struct cc_job *job, struct cc_transport *transport,
+			 struct report *reports)
+{
+	struct cc_net *net = transport->net;
+	struct report mine = { .status = cc_net_start(net, transport, &job->thread_cpus,
+						      job->timeout_ms) };
+	bool any_failed = false;
+	int err;
+
+	mine.working = cc_net_working_address(net);
+	err = exchange(job, &mine, reports, sizeof(mine));
+	for (int rank = 0; rank < job->terms.nranks; rank++) {
+		any_failed |= reports[rank].status;
+		cc_net_suggest_address(net, rank, &reports[rank].working);
+	}
+	return any_failed ? find_shortage(job, transport, err, reports) : err;
 }
 
 int cc_meet_across_hosts(struct cc_job *job, struct cc_venue *venue, struct cc_hello *hello,
@@ -197,6 +273,5 @@ int cc_meet_across_hosts(struct cc_job *job, struct cc_venue *venue, struct cc_h
 		return err;
 	}
 	transport->net = net;
-	return report(job, cc_net_start(net, transport, &job->thread_cpus, job->timeout_ms), 0,
-		      reports);
+	return start_network(job, transport, reports);
 }

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * An id is a secret, and perhaps where its root listens: "@host:port", or for a range of ports at
- * several addresses, "+port" and then "/address" for each.
+ * several addresses, "+port" and then "/address" for each. Addresses that are too many for that are
+ * packed, and follow "/_" in the base64 alphabet for URLs.
  */
 #include <errno.h>
 #include <stdio.h>
@@ -18,18 +19,50 @@
 #define HEAD_LENGTH (PREFIX_LENGTH + 2 * SECRET_BYTES)
 #define TAIL_BYTES (sizeof(struct collcomm_id) - HEAD_LENGTH)
 
+#define PACKED "/_"
+
+static const char base64[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+
+/* OpenSSL's base64 would link all of libcrypto. */
+static void write_packed(char *text, size_t room, const struct cc_addresses *addresses)
+{
+	uint8_t packed[TAIL_BYTES] = {};
+	size_t size = cc_pack_addresses(addresses, packed, (room - sizeof(PACKED)) * 6 / 8);
+
+	text = stpcpy(text, PACKED);
+	for (size_t bit = 0; bit < 8 * size; bit += 6)
+		*text++ =
+			base64[(packed[bit / 8] << 8 | packed[bit / 8 + 1]) >> (10 - bit % 8) & 63];
+	memset(text, 0, room - strlen(PACKED) - div_round_up(8 * size, 6));
+}
+
+static bool read_packed(struct cc_addresses *addresses, const char *text)
+{
+	uint8_t packed[TAIL_BYTES] = {};
+	size_t bit = 0;
+
+	if (text[strspn(text, base64)])
+		return false;
+	for (; *text; text++, bit += 6) {
+		unsigned int bits = (strchr(base64, *text) - base64) << (10 - bit % 8);
+
+		packed[bit / 8] |= bits >> 8;
+		packed[bit / 8 + 1] |= bits;
+	}
+	return cc_unpack_addresses(addresses, packed, bit / 8);
+}
+
 static int write_here(char tail[TAIL_BYTES])
 {
 	struct cc_point here = {};
 	int err = cc_point_here(&here);
-	size_t used = snprintf(tail, TAIL_BYTES, "+%u", here.addresses.port);
+	size_t start = snprintf(tail, TAIL_BYTES, "+%u", here.addresses.port), used = start;
 
-	for (unsigned int i = 0; !err && i < here.addresses.count; i++) {
-		struct cc_address_text address = cc_address_text(&here.addresses.list[i], 0);
-
-		if (used + 1 + strlen(address.text) < TAIL_BYTES)
-			used += snprintf(tail + used, TAIL_BYTES - used, "/%s", address.text);
-	}
+	for (unsigned int i = 0; !err && i < here.addresses.count && used < TAIL_BYTES; i++)
+		used += snprintf(tail + used, TAIL_BYTES - used, "/%s",
+				 cc_address_text(&here.addresses.list[i], 0).text);
+	if (used >= TAIL_BYTES)
+		write_packed(tail + start, TAIL_BYTES - start, &here.addresses);
 	return err;
 }
 
@@ -80,6 +113,8 @@ static bool read_range(struct cc_point *point, const char *tail)
 		return false;
 	addresses->port = port;
 	point->nports = CC_PORT_RANGE;
+	if (*rest == PACKED[1])
+		return read_packed(addresses, rest + 1);
 	while (rest)
 		if (addresses->count == CC_MAX_ADDRESSES ||
 		    !cc_address_parse(&addresses->list[addresses->count++], strsep(&rest, "/")))

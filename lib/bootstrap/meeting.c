@@ -148,6 +148,7 @@ static int meet_at_point(struct cc_job *job, struct cc_hello *hello, struct cc_t
 	struct cc_rendezvous rendezvous;
 	int err = cc_rendezvous_open(&rendezvous, job, hello->note.status);
 
+	job->met_at = cc_rendezvous_address(&rendezvous);
 	job->exchange = cc_rendezvous_exchange;
 	job->exchange_arg = &rendezvous;
 	job->exchange_explains = true;

@@ -33,7 +33,7 @@ int cc_point_at_address(struct cc_point *point, const char *address)
 int cc_point_here(struct cc_point *point)
 {
 	uint32_t random;
-	int err = cc_random(&random, sizeof(random)) ?: cc_find_addresses(&point->addresses);
+	int err = cc_random(&random, sizeof(random)) ?: cc_find_addresses(&point->addresses, NULL);
 
 	if (!err)
 		use_range(point, FIRST_FREE_PORT + random % FREE_PORTS);
@@ -68,8 +68,9 @@ void cc_point_in_table(struct cc_point *point, const struct cc_rank_table *table
 
 struct invitation {
 	int32_t status;
-	struct cc_addresses addresses;
 	struct cc_digest secret;
+	uint16_t port;
+	uint8_t addresses[CC_LAUNCHER_BYTES - 40]; /* packed */
 };
 
 _Static_assert(sizeof(struct invitation) <= CC_LAUNCHER_BYTES, "the launcher passes no more");
@@ -84,15 +85,16 @@ static int pass_invitation(struct invitation *invitation, const struct cc_job *j
 		status = cc_point_here(&here) ?:
 				 cc_random(&invitation->secret, sizeof(invitation->secret));
 	invitation->status = status;
-	invitation->addresses = here.addresses;
+	invitation->port = here.addresses.port;
+	cc_pack_addresses(&here.addresses, invitation->addresses, sizeof(invitation->addresses));
 	cause = cc_save_error();
 	err = cc_launcher_broadcast(invitation, sizeof(*invitation), job->timeout_ms);
 	if (status)
 		return cc_error(status, "%s", cause.text);
 	if (!err && invitation->status)
 		return cc_explain_peers_failure(0, invitation->status);
-	if (!err &&
-	    (!invitation->addresses.count || invitation->addresses.count > CC_MAX_ADDRESSES))
+	if (!err && !cc_unpack_addresses(&here.addresses, invitation->addresses,
+					 sizeof(invitation->addresses)))
 		return cc_error(-EPROTO, "the launcher passed on something that makes no sense");
 	return err;
 }
@@ -155,8 +157,8 @@ int cc_point_by_launcher(struct cc_job *job)
 				launch->launcher, cc_error_text());
 	if (err)
 		return err;
-	point->addresses = invitation.addresses;
-	use_range(point, invitation.addresses.port);
+	cc_unpack_addresses(&point->addresses, invitation.addresses, sizeof(invitation.addresses));
+	use_range(point, invitation.port);
 	job->secret = cc_digest_sign(&invitation.secret, &job->secret, sizeof(job->secret));
 	return 0;
 }

@@ -4,19 +4,21 @@
 #include <unistd.h>
 
 #include "bootstrap/rendezvous.h"
+#include "transport/keepalive.h"
 
 /* A rank that has failed tries this long to tell the others. */
 #define TELLING_TIME (2 * CC_SEC)
 /* The root names those who are missing, so a guest waits a little longer than it does. */
 #define ROOTS_GRACE CC_SEC
+#define CHECK_PERIOD CC_SEC
 #define RESOLVE_PAUSE (500 * CC_MSEC)
 
-/* Returns 0, -ETIMEDOUT, or an error of the connection's. It explains nothing. */
+/* Returns 0, -ETIMEDOUT, -EHOSTDOWN for a silent host, or -ECONNRESET. It explains nothing. */
 static int transfer(int socket, void *data, size_t size, bool receives, uint64_t deadline)
 {
 	for (size_t done = 0;;) {
 		struct pollfd peer = { socket, receives ? POLLIN : POLLOUT, 0 };
-		struct cc_poller poller = { &peer, 1, 1, deadline };
+		struct cc_poller poller = { &peer, 1, 1, deadline, CHECK_PERIOD };
 		int status = receives ? cc_read_more(socket, data, size, &done) :
 					cc_write_more(socket, data, size, &done);
 
@@ -24,12 +26,20 @@ static int transfer(int socket, void *data, size_t size, bool receives, uint64_t
 			return status < 0 ? -ECONNRESET : 0;
 		if (cc_run_time() >= deadline)
 			return -ETIMEDOUT;
+		if (cc_silent_time(socket) >= CC_SILENCE)
+			return -EHOSTDOWN;
 		cc_poller_wait(&poller);
 	}
 }
 
 static int explain_loss(int err, int rank, int timeout_ms)
 {
+	if (err == -EHOSTDOWN) {
+		bool lost[CC_MAX_RANKS] = {};
+
+		lost[rank] = true;
+		return cc_explain_silence(lost, rank + 1);
+	}
 	if (err == -ETIMEDOUT)
 		return cc_error(err,
 				"rank %d did not go on with set-up within %d ms; it may be stopped, or cut off",
@@ -131,6 +141,42 @@ static int reach_root(struct cc_rendezvous *rendezvous)
 	return status;
 }
 
+void cc_rendezvous_adopt(struct cc_rendezvous *rendezvous, int place, struct cc_fd *socket)
+{
+	cc_keep_alive(socket->fd, CC_CONTROL_IDLE_S);
+	cc_fd_move(&rendezvous->sockets[place], socket);
+}
+
+int cc_rendezvous_check_hosts(struct cc_rendezvous *rendezvous)
+{
+	uint64_t now = cc_run_time(), longest = 0;
+	bool lost[CC_MAX_RANKS];
+
+	if (now < rendezvous->next_check)
+		return 0;
+	rendezvous->next_check = now + CHECK_PERIOD;
+	for (int rank = 0; rank < CC_MAX_RANKS; rank++) {
+		int socket = rendezvous->sockets[rank].fd;
+		uint64_t silence = socket < 0 ? 0 : cc_silent_time(socket);
+
+		/* Hosts that fell silent together were not last heard at the same moment. */
+		lost[rank] = silence >= CC_SILENCE / 2;
+		longest = max_size(longest, silence);
+	}
+	return longest < CC_SILENCE ? 0 : cc_explain_silence(lost, CC_MAX_RANKS);
+}
+
+struct in6_addr cc_rendezvous_address(const struct cc_rendezvous *rendezvous)
+{
+	struct in6_addr address = {};
+
+	/* Ranks of the root's own host may have come by loopback, and tend to be the first. */
+	for (int rank = 0; rank < CC_MAX_RANKS; rank++)
+		if (rendezvous->sockets[rank].fd >= 0)
+			address = cc_local_address(rendezvous->sockets[rank].fd);
+	return address;
+}
+
 int cc_rendezvous_open(struct cc_rendezvous *rendezvous, const struct cc_job *job, int err)
 {
 	struct cc_identity *identity = &rendezvous->identity;
@@ -151,7 +197,7 @@ int cc_rendezvous_open(struct cc_rendezvous *rendezvous, const struct cc_job *jo
 						reach_root(rendezvous);
 	if (status != CC_CONNECTED)
 		return status;
-	cc_fd_move(&rendezvous->sockets[0], &rendezvous->dialer->chosen->socket);
+	cc_rendezvous_adopt(rendezvous, 0, &rendezvous->dialer->chosen->socket);
 	return hear_root(rendezvous, NULL, 0, rendezvous->deadline);
 }
 
@@ -180,9 +226,11 @@ static int hear_guests(struct cc_rendezvous *rendezvous, char *all, size_t size,
 	size_t got[CC_MAX_RANKS] = {};
 
 	for (;;) {
-		int waiting = -1;
+		int waiting = -1, err = cc_rendezvous_check_hosts(rendezvous);
 
-		cc_poller_reset(&rendezvous->poller, deadline);
+		if (err)
+			return err;
+		cc_poller_reset(&rendezvous->poller, min_size(deadline, rendezvous->next_check));
 		for (int rank = 0; rank < job->terms.nranks; rank++) {
 			int socket = rendezvous->sockets[rank].fd;
 			int status = rank == job->rank ? 1 :

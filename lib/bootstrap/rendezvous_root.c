@@ -74,7 +74,7 @@ static void receive(struct reception *reception, struct cc_visitor *visitor)
 		cc_fd_close(&socket);
 		return;
 	}
-	cc_fd_move(&reception->rendezvous->sockets[rank], &socket);
+	cc_rendezvous_adopt(reception->rendezvous, rank, &socket);
 	if (cc_deadline(cc_run_time(), guest.remaining_ms) < reception->end) {
 		reception->end = cc_deadline(cc_run_time(), guest.remaining_ms);
 		reception->timeout_ms = guest.timeout_ms;
@@ -114,7 +114,11 @@ static void serve(struct reception *reception)
 		if (rendezvous->sockets[rank].fd >= 0)
 			reception->watches[rank] =
 				cc_poller_add(poller, rendezvous->sockets[rank].fd, POLLIN);
+	cc_poller_wake_by(poller, rendezvous->next_check);
 	cc_poller_wait(poller);
+	err = cc_rendezvous_check_hosts(rendezvous);
+	if (err)
+		fail(reception, err);
 	watch_guests(reception);
 	err = cc_door_greet(&reception->door, poller);
 	if (err)
@@ -138,7 +142,8 @@ static void fail_for_absence(struct reception *reception)
 			      ranks, nranks, reception->timeout_ms));
 }
 
-static int listen_at(struct reception *reception, const struct in6_addr *only)
+static int listen_at(struct reception *reception, const struct in6_addr *addresses,
+		     unsigned int count)
 {
 	const struct cc_point *point = &reception->job->point;
 	int err = -EADDRINUSE;
@@ -146,7 +151,7 @@ static int listen_at(struct reception *reception, const struct in6_addr *only)
 	for (unsigned int i = 0; err == -EADDRINUSE && i < point->nports; i++) {
 		uint16_t port = point->addresses.port + i;
 
-		err = cc_listen(&reception->door.listener, only, &port);
+		err = cc_door_open(&reception->door, addresses, count, &port);
 	}
 	if (err != -EADDRINUSE)
 		return err;
@@ -167,17 +172,18 @@ static int open_door(struct reception *reception)
 {
 	const struct cc_point *point = &reception->job->point;
 	struct cc_addresses root = point->addresses;
-	bool local = root.count, narrow = root.count == 1;
+	unsigned int narrowed = root.count;
+	bool local = root.count;
 	struct cc_saved_error cause;
 	int err;
 
 	if (!root.count && !cc_resolve(point->host, &root)) {
 		for (unsigned int i = 0; i < root.count; i++)
 			local |= cc_address_is_local(&root.list[i]);
-		narrow = local && (cc_address_parse(&root.list[0], point->host) ||
-				   !strcmp(point->host, "localhost"));
+		narrowed = local && (cc_address_parse(&root.list[0], point->host) ||
+				     !strcmp(point->host, "localhost"));
 	}
-	err = listen_at(reception, narrow ? root.list : NULL);
+	err = listen_at(reception, root.list, narrowed);
 	cause = cc_save_error();
 	if (root.count && (err == -EADDRINUSE || (!err && !local)))
 		cc_rendezvous_make_dialer(reception->rendezvous, &root);
@@ -203,7 +209,7 @@ static bool is_over(struct reception *reception)
 
 	if (late)
 		fail_for_absence(reception);
-	if (reception->door.listener.fd < 0)
+	if (!reception->door.nlisteners)
 		return late || !reception->rendezvous->dialer;
 	return late || reception->nheard >= reception->expected;
 }

@@ -55,7 +55,7 @@ int cc_await_explanation(struct cc_engine *engine, const struct cc_wire *wire,
 	unsigned int me = engine->transport.rank;
 	/* The news would have brought a failure that came before it. */
 	bool gone = cc_net_has_gone(engine->transport.net, wire->peer);
-	bool own_fault = wire->error == -EMFILE || wire->error == -ENFILE || wire->error == -ENOMEM;
+	bool own_fault = cc_is_shortage(wire->error);
 	int err = obstacles->diagnosis == &cc_collective_diagnosis ?
 			  cc_check_across_hosts(engine, false) :
 			  cc_check_any_failure(engine);

@@ -10,7 +10,10 @@
 
 #include "base/error.h"
 #include "transport/address.h"
+#include "transport/keepalive.h"
 
+/* A resolver gives up on its servers within this time, unless it was told otherwise. */
+#define LONGEST_LOOKUP (60 * CC_SEC)
 #define V4_OFFSET 12
 #define SOCKET_FLAGS (SOCK_NONBLOCK | SOCK_CLOEXEC)
 
@@ -104,6 +107,23 @@ bool cc_address_is_local(const struct in6_addr *address)
 	return bound;
 }
 
+struct in6_addr cc_local_address(int socket)
+{
+	union socket_address local = {};
+	struct in6_addr address = {};
+
+	if (!getsockname(socket, &local.any, &(socklen_t){ sizeof(local) }))
+		cc_address_of(&address, &local.any);
+	return address;
+}
+
+bool cc_is_connected(int socket)
+{
+	union socket_address remote;
+
+	return !getpeername(socket, &remote.any, &(socklen_t){ sizeof(remote) });
+}
+
 int cc_resolve(const char *host, struct cc_addresses *addresses)
 {
 	struct addrinfo hints = { .ai_socktype = SOCK_STREAM }, *found;
@@ -112,7 +132,9 @@ int cc_resolve(const char *host, struct cc_addresses *addresses)
 	addresses->count = cc_address_parse(addresses->list, host);
 	if (addresses->count)
 		return 0;
+	cc_run_time();
 	status = getaddrinfo(host, NULL, &hints, &found);
+	cc_run_time_after_blocking(LONGEST_LOOKUP);
 	if (status)
 		return cc_error(-EHOSTUNREACH, "cannot resolve \"%.100s\": %s", host,
 				gai_strerror(status));
@@ -159,10 +181,12 @@ static int open_socket(struct cc_fd *owner, int family)
 		return err;
 	set_option(owner->fd, IPPROTO_TCP, TCP_NODELAY, 1);
 	avoid_pacing(owner->fd);
+	cc_keep_alive(owner->fd, CC_DATA_IDLE_S);
 	return 0;
 }
 
-int cc_listen(struct cc_fd *listener, const struct in6_addr *only, uint16_t *port)
+int cc_listen(struct cc_fd *listener, const struct in6_addr *only, bool may_be_absent,
+	      uint16_t *port)
 {
 	union socket_address local = with_port(only ?: &in6addr_any, *port);
 	int err = open_socket(listener, local.any.sa_family);
@@ -175,6 +199,7 @@ int cc_listen(struct cc_fd *listener, const struct in6_addr *only, uint16_t *por
 	errno = -err;
 	if (!err) {
 		set_option(listener->fd, SOL_SOCKET, SO_REUSEADDR, 1);
+		set_option(listener->fd, IPPROTO_IP, IP_FREEBIND, may_be_absent);
 		if (local.any.sa_family == AF_INET6)
 			set_option(listener->fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
 	}
@@ -188,6 +213,12 @@ int cc_listen(struct cc_fd *listener, const struct in6_addr *only, uint16_t *por
 	return 0;
 }
 
+/* A firewall's or a route's EACCES must not pass for a refused secret. */
+static int last_socket_error(void)
+{
+	return errno == EACCES ? -EPERM : -errno;
+}
+
 int cc_connect(struct cc_fd *owner, const struct in6_addr *address, uint16_t port)
 {
 	union socket_address remote = with_port(address, port), local = {};
@@ -199,7 +230,7 @@ int cc_connect(struct cc_fd *owner, const struct in6_addr *address, uint16_t por
 	/* Or else its end would keep a root from that port for a minute. */
 	set_option(owner->fd, SOL_SOCKET, SO_REUSEADDR, 1);
 	if (connect(owner->fd, &remote.any, sizeof(remote)) && errno != EINPROGRESS)
-		err = -errno;
+		err = last_socket_error();
 	/* With nobody listening, the kernel may connect a socket to itself. */
 	else if (!getsockname(owner->fd, &local.any, &length) && !memcmp(&local, &remote, length))
 		err = -ECONNREFUSED;
@@ -221,7 +252,7 @@ int cc_accept(struct cc_fd *owner, int listener)
 static int count_moved(ssize_t moved, size_t size, size_t *done)
 {
 	if (moved < 0)
-		return errno == EAGAIN || errno == EINTR ? 0 : -errno;
+		return errno == EAGAIN || errno == EINTR ? 0 : last_socket_error();
 	*done += moved;
 	return moved ? *done == size : -ECONNRESET;
 }

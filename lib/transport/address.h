@@ -3,11 +3,13 @@
 #ifndef CC_TRANSPORT_ADDRESS_H
 #define CC_TRANSPORT_ADDRESS_H
 
+#include <errno.h>
 #include <netinet/in.h>
 
 #include "base/process.h"
 
-#define CC_MAX_ADDRESSES 6
+#define CC_MAX_ADDRESSES 128
+#define CC_MAX_PACKED_BYTES (1 + CC_MAX_ADDRESSES * (1 + sizeof(struct in6_addr)))
 #define CC_HOST_NAME_MAX 256
 
 /* IPv4 ones are mapped into IPv6. The best come first. */
@@ -31,14 +33,37 @@ bool cc_address_is_local(const struct in6_addr *address);
 
 /* Leaves the port alone. */
 int cc_resolve(const char *host, struct cc_addresses *addresses);
-/* interfaces.c. This host's, as COLLCOMM_INTERFACES allows. Leaves the port alone. */
-int cc_find_addresses(struct cc_addresses *addresses);
+/*
+ * interfaces.c. This host's, as COLLCOMM_INTERFACES allows. Leaves the port alone. Of those that
+ * the setting ranks alike, @favourite comes first; it may be NULL.
+ */
+int cc_find_addresses(struct cc_addresses *addresses, const struct in6_addr *favourite);
 
-/* On all addresses, if @only is NULL. A *@port of 0 becomes a free one. */
-int cc_listen(struct cc_fd *listener, const struct in6_addr *only, uint16_t *port);
+/* address_pack.c. Both leave the port alone. Packs as many as fit, and returns the bytes used. */
+size_t cc_pack_addresses(const struct cc_addresses *addresses, uint8_t *packed, size_t room);
+/* Returns false if they are malformed, or none. Any bytes may follow them. */
+bool cc_unpack_addresses(struct cc_addresses *addresses, const uint8_t *packed, size_t size);
+
+/* This host's end of a connection; all zeros if there is none. */
+struct in6_addr cc_local_address(int socket);
+/* Whether the peer's kernel has accepted it. */
+bool cc_is_connected(int socket);
+
+/*
+ * On all addresses, if @only is NULL. A *@port of 0 becomes a free one. An address that
+ * @may_be_absent is bound even if it has just been removed, or is new and not yet usable.
+ */
+int cc_listen(struct cc_fd *listener, const struct in6_addr *only, bool may_be_absent,
+	      uint16_t *port);
 /* These two return an errno below 0, unexplained. A later read shows how connecting ends. */
 int cc_connect(struct cc_fd *socket, const struct in6_addr *address, uint16_t port);
 int cc_accept(struct cc_fd *socket, int listener);
+
+/* This process has run out of descriptors or memory, which is no peer's fault. */
+static inline bool cc_is_shortage(int err)
+{
+	return err == -EMFILE || err == -ENFILE || err == -ENOMEM;
+}
 
 /* Moves more of @size bytes. Returns 1 once *@done has them all, 0, or a negative errno. */
 int cc_read_more(int socket, void *frame, size_t size, size_t *done);

@@ -6,9 +6,18 @@
 
 #include "transport/board.h"
 #include "transport/handshake.h"
+#include "transport/keepalive.h"
 
-/* An address has this head start on the next. */
+/* Each of the best addresses has this head start on the next, and the rest follow quickly. */
 #define STAGGER (100 * CC_MSEC)
+#define BEST_ADDRESSES 3U
+#define QUICK_STAGGER (10 * CC_MSEC)
+/* With more addresses than this, a silent one is left early, so that few sockets are open. */
+#define FEW_ADDRESSES 8
+#define SHORT_SILENCE (300 * CC_MSEC)
+#define MAX_SHORT_SILENCES 4
+/* Once the best address has refused, the callee has probably gone. The rest get this long. */
+#define AFTER_REFUSAL (2 * CC_SEC)
 #define FIRST_PAUSE (2 * CC_MSEC)
 #define LONGEST_PAUSE (250 * CC_MSEC)
 /* The kernel's own retries come ever more rarely, and a host that has just come up would wait. */
@@ -24,23 +33,36 @@
 #define ITSELF (-ELOOP)
 #define SILENT (-ETIME)
 
+static uint64_t delay_of(size_t address)
+{
+	size_t best = min_size(address, BEST_ADDRESSES);
+
+	return best * STAGGER + (address - best) * QUICK_STAGGER;
+}
+
 struct cc_dialer *cc_dialer_make(const struct cc_identity *identity, uint32_t callee,
 				 const struct cc_addresses *addresses, unsigned int nports)
 {
 	size_t count = (size_t)addresses->count * nports;
 	struct cc_dialer *dialer = calloc(1, sizeof(*dialer) + count * sizeof(dialer->attempts[0]));
-	uint64_t now = cc_run_time();
+	uint64_t now = cc_run_time(), next_port;
 
 	if (!dialer)
 		return NULL;
 	dialer->identity = identity;
 	dialer->callee = callee;
+	dialer->has_many = addresses->count > FEW_ADDRESSES;
+	dialer->since = now;
+	dialer->until = now + CC_SILENCE;
 	dialer->nattempts = count;
+	next_port = dialer->has_many ? delay_of(addresses->count) : STAGGER / nports;
 	for (size_t i = 0; i < count; i++)
-		dialer->attempts[i] = (struct cc_attempt){ .socket.fd = -1,
-							   .address = addresses->list[i / nports],
-							   .port = addresses->port + i % nports,
-							   .due = now + i * STAGGER / nports };
+		dialer->attempts[i] = (struct cc_attempt){
+			.socket.fd = -1,
+			.address = addresses->list[i / nports],
+			.port = addresses->port + i % nports,
+			.due = now + delay_of(i / nports) + i % nports * next_port,
+		};
 	return dialer;
 }
 
@@ -64,18 +86,41 @@ void cc_dialer_watch(struct cc_dialer *dialer, struct cc_poller *poller)
 	}
 }
 
+/* What a link that is out for a moment gives. */
+static bool is_outage(const struct cc_dialer *dialer, int err)
+{
+	if (err == -ENETUNREACH || err == -EADDRNOTAVAIL)
+		return !dialer->needs_route;
+	return err == SILENT || err == -ETIMEDOUT || err == -EHOSTUNREACH || err == -EHOSTDOWN ||
+	       err == -ENETDOWN;
+}
+
+static bool tries_again(const struct cc_dialer *dialer, const struct cc_attempt *attempt, int err)
+{
+	if ((err == -ECONNRESET || err == -EPIPE) && attempt->tries < MAX_DISMISSALS)
+		return true;
+	if (dialer->persistent)
+		return err != ITSELF;
+	return is_outage(dialer, err) && cc_run_time() < dialer->until;
+}
+
 static void give_up(struct cc_dialer *dialer, struct cc_attempt *attempt, int err)
 {
-	bool dismissed = (err == -ECONNRESET || err == -EPIPE) && attempt->tries < MAX_DISMISSALS;
 	uint64_t pause = min_size(FIRST_PAUSE << min_size(attempt->tries / 2, 16), LONGEST_PAUSE);
+	uint64_t now = cc_run_time();
 
+	if (err == SILENT && dialer->has_many && !attempt->accepted)
+		pause = dialer->nattempts * QUICK_STAGGER;
+	if (err == -ECONNREFUSED && attempt == dialer->attempts)
+		dialer->until = min_size(dialer->until, now + AFTER_REFUSAL);
+	dialer->answered |= err == -ECONNREFUSED || err == -ECONNRESET || attempt->got;
 	cc_fd_close(&attempt->socket);
 	attempt->error = err;
-	attempt->due = dismissed || (dialer->persistent && err != ITSELF) ? cc_run_time() + pause :
-									    CC_NEVER;
+	attempt->due = tries_again(dialer, attempt, err) ? now + pause : CC_NEVER;
 	if (attempt == dialer->chosen)
 		dialer->chosen = NULL;
-	if (attempt + 1 < dialer->attempts + dialer->nattempts && !attempt[1].tries)
+	if (err != SILENT && attempt + 1 < dialer->attempts + dialer->nattempts &&
+	    !attempt[1].tries)
 		attempt[1].due = 0;
 }
 
@@ -97,24 +142,56 @@ static int hear_greeting(const struct cc_dialer *dialer, struct cc_attempt *atte
 	return greeting->speaker == dialer->identity->speaker ? ITSELF : 1;
 }
 
-/* Returns 1 once the callee has greeted. */
-static int advance(const struct cc_dialer *dialer, struct cc_attempt *attempt,
-		   const struct cc_poller *poller)
+/* A callee that is stopped or slow does not greet, but its kernel has accepted the connection. */
+static int await_greeting(struct cc_dialer *dialer, struct cc_attempt *attempt, uint64_t now)
 {
-	uint64_t now = cc_run_time();
-	int status = 0;
+	if (attempt->accepted || !cc_is_connected(attempt->socket.fd))
+		return SILENT;
+	attempt->accepted = true;
+	dialer->answered = true;
+	attempt->due = dialer->persistent ? now + SILENCE : CC_NEVER;
+	return 0;
+}
 
-	if (attempt->socket.fd >= 0) {
-		if (cc_poller_ready(poller, attempt->watch))
-			status = hear_greeting(dialer, attempt);
-		return !status && now >= attempt->due ? SILENT : status;
-	}
-	if (now < attempt->due)
+static bool holds_socket(const struct cc_dialer *dialer)
+{
+	for (unsigned int i = 0; i < dialer->nattempts; i++)
+		if (dialer->attempts[i].socket.fd >= 0)
+			return true;
+	return false;
+}
+
+static int start_attempt(const struct cc_dialer *dialer, struct cc_attempt *attempt, uint64_t now)
+{
+	int err = cc_connect(&attempt->socket, &attempt->address, attempt->port);
+
+	/* It waits for the descriptor of another attempt, which may make it needless. */
+	if ((err == -EMFILE || err == -ENFILE) && holds_socket(dialer)) {
+		attempt->due = now + QUICK_STAGGER;
 		return 0;
+	}
 	attempt->tries++;
 	attempt->got = 0;
-	attempt->due = dialer->persistent ? now + SILENCE : CC_NEVER;
-	return cc_connect(&attempt->socket, &attempt->address, attempt->port);
+	attempt->accepted = false;
+	attempt->due = now + SILENCE;
+	if (dialer->has_many)
+		attempt->due = now + min_size(attempt->tries, MAX_SHORT_SILENCES) * SHORT_SILENCE;
+	return err;
+}
+
+/* Returns 1 once the callee has greeted. */
+static int advance(struct cc_dialer *dialer, struct cc_attempt *attempt,
+		   const struct cc_poller *poller, uint64_t now)
+{
+	bool late = now >= attempt->due ||
+		    (!dialer->persistent && !attempt->accepted && now >= dialer->until);
+	int status = 0;
+
+	if (attempt->socket.fd < 0)
+		return now >= attempt->due ? start_attempt(dialer, attempt, now) : 0;
+	if (cc_poller_ready(poller, attempt->watch))
+		status = hear_greeting(dialer, attempt);
+	return !status && late ? await_greeting(dialer, attempt, now) : status;
 }
 
 int cc_dialer_claim(struct cc_dialer *dialer, uint32_t lane)
@@ -156,6 +233,7 @@ static void choose(struct cc_dialer *dialer, struct cc_attempt *chosen)
 			other->due = 0;
 		}
 	}
+	dialer->answered = true;
 	dialer->chosen = chosen;
 	chosen->due = CC_NEVER;
 }
@@ -174,6 +252,8 @@ static const char *describe(const struct cc_attempt *attempt, char *room, size_t
 			 "it speaks version %u of collcomm's protocol, and this rank %u; use one version for all",
 			 attempt->greeting.protocol, CC_PROTOCOL);
 		return room;
+	case -EMFILE:
+		return "Too many open files; raise the limit on open files (ulimit -n)";
 	case 0:
 	case SILENT:
 		return "no answer";
@@ -187,26 +267,35 @@ static bool is_telling(int err)
 	return err == OTHER_SECRET || err == OTHER_VERSION;
 }
 
+/* A message has room for only a few, so these are the first ones and any that say more. */
 void cc_dialer_explain(const struct cc_dialer *dialer)
 {
-	bool first = true;
+	unsigned int shown = 0, left_out = 0;
 	char room[128];
 
 	for (unsigned int i = 0; i < dialer->nattempts; i++) {
 		const struct cc_attempt *attempt = &dialer->attempts[i];
+		bool telling = is_telling(attempt->error) || cc_is_shortage(attempt->error);
 
 		/* Of a range, the first port stands for the rest. */
 		if (attempt->port != dialer->attempts[0].port && !is_telling(attempt->error))
 			continue;
-		cc_explain("%s%s%s: %s", first ? "" : cc_error_text(), first ? "" : "; ",
+		if (shown >= BEST_ADDRESSES + telling) {
+			left_out++;
+			continue;
+		}
+		cc_explain("%s%s%s: %s", shown ? cc_error_text() : "", shown ? "; " : "",
 			   cc_address_text(&attempt->address, attempt->port).text,
 			   describe(attempt, room, sizeof(room)));
-		first = false;
+		shown++;
 	}
+	if (left_out)
+		cc_explain("%s; and %u more", cc_error_text(), left_out);
 }
 
 static int judge(const struct cc_dialer *dialer)
 {
+	bool best_refused = dialer->attempts[0].error == -ECONNREFUSED;
 	int verdict = -ECONNREFUSED;
 	bool trying = false;
 
@@ -215,14 +304,13 @@ static int judge(const struct cc_dialer *dialer)
 		int err = attempt->error;
 		bool taken = is_telling(err) || err == STRANGER || err == OTHER_JOB;
 
-		if (err == -EMFILE || err == -ENFILE || err == -ENOMEM ||
-		    (taken && dialer->persistent && !dialer->shares_ports)) {
+		if (cc_is_shortage(err) || (taken && dialer->persistent && !dialer->shares_ports)) {
 			verdict = taken && !is_telling(err) ? -EADDRINUSE : err;
 			trying = false;
 			break;
 		}
 		trying |= attempt->socket.fd >= 0 || attempt->due != CC_NEVER;
-		if (!taken && err != -ECONNREFUSED)
+		if (!taken && err != -ECONNREFUSED && !(best_refused && is_outage(dialer, err)))
 			verdict = -EHOSTUNREACH;
 	}
 	if (trying)
@@ -233,6 +321,8 @@ static int judge(const struct cc_dialer *dialer)
 
 int cc_dialer_step(struct cc_dialer *dialer, const struct cc_poller *poller)
 {
+	uint64_t now = cc_run_time();
+
 	if (dialer->chosen) {
 		int status = hear_answer(dialer);
 
@@ -241,7 +331,7 @@ int cc_dialer_step(struct cc_dialer *dialer, const struct cc_poller *poller)
 		give_up(dialer, dialer->chosen, status);
 	}
 	for (unsigned int i = 0; i < dialer->nattempts; i++) {
-		int status = advance(dialer, &dialer->attempts[i], poller);
+		int status = advance(dialer, &dialer->attempts[i], poller, now);
 
 		if (status == 1) {
 			choose(dialer, &dialer->attempts[i]);

@@ -16,6 +16,8 @@
 /* In one turn, so that a flood of connections leaves time for other work. */
 #define MAX_ARRIVALS 64
 #define REST (10 * CC_MSEC)
+/* A port that is free on one address may be taken on another. */
+#define MAX_PORTS_TRIED 64
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the wire is little-endian");
 
@@ -36,8 +38,47 @@ struct cc_digest cc_sign_pledge(const struct cc_identity *identity,
 
 void cc_door_init(struct cc_door *door, const struct cc_identity *identity)
 {
-	*door = (struct cc_door){ .listener.fd = -1, .identity = identity };
+	*door = (struct cc_door){ .identity = identity };
 	TAILQ_INIT(&door->visitors);
+}
+
+static void close_listeners(struct cc_door *door)
+{
+	for (; door->nlisteners; door->nlisteners--)
+		cc_fd_close(&door->listeners[door->nlisteners - 1].socket);
+	free(door->listeners);
+	door->listeners = NULL;
+}
+
+static int open_listeners(struct cc_door *door, const struct in6_addr *addresses,
+			  unsigned int count, uint16_t *port)
+{
+	int err = 0;
+
+	door->listeners = calloc(count ?: 1, sizeof(*door->listeners));
+	if (!door->listeners)
+		return cc_error(-ENOMEM, "no memory for a connection");
+	for (unsigned int i = 0; !err && i < (count ?: 1); i++) {
+		err = cc_listen(&door->listeners[i].socket, count ? &addresses[i] : NULL,
+				count > 1 || !*port, port);
+		door->nlisteners += !err;
+	}
+	if (err)
+		close_listeners(door);
+	return err;
+}
+
+int cc_door_open(struct cc_door *door, const struct in6_addr *addresses, unsigned int count,
+		 uint16_t *port)
+{
+	uint16_t wanted = *port;
+	int err = -EADDRINUSE;
+
+	for (int i = 0; err == -EADDRINUSE && i < (wanted ? 1 : MAX_PORTS_TRIED); i++) {
+		*port = wanted;
+		err = open_listeners(door, addresses, count, port);
+	}
+	return err;
 }
 
 void cc_door_dismiss(struct cc_door *door, struct cc_visitor *visitor)
@@ -52,7 +93,7 @@ void cc_door_close(struct cc_door *door)
 {
 	struct cc_visitor *visitor, *next;
 
-	cc_fd_close(&door->listener);
+	close_listeners(door);
 	for (visitor = TAILQ_FIRST(&door->visitors); visitor; visitor = next) {
 		next = TAILQ_NEXT(visitor, link);
 		cc_door_dismiss(door, visitor);
@@ -64,7 +105,9 @@ void cc_door_watch(struct cc_door *door, struct cc_poller *poller)
 	bool resting = door->resting_until && cc_run_time() < door->resting_until;
 	struct cc_visitor *visitor;
 
-	door->watch = cc_poller_add(poller, resting ? -1 : door->listener.fd, POLLIN);
+	for (unsigned int i = 0; i < door->nlisteners; i++)
+		door->listeners[i].watch =
+			cc_poller_add(poller, resting ? -1 : door->listeners[i].socket.fd, POLLIN);
 	if (resting)
 		cc_poller_wake_by(poller, door->resting_until);
 	TAILQ_FOREACH(visitor, &door->visitors, link) {
@@ -73,11 +116,11 @@ void cc_door_watch(struct cc_door *door, struct cc_poller *poller)
 	}
 }
 
-static int welcome(struct cc_door *door, struct cc_visitor *visitor)
+static int welcome(struct cc_door *door, int listener, struct cc_visitor *visitor)
 {
 	const struct cc_identity *identity = door->identity;
 	struct cc_greeting *greeting = &visitor->greeting;
-	int err = cc_accept(&visitor->socket, door->listener.fd);
+	int err = cc_accept(&visitor->socket, listener);
 	size_t sent = 0;
 
 	if (err)
@@ -115,14 +158,14 @@ static void fit_room(struct cc_door *door, const struct cc_visitor *newest)
 		door->room = min_size(door->room, door->nvisitors - 1);
 }
 
-int cc_door_greet(struct cc_door *door, const struct cc_poller *poller)
+static int greet_at(struct cc_door *door, int listener)
 {
-	int err = door->listener.fd >= 0 && cc_poller_ready(poller, door->watch) ? 0 : -EAGAIN;
+	int err = 0;
 
 	for (int i = 0; !err && i < MAX_ARRIVALS && door->nvisitors <= door->room; i++) {
 		struct cc_visitor *visitor = calloc(1, sizeof(*visitor));
 
-		err = visitor ? welcome(door, visitor) : -ENOMEM;
+		err = visitor ? welcome(door, listener, visitor) : -ENOMEM;
 		if (err)
 			free(visitor);
 		else
@@ -132,7 +175,7 @@ int cc_door_greet(struct cc_door *door, const struct cc_poller *poller)
 		return 0;
 	door->resting_until = cc_run_time() + REST;
 	/* accept() fails so even if nobody is there. */
-	if (poll(&(struct pollfd){ door->listener.fd, POLLIN, 0 }, 1, 0) <= 0)
+	if (poll(&(struct pollfd){ listener, POLLIN, 0 }, 1, 0) <= 0)
 		return 0;
 	if (door->nvisitors) {
 		/* Strays may hold all descriptors. Those that are ours answer within this rest. */
@@ -143,6 +186,16 @@ int cc_door_greet(struct cc_door *door, const struct cc_poller *poller)
 	}
 	errno = -err;
 	return cc_system_error("accept another rank's connection");
+}
+
+int cc_door_greet(struct cc_door *door, const struct cc_poller *poller)
+{
+	int err = 0;
+
+	for (unsigned int i = 0; !err && i < door->nlisteners; i++)
+		if (cc_poller_ready(poller, door->listeners[i].watch))
+			err = greet_at(door, door->listeners[i].socket.fd);
+	return err;
 }
 
 static bool is_proved(const struct cc_door *door, const struct cc_visitor *visitor)

@@ -59,17 +59,25 @@ struct cc_visitor {
 	struct cc_pledge claim;
 };
 
+struct cc_listener {
+	struct cc_fd socket;
+	unsigned int watch;
+};
+
 struct cc_door {
-	struct cc_fd listener;
+	struct cc_listener *listeners; /* one for each address, all on one port */
+	unsigned int nlisteners; /* 0: it is closed */
 	const struct cc_identity *identity;
 	TAILQ_HEAD(, cc_visitor) visitors; /* the oldest first */
 	unsigned int nvisitors;
 	unsigned int room; /* for visitors; less while descriptors are short */
-	unsigned int watch;
 	uint64_t resting_until;
 };
 
 void cc_door_init(struct cc_door *door, const struct cc_identity *identity);
+/* On each of @count addresses, or with none, on all. A *@port of 0 becomes a free one. */
+int cc_door_open(struct cc_door *door, const struct in6_addr *addresses, unsigned int count,
+		 uint16_t *port);
 void cc_door_close(struct cc_door *door);
 void cc_door_watch(struct cc_door *door, struct cc_poller *poller);
 /* After a poll. An error means that nobody can be let in. */
@@ -91,6 +99,7 @@ struct cc_attempt {
 	uint16_t port;
 	int error; /* of the last try */
 	unsigned int tries;
+	bool accepted; /* by the kernel at that address, in this try */
 	uint64_t due; /* to start, or to be given up */
 	size_t got;
 	struct cc_greeting greeting;
@@ -101,6 +110,11 @@ struct cc_dialer {
 	uint32_t callee;
 	bool persistent; /* the callee may not listen yet */
 	bool shares_ports; /* with other jobs */
+	bool needs_route; /* an address to which there is none is not tried again */
+	bool has_many; /* addresses: too many to hold a socket for each */
+	bool answered; /* some host has accepted or refused a connection */
+	uint64_t since;
+	uint64_t until; /* unless it is persistent, it then gives up on silent addresses */
 	struct cc_attempt *chosen;
 	struct cc_pledge claim;
 	struct cc_pledge answer;
@@ -120,7 +134,7 @@ struct cc_dialer *cc_dialer_make(const struct cc_identity *identity, uint32_t ca
 				 const struct cc_addresses *addresses, unsigned int nports);
 void cc_dialer_free(struct cc_dialer *dialer);
 void cc_dialer_watch(struct cc_dialer *dialer, struct cc_poller *poller);
-/* One of the above, or an error. -ECONNREFUSED: the callee listens at none of the addresses. */
+/* One of the above, or an error. -ECONNREFUSED: the callee does not listen any more. */
 int cc_dialer_step(struct cc_dialer *dialer, const struct cc_poller *poller);
 int cc_dialer_claim(struct cc_dialer *dialer, uint32_t lane);
 /* Makes what it has met so far the thread's last error. */

@@ -25,6 +25,7 @@ struct rule {
 struct rules {
 	unsigned int count;
 	bool any_includes;
+	const struct in6_addr *favourite;
 	struct rule list[MAX_RULES];
 };
 
@@ -32,7 +33,8 @@ struct rules {
 enum {
 	IPV6_PENALTY = 1,
 	BRIDGE_PENALTY = 2,
-	RULE_PENALTY = 4,
+	UNTRIED_PENALTY = 4,
+	RULE_PENALTY = 8,
 	LOOPBACK = 1000,
 	UNUSABLE,
 };
@@ -125,43 +127,44 @@ static unsigned int grade(const struct rules *rules, const struct ifaddrs *inter
 			return UNUSABLE;
 		base = min_size(base, (size_t)i * RULE_PENALTY);
 	}
-	if (base != UNUSABLE && interface->ifa_flags & IFF_LOOPBACK &&
+	if (base == UNUSABLE)
+		return UNUSABLE;
+	if (!rules->favourite || !IN6_ARE_ADDR_EQUAL(rules->favourite, address))
+		base += UNTRIED_PENALTY;
+	if (interface->ifa_flags & IFF_LOOPBACK &&
 	    (IN6_IS_ADDR_LOOPBACK(address) ||
 	     (IN6_IS_ADDR_V4MAPPED(address) && address->s6_addr[12] == IN_LOOPBACKNET)))
 		base = LOOPBACK - IPV6_PENALTY;
 	else if (is_inner_bridge(interface->ifa_name) || !(interface->ifa_flags & IFF_RUNNING))
 		base += BRIDGE_PENALTY;
-	return min_size(base + (IN6_IS_ADDR_V4MAPPED(address) ? 0 : IPV6_PENALTY), UNUSABLE);
+	return base + (IN6_IS_ADDR_V4MAPPED(address) ? 0 : IPV6_PENALTY);
 }
 
 /* One loopback address serves, and only if there is no other. */
 static void pick(struct cc_addresses *addresses, const struct rules *rules,
 		 const struct ifaddrs *all)
 {
-	while (addresses->count < CC_MAX_ADDRESSES) {
-		unsigned int best = addresses->count ? LOOPBACK - IPV6_PENALTY : UNUSABLE;
-		bool found = false;
-
+	for (unsigned int wanted = 0, next_best; wanted < UNUSABLE; wanted = next_best) {
+		next_best = UNUSABLE;
 		for (const struct ifaddrs *next = all; next; next = next->ifa_next) {
 			struct in6_addr address;
 			unsigned int its = grade(rules, next, &address);
 
-			if (its < best && !cc_addresses_have(addresses, &address)) {
-				addresses->list[addresses->count] = address;
-				best = its;
-				found = true;
-			}
+			if (addresses->count == CC_MAX_ADDRESSES ||
+			    (addresses->count && wanted >= LOOPBACK - IPV6_PENALTY))
+				return;
+			if (its > wanted)
+				next_best = min_size(next_best, its);
+			else if (its == wanted && !cc_addresses_have(addresses, &address))
+				addresses->list[addresses->count++] = address;
 		}
-		if (!found)
-			return;
-		addresses->count++;
 	}
 }
 
-int cc_find_addresses(struct cc_addresses *addresses)
+int cc_find_addresses(struct cc_addresses *addresses, const struct in6_addr *favourite)
 {
 	const char *wanted = cc_setting(CC_SETTING_INTERFACES) ?: "";
-	struct rules rules = {};
+	struct rules rules = { .favourite = favourite };
 	struct ifaddrs *all;
 	bool understood;
 

@@ -1,17 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* Opening and closing a rank's network. */
 #include <errno.h>
-#include <linux/sockios.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "base/thread.h"
 #include "transport/net.h"
 #include "transport/uring.h"
-
-#define DRAIN_PATIENCE (250 * CC_MSEC)
 
 static int open_verbs(struct cc_net *net)
 {
@@ -25,16 +21,15 @@ static int open_verbs(struct cc_net *net)
 	return 0;
 }
 
-int cc_net_open(struct cc_net **made, unsigned int rank, unsigned int nranks, bool wants_verbs)
+int cc_net_open(struct cc_net **made, unsigned int rank, unsigned int nranks, bool wants_verbs,
+		const struct in6_addr *favourite, struct cc_addresses *own)
 {
 	struct cc_net *net = calloc(1, sizeof(*net) + nranks * sizeof(net->peers[0]));
-	struct cc_addresses *own;
 	int err;
 
 	*made = net;
 	if (!net)
 		return cc_error(-ENOMEM, "no memory for a communicator");
-	own = &net->peers[rank].addresses;
 	net->identity.rank = rank;
 	net->process = cc_process_token;
 	pthread_mutex_init(&net->lock, NULL);
@@ -42,9 +37,11 @@ int cc_net_open(struct cc_net **made, unsigned int rank, unsigned int nranks, bo
 	cc_process_lock();
 	cc_fd_adopt(&net->kick, eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC));
 	cc_process_unlock();
-	err = net->kick.fd < 0 ? cc_system_error("create an eventfd") : cc_find_addresses(own);
+	err = net->kick.fd < 0 ? cc_system_error("create an eventfd") :
+				 cc_find_addresses(own, favourite);
 	err = err ?: cc_random(&net->identity.speaker, sizeof(net->identity.speaker));
-	err = err ?: cc_listen(&net->door.listener, own->count == 1 ? own->list : NULL, &own->port);
+	own->port = 0;
+	err = err ?: cc_door_open(&net->door, own->list, own->count, &own->port);
 	return err || !wants_verbs ? err : open_verbs(net);
 }
 
@@ -63,9 +60,12 @@ void cc_net_kick(struct cc_net *net)
 /* Returns 1 while some neighbour is being dialed. */
 static int check_neighbours(struct cc_net *net, bool late)
 {
+	uint64_t failure = cc_read_failure(net->transport->board);
 	const struct cc_wire *wire;
 	int status = 0;
 
+	if (failure)
+		return cc_recall_failure(net->transport, failure);
 	LIST_FOREACH(wire, &net->wires, link) {
 		if (wire->state != CC_DIALED && !(wire->state == CC_CLOSED && wire->error))
 			continue;
@@ -104,6 +104,7 @@ int cc_net_start(struct cc_net *net, struct cc_transport *transport, const struc
 	int err;
 
 	net->transport = transport;
+	net->timeout_ms = timeout_ms;
 	if (!net->verbs)
 		net->uring = cc_uring_open(CC_MAX_TRANSFERS, false);
 	err = cc_gossip_start(net) ?: cc_thread_start(&net->thread, cpus, cc_net_serve, net);
@@ -111,7 +112,38 @@ int cc_net_start(struct cc_net *net, struct cc_transport *transport, const struc
 	/* Or else its neighbours would wait there for their whole timeout. */
 	if (err)
 		cc_door_close(&net->door);
+	else
+		cc_net_drain_at_exit(net);
 	return err ?: await_neighbours(net, deadline);
+}
+
+struct in6_addr cc_net_working_address(struct cc_net *net)
+{
+	struct in6_addr address = {};
+	const struct cc_wire *wire;
+
+	pthread_mutex_lock(&net->lock);
+	LIST_FOREACH(wire, &net->wires, link)
+		if (wire->kind == CC_NEWS_WIRE && wire->state == CC_OPEN &&
+		    cc_is_remote(net->transport, wire->peer))
+			address = cc_local_address(wire->socket.fd);
+	pthread_mutex_unlock(&net->lock);
+	return address;
+}
+
+void cc_net_suggest_address(struct cc_net *net, unsigned int peer, const struct in6_addr *address)
+{
+	if (IN6_IS_ADDR_UNSPECIFIED(address))
+		return;
+	pthread_mutex_lock(&net->lock);
+	for (unsigned int rank = 0; rank < net->transport->nranks; rank++) {
+		struct cc_net_peer *other = &net->peers[rank];
+
+		if (other->host == net->peers[peer].host && !other->reached &&
+		    (rank == peer || IN6_IS_ADDR_UNSPECIFIED(&other->likely)))
+			other->likely = *address;
+	}
+	pthread_mutex_unlock(&net->lock);
 }
 
 void cc_net_accept_puts(struct cc_net *net, cc_land_fn land, void *arg)
@@ -122,51 +154,16 @@ void cc_net_accept_puts(struct cc_net *net, cc_land_fn land, void *arg)
 	pthread_mutex_unlock(&net->lock);
 }
 
-static size_t count_unsent(const struct cc_net *net)
+static void stop(struct cc_net *net)
 {
-	const struct cc_wire *wire;
-	size_t total = 0;
-
-	LIST_FOREACH(wire, &net->wires, link) {
-		int bytes;
-
-		if (wire->state == CC_OPEN && wire->kind != CC_NEWS_WIRE && !wire->pair &&
-		    !wire->error && !cc_net_has_gone(net, wire->peer) &&
-		    !ioctl(wire->socket.fd, SIOCOUTQNSD, &bytes))
-			total += bytes;
-	}
-	return total;
-}
-
-/* A container's network may end with its process. So this waits, for as long as data goes out. */
-static void drain_sockets(const struct cc_net *net)
-{
-	size_t least = SIZE_MAX, unsent;
-	uint64_t end = 0;
-
-	while (!cc_read_failure(net->transport->board) && (unsent = count_unsent(net))) {
-		if (unsent < least)
-			end = cc_run_time() + DRAIN_PATIENCE;
-		else if (cc_run_time() >= end)
-			return;
-		least = unsent;
-		cc_nap(CC_MSEC);
-	}
-}
-
-void cc_net_stop(struct cc_net *net)
-{
-	/* A forked child has no such thread, and may find the lock held. */
-	if (!net || !net->running || net->process != cc_process_token)
+	if (!cc_net_leave(net))
 		return;
 	pthread_mutex_lock(&net->lock);
 	net->stopping = true;
 	pthread_mutex_unlock(&net->lock);
 	cc_net_kick(net);
 	pthread_join(net->thread, NULL);
-	net->running = false;
-	cc_gossip_leave(net);
-	drain_sockets(net);
+	cc_liveness_stop_probing(net);
 }
 
 void cc_net_close(struct cc_net *net)
@@ -180,7 +177,7 @@ void cc_net_close(struct cc_net *net)
 		cc_net_drop_verbs(net);
 		return;
 	}
-	cc_net_stop(net);
+	stop(net);
 	cc_door_close(&net->door);
 	for (wire = LIST_FIRST(&net->wires); wire; wire = next) {
 		next = LIST_NEXT(wire, link);
@@ -197,11 +194,13 @@ void cc_net_close(struct cc_net *net)
 	cc_fd_close(&net->kick);
 	cc_poller_free(&net->poller);
 	pthread_mutex_destroy(&net->lock);
+	free(net->addresses);
 	free(net);
 }
 
 size_t cc_net_private_bytes(const struct cc_net *net)
 {
-	return sizeof(*net) + net->transport->nranks * sizeof(net->peers[0]) +
+	return sizeof(*net) +
+	       net->transport->nranks * (sizeof(net->peers[0]) + net->address_bytes) +
 	       READ_ONCE(net->nwires) * sizeof(struct cc_wire);
 }

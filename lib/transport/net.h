@@ -10,6 +10,8 @@
 #include <pthread.h>
 
 #include "transport/handshake.h"
+#include "transport/keepalive.h"
+#include "transport/net_liveness.h"
 #include "transport/news.h"
 #include "transport/verbs.h"
 
@@ -67,10 +69,14 @@ struct cc_wire {
 	short armed;
 	bool watched;
 	unsigned int watch;
+	struct cc_silence silence;
+	bool acknowledged; /* at once, because its peer has gone */
 };
 
 struct cc_net_peer {
-	struct cc_addresses addresses;
+	struct in6_addr likely; /* at which some rank has reached its host; or zeros */
+	bool reached; /* by this rank, so no other address is tried */
+	uint16_t port;
 	uint16_t host; /* its first rank */
 	struct cc_wire *wires[CC_WIRE_KINDS];
 };
@@ -86,6 +92,14 @@ struct cc_net {
 	bool allows_tcp; /* all ranks do, so a wire that cannot be a queue pair is a socket */
 	unsigned int nhosts;
 	uint64_t process;
+	uint8_t *addresses; /* of each rank, packed */
+	size_t address_bytes; /* for each */
+	int timeout_ms; /* for a drain at exit */
+
+	/* These are under the process lock. */
+	LIST_ENTRY(cc_net) live;
+	bool listed;
+	bool held_by_exit;
 
 	/* Any thread may read these. */
 	uint64_t requests;
@@ -96,29 +110,48 @@ struct cc_net {
 	LIST_HEAD(, cc_wire) wires;
 	struct cc_door door;
 	struct cc_gossip gossip;
+	struct cc_liveness liveness;
 	cc_land_fn land;
 	void *land_arg;
 	struct cc_fd kick;
 	pthread_t thread;
 	bool running;
+	bool leaving;
 	bool stopping;
 	struct cc_poller poller;
 	struct cc_net_peer peers[];
 };
 
 /*
- * Set-up, in this order. Open listens, and fills in this rank's addresses. The caller then fills in
- * the identity and the other peers, and drops the verbs if they are not to be used.
+ * Set-up, in this order. Open listens, and gives this rank's addresses, with @favourite first if it
+ * may be. The caller then fills in the identity, the peers and their addresses, and drops the verbs
+ * if they are not to be used.
  */
-int cc_net_open(struct cc_net **net, unsigned int rank, unsigned int nranks, bool wants_verbs);
+int cc_net_open(struct cc_net **net, unsigned int rank, unsigned int nranks, bool wants_verbs,
+		const struct in6_addr *favourite, struct cc_addresses *own);
 void cc_net_drop_verbs(struct cc_net *net);
 /* For a rank that has entered its board. Returns once its neighbours have answered. */
 int cc_net_start(struct cc_net *net, struct cc_transport *transport, const struct cc_cpus *cpus,
 		 int timeout_ms);
+/* One at which a connection with another host has worked; or zeros. */
+struct in6_addr cc_net_working_address(struct cc_net *net);
+/* Another rank has said that of itself. */
+void cc_net_suggest_address(struct cc_net *net, unsigned int peer, const struct in6_addr *address);
 void cc_net_accept_puts(struct cc_net *net, cc_land_fn land, void *arg);
-/* Tells the others that this rank leaves. Nothing lands afterwards. */
-void cc_net_stop(struct cc_net *net);
+/* Leaves, if this rank has not yet. Nothing lands afterwards. */
 void cc_net_close(struct cc_net *net);
+
+/* net_drain.c. The first two take NULL for a network. */
+
+/* Tells the others that this rank has left. Returns false if the network is not running here. */
+bool cc_net_leave(struct cc_net *net);
+/*
+ * Leaves, and waits until every peer has all that was sent to it or has gone. It is an error if
+ * none takes anything for @timeout_ms, or if the host of one is lost.
+ */
+int cc_net_drain(struct cc_net *net, int timeout_ms);
+/* The process will do that if it exits before this rank has left. */
+void cc_net_drain_at_exit(struct cc_net *net);
 
 size_t cc_net_private_bytes(const struct cc_net *net);
 
@@ -130,6 +163,8 @@ static inline const char *cc_net_name(const struct cc_net *net)
 /* Makes its thread look at everything again. */
 void cc_net_kick(struct cc_net *net);
 void *cc_net_serve(void *net);
+/* The lock is held. NULL if there is no memory. */
+struct cc_dialer *cc_net_make_dialer(const struct cc_net *net, unsigned int peer);
 
 /* wire.c */
 

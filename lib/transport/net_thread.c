@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The network's thread. It holds the lock except while it polls, and while it lands puts. */
 #include <errno.h>
+#include <netinet/tcp.h>
 #include <string.h>
 #include <sys/eventfd.h>
 
@@ -68,9 +69,28 @@ static int connect_pair(struct cc_wire *wire, const uint8_t *rider, bool second)
 	return cc_verbs_connect(wire->pair, &card, second);
 }
 
+/* A rank that has left needs nothing more, and must not end the communicator of the rest. */
+static void fail(struct cc_net *net, int err)
+{
+	if (!net->leaving)
+		cc_gossip_fail(net, cc_blame(net->identity.rank, err));
+}
+
+/* Nobody waits on a neighbour's wire after init, so its error would go unnoticed. */
+static void miss_neighbour(struct cc_net *net, const struct cc_wire *wire, int err, bool answered)
+{
+	if (cc_is_shortage(err))
+		fail(net,
+		     cc_error(err, "cannot connect to rank %u: %s", wire->peer, cc_error_text()));
+	else if (err == -EHOSTUNREACH && !answered && net->land)
+		cc_liveness_lose(net, wire->peer);
+}
+
 /* The thread's last error explains @err. */
 static void settle(struct cc_net *net, struct cc_wire *wire, int err)
 {
+	bool answered = !wire->dialer || wire->dialer->answered;
+
 	cc_dialer_free(wire->dialer);
 	wire->dialer = NULL;
 	if (!err && wire->kind == CC_NEWS_WIRE)
@@ -82,20 +102,53 @@ static void settle(struct cc_net *net, struct cc_wire *wire, int err)
 	cc_wire_set_state(wire, err ? CC_CLOSED : CC_OPEN);
 	if (err == -ECONNREFUSED)
 		cc_gossip_mourn(net, wire->peer);
+	else if (err && wire->kind == CC_NEWS_WIRE)
+		miss_neighbour(net, wire, err, answered);
 	cc_stir(net->transport, net->transport->rank);
 }
 
-/* An address that this host has too, like Docker's, leads to the peer only if no other does. */
-static struct cc_addresses choose_addresses(const struct cc_net *net, unsigned int peer)
+/* Set-up has checked them. */
+static void read_addresses(const struct cc_net *net, unsigned int rank,
+			   struct cc_addresses *addresses)
 {
-	const struct cc_addresses *own = &net->peers[net->identity.rank].addresses;
-	const struct cc_addresses *all = &net->peers[peer].addresses;
-	struct cc_addresses chosen = { .port = all->port };
+	cc_unpack_addresses(addresses, net->addresses + rank * net->address_bytes,
+			    net->address_bytes);
+	addresses->port = net->peers[rank].port;
+}
 
-	for (unsigned int i = 0; i < all->count; i++)
-		if (!cc_addresses_have(own, &all->list[i]))
-			chosen.list[chosen.count++] = all->list[i];
-	return chosen.count ? chosen : *all;
+/* An address that this host has too, like Docker's, leads to the peer only if no other does. */
+static void choose_addresses(const struct cc_net *net, unsigned int peer,
+			     struct cc_addresses *chosen)
+{
+	const struct cc_net_peer *its = &net->peers[peer];
+	struct cc_addresses own, all;
+
+	read_addresses(net, net->identity.rank, &own);
+	read_addresses(net, peer, &all);
+	chosen->port = all.port;
+	chosen->count = cc_addresses_have(&all, &its->likely);
+	chosen->list[0] = its->likely;
+	if (chosen->count && its->reached)
+		return;
+	for (unsigned int i = 0; i < all.count; i++)
+		if (!cc_addresses_have(&own, &all.list[i]) &&
+		    !cc_addresses_have(chosen, &all.list[i]))
+			chosen->list[chosen->count++] = all.list[i];
+	if (!chosen->count)
+		*chosen = all;
+}
+
+struct cc_dialer *cc_net_make_dialer(const struct cc_net *net, unsigned int peer)
+{
+	struct cc_addresses addresses;
+	struct cc_dialer *dialer;
+
+	choose_addresses(net, peer, &addresses);
+	dialer = cc_dialer_make(&net->identity, peer, &addresses, 1);
+	/* Until a host has been reached, a missing route is a mistake and not an outage. */
+	if (dialer)
+		dialer->needs_route = IN6_IS_ADDR_UNSPECIFIED(&net->peers[peer].likely);
+	return dialer;
 }
 
 /* It will serve for the peer's whole host. */
@@ -104,10 +157,9 @@ static void remember_address(struct cc_net *net, unsigned int peer, const struct
 	for (unsigned int rank = 0; rank < net->transport->nranks; rank++) {
 		struct cc_net_peer *other = &net->peers[rank];
 
-		if (rank != net->identity.rank && other->host == net->peers[peer].host &&
-		    cc_addresses_have(&other->addresses, address)) {
-			other->addresses.list[0] = *address;
-			other->addresses.count = 1;
+		if (other->host == net->peers[peer].host && (rank == peer || !other->reached)) {
+			other->likely = *address;
+			other->reached = true;
 		}
 	}
 }
@@ -123,9 +175,7 @@ static int dial(struct cc_net *net, struct cc_wire *wire)
 	    cc_net_has_gone(net, wire->peer))
 		return cc_error(-ECONNRESET, "the peer has gone");
 	if (!dialer) {
-		struct cc_addresses addresses = choose_addresses(net, wire->peer);
-
-		dialer = cc_dialer_make(&net->identity, wire->peer, &addresses, 1);
+		dialer = cc_net_make_dialer(net, wire->peer);
 		if (!dialer)
 			return cc_error(-ENOMEM, "no memory for a connection");
 		wire->dialer = dialer;
@@ -146,11 +196,6 @@ static int dial(struct cc_net *net, struct cc_wire *wire)
 	if (!has_card(dialer->answer.rider))
 		drop_pair(wire);
 	return (wire->pair ? connect_pair(wire, dialer->answer.rider, true) : 0) ?: CC_CONNECTED;
-}
-
-static void fail(struct cc_net *net, int err)
-{
-	cc_gossip_fail(net, cc_blame(net->identity.rank, err));
 }
 
 /* This rank's end of the wire that a peer dials as @lane, or -1 if it may not. */
@@ -266,18 +311,45 @@ static void tend(struct cc_net *net, struct cc_wire *wire)
 	}
 }
 
+/* A peer that leaves waits for acknowledgements, which this kernel would delay for 40 ms. */
+static void acknowledge_departures(struct cc_net *net)
+{
+	struct cc_wire *wire;
+
+	LIST_FOREACH(wire, &net->wires, link) {
+		if (wire->state != CC_OPEN || wire->pair || wire->acknowledged ||
+		    !cc_net_has_gone(net, wire->peer))
+			continue;
+		wire->acknowledged = true;
+		setsockopt(wire->socket.fd, IPPROTO_TCP, TCP_QUICKACK, &(int){ true }, sizeof(int));
+	}
+}
+
+static void answer_door(struct cc_net *net)
+{
+	int err = cc_door_greet(&net->door, &net->poller);
+	struct cc_visitor *visitor;
+
+	if (err)
+		fail(net, err);
+	while ((visitor = cc_door_next(&net->door, &net->poller)))
+		admit(net, visitor);
+	/* A neighbour that is still in the backlog would hear of no failure, and wait there. */
+	if (err && cc_gossip_awaits_visit(net))
+		cc_door_close(&net->door);
+}
+
 static void take_turn(struct cc_net *net)
 {
 	struct cc_poller *poller = &net->poller;
-	struct cc_visitor *visitor;
 	unsigned int kick;
 	struct cc_wire *wire;
 	eventfd_t kicks;
-	int err;
 
 	cc_poller_reset(poller, CC_NEVER);
 	kick = cc_poller_add(poller, net->kick.fd, POLLIN);
 	cc_door_watch(&net->door, poller);
+	cc_liveness_watch(net);
 	LIST_FOREACH(wire, &net->wires, link)
 		watch(net, wire);
 	pthread_mutex_unlock(&net->lock);
@@ -285,14 +357,12 @@ static void take_turn(struct cc_net *net)
 	if (cc_poller_ready(poller, kick))
 		eventfd_read(net->kick.fd, &kicks);
 	pthread_mutex_lock(&net->lock);
-	err = cc_door_greet(&net->door, poller);
-	if (err)
-		fail(net, err);
-	while ((visitor = cc_door_next(&net->door, poller)))
-		admit(net, visitor);
+	answer_door(net);
 	/* New wires go in at the head, and none is removed. */
 	LIST_FOREACH(wire, &net->wires, link)
 		tend(net, wire);
+	acknowledge_departures(net);
+	cc_liveness_check(net);
 	cc_gossip_spread(net);
 }
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
-#include <netinet/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +7,6 @@
 #include "transport/net.h"
 
 #define TREE_ARITY 4
-#define KEEPALIVE_S 60
 #define ROLL_CALL_TIME (300 * CC_MSEC)
 /* From one neighbour in one turn. */
 #define MAX_FRAMES 16
@@ -72,6 +70,17 @@ bool cc_gossip_may_visit(struct cc_net *net, unsigned int peer)
 	return first;
 }
 
+bool cc_gossip_awaits_visit(const struct cc_net *net)
+{
+	unsigned int n = net->transport->nranks, me = net->identity.rank;
+
+	for (unsigned int peer = 0; peer < n; peer++)
+		if (((peer && (peer - 1) / TREE_ARITY == me) || peer == (me + 1) % n) &&
+		    !cc_set_has(&net->gossip.visited, peer))
+			return true;
+	return false;
+}
+
 static void speak(struct cc_net *net, struct cc_wire *wire)
 {
 	struct cc_neighbour *neighbour = wire->neighbour;
@@ -91,13 +100,6 @@ static void speak(struct cc_net *net, struct cc_wire *wire)
 	wire->armed = status ? POLLIN : POLLIN | POLLOUT;
 }
 
-/* It may be silent for days, and a firewall that forgot it would then make a rank look dead. */
-static void keep_alive(int socket)
-{
-	setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &(int){ true }, sizeof(int));
-	setsockopt(socket, IPPROTO_TCP, TCP_KEEPIDLE, &(int){ KEEPALIVE_S }, sizeof(int));
-}
-
 int cc_gossip_meet(struct cc_net *net, struct cc_wire *wire)
 {
 	wire->neighbour = calloc(1, sizeof(*wire->neighbour));
@@ -105,7 +107,7 @@ int cc_gossip_meet(struct cc_net *net, struct cc_wire *wire)
 		return cc_error(-ENOMEM, "no memory for a connection");
 	wire->neighbour->sent = sizeof(wire->neighbour->outgoing);
 	wire->armed_fd = wire->socket.fd;
-	keep_alive(wire->socket.fd);
+	cc_keep_alive(wire->socket.fd, CC_CONTROL_IDLE_S);
 	speak(net, wire);
 	return 0;
 }
@@ -234,7 +236,7 @@ static void merge(struct cc_net *net, const struct cc_news *heard)
 	/* First, since it may be why a rank has gone. */
 	if (heard->failure)
 		post_foreign_failure(net->transport, heard);
-	if (cc_set_has(&heard->dead, net->identity.rank))
+	if (cc_set_has(&heard->dead, net->identity.rank) && !net->leaving)
 		cc_gossip_fail(net,
 			       cc_error(-ECONNRESET,
 					"a connection to rank %u broke, though that rank lives; check the network",
@@ -271,6 +273,9 @@ void cc_gossip_listen(struct cc_net *net, struct cc_wire *wire)
 	} else {
 		cc_fd_close(&wire->socket);
 		cc_wire_set_state(wire, CC_CLOSED);
+		/* The kernel's own probes ran out, as they do while this process is stopped. */
+		if (status == -ETIMEDOUT || status == -EHOSTUNREACH || status == -ENETUNREACH)
+			cc_liveness_lose(net, wire->peer);
 		cc_gossip_mourn(net, wire->peer);
 	}
 	cc_wake_self(net->transport);

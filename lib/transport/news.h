@@ -69,6 +69,8 @@ struct cc_wire;
 /* For the network's own use. The lock is held, or there is no thread. */
 int cc_gossip_start(struct cc_net *net);
 bool cc_gossip_may_visit(struct cc_net *net, unsigned int peer);
+/* Whether a neighbour that dials this rank in init has yet to come. */
+bool cc_gossip_awaits_visit(const struct cc_net *net);
 int cc_gossip_meet(struct cc_net *net, struct cc_wire *wire);
 void cc_gossip_listen(struct cc_net *net, struct cc_wire *wire);
 void cc_gossip_mourn(struct cc_net *net, unsigned int peer);

@@ -135,7 +135,7 @@ static const char *offered_addresses(const char *interfaces)
 	size_t used = 0;
 
 	setenv("COLLCOMM_INTERFACES", interfaces, 1);
-	CHECK_OK(cc_find_addresses(&found));
+	CHECK_OK(cc_find_addresses(&found, NULL));
 	for (int i = 0; i < found.count; i++)
 		used += snprintf(text + used, sizeof(text) - used, "%s%s", i ? " " : "",
 				 cc_address_text(&found.list[i], 0).text);

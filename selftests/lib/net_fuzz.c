@@ -176,7 +176,7 @@ static void lie_in_claims(struct rank *rank, uint64_t *seed)
 
 	for (int i = 0; i < 8; i++) {
 		struct cc_pledge claim = { LIAR, .lane = next_random(seed) % (CC_NEWS_WIRE + 2) };
-		int socket = connect_to_port(net->peers[VICTIM].addresses.port);
+		int socket = connect_to_port(net->peers[VICTIM].port);
 		struct cc_greeting greeting;
 
 		if (i % 2)

@@ -122,7 +122,7 @@ static void among_strays(struct rank *rank)
 	}
 	join_hosts(rank, 2);
 	if (!rank->rank) {
-		*door = rank->comm->engine.transport.net->peers[0].addresses.port;
+		*door = rank->comm->engine.transport.net->peers[0].port;
 		for (int fd = 0; fd < rank->arg; fd++)
 			*spare += fcntl(fd, F_GETFD) < 0;
 		raise_flag(rank, 1);
@@ -173,8 +173,8 @@ static void put_by_hand(struct rank *rank, enum forgery forgery, uint64_t *seed)
 	struct cc_pledge answer;
 	int socket;
 
-	close(visit(net->peers[0].addresses.port, &earlier));
-	socket = visit(net->peers[0].addresses.port, &greeting);
+	close(visit(net->peers[0].port, &earlier));
+	socket = visit(net->peers[0].port, &greeting);
 	identity.key.bytes[next_random(seed) % sizeof(identity.key)] ^= forgery == OTHER_KEY;
 	if (forgery != UNSIGNED)
 		said.claim.signature = cc_sign_pledge(&identity,

@@ -109,7 +109,7 @@ static void print_tcp(const struct cc_job *job)
 {
 	struct cc_addresses addresses;
 
-	if (!job->allows_tcp || cc_find_addresses(&addresses)) {
+	if (!job->allows_tcp || cc_find_addresses(&addresses, NULL)) {
 		printf(LABEL "off: %s\n", "tcp", job->allows_tcp ? cc_error_text() : LEFT_OUT);
 		return;
 	}
