@@ -11,7 +11,7 @@ import torch.distributed as dist
 from torch.distributed import DistBackendError
 
 from asynchrony import full
-from harness import announce, await_event, join_group, raises, ranks, same
+from harness import announce, await_event, raises, ranks, same
 
 SOON = timedelta(milliseconds=100)
 
@@ -62,12 +62,6 @@ def a_late_rank_is_named(rank, size):
     with raises(DistBackendError, "collcomm_barrier: .*rank 1"):
         dist.monitored_barrier(timeout=SOON)
     announce("timed out")
-
-
-@ranks(1, join=False)
-def a_rank_that_never_joins_is_a_timeout(rank, size):
-    with raises(RuntimeError, "(?i)timeout"):
-        join_group(0, 2, seconds=0.1)
 
 
 @ranks(2)

@@ -71,6 +71,8 @@ def be_rank(test, rank, size, join, exits):
     os.dup2(log, 1)
     os.dup2(log, 2)
     signal.alarm(SECONDS_FOR_A_TEST)
+    # Ranks on several hosts make a key file, which must not be the user's.
+    os.environ["XDG_CONFIG_HOME"] = str(scratch / "config")
     try:
         if join:
             join_group(rank, size)

@@ -2,6 +2,7 @@
 """collcomm as a backend of torch.distributed, which imports this when a group first names it."""
 
 import atexit
+import contextlib
 import importlib
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import torch
 import torch.distributed as dist
 
 from . import operators
+from .rendezvous import RankReplaced, Rendezvous, has_restarted
 
 __all__ = ["limit_threads", "register", "stats", "symmetric_zeros"]
 
@@ -23,12 +25,31 @@ def _load_native() -> Any:
 
 
 _native = _load_native()
+# By rank, those of the default group's meeting.
+_default_nonces: list[bytes] = []
+
+
+def _check_member(world_rank: int) -> None:
+    """A member that has restarted waits to join the default group, and will never come here."""
+    store = dist.PrefixStore("cpu/", dist.distributed_c10d._get_default_store())
+    if world_rank < len(_default_nonces) and has_restarted(store, world_rank,
+                                                           _default_nonces[world_rank]):
+        raise dist.DistBackendError(f"collcomm: rank {world_rank} was restarted before it joined "
+                                    "the new group; this rank has to restart too")
 
 
 def _join(group: Any, backend_options: object) -> Any:
-    is_default = not group.global_ranks_in_group
-    return _native.join(group.store, group.group_rank, group.group_size, group.timeout,
-                        group.group_id, is_default)
+    members = group.global_ranks_in_group
+    rendezvous = Rendezvous(group.store, group.group_rank, group.group_size, group.timeout,
+                            lambda peer: _check_member(members[peer]) if members else None)
+    while True:
+        with contextlib.suppress(RankReplaced):
+            rendezvous.begin()
+            backend = _native.join(rendezvous, group.group_rank, group.group_size, group.timeout,
+                                   group.group_id, not members)
+            if not members:
+                _default_nonces[:] = rendezvous.nonces
+            return backend
 
 
 def _name(group: dist.ProcessGroup | None) -> str:

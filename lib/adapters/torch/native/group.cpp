@@ -19,11 +19,10 @@ static std::mutex registry_lock;
 /* The latest comes last, and a name may be used again. */
 static std::vector<std::pair<std::string, std::weak_ptr<Group>>> registry;
 
-std::shared_ptr<Group> Group::join(c10d::Store &store, int rank, int size,
-				   std::chrono::milliseconds timeout, const std::string &name,
-				   bool is_default)
+std::shared_ptr<Group> Group::make(Meeting meeting, std::chrono::milliseconds timeout,
+				   const std::string &name, bool is_default)
 {
-	auto group = std::make_shared<Group>(meet(store, rank, size, timeout), timeout);
+	auto group = std::make_shared<Group>(meeting, timeout);
 	std::lock_guard guard(registry_lock);
 
 	std::erase_if(registry, [](const auto &entry) { return entry.second.expired(); });

@@ -22,8 +22,7 @@ class Group
 	};
 
 	/* It can then be found by @name, and the default group also by "". */
-	static std::shared_ptr<Group> join(c10d::Store &store, int rank, int size,
-					   std::chrono::milliseconds timeout,
+	static std::shared_ptr<Group> make(Meeting meeting, std::chrono::milliseconds timeout,
 					   const std::string &name, bool is_default);
 	static std::shared_ptr<Group> find(const std::string &name);
 	/* Leaves no thread of ours that could take the GIL while the interpreter ends. */

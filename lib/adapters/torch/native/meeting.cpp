@@ -2,6 +2,8 @@
 #include <cerrno>
 #include <cstring>
 
+#include <c10/util/Exception.h>
+
 #include "communicator.hpp"
 #include "meeting.hpp"
 
@@ -9,42 +11,24 @@ namespace collcomm_torch
 {
 
 struct Exchange {
-	c10d::Store &store;
-	int rank;
-	int size;
-	std::chrono::milliseconds timeout;
-	/* A store can outlive a group, and still hold the keys of one with the same name. */
-	int64_t generation;
-	int round = 0;
+	const Rendezvous &rendezvous;
+	size_t size;
 	std::exception_ptr failure = nullptr;
-
-	void allgather(const uint8_t *mine, uint8_t *all, size_t bytes);
 };
-
-void Exchange::allgather(const uint8_t *mine, uint8_t *all, size_t bytes)
-{
-	std::string prefix = c10::str("collcomm/", generation, "/", round++, "/rank");
-	std::vector<std::string> keys;
-
-	for (int peer = 0; peer < size; peer++)
-		keys.push_back(prefix + std::to_string(peer));
-	store.set(keys[rank], std::vector<uint8_t>(mine, mine + bytes));
-	store.wait(keys, timeout);
-	for (const std::vector<uint8_t> &value : store.multiGet(keys)) {
-		TORCH_CHECK(value.size() == bytes,
-			    "collcomm: the ranks' builds differ; install the same one on all");
-		memcpy(all, value.data(), bytes);
-		all += bytes;
-	}
-}
 
 static int exchange_through_store(const void *mine, void *all, size_t bytes, void *arg)
 {
 	auto *exchange = static_cast<Exchange *>(arg);
 
+	/* The library goes on to its next round after a failure, which must not wait again. */
+	if (exchange->failure)
+		return -EIO;
 	try {
-		exchange->allgather(static_cast<const uint8_t *>(mine), static_cast<uint8_t *>(all),
-				    bytes);
+		std::string records =
+			exchange->rendezvous.allgather({ static_cast<const char *>(mine), bytes });
+
+		TORCH_INTERNAL_ASSERT(records.size() == exchange->size * bytes);
+		memcpy(all, records.data(), records.size());
 		return 0;
 	} catch (...) {
 		exchange->failure = std::current_exception();
@@ -52,10 +36,9 @@ static int exchange_through_store(const void *mine, void *all, size_t bytes, voi
 	}
 }
 
-Meeting meet(c10d::Store &store, int rank, int size, std::chrono::milliseconds timeout)
+Meeting meet(const Rendezvous &rendezvous, int rank, int size, std::chrono::milliseconds timeout)
 {
-	Exchange exchange = { store, rank, size, timeout,
-			      store.add(c10::str("collcomm/meetings/rank", rank), 1) };
+	Exchange exchange = { rendezvous, size_t(size) };
 	collcomm_config config = COLLCOMM_CONFIG_INIT;
 	Meeting meeting = {};
 
@@ -65,17 +48,22 @@ Meeting meet(c10d::Store &store, int rank, int size, std::chrono::milliseconds t
 	config.timeout_ms = to_timeout_ms(timeout);
 	config.exchange = exchange_through_store;
 	config.exchange_arg = &exchange;
+	/* Anybody who can reach a store can read it and write to it. */
+	config.flags = COLLCOMM_CONFIG_UNTRUSTED_EXCHANGE;
 
 	int status = collcomm_init(&meeting.for_collectives, &config);
 
 	if (status && exchange.failure)
 		std::rethrow_exception(exchange.failure);
 	check(status);
-	if (collcomm_split(meeting.for_collectives, 0, rank, &meeting.for_messages, nullptr)) {
-		std::string message = collcomm_last_error();
-
+	try {
+		check(collcomm_split(meeting.for_collectives, 0, rank, &meeting.for_messages,
+				     nullptr));
+		rendezvous.clear();
+	} catch (...) {
+		collcomm_destroy(meeting.for_messages);
 		collcomm_destroy(meeting.for_collectives);
-		C10_THROW_ERROR(DistBackendError, message);
+		throw;
 	}
 	return meeting;
 }

@@ -8,11 +8,23 @@
 namespace collcomm_torch
 {
 
-static c10::intrusive_ptr<c10d::Backend> join(const c10::intrusive_ptr<c10d::Store> &store,
-					      int rank, int size, std::chrono::milliseconds timeout,
+static c10::intrusive_ptr<c10d::Backend> join(pybind11::handle rendezvous, int rank, int size,
+					      std::chrono::milliseconds timeout,
 					      const std::string &name, bool is_default)
 {
-	return make_backend(Group::join(*store, rank, size, timeout, name, is_default), rank, size);
+	auto allgather = [rendezvous](const std::string &record) {
+		pybind11::gil_scoped_acquire gil;
+
+		return rendezvous.attr("allgather")(pybind11::bytes(record)).cast<std::string>();
+	};
+	auto clear = [rendezvous] {
+		pybind11::gil_scoped_acquire gil;
+
+		rendezvous.attr("clear")();
+	};
+	Meeting meeting = meet({ allgather, clear }, rank, size, timeout);
+
+	return make_backend(Group::make(meeting, timeout, name, is_default), rank, size);
 }
 
 static at::Tensor allocate(const std::string &group, int64_t bytes)
