@@ -51,6 +51,9 @@ TORCH_LIBRARY(collcomm, library)
 	library.def("all_reduce_(Tensor(a!) tensor, str op='sum', str group='') -> ()");
 	library.impl("all_reduce", c10::DispatchKey::CPU, all_reduce);
 	library.impl("all_reduce_", c10::DispatchKey::CPU, all_reduce_in_place);
+	/* Staging handles lazy views itself, and PyTorch's fallback needs an operator's result. */
+	for (c10::DispatchKey key : { c10::DispatchKey::Conjugate, c10::DispatchKey::Negative })
+		library.impl("all_reduce_", key, torch::CppFunction::makeFallthrough());
 }
 
 } // namespace collcomm_torch
