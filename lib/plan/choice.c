@@ -247,8 +247,8 @@ void cc_table_fill(struct cc_table *table, const struct cc_machine *machine,
 		struct question question = { machine, workloads, forced, arithmetic,
 					     .need_order = arithmetic != CC_INTEGERS };
 
-		if (!named || (question.need_order && !named->ordered &&
-			       (deterministic || arithmetic == CC_QUANTIZED)))
+		if (!named ||
+		    (!named->ordered && !cc_may_force_disorder(arithmetic, deterministic)))
 			question.forced = NULL;
 		for (int size_class = 0; size_class < CC_SIZE_CLASSES; size_class++) {
 			question.bytes = (size_t)1 << size_class;

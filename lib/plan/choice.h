@@ -25,6 +25,15 @@ enum cc_arithmetic {
 	CC_ARITHMETICS
 };
 
+/*
+ * Whether a forced algorithm may fold out of rank order. It would round at each hop, so a 16-bit
+ * sum could overflow on the way. Nothing that is not forced folds floats out of order.
+ */
+static inline bool cc_may_force_disorder(enum cc_arithmetic arithmetic, bool deterministic)
+{
+	return arithmetic == CC_INTEGERS || (arithmetic == CC_FLOATS && !deterministic);
+}
+
 /* Chunks of input and of results, which differ in size when the input is quantized. */
 struct cc_volume {
 	unsigned int raw;

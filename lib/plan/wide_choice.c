@@ -70,11 +70,15 @@ static unsigned int find_forced(enum cc_pattern pattern, bool need_order, const 
 	return forms == find_algorithms(pattern, need_order, forced) ? forms : 0;
 }
 
+static bool folds_floats(enum cc_pattern pattern, enum cc_arithmetic arithmetic)
+{
+	return cc_has((struct cc_shape){ pattern, 0 }, CC_FOLDS) && arithmetic != CC_INTEGERS;
+}
+
 bool cc_wide_needs_order(enum cc_pattern pattern, enum cc_arithmetic arithmetic, bool deterministic)
 {
-	if (!cc_has((struct cc_shape){ pattern, 0 }, CC_FOLDS) || arithmetic == CC_INTEGERS)
-		return false;
-	return deterministic || arithmetic == CC_QUANTIZED;
+	return folds_floats(pattern, arithmetic) &&
+	       !cc_may_force_disorder(arithmetic, deterministic);
 }
 
 static void fill_row(struct cc_choice row[CC_SIZE_CLASSES], const struct question *question)
@@ -103,8 +107,10 @@ static void fill_for_hosts(struct cc_wide_table *table, const struct cc_topology
 			bool ordered = cc_wide_needs_order(pattern, arithmetic, deterministic);
 			struct question question = { workloads, .arithmetic = arithmetic };
 
-			question.candidates = find_forced(pattern, ordered, forced) ?:
-						      find_algorithms(pattern, ordered, NULL);
+			question.candidates =
+				find_forced(pattern, ordered, forced) ?:
+					find_algorithms(pattern, folds_floats(pattern, arithmetic),
+							NULL);
 			fill_row(table->choices[pattern][arithmetic], &question);
 		}
 	}

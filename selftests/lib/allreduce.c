@@ -3,6 +3,7 @@
 #include <fenv.h>
 #include <sys/sysinfo.h>
 
+#include "reduce/reduce.h"
 #include "support/calls.h"
 #include "support/harness.h"
 
@@ -34,7 +35,9 @@ static void every_type_and_operation(struct rank *rank)
 			call.in_place = mix(seed, rank->rank) & 1;
 			call.skew = mix(seed, rank->rank) / 2 % 64;
 			CHECK_OK(try_call(rank->comm, call));
-			CHECK(!forced || !strcmp(stats_of(rank->comm).algorithm, forced));
+			/* 16-bit floats keep rank order, whatever is forced. */
+			CHECK(!forced || (rank->arg && cc_dtype_is_half(call.dtype)) ||
+			      !strcmp(stats_of(rank->comm).algorithm, forced));
 		}
 	}
 }
@@ -94,7 +97,7 @@ TEST_F(ranks, deterministic_keeps_rank_order_for_floats_when_ring_is_forced)
 
 static void unordered_sums(struct rank *rank)
 {
-	struct call call = { 50000, .dtype = COLLCOMM_BFLOAT16 };
+	struct call call = { 50000, .dtype = COLLCOMM_FLOAT32 };
 	uint64_t hash = 0;
 
 	prepare_call(rank->comm, &call);

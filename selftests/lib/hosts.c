@@ -81,12 +81,49 @@ static void in_rank_order(struct rank *rank)
 				      .root = 3, .seed = i));
 }
 
-TEST(deterministic_gives_the_bits_of_one_host)
+TEST(floats_have_the_bits_of_one_host_at_any_count)
 {
-	setenv("COLLCOMM_DETERMINISTIC", "1", 1);
 	ASSERT_RANKS(in_rank_order, 7, .hosts = 3);
+	ASSERT_RANKS(in_rank_order, 5, .hosts = 5);
+	setenv("COLLCOMM_DETERMINISTIC", "1", 1);
 	setenv("COLLCOMM_ALGORITHM", "hierarchical", 1);
 	ASSERT_RANKS(in_rank_order, 6, .hosts = 2);
+}
+
+/* Any two of them add up to more than float16 holds. */
+static void average_large_halves(struct rank *rank)
+{
+	const size_t most = 1 << 18, n = rank->nranks;
+	uint16_t *in = malloc(2 * n * most), *out = malloc(2 * most), forty_thousand = 0x78e2;
+
+	for (size_t i = 0; i < n * most; i++)
+		in[i] = forty_thousand;
+	for (size_t count = 1; count <= most; count *= 64) {
+		memset(out, 0, 2 * count);
+		CHECK_OK(collcomm_allreduce(in, out, count, COLLCOMM_FLOAT16, COLLCOMM_AVG,
+					    rank->comm, NULL));
+		CHECK_OK(memcmp(in, out, 2 * count));
+		memset(out, 0, 2 * count);
+		CHECK_OK(collcomm_reduce_scatter(in, out, count, COLLCOMM_FLOAT16, COLLCOMM_AVG,
+						 rank->comm, NULL));
+		CHECK_OK(memcmp(in, out, 2 * count));
+		memset(out, 0, 2 * count);
+		CHECK_OK(collcomm_reduce(in, out, count, COLLCOMM_FLOAT16, COLLCOMM_AVG, 1,
+					 rank->comm, NULL));
+		CHECK(rank->rank != 1 || !memcmp(in, out, 2 * count));
+	}
+	free(in);
+	free(out);
+}
+
+TEST(a_16_bit_sum_never_overflows_on_the_way_whatever_is_forced)
+{
+	ASSERT_RANKS(average_large_halves, 6, .hosts = 6);
+	for (size_t i = 2; i < ARRAY_SIZE(algorithms); i++) {
+		setenv("COLLCOMM_ALGORITHM", algorithms[i], 1);
+		for (int hosts = 1; hosts <= 2; hosts++)
+			ASSERT_RANKS(average_large_halves, 4, .hosts = hosts);
+	}
 }
 
 /* As if the ranks were bound to three caches, and then calls of slots between those of rings. */

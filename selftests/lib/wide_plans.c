@@ -317,7 +317,7 @@ static void check_choice(struct setting setting, int pattern, int arithmetic,
 			 struct cc_choice choice)
 {
 	bool forced = setting.forced && pattern == CC_PATTERN_ALLREDUCE;
-	bool exact = arithmetic == CC_QUANTIZED || (arithmetic && setting.deterministic);
+	bool exact = arithmetic >= CC_HALVES || (arithmetic && setting.deterministic);
 	const struct cc_algorithm *algorithm;
 
 	if (forced && exact && !strstr(setting.forced, "-shot"))
@@ -333,7 +333,9 @@ static void check_choice(struct setting setting, int pattern, int arithmetic,
 	CHECK(choice.nplanes >= 1 && choice.nplanes <= CC_MAX_PLANES);
 	algorithm = &cc_wide_algorithms[choice.algorithm].common;
 	CHECK(!forced || !strcmp(algorithm->name, setting.forced));
-	CHECK(!exact || algorithm->ordered || !cc_has((struct cc_shape){ pattern, 0 }, CC_FOLDS));
+	CHECK(!exact || !forced || algorithm->ordered);
+	CHECK(!arithmetic || forced || algorithm->ordered ||
+	      !cc_has((struct cc_shape){ pattern, 0 }, CC_FOLDS));
 }
 
 static void check_table(const struct cc_topology *topology, struct setting setting)
@@ -410,11 +412,11 @@ TEST(the_model_chooses_by_size_and_topology)
 }
 
 static void mark_peers(bool *peers, struct cc_wide_plan *plan, const struct cc_wide_table *table,
-		       enum cc_pattern pattern, size_t bytes)
+		       enum cc_pattern pattern, enum cc_arithmetic arithmetic, size_t bytes)
 {
 	const uint16_t *group = plan->topology->group;
 
-	cc_wide_build(plan, cc_wide_find(table, pattern, CC_FLOATS, bytes).algorithm,
+	cc_wide_build(plan, cc_wide_find(table, pattern, arithmetic, bytes).algorithm,
 		      (struct cc_shape){ pattern, 0 });
 	for (const struct cc_wide_task *task = plan->tasks; task < plan->tasks + plan->ntasks;
 	     task++)
@@ -424,21 +426,21 @@ static void mark_peers(bool *peers, struct cc_wide_plan *plan, const struct cc_w
 
 /* The most ranks of other hosts that any rank meets, in set-up and in calls of up to @bytes. */
 static unsigned int most_peers(struct cc_topology topology, enum cc_pattern pattern, size_t bytes,
-			       bool deterministic)
+			       enum cc_arithmetic arithmetic)
 {
 	struct cc_wide_plan *plans = reserve_all(&topology);
 	struct cc_wide_table table;
 	unsigned int most = 0;
 
-	cc_wide_table_fill(&table, &topology, CC_MEDIUM_SOCKETS, NULL, deterministic);
+	cc_wide_table_fill(&table, &topology, CC_MEDIUM_SOCKETS, NULL, false);
 	for (unsigned int rank = 0; rank < topology.nranks; rank++) {
 		bool peers[CC_MAX_RANKS] = {};
 		unsigned int count = 0;
 
-		mark_peers(peers, &plans[rank], &table, CC_PATTERN_ALLGATHER, 0);
-		mark_peers(peers, &plans[rank], &table, CC_PATTERN_ALLGATHER, 320);
+		mark_peers(peers, &plans[rank], &table, CC_PATTERN_ALLGATHER, CC_INTEGERS, 0);
+		mark_peers(peers, &plans[rank], &table, CC_PATTERN_ALLGATHER, CC_INTEGERS, 320);
 		for (size_t size = bytes; size; size /= 4)
-			mark_peers(peers, &plans[rank], &table, pattern, size);
+			mark_peers(peers, &plans[rank], &table, pattern, arithmetic, size);
 		for (unsigned int peer = 0; peer < topology.nranks; peer++)
 			count += peers[peer];
 		most = max_size(most, count);
@@ -451,12 +453,13 @@ TEST(peers_grow_with_the_logarithm_of_the_hosts)
 {
 	for (unsigned int each = 1; each <= (SCALED_DOWN ? 1 : 2); each++) {
 		EXPECT_GE(5, most_peers(even_hosts(8, each), CC_PATTERN_ALLREDUCE, 256 * CC_MIB,
-					false));
+					CC_INTEGERS));
 		EXPECT_GE(10, most_peers(even_hosts(80, each), CC_PATTERN_ALLREDUCE, 256 * CC_MIB,
-					 false));
-		EXPECT_GE(7, most_peers(even_hosts(80, each), CC_PATTERN_ALLREDUCE, 1024, true));
+					 CC_INTEGERS));
+		EXPECT_GE(7,
+			  most_peers(even_hosts(80, each), CC_PATTERN_ALLREDUCE, 1024, CC_FLOATS));
 		for (int pattern = 1; pattern < CC_PATTERNS; pattern++) {
-			EXPECT_GE(21, most_peers(even_hosts(80, each), pattern, 64, true))
+			EXPECT_GE(21, most_peers(even_hosts(80, each), pattern, 64, CC_FLOATS))
 			TH_LOG("pattern %d", pattern);
 		}
 	}

@@ -13,7 +13,7 @@ refuses() {
 }
 
 test_it_prints_checks_and_predicts() {
-	exits 0 collcomm plan --hosts 4,4,3 --bytes 16M --rank 8
+	exits 0 collcomm plan --hosts 4,4,3 --bytes 16M --rank 8 --type int32
 	has "11 ranks on 3 hosts over tcp" out
 	has "^Plan: hierarchical/" out
 	has "^Steps of rank 8" out
@@ -55,6 +55,10 @@ test_names_force_an_allreduce_unless_order_forbids() {
 	done
 	exits 0 collcomm plan --hosts 3x2 --algorithm ring --deterministic
 	has "ring is ignored" out
+	has '^\* [^ ]+ +yes ' out
+	exits 0 collcomm plan --hosts 3x2 --algorithm ring --type float16
+	has "ring is ignored" out
+	exits 0 collcomm plan --hosts 3x2 --bytes 16M
 	has '^\* [^ ]+ +yes ' out
 	exits 0 collcomm plan --hosts 3x2 --algorithm ring --deterministic --type int32
 	has "^Plan: ring" out

@@ -22,7 +22,7 @@ static const char help[] =
 	"                          COLLCOMM_ALGORITHM forces them; or a listed candidate [auto]\n"
 	"  -t, --transport NAME    tcp or verbs; or shm, for which LIST is of the caches or NUMA\n"
 	"                          nodes of one host [tcp]\n"
-	"  -D, --deterministic     fold floats in rank order\n"
+	"  -D, --deterministic     keep rank order, whatever is forced\n"
 	"  -r, --rank RANK         whose plan to print [0]\n"
 	"  -R, --root RANK         for a collective that has one [0]\n"
 	"  -f, --full              print all of a long plan\n"

@@ -195,9 +195,6 @@ static void *run_one(void *arg)
 	if (count_hosts(runner->job) > 1) {
 		set_variable("COLLCOMM_HOST_ID", rank->rank % count_hosts(runner->job));
 		setenv("COLLCOMM_INTERFACES", "lo", 0);
-		/* A test that was not written for hosts expects the bits of one. */
-		if (!runner->job->hosts)
-			setenv("COLLCOMM_DETERMINISTIC", "1", 0);
 	}
 	if (!runner->job->no_init) {
 		CHECK_OK(collcomm_init(&rank->comm, &rank->config));
