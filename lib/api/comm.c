@@ -265,12 +265,29 @@ void cc_comm_free(struct collcomm_comm *comm)
 	free(comm);
 }
 
+/* The ranks of this host hear of the departure first, since a receiver may be waiting for them. */
+static int drain(struct cc_engine *engine)
+{
+	struct cc_transport *transport = &engine->transport;
+
+	if (!transport->net || transport->process != cc_process_token)
+		return 0;
+	cc_leave_board(transport);
+	return cc_net_drain(transport->net, engine->timeout_ms);
+}
+
 /* Takes every step whatever fails, and returns the error that matters most. */
 static int end_comm(struct collcomm_comm *comm)
 {
-	int err = cc_queue_finish(&comm->queue);
+	int err = cc_queue_finish(&comm->queue), undelivered;
+	struct cc_saved_error cause;
 
-	return drop_windows(&comm->engine) ?: err;
+	err = drop_windows(&comm->engine) ?: err;
+	cause = cc_save_error();
+	undelivered = drain(&comm->engine);
+	if (err || !undelivered)
+		cc_restore_error(&cause);
+	return err ?: undelivered;
 }
 
 int collcomm_destroy(struct collcomm_comm *comm)
