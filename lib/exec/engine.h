@@ -94,6 +94,7 @@ struct cc_link {
 		uint64_t awaited;
 		uint64_t seen;
 	} received[COLLCOMM_MAX_CONTEXTS][COLLCOMM_MAX_SIGNALS];
+	uint32_t remote_messages[2]; /* completed sends and receives, if it is on another host */
 };
 
 /* One block of this rank's buffers, or the part of it that the current run covers. */

@@ -158,15 +158,19 @@ static bool has_finished(const struct cc_engine *engine, const struct cc_member 
 	return cc_reached(smp_load_acquire(&member->finished), engine->turn);
 }
 
-static const char *describe_departure(enum cc_presence presence)
+static const char *describe_departure(const struct cc_engine *engine, unsigned int peer,
+				      enum cc_presence presence)
 {
+	if (presence == CC_PRESENT && cc_is_closing(&engine->transport, peer))
+		return "began to destroy its communicator or to exit";
 	return presence == CC_LEFT ? "destroyed its communicator" : "died or exited";
 }
 
 int cc_fail_departure(struct cc_engine *engine, unsigned int peer, const char *deed)
 {
 	cc_explain("rank %u %s, and did not %s; see that rank's output", peer,
-		   describe_departure(cc_find_presence(&engine->transport, peer)), deed);
+		   describe_departure(engine, peer, cc_find_presence(&engine->transport, peer)),
+		   deed);
 	return cc_fail(engine, -ECONNRESET);
 }
 
@@ -198,7 +202,7 @@ int cc_fail_absence(struct cc_engine *engine, unsigned int peer, enum cc_presenc
 	char text[CALL_TEXT];
 
 	cc_explain("rank %u %s without doing its part of call %u, %s; see that rank's output", peer,
-		   describe_departure(presence), call_number(engine, engine->turn),
+		   describe_departure(engine, peer, presence), call_number(engine, engine->turn),
 		   describe(text, engine->self->entered));
 	return cc_fail(engine, -ECONNRESET);
 }
@@ -302,6 +306,20 @@ void cc_spread_failure(struct cc_engine *engine)
 			NULL);
 }
 
+static int check_closing_peers(struct cc_engine *engine)
+{
+	const struct cc_transport *transport = &engine->transport;
+
+	for (unsigned int peer = 0; peer < transport->nranks; peer++) {
+		struct cc_closing closing = cc_read_closing(transport, peer, transport->rank);
+
+		if (peer != transport->rank && closing.flags &&
+		    !cc_reached(closing.last_turn, engine->turn))
+			return cc_fail_absence(engine, peer, CC_PRESENT);
+	}
+	return 0;
+}
+
 static int check(struct cc_engine *engine, const struct cc_obstacles *obstacles, bool thorough)
 {
 	uint64_t failure = cc_read_failure(engine->transport.board);
@@ -314,7 +332,7 @@ static int check(struct cc_engine *engine, const struct cc_obstacles *obstacles,
 		return cc_check_across_hosts(engine, thorough);
 	if (!thorough)
 		return cc_check_failure(engine) ?: check_peer(engine, obstacles->list[0].peer);
-	return cc_check_failure(engine) ?: cc_check_peers(engine);
+	return cc_check_failure(engine) ?: cc_check_peers(engine) ?: check_closing_peers(engine);
 }
 
 const struct cc_diagnosis cc_collective_diagnosis = { check, time_out, NULL };

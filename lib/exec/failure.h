@@ -26,11 +26,11 @@ __cold int cc_fail_disagreement(struct cc_engine *engine, const struct cc_signat
 				unsigned int peer, const struct cc_signature *theirs);
 __cold int cc_fail_uneven(struct cc_engine *engine, const struct cc_signature *call,
 			  unsigned int sender, uint64_t sent, uint64_t expected);
-/* @peer has gone, or is late, without having done what @deed says, such as "send a signal". */
+/* @peer has gone, is closing or is late, and has not done @deed, such as "send a signal". */
 __cold int cc_fail_departure(struct cc_engine *engine, unsigned int peer, const char *deed);
 __cold int cc_fail_lateness(struct cc_engine *engine, unsigned int peer, const char *deed,
 			    int timeout_ms);
-/* @peer has gone without finishing the current call. The second asks the network how. */
+/* @peer has gone or is closing without the current call. The second asks the network how. */
 __cold int cc_fail_absence(struct cc_engine *engine, unsigned int peer, enum cc_presence presence);
 __cold int cc_fail_missed(struct cc_engine *engine, unsigned int peer);
 __cold int cc_fail_refusal(struct cc_engine *engine, unsigned int refuser,

@@ -311,11 +311,45 @@ int cc_message_execute(struct cc_engine *engine, const struct cc_message *messag
 			      cc_message_step(engine, message, &progress, &obstacles));
 }
 
+/* Whether a closing @peer has done its half of all the messages that it ever will. */
+static bool has_no_more(struct cc_engine *engine, unsigned int peer, bool receives)
+{
+	struct cc_closing closing = cc_ask_closing(&engine->transport, peer);
+
+	return (closing.flags & (receives ? CC_NO_MORE_SENDS : CC_NO_MORE_RECEIVES)) &&
+	       cc_reached(engine->links[peer].remote_messages[receives],
+			  closing.messages[!receives]);
+}
+
+static int check(struct cc_engine *engine, const struct cc_obstacles *obstacles, bool thorough,
+		 bool receives)
+{
+	unsigned int peer = obstacles->list[0].peer;
+	int err = cc_check_pair(engine, obstacles, thorough);
+
+	/* Its doorbell is read after its record, which would follow a ring. */
+	if (!err && thorough && has_no_more(engine, peer, receives) && !cc_is_cleared(obstacles))
+		return cc_fail_departure(engine, peer, obstacles->diagnosis->deed);
+	return err;
+}
+
+static int check_send(struct cc_engine *engine, const struct cc_obstacles *obstacles, bool thorough)
+{
+	return check(engine, obstacles, thorough, false);
+}
+
+static int check_receive(struct cc_engine *engine, const struct cc_obstacles *obstacles,
+			 bool thorough)
+{
+	return check(engine, obstacles, thorough, true);
+}
+
 const struct cc_diagnosis *cc_message_diagnosis(const struct cc_message *message)
 {
 	static const struct cc_diagnosis diagnoses[2] = {
-		CC_PAIR_DIAGNOSIS("receive a message (sends that cross must be in a group)"),
-		CC_PAIR_DIAGNOSIS("send a message"),
+		{ check_send, cc_time_out_pair,
+		  "receive a message (sends that cross must be in a group)" },
+		{ check_receive, cc_time_out_pair, "send a message" },
 	};
 
 	return &diagnoses[message->receives];

@@ -9,7 +9,9 @@ int cc_fail_missed(struct cc_engine *engine, unsigned int peer)
 {
 	const struct cc_news *news = &engine->transport.net->gossip.news;
 
-	return cc_fail_absence(engine, peer, cc_set_has(&news->left, peer) ? CC_LEFT : CC_DEAD);
+	if (cc_set_has(&news->left, peer))
+		return cc_fail_absence(engine, peer, CC_LEFT);
+	return cc_fail_absence(engine, peer, cc_set_has(&news->dead, peer) ? CC_DEAD : CC_PRESENT);
 }
 
 int cc_check_across_hosts(struct cc_engine *engine, bool thorough)
@@ -21,7 +23,7 @@ int cc_check_across_hosts(struct cc_engine *engine, bool thorough)
 	/* The news would have brought a failure that came before it. */
 	int peer = cc_net_find_missed(net, engine->turn), err = cc_check_failure(engine);
 
-	if (err || peer >= 0)
+	if (err || (peer >= 0 && (thorough || cc_net_has_gone(net, peer))))
 		return err ?: cc_fail_missed(engine, peer);
 	if (thorough)
 		cc_net_tell_waiting(net, call, number);

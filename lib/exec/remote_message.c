@@ -54,6 +54,7 @@ int cc_remote_message_step(struct cc_engine *engine, const struct cc_message *me
 	if (progress->done == sizeof(*header) + bytes &&
 	    (message->receives || cc_wire_flush(engine->transport.net, wire))) {
 		cc_tally(engine->peer_bytes, message->receives ? bytes : 0);
+		engine->links[message->peer].remote_messages[message->receives]++;
 		return 0;
 	}
 	return cc_stall_on_wire(engine, &progress->stall, obstacles, wire, message->receives) ?:

@@ -20,6 +20,28 @@ static const char *describe(char text[DEED_TEXT], const struct cc_engine *engine
 	return text;
 }
 
+static uint32_t count_landed(const struct cc_engine *engine, unsigned int peer)
+{
+	uint32_t landed = 0;
+
+	for (int context = 0; context < COLLCOMM_MAX_CONTEXTS; context++)
+		for (int signal = 0; signal < COLLCOMM_MAX_SIGNALS; signal++)
+			landed += cc_rung(cc_signal_bell(engine, peer, engine->transport.rank,
+							 context, signal)) -
+				  engine->origin;
+	return landed;
+}
+
+/* Whether the peer is closing, and the last of these signals that it will send has landed. */
+static bool has_no_more(struct cc_engine *engine, const struct collcomm_wait *wait)
+{
+	struct cc_closing closing = cc_ask_closing(&engine->transport, wait->peer);
+
+	return (closing.no_more_signals[wait->ctx] >> wait->signal & 1) &&
+	       (!cc_is_remote(&engine->transport, wait->peer) ||
+		cc_reached(count_landed(engine, wait->peer), closing.signals));
+}
+
 /* A slow peer must not hide the death of one that is awaited after it. */
 static int check(struct cc_engine *engine, const struct cc_obstacles *obstacles, bool thorough)
 {
@@ -31,7 +53,8 @@ static int check(struct cc_engine *engine, const struct cc_obstacles *obstacles,
 	for (unsigned int i = awaiting->next; !err && i < end; i++) {
 		const struct collcomm_wait *wait = &awaiting->waits[i];
 		/* Its signals are read after its departure, which would follow them. */
-		bool gone = cc_find_presence(&engine->transport, wait->peer) >= CC_LEFT;
+		bool gone = cc_find_presence(&engine->transport, wait->peer) >= CC_LEFT ||
+			    (thorough && has_no_more(engine, wait));
 		uint64_t missing = gone ? cc_signals_missing(engine, awaiting, i) : 0;
 
 		if (missing)

@@ -2,6 +2,7 @@
 #include <sched.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "exec/failure.h"
 #include "exec/lending.h"
 #include "exec/wait.h"
@@ -150,6 +151,19 @@ static unsigned int first_awaited(const struct cc_obstacles *obstacles)
 	return obstacles ? obstacles->list[0].peer : CC_NO_PEER;
 }
 
+void cc_answer_if_held_up(struct cc_engine *engine, const struct cc_obstacles *obstacles,
+			  uint64_t now)
+{
+	uint32_t census = cc_current_census(&engine->transport);
+	uint64_t latest = 0;
+
+	for (; census && obstacles; obstacles = obstacles->next)
+		if (awaits_peer(obstacles))
+			latest = max_size(latest, obstacles->since ?: now);
+	if (latest && latest + CC_HELD_UP_TIME <= now)
+		cc_answer_census(&engine->transport, census);
+}
+
 /* Sets *@ns to how long nothing more is due. */
 static int watch(struct cc_engine *engine, struct cc_obstacles *obstacles, uint64_t *ns)
 {
@@ -164,6 +178,9 @@ static int watch(struct cc_engine *engine, struct cc_obstacles *obstacles, uint6
 		probe(engine, expired);
 		engine->last_probe = now;
 		agenda.probe = now + PROBE_PERIOD;
+		/* A proxy answers only while its caller waits too. */
+		if (!cc_in_proxy)
+			cc_answer_if_held_up(engine, obstacles, now);
 		err = check_all(engine, obstacles, true);
 	}
 	if (!err && expired && !cc_is_cleared(agenda.expiring))
@@ -179,21 +196,25 @@ int cc_watch(struct cc_engine *engine, struct cc_obstacles *obstacles)
 	return watch(engine, obstacles, &ns) ?: check_all(engine, obstacles, false);
 }
 
+int cc_sleep_once(struct cc_engine *engine, struct cc_obstacles *obstacles)
+{
+	bool hooked = cc_has_idle_hook(engine);
+	uint64_t ns;
+
+	for (int calls = 0; hooked && calls < IDLE_CALLS_A_NAP; calls++)
+		cc_run_idle_hook(engine);
+	return watch(engine, obstacles, &ns) ?:
+		       doze(engine, obstacles, hooked ? min_size(ns, IDLE_NAP) : ns);
+}
+
 int cc_wait_long(struct cc_engine *engine, struct cc_obstacles *obstacles,
 		 enum cc_patience patience)
 {
-	bool hooked = cc_has_idle_hook(engine);
 	int err = 0;
 
-	if (cc_linger(hooked ? engine : NULL, obstacles, patience))
+	if (cc_linger(cc_has_idle_hook(engine) ? engine : NULL, obstacles, patience))
 		return 0;
-	while (!err && !cc_any_cleared(obstacles)) {
-		uint64_t ns;
-
-		for (int calls = 0; hooked && calls < IDLE_CALLS_A_NAP; calls++)
-			cc_run_idle_hook(engine);
-		err = watch(engine, obstacles, &ns) ?:
-			      doze(engine, obstacles, hooked ? min_size(ns, IDLE_NAP) : ns);
-	}
+	while (!err && !cc_any_cleared(obstacles))
+		err = cc_sleep_once(engine, obstacles);
 	return err;
 }

@@ -4,14 +4,18 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/exiting.h"
 #include "base/process.h"
 #include "base/thread.h"
+#include "exec/lending.h"
+#include "queue/closing.h"
 #include "queue/queue.h"
 
 struct cc_proxy {
 	pthread_t thread;
 	enum cc_patience patience;
 	struct cc_scheduler scheduler;
+	struct cc_closer closer;
 };
 
 size_t cc_proxy_bytes(void)
@@ -63,11 +67,16 @@ static void rest(struct cc_queue *queue, const struct cc_obstacles *kick, enum c
 static void await_progress(struct cc_proxy *proxy, struct cc_obstacles *kick)
 {
 	struct cc_engine *engine = proxy->scheduler.queue->engine;
-	int err;
+	int err = 0;
 
 	kick->next = proxy->scheduler.obstacles;
-	err = cc_wait_long(engine, kick,
-			   engine->transport.copies_pending ? CC_SLEEP : proxy->patience);
+	if (cc_linger(cc_has_idle_hook(engine) ? engine : NULL, kick,
+		      engine->transport.copies_pending ? CC_SLEEP : proxy->patience))
+		return;
+	while (!err && !cc_any_cleared(kick)) {
+		cc_closer_look(&proxy->closer, &proxy->scheduler);
+		err = cc_sleep_once(engine, kick);
+	}
 	if (err)
 		cc_scheduler_fail(&proxy->scheduler, err);
 }
@@ -90,6 +99,8 @@ static void *serve(void *arg)
 		/* Pairs with the exchange in cc_proxy_submit(). */
 		if (READ_ONCE(queue->incoming))
 			cc_scheduler_admit(&proxy->scheduler, xchg(&queue->incoming, NULL));
+		if (unlikely(stopping))
+			cc_closer_begin(&proxy->closer);
 		if (!cc_scheduler_is_idle(&proxy->scheduler)) {
 			if (!cc_scheduler_pass(&proxy->scheduler))
 				await_progress(proxy, &kick);
@@ -113,6 +124,7 @@ int cc_proxy_start(struct cc_queue *queue)
 	if (!proxy)
 		return cc_error(-ENOMEM, "no memory for a thread");
 	cc_scheduler_init(&proxy->scheduler, queue);
+	cc_watch_for_exit();
 	/* Unless it has been given CPUs, it shares the caller's. */
 	proxy->patience = engine->patience;
 	if (engine->patience != CC_SLEEP)
@@ -129,6 +141,7 @@ void cc_proxy_stop(struct cc_queue *queue)
 {
 	/* A forked child has no such thread. */
 	if (queue->proxy && queue->engine->transport.process == cc_process_token) {
+		WRITE_ONCE(queue->holds_up_exit, cc_is_exiting);
 		/* After the last operations. Pairs with the acquire in serve(). */
 		smp_store_release(&queue->stopping, true);
 		cc_proxy_kick(queue);

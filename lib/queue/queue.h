@@ -40,6 +40,7 @@ struct cc_queue {
 	uint32_t kicks; /* a doorbell: the proxy has something new to look at */
 	uint32_t proxy_sleeping; /* with nothing to do */
 	bool stopping;
+	bool holds_up_exit; /* it is stopped by an exit handler */
 
 	char driver_apart[CC_APART];
 	struct cc_operation *recycled;

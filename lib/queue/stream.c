@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/exiting.h"
 #include "base/process.h"
 #include "queue/stream.h"
 
@@ -19,6 +20,8 @@ void cc_stream_init(struct collcomm_stream *stream)
 	stream->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	stream->reached = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
 	TAILQ_INIT(&stream->hooks);
+	stream->sleepers = 0;
+	stream->holds_up_exit = false;
 	stream->collected = 0;
 	stream->references = 0;
 	stream->first.err = 0;
@@ -38,10 +41,11 @@ struct collcomm_stream *cc_stream_create(void)
 {
 	struct collcomm_stream *stream = malloc(sizeof(*stream));
 
-	if (stream) {
-		cc_stream_init(stream);
-		stream->references = 1;
-	}
+	if (!stream)
+		return NULL;
+	cc_stream_init(stream);
+	stream->references = 1;
+	cc_watch_for_exit();
 	return stream;
 }
 
@@ -249,9 +253,26 @@ int cc_stream_add_callback(struct collcomm_stream *stream, collcomm_callback_fn 
 	return 0;
 }
 
-void cc_stream_await(struct collcomm_stream *stream, uint64_t ticket)
+static void sleep_until(struct collcomm_stream *stream, uint64_t ticket)
 {
 	struct cc_hook hook = { .ticket = ticket, .fire = wake_waiters };
+
+	pthread_mutex_lock(&stream->lock);
+	WRITE_ONCE(stream->sleepers, stream->sleepers + 1);
+	if (cc_is_exiting)
+		WRITE_ONCE(stream->holds_up_exit, true);
+	if (stream->completed < ticket)
+		add_hook(stream, &hook);
+	while (hook.linked)
+		pthread_cond_wait(&stream->reached, &stream->lock);
+	if (cc_is_exiting)
+		WRITE_ONCE(stream->holds_up_exit, false);
+	WRITE_ONCE(stream->sleepers, stream->sleepers - 1);
+	pthread_mutex_unlock(&stream->lock);
+}
+
+void cc_stream_await(struct collcomm_stream *stream, uint64_t ticket)
+{
 	uint64_t start = 0;
 
 	while (!cc_stream_reached(stream, ticket)) {
@@ -262,11 +283,6 @@ void cc_stream_await(struct collcomm_stream *stream, uint64_t ticket)
 			sched_yield();
 			continue;
 		}
-		pthread_mutex_lock(&stream->lock);
-		if (stream->completed < ticket)
-			add_hook(stream, &hook);
-		while (hook.linked)
-			pthread_cond_wait(&stream->reached, &stream->lock);
-		pthread_mutex_unlock(&stream->lock);
+		sleep_until(stream, ticket);
 	}
 }

@@ -75,6 +75,7 @@ struct cc_member {
 	struct cc_access access;
 
 	uint32_t presence __aligned(CC_APART);
+	uint32_t answered_census; /* see transport/closing.h */
 	uint64_t process;
 	struct cc_host host;
 	char failure_text[CC_ERROR_MAX];
@@ -85,6 +86,7 @@ struct cc_board {
 	uint64_t name; /* no other board has it */
 	uint32_t origin; /* where every counter starts */
 	uint32_t probes __aligned(CC_APART); /* how often some rank has looked for the dead */
+	uint32_t census; /* the latest */
 	struct cc_member members[];
 };
 

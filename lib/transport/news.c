@@ -21,6 +21,11 @@ bool cc_net_has_gone(const struct cc_net *net, unsigned int peer)
 	return cc_set_has(&net->gossip.news.left, peer) || cc_set_has(&net->gossip.news.dead, peer);
 }
 
+bool cc_net_is_closing(const struct cc_net *net, unsigned int peer)
+{
+	return cc_set_has(&net->gossip.news.closing, peer);
+}
+
 enum cc_presence cc_net_presence(const struct cc_net *net, unsigned int peer)
 {
 	const struct cc_wire *puts;
@@ -89,6 +94,8 @@ static void speak(struct cc_net *net, struct cc_wire *wire)
 
 	if (status == 1 && neighbour->edition != net->gossip.edition) {
 		neighbour->outgoing = net->gossip.news;
+		neighbour->outgoing.for_neighbour =
+			cc_read_closing(net->transport, net->identity.rank, wire->peer);
 		neighbour->edition = net->gossip.edition;
 		neighbour->sent = 0;
 		status = cc_write_more(wire->socket.fd, &neighbour->outgoing, size,
@@ -194,6 +201,17 @@ static bool answer_roll_call(struct cc_net *net)
 	return true;
 }
 
+/* The latest stands. */
+static bool merge_census(struct cc_census *own, const struct cc_census *heard)
+{
+	if (heard->number == own->number)
+		return cc_set_merge(&own->held_up, &heard->held_up);
+	if (heard->number < own->number)
+		return false;
+	*own = *heard;
+	return true;
+}
+
 /* Every rank of this host may write the same text, while others read it. */
 static void post_foreign_failure(struct cc_transport *transport, const struct cc_news *heard)
 {
@@ -243,9 +261,18 @@ static void merge(struct cc_net *net, const struct cc_news *heard)
 					net->identity.rank));
 	changed |= cc_set_merge(&news->left, &heard->left);
 	changed |= cc_set_merge(&news->dead, &heard->dead);
+	changed |= cc_set_merge(&news->closing, &heard->closing);
+	changed |= merge_census(&news->census, &heard->census);
 	if (heard->missed_plus_one)
 		changed |= note_missed(news, heard->missed_plus_one - 1, heard->last_turn);
 	net->gossip.edition += changed;
+}
+
+/* A rank of this host writes its record itself. */
+static void note_closing(struct cc_net *net, unsigned int peer, const struct cc_closing *closing)
+{
+	if (closing->flags && cc_is_remote(net->transport, peer))
+		cc_write_closing(net->transport, peer, net->identity.rank, closing);
 }
 
 void cc_gossip_listen(struct cc_net *net, struct cc_wire *wire)
@@ -262,6 +289,7 @@ void cc_gossip_listen(struct cc_net *net, struct cc_wire *wire)
 		if (is_sane(&neighbour->incoming, net->transport->nranks)) {
 			neighbour->standing = neighbour->incoming.standing;
 			merge(net, &neighbour->incoming);
+			note_closing(net, wire->peer, &neighbour->incoming.for_neighbour);
 			continue;
 		}
 		status = cc_error(-EPROTO, "rank %u sent rank %u news that makes no sense",
@@ -356,6 +384,43 @@ void cc_net_tell_refusal(struct cc_net *net, const struct cc_signature *call, ui
 	standing->refused = *call;
 	net->gossip.edition++;
 	cc_gossip_spread(net);
+	pthread_mutex_unlock(&net->lock);
+}
+
+void cc_net_tell_closing(struct cc_net *net, uint32_t last_turn)
+{
+	pthread_mutex_lock(&net->lock);
+	cc_set_add(&net->gossip.news.closing, net->identity.rank);
+	note_missed(&net->gossip.news, net->identity.rank, last_turn);
+	net->gossip.edition++;
+	cc_gossip_spread(net);
+	pthread_mutex_unlock(&net->lock);
+}
+
+void cc_net_tell_census(struct cc_net *net, const struct cc_census *census)
+{
+	pthread_mutex_lock(&net->lock);
+	net->gossip.edition += merge_census(&net->gossip.news.census, census);
+	cc_gossip_spread(net);
+	pthread_mutex_unlock(&net->lock);
+}
+
+struct cc_census cc_net_census(struct cc_net *net)
+{
+	struct cc_census census;
+
+	pthread_mutex_lock(&net->lock);
+	census = net->gossip.news.census;
+	pthread_mutex_unlock(&net->lock);
+	return census;
+}
+
+void cc_net_befriend(struct cc_net *net, unsigned int peer)
+{
+	pthread_mutex_lock(&net->lock);
+	/* Short of memory, the next call is another try. */
+	if (!cc_set_has(&net->gossip.visited, peer) && !cc_net_has_gone(net, peer))
+		befriend(net, peer);
 	pthread_mutex_unlock(&net->lock);
 }
 

@@ -33,16 +33,25 @@ struct cc_roll_call {
 	} late[CC_LATE_RANKS_DETAILED]; /* the lowest */
 };
 
+/* See transport/closing.h. */
+struct cc_census {
+	uint32_t number;
+	struct cc_rank_set held_up;
+};
+
 struct cc_news {
 	uint64_t failure;
 	char failure_text[CC_ERROR_MAX];
 	struct cc_rank_set left;
 	struct cc_rank_set dead;
-	/* A rank that has gone, if any, and a turn that it cannot have got beyond. */
+	struct cc_rank_set closing;
+	/* A rank that has gone or is closing, if any, and a turn that it cannot have got beyond. */
 	uint32_t missed_plus_one;
 	uint32_t last_turn;
 	struct cc_roll_call roll_call;
+	struct cc_census census;
 	struct cc_standing standing;
+	struct cc_closing for_neighbour; /* each gets its own */
 };
 
 struct cc_neighbour {
@@ -85,11 +94,18 @@ void cc_gossip_leave(struct cc_net *net);
 void cc_net_tell(struct cc_net *net);
 void cc_net_tell_waiting(struct cc_net *net, const struct cc_signature *call, uint64_t number);
 void cc_net_tell_refusal(struct cc_net *net, const struct cc_signature *call, uint64_t number);
+void cc_net_tell_closing(struct cc_net *net, uint32_t last_turn);
+/* Merges it with the one that is known. */
+void cc_net_tell_census(struct cc_net *net, const struct cc_census *census);
 
+/* Makes @peer a neighbour, if it is none yet. */
+void cc_net_befriend(struct cc_net *net, unsigned int peer);
+bool cc_net_is_closing(const struct cc_net *net, unsigned int peer);
+struct cc_census cc_net_census(struct cc_net *net);
 bool cc_net_has_gone(const struct cc_net *net, unsigned int peer);
 /* It counts as present until its last put has landed. */
 enum cc_presence cc_net_presence(const struct cc_net *net, unsigned int peer);
-/* A rank that has gone without finishing @turn, or -1. */
+/* A rank that has gone without finishing @turn, or is closing without having queued it; or -1. */
 int cc_net_find_missed(struct cc_net *net, uint32_t turn);
 /* A neighbour that has refused this call or waits in another, or -1. */
 int cc_net_find_dissent(struct cc_net *net, const struct cc_signature *call, uint64_t number,

@@ -12,6 +12,7 @@
 #include "base/rank_set.h"
 #include "base/remote.h"
 #include "transport/board.h"
+#include "transport/closing.h"
 
 #define CC_LITTLE_BYTES 32
 #define CC_MAIL_BYTES 320
@@ -37,6 +38,7 @@ struct cc_mail {
 struct cc_bells {
 	uint32_t lane[CC_LANES];
 	uint32_t streamed[2][CC_LANES]; /* bytes that it has sent, and received: see ring.h */
+	struct cc_closing closing;
 } __aligned(CC_APART);
 
 /* From one rank to another, with a line for each context. */

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A rank is closing when it will start nothing new, but has queued work to finish. It then tells
+ * each peer what it has no more of, so that a wait for that does not last until the timeout.
+ * A failure drops all queued work, so peers give up only in a thorough check, a tick into a wait:
+ * by then the closing rank has finished what it could.
+ */
+#ifndef CC_TRANSPORT_CLOSING_H
+#define CC_TRANSPORT_CLOSING_H
+
+#include <collcomm.h>
+
+#include "base/util.h"
+
+#define CC_IS_CLOSING (1U << 0)
+#define CC_NO_MORE_SENDS (1U << 1)
+#define CC_NO_MORE_RECEIVES (1U << 2)
+
+/* From one rank to another. It is all zeros until the rank is closing. */
+struct cc_closing {
+	uint32_t flags;
+	uint16_t no_more_signals[COLLCOMM_MAX_CONTEXTS]; /* a bit for each */
+	uint32_t last_turn;
+	/* This record can overtake data between hosts, so it counts what has completed. */
+	uint32_t messages[2]; /* sent, and received */
+	uint32_t signals;
+};
+
+_Static_assert(COLLCOMM_MAX_SIGNALS <= 16, "each signal needs a bit");
+
+struct cc_transport;
+
+/* These two may run side by side. A reader's counts are no older than its bits. */
+struct cc_closing cc_read_closing(const struct cc_transport *transport, unsigned int from,
+				  unsigned int to);
+/* Returns whether the bits have changed. */
+bool cc_write_closing(struct cc_transport *transport, unsigned int from, unsigned int to,
+		      const struct cc_closing *closing);
+
+/* Takes a record for each rank. */
+void cc_announce_closing(struct cc_transport *transport, const struct cc_closing *closings);
+bool cc_is_closing(const struct cc_transport *transport, unsigned int rank);
+/* What @peer has told this rank. From another host it comes some time after the first asking. */
+struct cc_closing cc_ask_closing(struct cc_transport *transport, unsigned int peer);
+
+/*
+ * A census asks whether all ranks are held up at the same time. Its number counts from 1. A rank
+ * that is not held up gives no answer.
+ */
+uint32_t cc_current_census(const struct cc_transport *transport);
+/* Does nothing if another rank has started it. */
+void cc_start_census(struct cc_transport *transport, uint32_t census);
+void cc_answer_census(struct cc_transport *transport, uint32_t census);
+/* Ranks that have gone need not answer. */
+bool cc_all_have_answered(const struct cc_transport *transport, uint32_t census);
+
+#endif
