@@ -26,7 +26,7 @@ void cc_keep_alive(int socket, enum cc_idle_time idle);
 
 /* Counts all that has come, the peer's probes too. These go on while its window is closed. */
 uint32_t cc_segments_received(int socket);
-/* Since the last data or acknowledgement. It is only for a socket whose window never closes. */
+/* Since the last data or acknowledgment. It is only for a socket whose window never closes. */
 uint64_t cc_silent_time(int socket);
 
 /* For ranks whose hosts are silent, of which there is at least one. Returns the error. */

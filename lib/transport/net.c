@@ -135,6 +135,9 @@ void cc_net_suggest_address(struct cc_net *net, unsigned int peer, const struct 
 {
 	if (IN6_IS_ADDR_UNSPECIFIED(address))
 		return;
+	if (!cc_is_remote(net->transport, peer) &&
+	    (peer == net->identity.rank || IN6_IS_ADDR_UNSPECIFIED(&net->working)))
+		net->working = *address;
 	pthread_mutex_lock(&net->lock);
 	for (unsigned int rank = 0; rank < net->transport->nranks; rank++) {
 		struct cc_net_peer *other = &net->peers[rank];

@@ -94,6 +94,8 @@ struct cc_net {
 	uint64_t process;
 	uint8_t *addresses; /* of each rank, packed */
 	size_t address_bytes; /* for each */
+	struct in6_addr
+		working; /* of this host, as set-up has found; the parts of a split offer it */
 	int timeout_ms; /* for a drain at exit */
 
 	/* These are under the process lock. */

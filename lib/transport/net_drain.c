@@ -11,7 +11,7 @@
 
 #include "transport/net.h"
 
-/* This covers a delayed acknowledgement. A rank whose communicator has failed waits no longer. */
+/* This covers a delayed acknowledgment. A rank whose communicator has failed waits no longer. */
 #define SHORT_WAIT (100 * CC_MSEC)
 /* A communicator's timeout is about late peers, and may be too short to resend a lost packet. */
 #define LEAST_WAIT CC_SEC

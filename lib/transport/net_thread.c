@@ -311,7 +311,7 @@ static void tend(struct cc_net *net, struct cc_wire *wire)
 	}
 }
 
-/* A peer that leaves waits for acknowledgements, which this kernel would delay for 40 ms. */
+/* A peer that leaves waits for acknowledgments, which this kernel would delay for 40 ms. */
 static void acknowledge_departures(struct cc_net *net)
 {
 	struct cc_wire *wire;

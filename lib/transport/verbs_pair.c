@@ -13,8 +13,8 @@
 #define CARD_VERSION 1
 #define MAX_24_BITS 0xffffff
 #define MAX_UNICAST_LID 0xbfff
-/* A peer is lost after 7 tries of 4.096 us << 18, or 8 s: congestion must not pass for a death. */
-#define ACK_TIMEOUT 18
+/* A peer is lost after 7 tries of 4.096 us << 19, or 15 s: an outage must not pass for a death. */
+#define ACK_TIMEOUT 19
 /* Not 7, which to Soft-RoCE means for ever. */
 #define RETRIES 6
 /* Credits keep a receive ready. These only bound the wait if a peer breaks its word. */
