@@ -89,13 +89,23 @@ int cc_list_ranks(char text[CC_RANK_LIST_MAX], const bool *chosen, int nranks)
 	return total;
 }
 
+bool cc_wants_debug(void)
+{
+	static const char *const refusals[] = { "0", "false", "no", "off" };
+	const char *wanted = cc_setting(CC_SETTING_DEBUG);
+
+	for (size_t i = 0; wanted && i < ARRAY_SIZE(refusals); i++)
+		if (!strcasecmp(wanted, refusals[i]))
+			return false;
+	return wanted;
+}
+
 void cc_debug(const char *format, ...)
 {
-	const char *wanted = cc_setting(CC_SETTING_DEBUG);
 	char text[CC_ERROR_MAX];
 	va_list args;
 
-	if (!wanted || !strcmp(wanted, "0"))
+	if (!cc_wants_debug())
 		return;
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);

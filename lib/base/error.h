@@ -48,6 +48,7 @@ static inline int cc_blame(int rank, int err)
 /* Writes "rank 3" or "ranks 1, 4-7", shortened if it must be. Returns how many are @chosen. */
 int cc_list_ranks(char text[CC_RANK_LIST_MAX], const bool *chosen, int nranks);
 
+bool cc_wants_debug(void);
 /* A line on stderr, if COLLCOMM_DEBUG asks for it. */
 __cold __printf(1, 2) void cc_debug(const char *format, ...);
 

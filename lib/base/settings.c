@@ -24,22 +24,23 @@ const struct cc_setting_info cc_settings[CC_SETTINGS] = {
 	SETTING(SECRET, "tells this job from others", .secret = true),
 	SETTING(ID, "the id to meet by", .secret = true),
 	SETTING(ADDRESS, "the root's host:port"),
-	SETTING(RANK_TABLE, "the path of an HCCL rank table"),
+	SETTING(RANK_TABLE, "the path of an HCCL rank table", .path = true),
 	SETTING(ALGORITHM, "forces an algorithm"),
-	SETTING(TUNING, "a file from collcomm perf --tune"),
+	SETTING(TUNING, "a file from collcomm perf --tune", .path = true),
 	SETTING(ISA, "forces an instruction set"),
 	SETTING(PIN_CACHE_MB, "the most that reused buffers may keep pinned"),
 	SETTING(THREAD_CPUS, "the CPUs of the library's threads"),
 	SETTING(CROSS_MEMORY, "0: puts never call process_vm_writev()"),
-	SETTING(SOCKET_DIR, "a directory to meet in, across network namespaces"),
+	SETTING(SOCKET_DIR, "a directory to meet in, across network namespaces", .path = true),
 	SETTING(HOST_ID, "ranks that differ in it count as on different hosts"),
 	SETTING(INTERFACES, "the network interfaces to use, or with ^ to avoid"),
 	SETTING(RDMA_DEVICES, "the RDMA devices and ports to use, or with ^ to avoid"),
 	SETTING(GID_INDEX, "forces an entry of the ports' GID tables"),
-	SETTING(TRACE, "a directory to record a trace in"),
+	SETTING(TRACE, "a directory to record a trace in", .path = true),
 	SETTING(TRACE_LEVEL, "0: operations; 1: their tasks too"),
 	SETTING(TRACE_MB, "the size at which a trace file drops its oldest events"),
 	SETTING(DEBUG, "1: report choices and failures on stderr"),
+	SETTING(RUN, "set by collcomm run, for its ranks"),
 	SETTING(WRAP_AFTER, "for tests: counters wrap after this many steps"),
 };
 
@@ -65,16 +66,56 @@ size_t cc_trim(const char **text)
 	return trim_spaces(text, length - 2);
 }
 
+struct kept {
+	struct kept *next;
+	char text[];
+};
+
+/* Callers keep values as they would getenv()'s, so each distinct one is kept for good. */
+static const char *keep(const char *head, const char *tail, size_t tail_length)
+{
+	static struct kept *all;
+	size_t head_length = strlen(head);
+	struct kept *made = calloc(1, sizeof(*made) + head_length + tail_length + 1);
+
+	if (!made)
+		return NULL;
+	memcpy(mempcpy(made->text, head, head_length), tail, tail_length);
+	/* Pairs with the release below, in another thread. */
+	made->next = __atomic_load_n(&all, __ATOMIC_ACQUIRE);
+	for (const struct kept *old = made->next; old; old = old->next) {
+		if (!strcmp(old->text, made->text)) {
+			free(made);
+			return old->text;
+		}
+	}
+	/* Pairs with the acquire above. */
+	while (!__atomic_compare_exchange_n(&all, &made->next, made, true, __ATOMIC_RELEASE,
+					    __ATOMIC_RELAXED))
+		;
+	return made->text;
+}
+
 const char *cc_getenv(const char *name)
 {
 	const char *value = secure_getenv(name);
+	size_t length = value ? cc_trim(&value) : 0;
 
-	return value && *value ? value : NULL;
+	if (!length)
+		return NULL;
+	return value[length] ? keep("", value, length) ?: value : value;
 }
 
 const char *cc_setting(enum cc_setting setting)
 {
-	return cc_getenv(cc_settings[setting].name);
+	const char *value = cc_getenv(cc_settings[setting].name), *home;
+
+	/* No shell has expanded it if it was quoted, or came from a file of variables. */
+	if (!value || !cc_settings[setting].path || value[0] != '~' ||
+	    (value[1] && value[1] != '/'))
+		return value;
+	home = cc_getenv("HOME");
+	return home ? keep(home, value + 1, strlen(value + 1)) ?: value : value;
 }
 
 int cc_getenv_int(const char *name, int *value)
@@ -86,7 +127,7 @@ int cc_getenv_int(const char *name, int *value)
 	if (!text)
 		return 0;
 	parsed = strtol(text, &end, 10);
-	if (end == text || end[strspn(end, " \t\r\n")] || parsed <= INT_MIN || parsed > INT_MAX)
+	if (end == text || *end || parsed <= INT_MIN || parsed > INT_MAX)
 		return cc_error(-EINVAL, "%s is \"%.64s\"; it must be a whole number below 2^31",
 				name, text);
 	*value = parsed;

@@ -32,6 +32,7 @@ enum cc_setting {
 	CC_SETTING_TRACE_LEVEL,
 	CC_SETTING_TRACE_MB,
 	CC_SETTING_DEBUG,
+	CC_SETTING_RUN,
 	CC_SETTING_WRAP_AFTER,
 	CC_SETTINGS
 };
@@ -40,6 +41,7 @@ struct cc_setting_info {
 	const char *name;
 	const char *purpose;
 	bool secret;
+	bool path;
 };
 
 extern const struct cc_setting_info cc_settings[CC_SETTINGS];
@@ -47,12 +49,15 @@ extern const struct cc_setting_info cc_settings[CC_SETTINGS];
 /* Skips the spaces, quotes and byte-order mark round a value. Returns the length of the rest. */
 size_t cc_trim(const char **text);
 
-/* These give NULL for a variable that is unset or empty. */
+/* These give the trimmed value, or NULL for a variable that is unset or empty. */
 const char *cc_getenv(const char *name);
 const char *cc_setting(enum cc_setting setting);
 
 /* Reads the variable as a decimal int. Leaves @value alone if it is not set. */
 int cc_getenv_int(const char *name, int *value);
+
+/* Reports each variable that looks like one of ours and is not, with the nearest that is. */
+void cc_find_misspelt(__printf(1, 2) void (*report)(const char *format, ...));
 
 /* Whether two names are equal but for case, hyphens and underscores. */
 bool cc_same_name(const char *a, const char *b);
