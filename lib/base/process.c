@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <link.h>
 #if __has_include(<linux/close_range.h>)
 #include <linux/close_range.h>
 #endif
@@ -116,6 +118,23 @@ int cc_random(void *bytes, size_t size)
 	return got == (ssize_t)size ? 0 : cc_error(-EIO, "cannot read /dev/urandom");
 }
 
+/*
+ * dlclose() must not unmap code that our threads run. A linker flag would not cover a plug-in that
+ * has the static library in it.
+ */
+static void stay_loaded(void)
+{
+	static bool staying;
+	struct link_map *object;
+	Dl_info unused;
+
+	if (__atomic_exchange_n(&staying, true, __ATOMIC_RELAXED))
+		return;
+	/* The program itself has no name, and is never unloaded. */
+	if (dladdr1(&staying, &unused, (void **)&object, RTLD_DL_LINKMAP) && *object->l_name)
+		dlopen(object->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
 int cc_process_init(void)
 {
 	uint64_t token;
@@ -123,6 +142,7 @@ int cc_process_init(void)
 
 	if (fork_handler_status)
 		return cc_error(-ENOMEM, "no memory was left to register fork handlers");
+	stay_loaded();
 	cc_process_lock();
 	if (!cc_process_token) {
 		err = cc_random(&token, sizeof(token));

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include <ctype.h>
 #include <errno.h>
+#include <link.h>
 #include <linux/futex.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -11,8 +13,37 @@
 #include "base/error.h"
 #include "base/thread.h"
 
+#define LEAST_STACK (2 * CC_MIB)
+#define USUAL_STACK (8 * CC_MIB)
+#define MOST_STACK (64 * CC_MIB)
+
 __thread bool cc_in_callback;
 __thread bool cc_in_proxy;
+
+static int add_tls_bytes(struct dl_phdr_info *object, size_t size, void *total)
+{
+	for (unsigned int i = 0; i < object->dlpi_phnum; i++)
+		if (object->dlpi_phdr[i].p_type == PT_TLS)
+			*(size_t *)total +=
+				object->dlpi_phdr[i].p_memsz + object->dlpi_phdr[i].p_align;
+	return 0;
+}
+
+/*
+ * The caller's callbacks run on our threads, so they get the stack limit, as its own threads would.
+ * A huge limit is meant for the main thread alone, and a stack of that size may not fit.
+ */
+static size_t choose_stack_bytes(void)
+{
+	size_t bytes = USUAL_STACK;
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_STACK, &limit) && limit.rlim_cur <= MOST_STACK)
+		bytes = max_size(limit.rlim_cur, LEAST_STACK);
+	/* glibc takes the program's thread-local variables out of the stack. */
+	dl_iterate_phdr(add_tls_bytes, &bytes);
+	return align_up(bytes, sysconf(_SC_PAGESIZE));
+}
 
 static int create(pthread_t *thread, const pthread_attr_t *attributes, void *(*function)(void *),
 		  void *arg)
@@ -31,10 +62,11 @@ int cc_thread_start(pthread_t *thread, const struct cc_cpus *cpus, void *(*funct
 		    void *arg)
 {
 	pthread_attr_t attributes;
-	int err = 0;
+	int err;
 
 	pthread_attr_init(&attributes);
-	if (cc_cpus_count(cpus))
+	err = pthread_attr_setstacksize(&attributes, choose_stack_bytes());
+	if (!err && cc_cpus_count(cpus))
 		err = pthread_attr_setaffinity_np(&attributes, sizeof(*cpus),
 						  (const cpu_set_t *)cpus);
 	err = err ?: create(thread, &attributes, function, arg);
@@ -46,7 +78,7 @@ int cc_thread_start(pthread_t *thread, const struct cc_cpus *cpus, void *(*funct
 				"this process may use none of the CPUs in COLLCOMM_THREAD_CPUS");
 	/* The EAGAIN of a reached limit would look like work that is still under way. */
 	errno = err == EAGAIN ? ENOMEM : err;
-	return cc_system_error("start a thread (see ulimit -u, and pids.max)");
+	return cc_system_error("start a thread (see ulimit -u and -v, and pids.max)");
 }
 
 static bool parse_cpu(const char **text, unsigned long *cpu)

@@ -193,7 +193,8 @@ struct collcomm_config {
  * @config: may be NULL
  *
  * A process started with no launcher is a communicator of one. A forked child cannot use its
- * parent's communicators, but may destroy them and make its own.
+ * parent's communicators, but may destroy them and make its own. From the first init on, dlclose()
+ * leaves the library loaded, or the plug-in that it is linked into.
  *
  * Return: 0 or a negative errno.
  */

@@ -8,7 +8,8 @@ MPI_SOURCES := $(wildcard lib/adapters/mpi/*.c)
 # it takes from MPICC is the place of mpi.h.
 define mpi_adapter
 $1/$(MPI_LIB): LIBS = -shared -L$(BUILD)/lib -lcollcomm -ldl -Wl,-rpath,'$$$$ORIGIN' \
-		      -Wl,-soname,$(MPI_LIB),-z,now,-z,noexecstack $(if $(SANITIZE),,-z defs)
+		      -Wl,-soname,$(MPI_LIB),-z,now,-z,nodelete,-z,noexecstack \
+		      $(if $(SANITIZE),,-z defs)
 $1/$(MPI_LIB): $(MPI_SOURCES:lib/adapters/mpi/%.c=$(call mpi_objects,$1)/%.o) $(SHARED_LIB)
 	$$(link)
 	test -e $1/$(SONAME) || ln -sfr $(BUILD)/lib/$(SONAME) $1
