@@ -80,6 +80,8 @@ bool cc_launch_owns(const char *variable);
 void cc_launch_identify(struct cc_digest *name);
 /* The same, but only what is equal on all hosts. */
 void cc_launch_tag(struct cc_digest *tag);
+/* Whether cc_launch_identify() adds a value that tells jobs apart, and not just a launcher. */
+bool cc_launch_names_job(void);
 
 int cc_id_create(struct collcomm_id *id, const char *address);
 /* @text has at least sizeof(struct collcomm_id) bytes, or a NUL. Sets the point, if it has one. */

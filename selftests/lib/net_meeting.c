@@ -98,11 +98,11 @@ TEST(a_malformed_address_is_refused)
 		"[]:4000",
 		"[::1:4000",
 		"a b:1",
-		"tcp://host:1",
+		"udp://host:1",
 		"[:1",
 		"]:1",
 		"host:+1",
-		"host:1 ",
+		"host:1 2",
 		"host:18446744073709551617",
 	};
 	struct collcomm_id id;
