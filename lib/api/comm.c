@@ -8,6 +8,7 @@
 #include "api/entry.h"
 #include "api/transports.h"
 #include "base/settings.h"
+#include "bootstrap/attendance.h"
 #include "exec/lander.h"
 #include "exec/remote.h"
 #include "exec/wide.h"
@@ -136,23 +137,31 @@ int cc_comm_join(struct collcomm_comm **made, struct cc_config *config, int err)
 	return err;
 }
 
-static void trace_if_asked(struct collcomm_comm *comm)
+static void report_misspelt_settings(void)
 {
-	if (comm)
-		cc_comm_try_trace(comm, cc_setting(CC_SETTING_TRACE), comm->config.trace_level);
+	static bool reported;
+
+	if (cc_wants_debug() && !__atomic_exchange_n(&reported, true, __ATOMIC_RELAXED))
+		cc_find_misspelt(cc_debug);
 }
 
 static int init(struct collcomm_comm **made, const struct collcomm_config *given)
 {
 	struct cc_config config;
 	int err = cc_config_resolve(&config, given, 0);
+	struct cc_attendee attendee;
 	int unfit = config.can_meet ? cc_process_init() : err;
 
 	if (unfit) {
 		cc_decline_exchange(&config.job, unfit);
 		return unfit;
 	}
-	return cc_comm_join(made, &config, err);
+	/* The directory is checked before the ranks meet, so that all hear of a failure. */
+	err = err ?: cc_check_trace_setting();
+	attendee = cc_attendance_begin(config.job.rank, config.job.terms.nranks);
+	err = cc_comm_join(made, &config, err);
+	cc_attendance_end(attendee, err);
+	return err || !*made ? err : cc_comm_trace_if_asked(*made);
 }
 
 int collcomm_init(struct collcomm_comm **comm, const struct collcomm_config *config)
@@ -165,12 +174,12 @@ int collcomm_init(struct collcomm_comm **comm, const struct collcomm_config *con
 		return cc_report(__func__, cc_error(-EINVAL, "comm is NULL"));
 	*comm = NULL;
 	earlier = cc_save_error();
+	report_misspelt_settings();
 	err = cc_check_may_block() ?: init(&made, config);
 	if (err) {
 		cc_comm_free(made);
 		return cc_report(__func__, err);
 	}
-	trace_if_asked(made);
 	/* A meeting explains failures that it then gets past. */
 	cc_restore_error(&earlier);
 	*comm = made;
@@ -202,7 +211,7 @@ static int init_all(struct collcomm_comm **comms, int nranks, const struct collc
 		open_comm(comms[rank], &config);
 	}
 	for (int rank = 0; !err && rank < nranks; rank++)
-		trace_if_asked(comms[rank]);
+		err = cc_comm_trace_if_asked(comms[rank]);
 	return err;
 }
 
@@ -216,6 +225,7 @@ int collcomm_init_all(struct collcomm_comm **comms, int nranks,
 		return cc_report(__func__, err);
 	for (int rank = 0; rank < nranks; rank++)
 		comms[rank] = NULL;
+	report_misspelt_settings();
 	err = cc_check_may_block() ?: init_all(comms, nranks, config);
 	if (!err)
 		cc_restore_error(&earlier);

@@ -53,9 +53,11 @@ static inline int cc_check_working(struct collcomm_comm *comm)
 int cc_comm_join(struct collcomm_comm **made, struct cc_config *config, int err);
 void cc_comm_free(struct collcomm_comm *comm);
 
-/* A trace that cannot be made is no reason to end a job. @directory and @trace may be NULL. */
-void cc_comm_try_trace(struct collcomm_comm *comm, const char *directory, int level);
-void cc_comm_inherit_trace(struct collcomm_comm *part, const struct collcomm_comm *parent,
-			   const struct cc_trace *trace);
+/* Whether the directory in COLLCOMM_TRACE, if there is one, can be written. */
+int cc_check_trace_setting(void);
+int cc_comm_trace_if_asked(struct collcomm_comm *comm);
+/* @trace is NULL if the parent has none. */
+int cc_comm_inherit_trace(struct collcomm_comm *part, const struct collcomm_comm *parent,
+			  const struct cc_trace *trace);
 
 #endif

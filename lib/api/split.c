@@ -77,6 +77,7 @@ static void find_members(struct split *split, const struct wish *wishes)
 
 static int run_split(struct cc_engine *engine, void *arguments)
 {
+	struct collcomm_comm *parent = container_of(engine, struct collcomm_comm, engine);
 	struct cc_saved_error earlier = cc_save_error();
 	struct split *split = arguments;
 	struct wish wish = { split->color, split->key }, wishes[CC_MAX_RANKS];
@@ -87,6 +88,7 @@ static int run_split(struct cc_engine *engine, void *arguments)
 	if (!err && split->color >= 0) {
 		find_members(split, wishes);
 		err = cc_comm_join(&part, &split->config, 0);
+		err = err ?: cc_comm_inherit_trace(part, parent, split->trace);
 		if (err)
 			err = cc_check_any_failure(engine) ?:
 				      cc_fail_here(engine, cc_error_for_peers(err));
@@ -99,9 +101,6 @@ static int run_split(struct cc_engine *engine, void *arguments)
 	/* The ranks of the other parts are still on the same CPUs. */
 	if (part && part->engine.patience < engine->patience)
 		part->engine.patience = engine->patience;
-	if (part)
-		cc_comm_inherit_trace(part, container_of(engine, struct collcomm_comm, engine),
-				      split->trace);
 	cc_restore_error(&earlier);
 	*split->part = part;
 	return 0;

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "api/entry.h"
+#include "base/settings.h"
 #include "queue/tracing.h"
 #include "transport/net.h"
 
@@ -75,18 +76,30 @@ static int start(struct collcomm_comm *comm, const char *directory, int level)
 	return 0;
 }
 
-void cc_comm_try_trace(struct collcomm_comm *comm, const char *directory, int level)
+static int blame_setting(int err)
 {
-	if (directory && start(comm, directory, level))
-		cc_debug("rank %u: no trace: %s", comm->engine.transport.rank, cc_error_text());
+	return err ? cc_error(err, "COLLCOMM_TRACE: %s", cc_error_text()) : 0;
 }
 
-void cc_comm_inherit_trace(struct collcomm_comm *part, const struct collcomm_comm *parent,
-			   const struct cc_trace *trace)
+int cc_check_trace_setting(void)
+{
+	const char *directory = cc_setting(CC_SETTING_TRACE);
+
+	return directory ? blame_setting(cc_trace_check_directory(directory)) : 0;
+}
+
+int cc_comm_trace_if_asked(struct collcomm_comm *comm)
+{
+	const char *directory = cc_setting(CC_SETTING_TRACE);
+
+	return directory ? blame_setting(start(comm, directory, comm->config.trace_level)) : 0;
+}
+
+int cc_comm_inherit_trace(struct collcomm_comm *part, const struct collcomm_comm *parent,
+			  const struct cc_trace *trace)
 {
 	part->family = family_of(parent);
-	if (trace)
-		cc_comm_try_trace(part, trace->directory, READ_ONCE(trace->level));
+	return trace ? start(part, trace->directory, READ_ONCE(trace->level)) : 0;
 }
 
 int collcomm_trace_start(struct collcomm_comm *comm, const char *directory, int level)

@@ -25,6 +25,7 @@
 
 /* Of one rank and communicator, in one directory. */
 #define MAX_FILES 1000
+#define PROBE_NAME "/.collcomm-XXXXXX"
 
 static uint64_t realtime_offset(void)
 {
@@ -75,7 +76,8 @@ static int write_at(int fd, const void *data, size_t size, uint64_t offset)
 	return 0;
 }
 
-int cc_trace_make_directory(const char *directory, char path[PATH_MAX])
+/* With its parents, if need be. Gives its absolute @path. */
+static int make_directory(const char *directory, char path[PATH_MAX])
 {
 	size_t length = strlen(directory);
 
@@ -94,6 +96,27 @@ int cc_trace_make_directory(const char *directory, char path[PATH_MAX])
 	if (!realpath(directory, path))
 		return cc_system_error("find the trace directory %.300s", directory);
 	return 0;
+}
+
+/* Only a write shows a full disk or a quota, and what a file server will really allow. */
+int cc_trace_check_directory(const char *directory)
+{
+	char path[PATH_MAX + sizeof(PROBE_NAME)], *zeros;
+	int fd, cause, err = make_directory(directory, path);
+
+	if (err)
+		return err;
+	strcpy(path + strlen(path), PROBE_NAME);
+	fd = mkostemp(path, O_CLOEXEC);
+	if (fd < 0)
+		return cc_system_error("create a trace in %.300s", directory);
+	unlink(path);
+	zeros = calloc(1, CC_TRACE_MAPPED_BYTES);
+	cause = zeros ? -write_at(fd, zeros, CC_TRACE_MAPPED_BYTES, 0) : ENOMEM;
+	free(zeros);
+	close(fd);
+	errno = cause;
+	return cause ? cc_system_error("write a trace in %.300s", directory) : 0;
 }
 
 static int make_file(struct cc_trace *trace, const struct cc_trace_header *header,
@@ -186,7 +209,7 @@ int cc_trace_open(struct cc_trace **made, const char *directory, struct cc_trace
 {
 	struct cc_trace *trace;
 	char path[PATH_MAX];
-	int err = cc_trace_make_directory(directory, path);
+	int err = make_directory(directory, path);
 
 	if (err)
 		return err;

@@ -22,8 +22,8 @@ struct cc_trace {
 	char *directory; /* absolute */
 };
 
-/* With its parents, if need be. Gives its absolute @path. */
-int cc_trace_make_directory(const char *directory, char path[PATH_MAX]);
+/* Makes the directory if need be, and finds whether a trace could be begun in it. */
+int cc_trace_check_directory(const char *directory);
 
 /*
  * Makes the directory if need be, and a new file of at most @most_bytes in it. @header says whose

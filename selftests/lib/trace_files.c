@@ -169,7 +169,6 @@ TEST_F(files, bad_requests_are_explained_and_cost_no_job)
 {
 	struct traces *traces;
 
-	setenv("COLLCOMM_TRACE", "/dev/null/trace", 1);
 	ASSERT_RANKS(start_badly, .nranks = 2);
 	traces = load_traces(directory);
 	ASSERT_EQ(2, traces->count);
@@ -179,6 +178,46 @@ TEST_F(files, bad_requests_are_explained_and_cost_no_job)
 	refuse_setting("COLLCOMM_TRACE_LEVEL", -1);
 	refuse_setting("COLLCOMM_TRACE_MB", 0);
 	refuse_setting("COLLCOMM_TRACE_MB", 65537);
+}
+
+static void init_with_one_bad_directory(struct rank *rank)
+{
+	setenv("COLLCOMM_TRACE", rank->rank == rank->arg ? "/dev/null/trace" : directory, 1);
+	meet_all(rank);
+	CHECK_EQ(-ENOTDIR, collcomm_init(&rank->comm, &rank->config));
+	CHECK_SAYS("COLLCOMM_TRACE: cannot make the trace directory /dev/null/trace");
+}
+
+static void split_with_one_bad_directory(struct rank *rank)
+{
+	struct collcomm_comm *part;
+
+	if (rank->rank == 1) {
+		CHECK_OK(collcomm_trace_start(rank->comm, inner, 0));
+		remove_traces(inner);
+		rmdir(inner);
+		CHECK_OK(symlink("/dev/null", inner));
+	}
+	CHECK(collcomm_split(rank->comm, rank->rank / 2, 0, &part, NULL) < 0);
+	CHECK_SAYS("create a trace in");
+	if (rank->rank == 1)
+		CHECK_OK(unlink(inner));
+}
+
+TEST_F(files, a_directory_that_cannot_be_written_fails_every_rank)
+{
+	struct collcomm_comm *comms[2];
+
+	for (int hosts = 1; hosts <= 2; hosts++) {
+		ASSERT_RANKS(init_with_one_bad_directory, 3, .arg = 2 - hosts, .no_init = true,
+			     .hosts = hosts);
+		ASSERT_RANKS(split_with_one_bad_directory, 3, .hosts = hosts);
+	}
+	/* It is there, but not even root can make a file in it. */
+	setenv("COLLCOMM_TRACE", "/proc", 1);
+	ASSERT_GT(0, collcomm_init_all(comms, 2, NULL));
+	CHECK_SAYS("COLLCOMM_TRACE: cannot create a trace in /proc");
+	ASSERT_EQ(NULL, comms[0]);
 }
 
 /* All calls are counted, and the latest are there with no gap. */
@@ -226,6 +265,10 @@ static void fill_the_disk(struct rank *rank)
 	snprintf(options, sizeof(options), "size=%ldk", rank->arg);
 	CHECK_OK(mount("tmpfs", directory, "tmpfs", 0, options));
 	setenv("COLLCOMM_TRACE", directory, 1);
+	if (rank->arg <= 64) {
+		CHECK_EQ(-ENOSPC, collcomm_init(&rank->comm, &rank->config));
+		unsetenv("COLLCOMM_TRACE");
+	}
 	CHECK_OK(collcomm_init(&rank->comm, &rank->config));
 	add_up_often(rank, MANY_CALLS);
 	if (rank->arg > 64) {
@@ -238,7 +281,7 @@ static void fill_the_disk(struct rank *rank)
 	_exit(0);
 }
 
-TEST_F(files, a_full_disk_costs_the_trace_and_not_the_job)
+TEST_F(files, a_disk_that_fills_after_init_costs_the_trace_and_not_the_job)
 {
 	if (!can_enter_namespaces())
 		SKIP(return, "this user may not make namespaces");

@@ -65,10 +65,12 @@ test_run_gives_ranks_their_numbers_arguments_and_input() {
 	same $'0/3 -n "a  $b" typed\n1/3 -n "a  $b" \n2/3 -n "a  $b" ' "$(sort out)"
 }
 
-test_run_warns_of_a_trace_that_cannot_be_made() {
-	COLLCOMM_TRACE=/dev/null/trace exits 0 collcomm run -n 2 "$build/examples/allreduce"
-	has "there will be no trace: cannot make the trace directory /dev/null/trace" err
-	same 2 "$(grep -c 'sum is 3$' out)"
+test_a_trace_that_cannot_be_made_fails_run_and_info() {
+	COLLCOMM_TRACE=/dev/null/trace exits 1 collcomm run -n 2 "$build/examples/allreduce"
+	has "COLLCOMM_TRACE: cannot make the trace directory /dev/null/trace" err
+	same "" "$(cat out)"
+	COLLCOMM_TRACE=/dev/null/trace exits 1 collcomm info
+	has "COLLCOMM_TRACE: cannot make" err
 }
 
 test_perf_tune_adds_a_section_that_the_library_reads() {

@@ -349,11 +349,12 @@ int info_command(int argc, char **argv)
 		rank_table = optarg;
 	if (optind < argc)
 		usage_error("unexpected '%s'", argv[optind]);
+	cc_find_misspelt(complain);
 	if (rank_table)
 		return show_rank_table(rank_table);
 	printf("collcomm %d.%d.%d\n", COLLCOMM_VERSION_MAJOR, COLLCOMM_VERSION_MINOR,
 	       COLLCOMM_VERSION_PATCH);
-	if (cc_config_resolve(&config, NULL, 0)) {
+	if (cc_config_resolve(&config, NULL, 0) || cc_check_trace_setting()) {
 		complain("%s", collcomm_last_error());
 		print_settings();
 		return 1;

@@ -18,6 +18,7 @@
 
 #include "base/clock.h"
 #include "base/settings.h"
+#include "bootstrap/attendance.h"
 #include "command.h"
 #include "job.h"
 
@@ -25,7 +26,10 @@
 #define TERM_AFTER (500 * CC_MSEC)
 #define KILL_AFTER (2500 * CC_MSEC)
 #define GIVE_UP_ON_STRAYS_AFTER (5 * CC_SEC)
+/* A rank that could not reach the attendance may have finished an init that others are ending. */
+#define STUCK_AFTER CC_SEC
 #define TICK (20 * CC_MSEC)
+#define WATCH_TICK (200 * CC_MSEC)
 #define MAX_CHILDREN 1024
 
 static const int forwarded[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2 };
@@ -39,6 +43,8 @@ struct supervisor {
 	const struct job *job;
 	pid_t ranks[CC_MAX_RANKS]; /* 0 once reaped */
 	unsigned int running;
+	const struct cc_attendance *attendance; /* by rank; NULL if it could not be made */
+	uint64_t stuck_since; /* 0: no rank waits for one that has gone */
 	pid_t guard; /* leads the ranks' group; 0: they are in ours */
 	struct pids bystanders; /* children that are not the job's: the guard, and any inherited */
 	sigset_t inherited_mask;
@@ -222,6 +228,40 @@ static void reap(struct supervisor *self, pid_t first)
 	}
 }
 
+/* Returns a rank that has gone, and for which *@waiter waits in init; or -1. */
+static int find_absentee(const struct supervisor *self, unsigned int *waiter)
+{
+	unsigned int nranks = self->job->nranks;
+	int absentee = -1;
+
+	for (unsigned int rank = 0; rank < nranks; rank++)
+		if (!self->ranks[rank] &&
+		    (absentee < 0 ||
+		     self->attendance[rank].begun < self->attendance[absentee].begun))
+			absentee = rank;
+	for (*waiter = 0; absentee >= 0 && *waiter < nranks; ++*waiter)
+		if (self->ranks[*waiter] &&
+		    cc_attendance_is_stuck(&self->attendance[*waiter], &self->attendance[absentee]))
+			return absentee;
+	return -1;
+}
+
+static void watch_inits(struct supervisor *self)
+{
+	unsigned int waiter;
+	int absentee = find_absentee(self, &waiter);
+
+	if (absentee < 0) {
+		self->stuck_since = 0;
+	} else if (!self->stuck_since) {
+		self->stuck_since = cc_now();
+	} else if (cc_now() - self->stuck_since >= STUCK_AFTER) {
+		complain("rank %d exited with status 0 before collcomm_init(), in which rank %u waits for it",
+			 absentee, waiter);
+		fail_job(self, 1);
+	}
+}
+
 static bool is_over(struct supervisor *self)
 {
 	uint64_t waited = cc_now() - self->failed_at;
@@ -239,12 +279,14 @@ static bool is_over(struct supervisor *self)
 
 static void supervise(struct supervisor *self, const sigset_t *watched)
 {
-	const struct timespec tick = cc_timespec(TICK);
-
 	while (!is_over(self)) {
+		const struct timespec tick = cc_timespec(self->status ? TICK : WATCH_TICK);
+		bool any_gone = self->running < self->job->nranks;
 		siginfo_t info;
-		int signal = sigtimedwait(watched, &info, self->status ? &tick : NULL);
+		int signal = sigtimedwait(watched, &info, self->status || any_gone ? &tick : NULL);
 
+		if (any_gone && !self->status && self->attendance)
+			watch_inits(self);
 		if (signal == SIGCHLD)
 			reap(self, info.si_pid);
 		/* The terminal has sent it to the ranks too. */
@@ -275,7 +317,8 @@ static bool has_terminal(void)
 
 int run_job(const struct job *job)
 {
-	struct supervisor self = { .job = job };
+	char name[CC_ATTENDANCE_NAME_MAX];
+	struct supervisor self = { .job = job, .attendance = cc_attendance_create(name) };
 	struct collcomm_id id;
 	sigset_t watched;
 
@@ -284,6 +327,7 @@ int run_job(const struct job *job)
 		return 1;
 	}
 	if (setenv(cc_settings[CC_SETTING_ID].name, id.text, 1) ||
+	    setenv(cc_settings[CC_SETTING_RUN].name, name, 1) ||
 	    set_number(CC_SETTING_NRANKS, job->nranks)) {
 		complain("cannot set the ranks' variables: %s", strerror(errno));
 		return 1;

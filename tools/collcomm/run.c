@@ -3,12 +3,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/error.h"
 #include "base/settings.h"
 #include "command.h"
 #include "job.h"
 #include "share.h"
-#include "trace/file.h"
 
 static const char help[] =
 	"Usage: collcomm run -n N [OPTION]... PROGRAM [ARGUMENT]...\n"
@@ -19,7 +17,8 @@ static const char help[] =
 	"  -h, --help      print this\n\n"
 	"Each rank gets COLLCOMM_RANK, COLLCOMM_NRANKS and COLLCOMM_ID; rank 0 gets the standard\n"
 	"input. Signals are passed on. When a rank fails, the others are ended, and the exit\n"
-	"status is that rank's (128 + the signal, if one ended it).\n";
+	"status is that rank's (128 + the signal, if one ended it). A rank that exits with 0\n"
+	"while others wait for it in collcomm_init() fails the job with status 1.\n";
 
 static void print_shares(const struct job *job)
 {
@@ -29,17 +28,6 @@ static void print_shares(const struct job *job)
 			print_cpus(&job->shares[rank]);
 		puts(job->shares ? "" : "not bound");
 	}
-}
-
-/* The library would only go without. */
-static void check_trace_directory(void)
-{
-	const char *directory = cc_setting(CC_SETTING_TRACE);
-	char path[PATH_MAX];
-
-	if (directory && (cc_trace_make_directory(directory, path) ||
-			  (access(path, W_OK | X_OK) && cc_system_error("write in %.300s", path))))
-		complain("there will be no trace: %s", cc_error_text());
 }
 
 int run_command(int argc, char **argv)
@@ -69,6 +57,7 @@ int run_command(int argc, char **argv)
 	if (optind == argc && !dry_run)
 		usage_error("say which program to run");
 	job.argv = argv + optind;
+	cc_find_misspelt(complain);
 	if (job.shares && !share_cpus(shares, job.nranks)) {
 		complain("cannot read the CPUs' topology, so the ranks are not bound");
 		job.shares = NULL;
@@ -77,6 +66,5 @@ int run_command(int argc, char **argv)
 		print_shares(&job);
 		return 0;
 	}
-	check_trace_directory();
 	return run_job(&job);
 }
