@@ -22,11 +22,12 @@ const struct cc_launcher cc_launchers[CC_LAUNCHERS] = {
 			     { "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE",
 			       "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE" },
 			     .job = { "PMIX_NAMESPACE" },
-			     .mark = "OMPI_FILE_LOCATION",
+			     .marks = { "OMPI_FILE_LOCATION" },
 			     .daemons = { "prted", "orted" } },
 	[CC_BY_HYDRA] = { "Hydra",
 			  { "PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS" },
 			  .job = { "I_MPI_HYDRA_UUID" },
+			  .marks = { "I_MPI_HYDRA_UUID", "MPI_LOCALNRANKS" },
 			  .daemons = { "hydra_pmi_proxy" } },
 	[CC_BY_MVAPICH] = { "MVAPICH",
 			    { "MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE",
@@ -47,7 +48,7 @@ const struct cc_launcher cc_launchers[CC_LAUNCHERS] = {
 			{ "JSM_NAMESPACE_RANK", "JSM_NAMESPACE_SIZE", "JSM_NAMESPACE_LOCAL_RANK",
 			  "JSM_NAMESPACE_LOCAL_SIZE" },
 			.job = { "LSB_JOBID", "PMIX_NAMESPACE" },
-			.mark = "LSB_JOBID" },
+			.marks = { "LSB_JOBID" } },
 	/* Its size is PMI_SIZE, where a site has it set that. */
 	[CC_BY_PALS] = { "PALS",
 			 { "PALS_RANKID", NULL, "PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE" },
@@ -148,8 +149,9 @@ static bool started_with(const struct cc_ancestor *ancestor, const struct cc_lau
 {
 	const char *const variables[] = { launcher->numbers[CC_ITS_RANK],
 					  launcher->numbers[CC_ITS_NRANKS],
-					  launcher->mark ?: launcher->job[0],
-					  launcher->mark ? NULL : launcher->job[1] };
+					  launcher->marks[0] ?: launcher->job[0],
+					  launcher->marks[0] ? launcher->marks[1] :
+							       launcher->job[1] };
 
 	for (size_t i = 0; i < ARRAY_SIZE(variables); i++)
 		if (variables[i] && !cc_ancestor_shares(ancestor, variables[i]))

@@ -86,6 +86,14 @@ test_the_inner_launcher_wins_and_its_jobs_stay_apart() {
 	done
 }
 
+test_an_inner_launcher_may_repeat_the_outer_ones_numbers() {
+	make_launchers
+	exits 0 ./slurmstepd "${variables[slurmstepd]} PMI_RANK=@ PMI_SIZE=#" 2 \
+		sh -c 'COLLCOMM_DOMAIN=$PPID.$$ "$@"; exit' sh \
+		./hydra_pmi_proxy "PMI_RANK=@ PMI_SIZE=# MPI_LOCALNRANKS=#" 2 "$sum"
+	summed 2 2
+}
+
 test_inherited_variables_lose_even_if_they_say_one() {
 	local inner words
 
