@@ -24,6 +24,7 @@ static void identify(struct cc_rank_table *table)
 
 		snprintf(text, sizeof(text), "%u %d %u", rank->host, rank->device, rank->port);
 		cc_digest_add(&table->identity, text);
+		cc_digest_add(&table->identity, rank->address);
 	}
 }
 

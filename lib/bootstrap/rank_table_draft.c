@@ -40,7 +40,8 @@ static int repeated(const struct cc_table_place *place, const char *key, int val
 	return cc_table_fault(place, key, "%d is also the %s of %s", value, key, first->text);
 }
 
-static int check_distinct(const struct cc_draft_rank *rank, const struct cc_draft_rank *earlier)
+static int check_distinct(struct cc_table_draft *draft, const struct cc_draft_rank *rank,
+			  const struct cc_draft_rank *earlier)
 {
 	const struct cc_table_rank *seat = &rank->seat;
 
@@ -48,6 +49,13 @@ static int check_distinct(const struct cc_draft_rank *rank, const struct cc_draf
 		return repeated(&rank->id_place, "rank_id", rank->id, &earlier->id_place);
 	if (seat->host != earlier->seat.host)
 		return 0;
+	/* Such a host may be a rack, whose servers each have their own addresses and device 0. */
+	if (draft->has_levels) {
+		draft->spread |= (seat->device >= 0 && seat->device == earlier->seat.device) ||
+				 (*seat->address && *earlier->seat.address &&
+				  strcmp(seat->address, earlier->seat.address) != 0);
+		return 0;
+	}
 	if (seat->device >= 0 && seat->device == earlier->seat.device)
 		return repeated(&rank->place, "device_id", seat->device, &earlier->place);
 	if (seat->port && seat->port == earlier->seat.port)
@@ -63,7 +71,7 @@ int cc_draft_add_rank(struct cc_table_draft *draft, const struct cc_draft_rank *
 		return cc_table_fault(&rank->place, NULL, "one rank too many; the limit is %d",
 				      CC_TABLE_MAX_RANKS);
 	for (int i = 0; i < draft->nranks; i++) {
-		int err = check_distinct(rank, &draft->ranks[i]);
+		int err = check_distinct(draft, rank, &draft->ranks[i]);
 
 		if (err)
 			return err;
@@ -124,7 +132,7 @@ static bool has_rank_ids(const struct cc_table_draft *draft)
 	return false;
 }
 
-static bool could_name_a_host(const char *text)
+bool cc_could_name_a_host(const char *text)
 {
 	struct in6_addr v6;
 	struct in_addr v4;
@@ -146,7 +154,7 @@ static int check_addresses(const struct cc_table_draft *draft)
 	for (int i = 0; i < draft->nhosts; i++) {
 		const struct cc_draft_host *host = &draft->hosts[i];
 
-		if (!could_name_a_host(host->names.address))
+		if (!cc_could_name_a_host(host->names.address))
 			return cc_table_fault(&host->place, host->address_key,
 					      "\"%s\" is not a host's address or name; with several hosts, each needs one in container_ip, host_ip or server_id",
 					      cc_table_excerpt(host->names.address).text);
@@ -158,7 +166,7 @@ int cc_draft_finish(struct cc_table_draft *draft, struct cc_rank_table *table)
 {
 	int err = has_rank_ids(draft) ? check_rank_ids(draft) : number_ranks(draft);
 
-	if (!err && draft->nhosts > 1)
+	if (!err && draft->nhosts > 1 && !draft->has_levels)
 		err = check_addresses(draft);
 	if (err)
 		return err;
@@ -167,6 +175,7 @@ int cc_draft_finish(struct cc_table_draft *draft, struct cc_rank_table *table)
 	if (!table->ranks || !table->hosts)
 		return cc_system_error("list its ranks");
 	table->nranks = draft->nranks;
+	table->spread = draft->spread || draft->nhosts > 1;
 	for (int i = 0; i < draft->nranks; i++)
 		table->ranks[draft->ranks[i].id] = draft->ranks[i].seat;
 	for (int i = 0; i < draft->nranks; i++) {

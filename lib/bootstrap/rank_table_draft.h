@@ -23,6 +23,8 @@ struct cc_draft_rank {
 
 /* Start from zeros. */
 struct cc_table_draft {
+	bool has_levels; /* it is of version 2.0 */
+	bool spread;
 	int nhosts;
 	int nranks;
 	struct cc_draft_host *hosts;
@@ -34,6 +36,8 @@ int cc_draft_find_host(const struct cc_table_draft *draft, const char *id);
 /* Returns the host's index, or an error. Each host must then get a rank. */
 int cc_draft_add_host(struct cc_table_draft *draft, const struct cc_draft_host *host);
 int cc_draft_add_rank(struct cc_table_draft *draft, const struct cc_draft_rank *rank);
+
+bool cc_could_name_a_host(const char *text);
 
 /* Fills all of a zeroed @table but its identity. The caller frees it, after an error too. */
 int cc_draft_finish(struct cc_table_draft *draft, struct cc_rank_table *table);

@@ -3,8 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bootstrap/rank_table_budget.h"
 #include "bootstrap/rank_table_forms.h"
-#include "bootstrap/rank_table_json.h"
+#include "bootstrap/rank_table_levels.h"
 
 #ifdef CC_HAVE_JANSSON
 /* Where a walk through the lists has got to. */
@@ -214,6 +215,19 @@ static int read_group(struct reader *reader, const struct cc_json *group)
 	return err ?: check_count(group, "server_num", reader->hosts_in_set);
 }
 
+static int read_rank(struct reader *reader, const struct cc_json *rank)
+{
+	return cc_table_read_levels(reader->draft, rank);
+}
+
+static bool is_version_2(const struct cc_json *top)
+{
+	char version[CC_TABLE_NAME_MAX];
+
+	return cc_json_has(top, "version") && !cc_json_text(top, "version", version) &&
+	       (!strcmp(version, "2.0") || !strcmp(version, "2"));
+}
+
 static int check_status(const struct cc_json *top)
 {
 	char status[CC_TABLE_NAME_MAX];
@@ -240,7 +254,7 @@ static int read_version(const struct cc_json *top, bool *has_pods)
 	if (!strcmp(version, "1.0") || !strcmp(version, "1") || !strcmp(version, "1.2"))
 		return 0;
 	return cc_table_fault(&top->place, "version",
-			      "version %s is not supported; 1.0, 1.2 and the group_list form are",
+			      "version %s is not supported; 1.0, 1.2, 2.0 and the group_list form are",
 			      cc_table_excerpt(version).text);
 }
 
@@ -252,6 +266,8 @@ static int explain_no_list(const struct cc_json *top)
 		if (cc_json_has(top, cluster_keys[i]))
 			return cc_table_fault(&top->place, cluster_keys[i],
 					      "this describes an inference cluster; one job's table has a server_list");
+	if (cc_json_has(top, "rank_list"))
+		return cc_table_fault(&top->place, "version", "it must be 2.0 with a rank_list");
 	return cc_table_fault(&top->place, NULL, "it has no server_list and no group_list");
 }
 
@@ -261,8 +277,12 @@ static int read_top(struct cc_table_draft *draft, const struct cc_json *top)
 	bool has_groups = cc_json_has(top, "group_list");
 	bool has_version = cc_json_has(top, "version");
 	struct reader reader = { .draft = draft };
-	int err = check_status(top);
+	int err;
 
+	draft->has_levels = is_version_2(top);
+	err = draft->has_levels && !cc_json_has(top, "status") ? 0 : check_status(top);
+	if (draft->has_levels)
+		return err ?: read_list(&reader, top, "rank_list", "rank_count", read_rank);
 	if (!err && (has_version || (has_servers && !has_groups)))
 		err = read_version(top, &has_pods);
 	if (err)
@@ -278,10 +298,15 @@ static int read_top(struct cc_table_draft *draft, const struct cc_json *top)
 	return read_list(&reader, top, "group_list", "group_count", read_group);
 }
 
-int cc_table_parse(struct cc_table_draft *draft, const struct cc_table_text *text)
+int cc_table_parse(struct cc_table_draft *draft, struct cc_table_text *text)
 {
+	/* The keys of all the lists that are read. */
+	static const char *const lists[] = { "server_list", "device",	     "super_pod_list",
+					     "group_list",  "instance_list", "devices",
+					     "rank_list",   "level_list",    "rank_addr_list",
+					     NULL };
 	struct cc_json top;
-	int err = cc_json_parse(&top, text);
+	int err = cc_table_fit_budget(text, lists) ?: cc_json_parse(&top, text);
 
 	if (err)
 		return err;
@@ -290,7 +315,7 @@ int cc_table_parse(struct cc_table_draft *draft, const struct cc_table_text *tex
 	return err;
 }
 #else
-int cc_table_parse(struct cc_table_draft *draft, const struct cc_table_text *text)
+int cc_table_parse(struct cc_table_draft *draft, struct cc_table_text *text)
 {
 	return cc_error(-EOPNOTSUPP,
 			"reading it needs Jansson, which this build lacks; install libjansson-dev or jansson-devel and rebuild");

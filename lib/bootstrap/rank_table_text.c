@@ -88,18 +88,17 @@ static int convert_utf16(struct cc_table_text *text)
 		err = cc_error(-EINVAL, "byte %zu: not valid UTF-16", text->length - left);
 	iconv_close(converter);
 	free(text->bytes);
-	*text = (struct cc_table_text){ utf8, to - utf8 };
+	text->bytes = utf8;
+	text->length = to - utf8;
 	return err;
 }
 
-int cc_table_load_text(struct cc_table_text *text, const char *path)
+int cc_table_decode_text(struct cc_table_text *text)
 {
 	const char *nul;
-	int err;
+	int err = 0;
 
-	*text = (struct cc_table_text){};
-	err = read_file(text, path);
-	if (!err && (starts_with(text, "\xff\xfe") || starts_with(text, "\xfe\xff")))
+	if (starts_with(text, "\xff\xfe") || starts_with(text, "\xfe\xff"))
 		err = convert_utf16(text);
 	if (err)
 		return err;
@@ -115,4 +114,14 @@ int cc_table_load_text(struct cc_table_text *text, const char *path)
 				"byte %td: a NUL; save it as UTF-8, or as UTF-16 with a byte-order mark",
 				nul - text->bytes);
 	return 0;
+}
+
+int cc_table_load_text(struct cc_table_text *text, const char *path)
+{
+	int err;
+
+	*text = (struct cc_table_text){};
+	err = read_file(text, path);
+	text->file_bytes = text->length;
+	return err ?: cc_table_decode_text(text);
 }

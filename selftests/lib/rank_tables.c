@@ -32,7 +32,15 @@
 	"{'status':'completed'," top "'group_list':[{" keys "'instance_list':[" list "]}]}"
 #define INSTANCE(keys, device) "{" keys "'server_id':'a','devices':[{'device_id':'" #device "'}]}"
 
-/* A job is each rank's host, device and port, and then each host's id and address. */
+#define V20(list) "{'version':'2.0','rank_list':[" list "]}"
+#define RANK(rank, levels) "{'rank_id':" #rank ",'device_id':0,'level_list':[" levels "]}"
+#define LAYER_0(id) "{'net_layer':0,'net_instance_id':'" id "'}"
+#define HOST_LEVEL(layer, list)                                                                   \
+	"{'net_layer':" #layer ",'net_instance_id':'n','position':'HOST','rank_addr_list':[" list \
+	"]}"
+#define ADDR(type, addr) "{'addr_type':'" type "','addr':'" addr "','ports':['0/1']}"
+
+/* A job is each rank's host, device, port and any address, and then each host's id and address. */
 static const struct {
 	const char *json, *job;
 } samples[] = {
@@ -67,6 +75,16 @@ static const struct {
 	  "{'server_num':'1','instance_list':[\n"
 	  "{'pod_name':'r','server_id':'192.0.2.9','devices':[{'device_id':'0'}]}]}]}",
 	  "0:0:0 0:1:0 1:2:0 1:10:0 192.0.2.9=192.0.2.9 192.0.2.10=192.0.2.10 " },
+	{ "{'version':'2.0','rank_count':'3','rank_list':[\n"
+	  "{'rank_id':'2','local_id':0,'device_id':'4','level_list':[\n"
+	  "{'net_layer':0,'net_instance_id':'b'}]},\n"
+	  "{'rank_id':'1','level_list':[{'net_layer':'0','net_instance_id':'a','position':'DEVICE',\n"
+	  "'rank_addr_list':[{'addr_type':'IPV4','addr':'192.0.2.7','ports':['0/1']}]}]},\n"
+	  "{'rank_id':0,'device_id':0,'level_list':[{'net_layer':0,'net_instance_id':'b'},\n"
+	  "{'net_layer':2,'position':'HOST','rank_addr_list':[{'addr':'192.0.2.1'}]},\n"
+	  "{'net_layer':1,'position':'HOST','rank_addr_list':[{'addr_type':'EID','addr':'00a1'},\n"
+	  "{'addr_type':'IPV6','addr':'2001:DB8::10'},{'addr':'2001:db8:0::9'}]}]}]}",
+	  "0:0:0@2001:db8::9 1:-1:0 0:4:0 b= a= " },
 };
 
 #define DEVICE "server_list[0].device[0]"
@@ -90,7 +108,19 @@ static const struct {
 	{ "{'status':'failed'}", "status", "\"failed\"" },
 	{ "{'status':'completed'}", "top level", "no server_list and no group_list" },
 	{ "{'status':'completed','server_list':[]}", "version", "missing" },
-	{ "{'status':'completed','version':'2.0'}", "version", "2.0 is not supported" },
+	{ "{'status':'completed','version':'3.0'}", "version", "3.0 is not supported" },
+	{ "{'version':2}", "rank_list", "missing" },
+	{ V10("'rank_list':[{}]"), "version", "must be 2.0" },
+	{ "{'version':2,'status':'failed'}", "status", "\"failed\"" },
+	{ "{'version':2,'rank_count':2,'rank_list':[" RANK(0, LAYER_0("a")) "]}", "rank_count",
+	  "but 1 is" },
+	{ V20(RANK(0, LAYER_0("a")) "," RANK(0, LAYER_0("b"))), "rank_list[1].rank_id", "is also" },
+	{ V20(RANK(1, LAYER_0("a"))), "rank_list[0].rank_id", "from 0 to 0" },
+	{ V20(RANK(0, "{'net_layer':1}")), "rank_list[0].level_list", "net_layer is 0" },
+	{ V20(RANK(0, LAYER_0("a") "," LAYER_0("b"))), "rank_list[0].level_list[1].net_instance_id",
+	  "not the one" },
+	{ V20(RANK(0, HOST_LEVEL(0, ADDR("IPV4", "0.0.0.0")))),
+	  "rank_list[0].level_list[0].rank_addr_list[0].addr", "not a host's" },
 	{ V10("'server_group_list':[]"), "server_group_list", "inference cluster" },
 	{ V10("'server_list':{}"), "server_list", "an object; it must be a list" },
 	{ SERVERS(""), "server_list", "empty" },
@@ -245,7 +275,8 @@ static void save_scalar(struct saver *saver, const char *from)
 	int length = end_of_value(from) - from;
 	bool is_number = length > 2 && *from == '"' && (from[1] != '0' || length == 3) &&
 			 strspn(from + 1, "0123456789") == length - 2;
-	bool is_version = !strncmp(from, "\"1.0\"", 5) || !strncmp(from, "\"1.2\"", 5);
+	bool is_version = !strncmp(from, "\"1.0\"", 5) || !strncmp(from, "\"1.2\"", 5) ||
+			  !strncmp(from, "\"2.0\"", 5);
 
 	if ((is_number || is_version) && pick(saver->self, 2))
 		saver->to += sprintf(saver->to, "%.*s%s", length - 2, from + 1,
@@ -363,8 +394,9 @@ TEST_F(tables, each_form_gives_its_job_however_it_is_saved)
 		ASSERT_EQ(0, read_json(self, samples[i].json))
 		TH_LOG("%s", cc_error_text());
 		for (unsigned int r = 0; r < table->nranks; r++)
-			to += sprintf(to, "%u:%d:%u ", table->ranks[r].host, table->ranks[r].device,
-				      table->ranks[r].port);
+			to += sprintf(to, "%u:%d:%u%s%s ", table->ranks[r].host,
+				      table->ranks[r].device, table->ranks[r].port,
+				      *table->ranks[r].address ? "@" : "", table->ranks[r].address);
 		for (unsigned int h = 0; h < table->nhosts; h++)
 			to += sprintf(to, "%s=%s ", table->hosts[h].id, table->hosts[h].address);
 		EXPECT_STREQ(samples[i].job, text);
@@ -425,6 +457,19 @@ TEST_F(tables, only_several_hosts_need_addresses)
 	}
 }
 
+TEST_F(tables, one_network_of_layer_0_may_be_several_servers)
+{
+	const char *no_device =
+		"{'version':2,'rank_list':[\n"
+		"{'rank_id':0,'level_list':[{'net_layer':0,'net_instance_id':'a'}]},\n"
+		"{'rank_id':1,'level_list':[{'net_layer':0,'net_instance_id':'a'}]}]}";
+
+	ASSERT_EQ(0, read_json(self, no_device));
+	EXPECT_FALSE(self->table.spread);
+	ASSERT_EQ(0, read_json(self, V20(RANK(0, LAYER_0("a")) "," RANK(1, LAYER_0("a")))));
+	EXPECT_TRUE(self->table.spread);
+}
+
 /* Hosts of 64 ranks, which have no rank_id. */
 static int read_many_ranks(fixture_t *self, char *text, int nranks)
 {
@@ -475,7 +520,7 @@ static bool is_a_job(const struct cc_rank_table *table)
 		hosts_seen += rank->host == hosts_seen;
 	}
 	for (unsigned int i = 0; i < table->nhosts; i++)
-		if (!table->hosts[i].id[0] || !table->hosts[i].address[0])
+		if (!table->hosts[i].id[0])
 			return false;
 	return hosts_seen && hosts_seen == table->nhosts;
 }

@@ -73,6 +73,35 @@ test_a_library_that_does_not_load_is_explained() {
 	has "table.json: reading it needs Jansson; install" err
 }
 
+test_parsing_takes_under_20_times_the_size() {
+	write_table
+	python3 - <<-'END'
+		import subprocess
+		size = 2 << 20
+		table = open("table.json").read().lstrip("{")
+		def fill(item):
+		    return ",".join([item] * (size // (len(item) + 1)))
+		def rank(n):
+		    level = '{"net_layer":%d,"net_instance_id":"%d","rank_addr_list":[%s]}'
+		    address = '{"addr_type":"IPV4","addr":"10.0.0.1","ports":["0/0"]}'
+		    levels = ",".join(level % (layer, n, address + "," + address) for layer in range(3))
+		    return '{"rank_id":%d,"level_list":[%s]}' % (n, levels)
+		def cases():
+		    for item in "{}", "[]", "0", '""', '{"":{}}', "[[[[]]]]", '"12345"', "[0,0,0,0,0,0,0,0,0]":
+		        yield '{"x":[%s],%s' % (fill(item), table), "3 ranks on 2 hosts"
+		    yield '{"x":"%s",%s' % ("x" * size, table), "3 ranks on 2 hosts"
+		    yield '{"version":2,"rank_list":[%s]}' % ",".join(map(rank, range(4096))), "4096 ranks"
+		    yield '{"device":[%s],%s' % (fill("{}"), table), "far more values"
+		    yield "{%s,%s" % (",".join('"%x":{}' % i for i in range(size // 11)), table), "far more values"
+		for text, expected in cases():
+		    open("large.json", "w").write(text)
+		    # The limit covers the heap and all other private memory.
+		    script = "ulimit -d %d; exec collcomm info --rank-table large.json" % (20 * len(text) // 1024)
+		    result = subprocess.run(["bash", "-c", script], capture_output=True, text=True)
+		    assert expected in result.stdout + result.stderr, (text[:40], result.stderr)
+	END
+}
+
 test_usage() {
 	exits 2 collcomm info --rank-table
 	has "needs a value" err

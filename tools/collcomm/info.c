@@ -302,10 +302,11 @@ static void print_rank(const struct cc_rank_table *table, unsigned int index)
 {
 	const struct cc_table_rank *rank = &table->ranks[index];
 	const struct cc_table_host *host = &table->hosts[rank->host];
+	const char *address = cc_table_address(table, index);
 
 	printf("rank %u: host %s", index, host->id);
-	if (strcmp(host->address, host->id) != 0)
-		printf(", address %s", host->address);
+	if (*address && strcmp(address, host->id) != 0)
+		printf(", address %s", address);
 	if (rank->device >= 0)
 		printf(", device %d", rank->device);
 	if (rank->port)
@@ -329,6 +330,8 @@ static int show_rank_table(const char *path)
 	if (table.nranks > CC_MAX_RANKS)
 		complain("the table is valid, but a communicator has at most %d ranks",
 			 CC_MAX_RANKS);
+	if (table.spread && !*cc_table_address(&table, 0))
+		complain("rank 0 has no address, so a job needs COLLCOMM_ADDRESS too");
 	cc_rank_table_free(&table);
 	return 0;
 }
