@@ -8,13 +8,14 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/settings.h"
+#include "bootstrap/rank_table_text.h"
 #include "bootstrap/tuning.h"
 
 #define TITLE "collcomm-tuning"
 #define VERSION 1
 #define MAX_FILE_BYTES (64 * CC_KIB)
 #define MAX_WORDS 3
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 #define OTHER(pattern) [CC_ARITHMETICS + CC_PATTERN_##pattern - 1]
 
@@ -36,7 +37,7 @@ const char *const cc_crossover_names[CC_CROSSOVERS] = { "multi-step", "zero-copy
 
 static int find_name(const char *const *names, int count, const char *word)
 {
-	while (count-- && strcmp(names[count], word) != 0)
+	while (count-- && !cc_same_name(names[count], word))
 		;
 	return count;
 }
@@ -71,7 +72,7 @@ static int read_crossover(struct cc_crossovers *crossovers, char **words)
 		return cc_error(-EINVAL, "there is no collective \"%.32s\"", words[0]);
 	if (crossover < 0 || (crossover == CC_PAST_ONE_SHOT && row >= CC_ARITHMETICS))
 		return cc_error(-EINVAL, "%s has no crossover \"%.32s\"", words[0], words[1]);
-	if (!strcmp(words[2], "never"))
+	if (!strcasecmp(words[2], "never"))
 		crossovers->shift[row][crossover] = CC_NEVER_CROSSED;
 	else if (read_number(words[2], (uint64_t)1 << (CC_SIZE_CLASSES - 1), &bytes))
 		crossovers->shift[row][crossover] = 64 - __builtin_clzll((bytes - 1) | 1);
@@ -86,7 +87,7 @@ static int read_title(char **words, int nwords)
 {
 	uint64_t version;
 
-	if (nwords != 2 || strcmp(words[0], TITLE) != 0 ||
+	if (nwords != 2 || !cc_same_name(words[0], TITLE) ||
 	    !read_number(words[1], UINT32_MAX, &version))
 		return cc_error(-EINVAL, "it is no tuning file, which begins with \"" TITLE " %d\"",
 				VERSION);
@@ -103,7 +104,7 @@ static int read_line(struct cc_tunings *tunings, char *line, bool *titled)
 
 	*strchrnul(line, '#') = '\0';
 	while (nwords <= MAX_WORDS &&
-	       (words[nwords] = strtok_r(nwords ? NULL : line, " \t\r", &rest)))
+	       (words[nwords] = strtok_r(nwords ? NULL : line, " \t", &rest)))
 		nwords++;
 	if (!nwords)
 		return 0;
@@ -111,7 +112,7 @@ static int read_line(struct cc_tunings *tunings, char *line, bool *titled)
 		*titled = true;
 		return read_title(words, nwords);
 	}
-	if (nwords == 2 && !strcmp(words[0], "ranks"))
+	if (nwords == 2 && !strcasecmp(words[0], "ranks"))
 		return read_ranks(tunings, words[1]);
 	if (nwords != MAX_WORDS || !tunings->count)
 		return cc_error(-EINVAL,
@@ -123,8 +124,8 @@ static int read_text(struct cc_tunings *tunings, char *text, const char *path)
 {
 	bool titled = false;
 
-	if (!strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
-		text += strlen(BYTE_ORDER_MARK);
+	for (char *end = text; (end = strchr(end, '\r')); end++)
+		*end = end[1] == '\n' ? ' ' : '\n';
 	for (int number = 1; text; number++)
 		if (read_line(tunings, strsep(&text, "\n"), &titled))
 			return cc_error(-EINVAL, "%.200s, line %d: %s", path, number,
@@ -133,32 +134,39 @@ static int read_text(struct cc_tunings *tunings, char *text, const char *path)
 }
 
 /* Without waiting for a FIFO's writer. */
-static int load(char text[MAX_FILE_BYTES + 1], const char *path)
+static int load(struct cc_table_text *text, const char *path)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), err = 0;
-	ssize_t length = fd < 0 ? -1 : TEMP_FAILURE_RETRY(read(fd, text, MAX_FILE_BYTES + 1));
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	ssize_t length = fd < 0 ? -1 :
+				  TEMP_FAILURE_RETRY(read(fd, text->bytes, MAX_FILE_BYTES + 1));
+	int err = length < 0 ? cc_system_error("read the tuning file %.200s", path) : 0;
 
-	if (length < 0)
-		err = cc_system_error("read the tuning file %.200s", path);
-	else if (length > (ssize_t)MAX_FILE_BYTES || memchr(text, '\0', length))
-		err = cc_error(-EINVAL,
-			       "%.200s is no tuning file, which is UTF-8 text of up to 64 KiB",
-			       path);
 	if (fd >= 0)
 		close(fd);
-	return err;
+	if (length <= 0)
+		return err;
+	if (length > (ssize_t)MAX_FILE_BYTES)
+		return cc_error(-EINVAL, "%.200s is no tuning file, which is text of up to 64 KiB",
+				path);
+	text->length = length;
+	err = cc_table_decode_text(text);
+	return err ? cc_error(err, "the tuning file %.200s: %s", path, cc_error_text()) : 0;
 }
 
 int cc_tunings_read(struct cc_tunings *tunings, const char *path)
 {
-	char *text = calloc(1, MAX_FILE_BYTES + 1);
+	struct cc_table_text text = { .bytes = malloc(MAX_FILE_BYTES + 1) };
 	int err;
 
-	if (!text)
+	if (!text.bytes)
 		return cc_error(-ENOMEM, "no memory to read a tuning file");
 	tunings->count = 0;
-	err = load(text, path) ?: read_text(tunings, text, path);
-	free(text);
+	err = load(&text, path);
+	if (!err) {
+		text.bytes[text.length] = '\0';
+		err = read_text(tunings, text.bytes, path);
+	}
+	free(text.bytes);
 	return err;
 }
 

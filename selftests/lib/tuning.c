@@ -74,6 +74,19 @@ TEST(ranks_with_different_files_follow_the_first_that_has_one)
 		ASSERT_RANKS(follow_files, 3, .arg = first, .no_init = true);
 }
 
+TEST(utf16_and_capitals_make_no_difference)
+{
+	static const uint16_t wide[] = u"\ufeffCOLLCOMM-TUNING 1\r\nRanks 3\r\n"
+				       u"AllReduce_Float multi-step Never\r"
+				       u"allreduce-float zero-copy NEVER\r\n";
+	struct cc_tunings clean, saved;
+
+	CHECK_OK(cc_tunings_read(&clean, file_of(late, strlen(late))));
+	CHECK_OK(cc_tunings_read(&saved, file_of((const char *)wide, sizeof(wide) - 2)));
+	ASSERT_EQ(1, saved.count);
+	ASSERT_EQ(0, memcmp(clean.list, saved.list, sizeof(*clean.list)));
+}
+
 TEST(a_wrong_file_is_refused_with_its_line)
 {
 	static const char *const cases[][2] = {
