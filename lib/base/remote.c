@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -17,32 +18,58 @@ struct cc_remote_process cc_remote_self(void)
 					   &scratch };
 }
 
-static int identify(const struct cc_remote_process *process)
+static int identify(const struct cc_remote_process *process, pid_t thread)
 {
 	uint64_t token = 0;
 	struct iovec local = { &token, sizeof(token) };
 	struct iovec remote = { process->token_address, sizeof(token) };
 
-	if (process_vm_readv(process->pid, &local, 1, &remote, 1, 0) < 0 && errno != EFAULT)
+	if (process_vm_readv(thread, &local, 1, &remote, 1, 0) < 0 && errno != EFAULT)
 		return -errno;
 	return token == process->token ? 0 : -ESRCH;
+}
+
+/* Once the main thread has ended, the kernel knows the memory only by the other threads' ids. */
+static int find_thread(const struct cc_remote_process *process, pid_t *thread)
+{
+	int err = identify(process, *thread = process->pid);
+	const struct dirent *entry;
+	char path[32];
+	DIR *threads;
+
+	if (err != -ESRCH)
+		return err;
+	snprintf(path, sizeof(path), "/proc/%d/task", (int)process->pid);
+	threads = opendir(path);
+	if (!threads)
+		return err;
+	while (err == -ESRCH && (entry = readdir(threads))) {
+		*thread = strtol(entry->d_name, NULL, 10);
+		err = identify(process, *thread);
+	}
+	closedir(threads);
+	return err;
 }
 
 int cc_remote_write(const struct cc_remote_process *process, const struct iovec *to,
 		    const void *from, size_t bytes)
 {
 	struct iovec local = { (void *)from, bytes };
-	int err = identify(process);
 	ssize_t written;
+	pid_t thread;
+	int err;
 
-	if (err)
-		return err;
-	written = process_vm_writev(process->pid, &local, 1, to, 1, 0);
-	if (written == (ssize_t)bytes)
-		return 0;
-	err = written < 0 ? -errno : -EFAULT;
-	/* A process that is exiting loses its pages first. */
-	return identify(process) ?: err;
+	/* A thread that is ending loses the memory first. */
+	do {
+		err = find_thread(process, &thread);
+		if (err)
+			return err;
+		written = process_vm_writev(thread, &local, 1, to, 1, 0);
+		if (written == (ssize_t)bytes)
+			return 0;
+		err = written < 0 ? -errno : -EFAULT;
+	} while (identify(process, thread) == -ESRCH);
+	return err;
 }
 
 bool cc_remote_is_writable(const struct cc_remote_process *process)

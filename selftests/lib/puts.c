@@ -690,36 +690,32 @@ TEST(a_target_that_dies_crashes_nobody_and_waiting_for_it_is_an_error)
 static struct {
 	struct collcomm_comm *comm;
 	const char *memory;
-	int expected;
 } orphan;
 
 static void *outlive_main_thread(void *unused)
 {
-	CHECK_EQ(orphan.expected, await_signal(orphan.comm, 0, 0, NULL));
-	CHECK(orphan.expected || has_bytes(orphan.memory, SMALL, 7));
+	CHECK_OK(await_signal(orphan.comm, 0, 0, NULL));
+	CHECK(has_bytes(orphan.memory, SMALL, 7));
 	_exit(0);
 }
 
 static void main_thread_ends(struct rank *rank)
 {
 	struct area area = open_on_route(rank, SMALL);
-	int expected = rank->arg == ORDINARY ? -ECONNRESET : 0;
 	pthread_t thread;
 
 	if (rank->rank) {
-		orphan = (typeof(orphan)){ rank->comm, area.memory, expected };
+		orphan = (typeof(orphan)){ rank->comm, area.memory };
 		CHECK_OK(pthread_create(&thread, NULL, outlive_main_thread, NULL));
 		syscall(SYS_exit, 0);
 	}
 	fill_bytes(area.memory, SMALL, 7);
 	EVENTUALLY(thread_state(rank->shared->pids[1]) == 'Z');
-	CHECK_EQ(expected, PUT_SIGNAL(rank->comm, area.memory, SMALL, 1, area.window));
-	if (expected)
-		CHECK_SAYS("COLLCOMM_CROSS_MEMORY=0");
+	CHECK_OK(PUT_SIGNAL(rank->comm, area.memory, SMALL, 1, area.window));
 	close_area(rank->comm, area);
 }
 
-TEST(a_put_lands_or_fails_after_the_targets_main_thread_has_ended)
+TEST(a_put_lands_after_the_targets_main_thread_has_ended)
 {
 	ASSERT_ROUTES(MAIN_ROUTES, main_thread_ends, 2, .hosts = 1);
 }
