@@ -207,6 +207,10 @@ int cc_config_resolve(struct cc_config *config, const struct collcomm_config *gi
 	if (!err && !local_ranks) {
 		job->exchange = fields.exchange;
 		job->exchange_arg = fields.exchange_arg;
+		if (fields.exchange)
+			job->exchange_kind = fields.flags & COLLCOMM_CONFIG_UNTRUSTED_EXCHANGE ?
+						     CC_EXCHANGE_UNTRUSTED :
+						     CC_EXCHANGE_TRUSTED;
 		err = cc_resolve_identity(job, &fields);
 		config->can_meet = !err;
 	}
@@ -229,6 +233,10 @@ int cc_config_resolve_part(struct cc_config *config, const struct collcomm_confi
 	if (!err && given)
 		err = resolve_behaviour(config, &fields);
 	config->job.terms.root = 0;
+	/* The parent has already shown that the ranks are of one job. */
+	config->job.credential = CC_SECRET;
+	config->job.secret = (struct cc_digest){};
+	config->job.tag = (struct cc_digest){};
 	config->job.point = (struct cc_point){};
 	config->job.launch = (struct cc_launch){};
 	config->job.terms.host_id = parent->job.terms.host_id;

@@ -3,10 +3,12 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "api/fields.h"
 #include "bootstrap/rank_table.h"
+#include "bootstrap/spare_descriptors.h"
 
 struct sources {
 	const char *id;
@@ -14,9 +16,19 @@ struct sources {
 	struct cc_launch launch; /* if it was asked */
 };
 
+/* A secret that was read from a file often ends in a newline. One of spaces alone is none. */
+static size_t trim_secret(const char **secret)
+{
+	return *secret ? cc_trim(secret) : 0;
+}
+
 /* A field that names a way to meet hides the variables of all. */
 static int choose_way(struct collcomm_config *fields, struct sources *sources)
 {
+	const char *secret = fields->secret;
+
+	if (secret && strnlen(secret, CC_MAX_NAME + 1) <= CC_MAX_NAME && !trim_secret(&secret))
+		fields->secret = NULL;
 	sources->id = fields->id ? fields->id->text : NULL;
 	if (!sources->id && !fields->address && !fields->rank_table && !fields->exchange) {
 		sources->id = fields->secret ? NULL : cc_launch_id();
@@ -43,6 +55,29 @@ static int early_timeout(struct collcomm_config fields)
 	    cc_or_default(fields.timeout_ms, 0) < -1)
 		return 0;
 	return cc_or_default(fields.timeout_ms, CC_DEFAULT_TIMEOUT_MS);
+}
+
+struct table_request {
+	struct cc_rank_table *table;
+	const struct collcomm_config *fields;
+};
+
+static int await_table(void *arg)
+{
+	const struct table_request *request = arg;
+
+	return cc_await_rank_table(request->table, request->fields->rank_table,
+				   early_timeout(*request->fields));
+}
+
+/* A rank with no descriptor left needs the table to find those whom it must tell. */
+static int read_table(struct cc_rank_table *table, const struct collcomm_config *fields)
+{
+	struct table_request request = { table, fields };
+
+	if (cc_check_spare_descriptors(1))
+		return cc_with_spare_descriptors(await_table, &request);
+	return await_table(&request);
 }
 
 static int ask_table(struct collcomm_config *fields, const struct cc_rank_table *table)
@@ -76,21 +111,42 @@ static int resolve_ranks(struct cc_job *job, struct collcomm_config *fields,
 	return err ?: cc_check_rank("rank", job->rank, job->terms.nranks);
 }
 
+/* A session's number means something only in its namespace. */
+static void add_session(struct cc_digest *session)
+{
+	struct stat space = {};
+	char text[48];
+
+	stat("/proc/self/ns/pid", &space);
+	snprintf(text, sizeof(text), "%d %ju", getsid(0), (uintmax_t)space.st_ino);
+	cc_digest_add(session, text);
+}
+
+static void take_credential(struct cc_job *job, const struct collcomm_config *fields,
+			    const struct sources *sources)
+{
+	const char *secret = sources->id ?: fields->secret;
+	size_t length = trim_secret(&secret);
+
+	job->credential = sources->id ? CC_ID : length ? CC_SECRET : CC_KEY_FILE;
+	cc_digest_add_bytes(&job->secret, secret ?: "", length);
+}
+
 /* The name is for one host. Between hosts users' numbers may differ, and the tag is shown. */
 static void name_job(struct cc_job *job, const struct collcomm_config *fields,
 		     const struct sources *sources)
 {
-	const char *secret = sources->id ?: fields->secret;
+	const struct cc_launch *launch = &sources->launch;
+	bool uses_key_file = job->credential == CC_KEY_FILE;
 	char text[2 * sizeof(sources->table.identity) + 1];
 
 	snprintf(text, sizeof(text), "%u", geteuid());
 	cc_digest_add(&job->name, text);
-	if (secret)
-		cc_digest_add(&job->name, secret);
-	else
+	cc_digest_add_bytes(&job->name, &job->secret, sizeof(job->secret));
+	/* A user may have one secret for all jobs, so a launcher's still differ by its names. */
+	if (uses_key_file || (!sources->id && launch->launcher))
 		cc_launch_identify(&job->name);
 	cc_digest_add(&job->name, fields->domain);
-	cc_digest_add(&job->secret, secret);
 	cc_digest_add(&job->tag, fields->domain);
 	if (sources->id)
 		cc_digest_add(&job->tag, sources->id);
@@ -99,8 +155,22 @@ static void name_job(struct cc_job *job, const struct collcomm_config *fields,
 		cc_digest_add(&job->name, text);
 		cc_digest_add(&job->tag, text);
 	}
+	if (uses_key_file && !(fields->domain && *fields->domain) && !cc_launch_names_job())
+		add_session(&job->session);
+	job->may_meet_leftovers = !sources->id && (!launch->launcher ||
+						   (launch->has_master &&
+						    (launch->many_hosts || launch->hosts_unknown)));
 	cc_digest_add(&job->terms.host_id, cc_setting(CC_SETTING_HOST_ID));
 	job->socket_dir = cc_setting(CC_SETTING_SOCKET_DIR);
+}
+
+/* PyTorch's four variables alone do not say whether there are several hosts. */
+static bool may_span_hosts(const struct sources *sources)
+{
+	const struct cc_launch *launch = &sources->launch;
+
+	return launch->many_hosts || (launch->hosts_unknown && launch->has_master && !sources->id &&
+				      cc_getenv("MASTER_ADDR") && cc_getenv("MASTER_PORT"));
 }
 
 static int find_point(struct cc_job *job, struct collcomm_config fields,
@@ -114,15 +184,16 @@ static int find_point(struct cc_job *job, struct collcomm_config fields,
 	    fields.root < job->terms.nranks)
 		point->rank = fields.root;
 	if (fields.address)
-		return cc_point_at_address(point, fields.address);
+		err = cc_point_at_address(point, fields.address);
 	if (sources->table.nranks)
 		cc_point_in_table(point, &sources->table);
-	if (err || point->nports || fields.exchange || sources->table.nranks ||
-	    !launch->many_hosts || job->terms.nranks != launch->nranks)
-		return err;
-	job->launch = *launch;
-	cc_launch_tag(&job->tag);
-	return 0;
+	if (!point->nports && !fields.exchange && !sources->table.nranks &&
+	    may_span_hosts(sources) && job->terms.nranks == launch->nranks)
+		job->launch = *launch;
+	/* A key file proves only the user, so the launcher's names must tell the job. */
+	if (job->launch.launcher || (point->nports && job->credential == CC_KEY_FILE))
+		cc_launch_tag(&job->tag);
+	return err;
 }
 
 int cc_resolve_identity(struct cc_job *job, struct collcomm_config *fields)
@@ -131,8 +202,7 @@ int cc_resolve_identity(struct cc_job *job, struct collcomm_config *fields)
 	int way = choose_way(fields, &sources), err = 0;
 
 	if (!way && fields->rank_table)
-		err = cc_await_rank_table(&sources.table, fields->rank_table,
-					  early_timeout(*fields));
+		err = read_table(&sources.table, fields);
 	if (err)
 		return err;
 	/* First, since even a rank that fails here does its part of the caller's allgather. */
@@ -141,8 +211,10 @@ int cc_resolve_identity(struct cc_job *job, struct collcomm_config *fields)
 	err = err ?: cc_fill_text(&fields->secret, CC_SETTING_SECRET, "secret");
 	if (!err && sources.id)
 		err = cc_id_read(sources.id, &(struct cc_point){});
-	if (!err)
+	if (!err) {
+		take_credential(job, fields, &sources);
 		name_job(job, fields, &sources);
+	}
 	err = err ?: find_point(job, *fields, &sources);
 	if (sources.table.nranks)
 		cc_rank_table_free(&sources.table);

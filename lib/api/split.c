@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Each part meets as any communicator does, with the parent as the allgather that it is given. */
 #include "api/entry.h"
+#include "transport/net.h"
 
 struct split {
 	struct cc_config config;
@@ -73,6 +74,12 @@ static void find_members(struct split *split, const struct wish *wishes)
 	job->exchange = exchange;
 	job->exchange_arg = split;
 	job->exchange_explains = true;
+	job->exchange_kind = parent->net ? CC_EXCHANGE_IN_PARENT : CC_EXCHANGE_PRIVATE;
+	if (!parent->net)
+		return;
+	job->parent_keys = parent->net->identity.keys;
+	job->parent_ranks = split->members;
+	job->met_at = parent->net->working;
 }
 
 static int run_split(struct cc_engine *engine, void *arguments)

@@ -3,13 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
-#if __has_include(<linux/close_range.h>)
-#include <linux/close_range.h>
-#endif
 #include <pthread.h>
 #include <sys/random.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#ifdef SYS_close_range
+#include <linux/close_range.h>
+#endif
 
 #include "base/error.h"
 #include "base/process.h"
@@ -81,7 +81,7 @@ void cc_fd_move(struct cc_fd *to, struct cc_fd *from)
 
 bool cc_fd_leave_table(void)
 {
-#if defined(SYS_close_range) && defined(CLOSE_RANGE_UNSHARE)
+#ifdef SYS_close_range
 	/* Unlike unshare(), this is allowed in containers, and never copies what it closes. */
 	has_own_table = !syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, CLOSE_RANGE_UNSHARE);
 #endif

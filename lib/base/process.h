@@ -38,8 +38,8 @@ void cc_fd_close(struct cc_fd *owner);
 /* @to has none. */
 void cc_fd_move(struct cc_fd *to, struct cc_fd *from);
 /*
- * Gives this thread a table of descriptors of its own, with only the standard streams in it. Returns
- * false before Linux 5.9.
+ * Gives this thread a table of descriptors of its own, with only the standard streams in it.
+ * Returns false before Linux 5.9.
  */
 bool cc_fd_leave_table(void);
 

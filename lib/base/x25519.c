@@ -17,29 +17,39 @@
 
 /* clang-format off */
 #define CALLS(X)			\
-	X(ERR_clear_error)		\
-	X(EVP_PKEY_CTX_ctrl)		\
-	X(EVP_PKEY_CTX_free)		\
-	X(EVP_PKEY_CTX_new)		\
-	X(EVP_PKEY_CTX_new_id)		\
-	X(EVP_PKEY_derive)		\
-	X(EVP_PKEY_derive_init)		\
-	X(EVP_PKEY_derive_set_peer)	\
-	X(EVP_PKEY_free)		\
-	X(EVP_PKEY_get_raw_public_key)	\
-	X(EVP_PKEY_new_raw_private_key)	\
-	X(EVP_PKEY_new_raw_public_key)	\
+	X(ERR_clear_error),		\
+	X(EVP_PKEY_CTX_ctrl),		\
+	X(EVP_PKEY_CTX_free),		\
+	X(EVP_PKEY_CTX_new),		\
+	X(EVP_PKEY_CTX_new_id),		\
+	X(EVP_PKEY_derive),		\
+	X(EVP_PKEY_derive_init),	\
+	X(EVP_PKEY_derive_set_peer),	\
+	X(EVP_PKEY_free),		\
+	X(EVP_PKEY_get_raw_public_key),	\
+	X(EVP_PKEY_new_raw_private_key),\
+	X(EVP_PKEY_new_raw_public_key),	\
 	X(EVP_sha256)
 /* clang-format on */
 
-#define DECLARE(name) typeof(name) *(name);
-
 struct library {
-	CALLS(DECLARE)
+	typeof(ERR_clear_error) *ERR_clear_error;
+	typeof(EVP_PKEY_CTX_ctrl) *EVP_PKEY_CTX_ctrl;
+	typeof(EVP_PKEY_CTX_free) *EVP_PKEY_CTX_free;
+	typeof(EVP_PKEY_CTX_new) *EVP_PKEY_CTX_new;
+	typeof(EVP_PKEY_CTX_new_id) *EVP_PKEY_CTX_new_id;
+	typeof(EVP_PKEY_derive) *EVP_PKEY_derive;
+	typeof(EVP_PKEY_derive_init) *EVP_PKEY_derive_init;
+	typeof(EVP_PKEY_derive_set_peer) *EVP_PKEY_derive_set_peer;
+	typeof(EVP_PKEY_free) *EVP_PKEY_free;
+	typeof(EVP_PKEY_get_raw_public_key) *EVP_PKEY_get_raw_public_key;
+	typeof(EVP_PKEY_new_raw_private_key) *EVP_PKEY_new_raw_private_key;
+	typeof(EVP_PKEY_new_raw_public_key) *EVP_PKEY_new_raw_public_key;
+	typeof(EVP_sha256) *EVP_sha256;
 };
 
 #ifdef CC_LINK_CRYPTO
-#define ADDRESS(name) name,
+#define ADDRESS(name) .name = (name)
 
 static const struct library crypto = { CALLS(ADDRESS) };
 
@@ -55,7 +65,7 @@ static int load(void)
 #else
 #define LIBRARY "libcrypto.so." SHLIB_VERSION_NUMBER
 #endif
-#define FIND(name) .name = find(handle, #name, &lacking),
+#define FIND(name) .name = find(handle, #name, &lacking)
 
 /* It is filled in once, under the process lock, which every user has since taken in load(). */
 static struct library crypto;

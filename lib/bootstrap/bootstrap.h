@@ -31,6 +31,8 @@ struct cc_point {
 	int rank;
 	char host[CC_HOST_NAME_MAX];
 	struct cc_addresses addresses; /* with the first port; none if @host says where */
+	const struct cc_invitation *invitation; /* if the launcher's channel has said where */
+	bool lacks_pmix; /* the launcher offers that channel, but it cannot be used */
 };
 
 struct cc_launch {
@@ -41,6 +43,22 @@ struct cc_launch {
 	bool hosts_unknown; /* the launcher does not say whether there are many */
 	bool has_master; /* MASTER_ADDR and MASTER_PORT */
 	bool under_slurm;
+};
+
+/* What a rank has for proving that it belongs to the job. */
+enum cc_credential {
+	CC_KEY_FILE, /* it is read only where cc_uses_key_file() says, and only across hosts */
+	CC_SECRET,
+	CC_ID,
+};
+
+/* Who can get at the allgather through which ranks meet. */
+enum cc_exchange_kind {
+	CC_EXCHANGE_PRIVATE, /* nobody else: it is shared memory */
+	CC_EXCHANGE_IN_PARENT, /* a split's, across hosts: the ranks have the parent's keys */
+	CC_EXCHANGE_AT_ROOT, /* ranks have proved the credential to a root */
+	CC_EXCHANGE_TRUSTED, /* others may read it, as they can a launcher's or an MPI's */
+	CC_EXCHANGE_UNTRUSTED, /* others may write to it too */
 };
 
 struct cc_job {
@@ -55,7 +73,10 @@ struct cc_job {
 	uint32_t origin; /* of the counters, if this rank is the one to make them */
 	struct cc_digest name; /* of the user, the job and the domain */
 	struct cc_digest tag; /* of the same, but without the user, and safe to show */
-	struct cc_digest secret;
+	enum cc_credential credential;
+	struct cc_digest secret; /* a hash of the id or the secret */
+	struct cc_digest session; /* if nothing else tells the job from others on the host */
+	bool may_meet_leftovers; /* an earlier run may have had the same identity */
 	struct cc_point point;
 	struct in6_addr met_at; /* of this host: one that has reached other ranks; or zeros */
 	struct cc_launch launch; /* if that is to be asked for the point, when the ranks meet */
@@ -63,9 +84,19 @@ struct cc_job {
 	collcomm_exchange_fn exchange;
 	void *exchange_arg;
 	bool exchange_explains; /* it is one of ours */
+	enum cc_exchange_kind exchange_kind;
+	const struct cc_digest *parent_keys; /* during a split: by the parent's ranks */
+	const uint8_t *parent_ranks; /* the parent's rank for each of this job's */
+	struct cc_rounds *rounds; /* during a meeting through an allgather */
 	struct cc_host host;
 	struct cc_cpus thread_cpus;
 };
+
+static inline bool cc_uses_key_file(const struct cc_job *job)
+{
+	return job->credential == CC_KEY_FILE && (job->exchange_kind == CC_EXCHANGE_AT_ROOT ||
+						  job->exchange_kind == CC_EXCHANGE_UNTRUSTED);
+}
 
 /*
  * Fills in whichever of @rank and @nranks is COLLCOMM_DEFAULT from the variables, and @launch if a
@@ -118,12 +149,21 @@ static inline int cc_error_for_peers(int err)
 int cc_explain_peers_failure(int rank, int status);
 int cc_explain_duplicate(int rank);
 int cc_explain_death(int rank);
+/* refusal.c. @rank has another credential, or has seen other records. */
+int cc_explain_mismatch(const struct cc_job *job, int rank);
+
+struct cc_credential_text {
+	char text[128];
+};
+
+struct cc_credential_text cc_describe_credential(const struct cc_job *job);
+const char *cc_credential_cure(const struct cc_job *job);
 
 /* Opens the device for @transport, if the job allows that. */
 int cc_open_kmod(const struct cc_job *job, struct cc_transport *transport);
 
 /* For a rank that does not even know its place in the job: does its part of the allgathers. */
-void cc_decline_exchange(const struct cc_job *job, int err);
+void cc_decline_exchange(struct cc_job *job, int err);
 
 /* Whether this process could host a meeting. Changes the job's name. */
 int cc_try_meeting(struct cc_job *job);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "bootstrap/meeting.h"
@@ -29,6 +30,7 @@ struct desk {
 struct meeting {
 	const struct cc_job *job;
 	struct cc_venue *venue;
+	const struct cc_hello *own;
 	struct cc_transport *transport;
 	struct desk desks[DESKS];
 	uint64_t callers[CC_MAX_RANKS]; /* by rank, of those that have said hello */
@@ -36,7 +38,10 @@ struct meeting {
 	int expected; /* the most ranks that any has spoken of */
 	int nentered;
 	struct cc_note verdict; /* status 0 until the meeting fails */
+	uint64_t start;
 	uint64_t end;
+	uint64_t closing; /* 0 until all have entered */
+	int nstrangers; /* ranks of other sessions */
 };
 
 static bool has_memory(const struct meeting *meeting)
@@ -74,6 +79,8 @@ static int check_hello(struct meeting *meeting, const struct cc_hello *hello)
 		return cc_error(cc_error_for_peers(hello->note.status), "%s", hello->note.text);
 	if (duplicate)
 		return cc_explain_duplicate(hello->rank);
+	if (!cc_digest_equal(&hello->proof, &meeting->own->proof))
+		return cc_explain_mismatch(meeting->job, hello->rank);
 	return cc_check_terms(meeting->job, hello->rank, &hello->terms);
 }
 
@@ -105,6 +112,18 @@ static int admit(struct meeting *meeting, struct desk *desk, int rank)
 	return cc_blame(meeting->job->rank, err);
 }
 
+/* It is of another job, for all that can be told, and so fails nobody else. */
+static void turn_away(struct meeting *meeting, struct desk *desk)
+{
+	struct cc_note refusal;
+
+	cc_explain("process %d, of another session, is waiting for its ranks, and nothing tells whether this rank is one of them; set COLLCOMM_DOMAIN to a name that only this job's ranks have",
+		   getpid());
+	cc_note_fill(&refusal, -EADDRINUSE, 0);
+	dismiss(desk, &refusal);
+	meeting->nstrangers++;
+}
+
 static void greet(struct meeting *meeting, struct desk *desk)
 {
 	struct cc_hello hello;
@@ -118,6 +137,13 @@ static void greet(struct meeting *meeting, struct desk *desk)
 	/* It has not said who it is, so it fails nobody. Our note shows it our version. */
 	if (err) {
 		dismiss(desk, NULL);
+		return;
+	}
+	if (!meeting->job->exchange && !cc_digest_equal(&hello.proof, &meeting->own->proof)) {
+		if (meeting->verdict.status)
+			dismiss(desk, NULL);
+		else
+			turn_away(meeting, desk);
 		return;
 	}
 	/* A rank that has had the verdict is trying again. */
@@ -209,13 +235,33 @@ static void watch_members(struct meeting *meeting)
 static void fail_for_absence(struct meeting *meeting)
 {
 	bool missing[CC_MAX_RANKS];
+	int err;
 
 	for (int rank = 0; rank < meeting->job->terms.nranks; rank++)
 		missing[rank] = !cc_is_remote(meeting->transport, rank) &&
 				cc_presence(cc_member(meeting->transport, rank)) == CC_ABSENT;
-	if (memchr(missing, true, meeting->job->terms.nranks))
-		fail(meeting, cc_explain_absence(missing, meeting->job->terms.nranks,
-						 meeting->job->timeout_ms));
+	if (!memchr(missing, true, meeting->job->terms.nranks))
+		return;
+	err = cc_explain_absence(missing, meeting->job->terms.nranks, meeting->job->timeout_ms);
+	if (meeting->nstrangers)
+		cc_explain("%s; ranks of another session were turned away, so if they are this job's, set one COLLCOMM_DOMAIN on all",
+			   cc_error_text());
+	fail(meeting, err);
+}
+
+static bool has_all(struct meeting *meeting, int elsewhere)
+{
+	uint64_t now = cc_run_time();
+
+	if (meeting->nentered + elsewhere < meeting->job->terms.nranks)
+		return false;
+	if (!meeting->closing) {
+		bool in_doubt = meeting->job->may_meet_leftovers && !meeting->job->exchange &&
+				now - meeting->start >= CC_LONG_WAIT;
+
+		meeting->closing = now + (in_doubt ? CC_DUPLICATES_TIME : 0);
+	}
+	return now >= meeting->closing;
 }
 
 static bool is_over(struct meeting *meeting)
@@ -231,7 +277,7 @@ static bool is_over(struct meeting *meeting)
 		fail(meeting, cc_recall_failure(meeting->transport, failure));
 	else if (late)
 		fail_for_absence(meeting);
-	return late || meeting->nentered + elsewhere == meeting->job->terms.nranks;
+	return late || has_all(meeting, elsewhere);
 }
 
 /* Whoever is still at the door hears something, and does not take the silence for a death. */
@@ -252,10 +298,12 @@ int cc_host_meeting(const struct cc_job *job, struct cc_venue *venue, const stru
 {
 	struct meeting meeting = { job,
 				   venue,
+				   own,
 				   transport,
 				   .nheard = 1,
 				   .nentered = 1,
 				   .expected = job->terms.nranks,
+				   .start = cc_run_time(),
 				   .end = deadline };
 	uint64_t next_probe = cc_run_time() + PROBE_PERIOD;
 	int err = own->note.status;

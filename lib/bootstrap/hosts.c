@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * The meeting of ranks that do not all share memory, through an allgather. Each listens on a Unix
- * socket with a name that only the job knows, and knocks at those of the ranks before it: the first
+ * socket with a name that only this job has, and knocks at those of the ranks before it: the first
  * that it reaches leads its host. Each host then meets as a whole job would. Every rank takes part
  * in each round until all have heard of a failure.
  */
@@ -14,7 +14,7 @@
 #include "transport/net.h"
 
 struct calling_card {
-	int32_t status;
+	struct cc_record record;
 	uint8_t shares; /* it allows shm or kmod */
 	uint8_t has_tcp;
 	uint8_t has_verbs;
@@ -28,7 +28,7 @@ struct calling_card {
 _Static_assert(sizeof(struct calling_card) <= CC_EXCHANGE_BYTES, "a split has no room for more");
 
 struct report {
-	int32_t status;
+	struct cc_record record;
 	int32_t leader;
 	struct in6_addr working; /* in the last round: see cc_net_working_address() */
 };
@@ -36,33 +36,17 @@ struct report {
 #define ADDRESS_PIECE 96
 
 struct address_piece {
-	int32_t status;
+	struct cc_record record;
 	uint8_t bytes[ADDRESS_PIECE];
 };
 
 _Static_assert(sizeof(struct address_piece) <= CC_EXCHANGE_BYTES, "a split has no room for more");
 
-/* Each of @all begins with a status. Returns this rank's, if that is an error, or a peer's. */
-static int exchange(const struct cc_job *job, const void *mine, void *all, size_t size)
-{
-	struct cc_saved_error own = cc_save_error();
-	int err = cc_call_exchange(job, mine, all, size);
-	int32_t status;
-
-	memcpy(&status, mine, sizeof(status));
-	if (status)
-		return cc_error(status, "%s", own.text);
-	for (int rank = 0; !err && rank < job->terms.nranks; rank++) {
-		memcpy(&status, (char *)all + rank * size, sizeof(status));
-		if (status)
-			err = cc_explain_peers_failure(rank, status);
-	}
-	return err;
-}
-
 static int report(const struct cc_job *job, int status, int leader, struct report *all)
 {
-	return exchange(job, &(struct report){ status, .leader = leader }, all, sizeof(*all));
+	struct report mine = { .record.status = status, .leader = leader };
+
+	return cc_run_round(job, &mine.record, all, sizeof(mine));
 }
 
 static int open_venue_of(const struct cc_job *job, int rank, struct cc_venue *venue)
@@ -108,10 +92,10 @@ static int trade_addresses(const struct cc_job *job, const struct calling_card *
 	net->address_bytes = longest;
 	net->addresses = calloc(job->terms.nranks, longest);
 	if (!net->addresses)
-		mine.status = cc_error(-ENOMEM, "no memory for a communicator");
+		mine.record.status = cc_error(-ENOMEM, "no memory for a communicator");
 	for (size_t done = 0; !err && done < longest; done += ADDRESS_PIECE) {
 		memcpy(mine.bytes, own + done, ADDRESS_PIECE);
-		err = exchange(job, &mine, all, sizeof(mine));
+		err = cc_run_round(job, &mine.record, all, sizeof(mine));
 		for (int rank = 0; !err && net->addresses && rank < job->terms.nranks; rank++)
 			memcpy(net->addresses + rank * longest + done, all[rank].bytes,
 			       min_size(longest - done, ADDRESS_PIECE));
@@ -135,7 +119,7 @@ static int find_leader(const struct cc_job *job, const struct calling_card *card
 		if (!cards[rank].shares ||
 		    !cc_digest_equal(&cards[rank].host_id, &job->terms.host_id))
 			continue;
-		err = open_venue_of(job, rank, &its) ?: cc_venue_knock(&its, hello);
+		err = open_venue_of(job, rank, &its) ?: cc_venue_knock(&its, hello, sizeof(*hello));
 		/* A full backlog is proof enough, and the rank knocks again later. */
 		if (!err || err == -EAGAIN) {
 			cc_venue_replace(venue, &its);
@@ -166,17 +150,14 @@ static int note_hosts(const struct cc_job *job, const struct report *reports,
 	return 0;
 }
 
-/* Only half of the name is ever shown, as a socket's. */
 static void derive_identity(const struct cc_job *job, struct cc_identity *identity)
 {
 	struct cc_digest tag = job->name;
 
 	cc_digest_add(&tag, "tag");
 	memcpy(identity->tag, &tag, sizeof(identity->tag));
-	identity->key = job->point.nports ?
-				cc_digest_sign(&job->secret, &job->name, sizeof(job->name)) :
-				job->name;
-	cc_digest_add(&identity->key, "key");
+	identity->nkeys = job->terms.nranks;
+	memcpy(identity->keys, job->rounds->pair_keys, sizeof(identity->keys));
 }
 
 static int introduce(struct cc_job *job, struct cc_venue *venue, struct cc_net **net,
@@ -192,17 +173,17 @@ static int introduce(struct cc_job *job, struct cc_venue *venue, struct cc_net *
 
 	cc_venue_close(venue);
 	if (job->allows_tcp || job->allows_verbs)
-		mine.status = cc_net_open(net, job->rank, job->terms.nranks, job->allows_verbs,
-					  &job->met_at, &own);
-	if (!mine.status && mine.shares)
-		mine.status = open_venue_of(job, job->rank, venue) ?: cc_venue_claim(venue);
+		mine.record.status = cc_net_open(net, job->rank, job->terms.nranks,
+						 job->allows_verbs, &job->met_at, &own);
+	if (!mine.record.status && mine.shares)
+		mine.record.status = open_venue_of(job, job->rank, venue) ?: cc_venue_claim(venue);
 	if (*net) {
 		mine.has_verbs = !!(*net)->verbs;
 		mine.port = own.port;
 		mine.address_bytes = cc_pack_addresses(&own, packed, CC_MAX_PACKED_BYTES);
 		derive_identity(job, &(*net)->identity);
 	}
-	err = exchange(job, &mine, cards, sizeof(mine));
+	err = cc_run_round(job, &mine.record, cards, sizeof(mine));
 	job->origin = cards[0].origin;
 	err = err ?: choose_network(job, cards, *net);
 	return err ?: trade_addresses(job, cards, packed, *net);
@@ -230,15 +211,15 @@ static int start_network(const struct cc_job *job, struct cc_transport *transpor
 			 struct report *reports)
 {
 	struct cc_net *net = transport->net;
-	struct report mine = { .status = cc_net_start(net, transport, &job->thread_cpus,
-						      job->timeout_ms) };
+	struct report mine = { .record.status = cc_net_start(net, transport, &job->thread_cpus,
+							     job->timeout_ms) };
 	bool any_failed = false;
 	int err;
 
 	mine.working = cc_net_working_address(net);
-	err = exchange(job, &mine, reports, sizeof(mine));
+	err = cc_run_round(job, &mine.record, reports, sizeof(mine));
 	for (int rank = 0; rank < job->terms.nranks; rank++) {
-		any_failed |= reports[rank].status;
+		any_failed |= reports[rank].record.status;
 		cc_net_suggest_address(net, rank, &reports[rank].working);
 	}
 	return any_failed ? find_shortage(job, transport, err, reports) : err;
@@ -250,7 +231,7 @@ int cc_meet_across_hosts(struct cc_job *job, struct cc_venue *venue, struct cc_h
 	struct calling_card cards[CC_MAX_RANKS] = {};
 	struct report reports[CC_MAX_RANKS] = {};
 	struct cc_net *net = NULL;
-	int err = introduce(job, venue, &net, cards), leader;
+	int err = cc_agree_on_pair_keys(job) ?: introduce(job, venue, &net, cards), leader;
 
 	if (!err) {
 		leader = find_leader(job, cards, hello, venue);

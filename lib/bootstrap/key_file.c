@@ -74,9 +74,9 @@ static int write_draft(const char *draft, const char *path)
 }
 
 /*
- * Ranks on many hosts may all do this at once. Each writes a whole file under a name of its own, and
- * link(), which is atomic on NFS too, gives the key's name to one of them. Some file systems have no
- * hard links, and most of those can rename without replacing.
+ * Ranks on many hosts may all do this at once. Each writes a whole file under a name of its own,
+ * and link(), which is atomic on NFS too, gives the key's name to one of them. Some file systems
+ * have no hard links, and most of those can rename without replacing.
  */
 static int make_key_file(const char *path)
 {
@@ -132,7 +132,7 @@ static int check_privacy(int fd, const char *path)
 	/* That user could choose some private file whose contents are well known. */
 	if (name.st_uid && name.st_uid != geteuid())
 		return cc_error(-ENOKEY, "%.150s is a link of another user, %u", path, name.st_uid);
-	if (file.st_mode & (S_IRWXG | S_IRWXO))
+	if (file.st_mode & 0077)
 		return cc_error(-ENOKEY,
 				"other users can read or write %.150s, whose mode is %04o; remove it, or chmod 600 it",
 				path, file.st_mode & ALLPERMS);

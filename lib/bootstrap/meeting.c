@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "bootstrap/rendezvous.h"
+#include "bootstrap/spare_descriptors.h"
 #include "transport/shm.h"
 
 #define RETRY_PAUSE (2 * CC_MSEC)
@@ -13,6 +14,8 @@
 #define TELLING_TIME (2 * CC_SEC)
 #define SHORT_TELLING_TIME (400 * CC_MSEC)
 #define POLL_MS 100
+/* With fewer, a rank can neither join nor be sure to tell the others. */
+#define FEWEST_DESCRIPTORS 3
 
 static int await_host(const struct cc_venue *venue, uint64_t deadline)
 {
@@ -77,7 +80,7 @@ static int visit(const struct cc_job *job, const struct cc_venue *venue,
 static int find_meeting(const struct cc_job *job, struct cc_venue *venue,
 			const struct cc_hello *hello, int leader)
 {
-	int err = venue->socket.fd < 0 ? cc_venue_knock(venue, hello) : 0;
+	int err = venue->socket.fd < 0 ? cc_venue_knock(venue, hello, sizeof(*hello)) : 0;
 
 	if (err != -ECONNREFUSED)
 		return err;
@@ -131,46 +134,83 @@ int cc_attend(const struct cc_job *job, struct cc_venue *venue, struct cc_hello 
 			venue->name, job->timeout_ms);
 }
 
-static int meet(struct cc_job *job, struct cc_hello *hello, struct cc_transport *transport)
-{
-	struct cc_venue venue;
-	int err = job->exchange ? cc_exchange_venue(job, &venue, hello, transport) :
-				  cc_venue_open(&venue, &job->name, job->socket_dir);
+struct arrival {
+	struct cc_job *job;
+	struct cc_hello hello;
+	struct cc_transport *transport;
+	bool told_nobody; /* of its failure, for want of a descriptor */
+};
 
-	if (!err && !transport->ops)
-		err = cc_attend(job, &venue, hello, transport);
+static int meet(struct arrival *arrival)
+{
+	struct cc_job *job = arrival->job;
+	struct cc_rounds rounds = {};
+	struct cc_venue venue;
+	int err;
+
+	job->rounds = &rounds;
+	err = job->exchange ? cc_exchange_venue(job, &venue, &arrival->hello, arrival->transport) :
+			      cc_venue_open(&venue, &job->name, job->socket_dir);
+	if (!err && !arrival->transport->ops)
+		err = cc_attend(job, &venue, &arrival->hello, arrival->transport);
 	cc_venue_close(&venue);
+	job->rounds = NULL;
 	return err;
 }
 
-static int meet_at_point(struct cc_job *job, struct cc_hello *hello, struct cc_transport *transport)
+static int meet_at_point(struct arrival *arrival)
 {
+	struct cc_job *job = arrival->job;
 	struct cc_rendezvous rendezvous;
-	int err = cc_rendezvous_open(&rendezvous, job, hello->note.status);
+	int err;
 
+	job->exchange_kind = job->point.invitation ? CC_EXCHANGE_TRUSTED : CC_EXCHANGE_AT_ROOT;
+	err = cc_rendezvous_open(&rendezvous, job, &arrival->hello);
+	arrival->told_nobody = rendezvous.told_nobody;
 	job->met_at = cc_rendezvous_address(&rendezvous);
 	job->exchange = cc_rendezvous_exchange;
 	job->exchange_arg = &rendezvous;
 	job->exchange_explains = true;
-	err = err ?: meet(job, hello, transport);
+	err = err ?: meet(arrival);
 	job->exchange_arg = NULL;
 	cc_rendezvous_close(&rendezvous);
 	return err;
 }
 
+static int arrive(void *arg)
+{
+	struct arrival *arrival = arg;
+
+	return arrival->job->point.nports ? meet_at_point(arrival) : meet(arrival);
+}
+
 int cc_meet(struct cc_job *job, struct cc_transport *transport, int err)
 {
-	struct cc_hello hello = { .rank = job->rank, .terms = job->terms };
+	struct arrival arrival = { .job = job, .transport = transport };
+	struct cc_note *note = &arrival.hello.note;
 
 	transport->rank = job->rank;
 	transport->nranks = job->terms.nranks;
 	if (job->terms.nranks == 1)
 		return err ?: enter_alone(job, transport);
-	hello.caller = cc_process_token ^ (uint64_t)gettid() << 1;
-	cc_note_fill(&hello.note, err ? cc_blame(job->rank, err) : 0, 0);
+	arrival.hello.rank = job->rank;
+	arrival.hello.terms = job->terms;
+	arrival.hello.proof = job->session;
+	arrival.hello.caller = cc_process_token ^ (uint64_t)gettid() << 1;
+	cc_note_fill(note, err ? cc_blame(job->rank, err) : 0, 0);
 	err = job->launch.launcher ? cc_point_by_launcher(job) : 0;
-	err = err ?: (job->point.nports ? meet_at_point : meet)(job, &hello, transport);
-	return hello.note.status ? cc_error(hello.note.status, "%s", hello.note.text) : err;
+	/* An allgather takes a failure to the others with no descriptor of ours. */
+	if (!err && !job->exchange) {
+		err = cc_check_spare_descriptors(FEWEST_DESCRIPTORS);
+		arrival.told_nobody = err;
+	}
+	err = err ?: arrive(&arrival);
+	if (arrival.told_nobody) {
+		if (!note->status)
+			cc_note_fill(note, cc_blame(job->rank, err), 0);
+		cc_with_spare_descriptors(arrive, &arrival);
+	}
+	return note->status ? cc_error(note->status, "%s", note->text) : err;
 }
 
 int cc_try_meeting(struct cc_job *job)

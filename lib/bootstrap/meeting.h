@@ -11,10 +11,17 @@
 #include <sys/un.h>
 
 #include "base/process.h"
-#include "bootstrap/bootstrap.h"
+#include "bootstrap/round.h"
 
 /* A status: this meeting is closing, so come to the next one of its name. */
 #define CC_COME_AGAIN 1
+
+/*
+ * A rank that has waited this long may be left over from an earlier run. Its meeting then stays
+ * open for a moment, so that this run's own rank can come and show it to be a duplicate.
+ */
+#define CC_LONG_WAIT CC_SEC
+#define CC_DUPLICATES_TIME (500 * CC_MSEC)
 
 struct cc_note {
 	uint32_t protocol; /* first in every message of every version */
@@ -28,6 +35,7 @@ struct cc_hello {
 	uint64_t caller; /* names its process and thread */
 	int32_t rank;
 	struct cc_terms terms;
+	struct cc_digest proof; /* the same for all ranks of one job */
 };
 
 struct cc_venue {
@@ -50,7 +58,7 @@ void cc_venue_hang_up(struct cc_venue *venue);
 /* Starts listening; -EAGAIN if the name is taken. */
 int cc_venue_claim(struct cc_venue *venue);
 /* Connects and says hello; -ECONNREFUSED if nobody listens, and -EAGAIN if the backlog is full. */
-int cc_venue_knock(struct cc_venue *venue, const struct cc_hello *hello);
+int cc_venue_knock(struct cc_venue *venue, const void *hello, size_t size);
 /* Takes a waiting connection of this user's, or returns -EAGAIN. */
 int cc_venue_accept(struct cc_venue *venue, struct cc_fd *guest);
 
@@ -73,15 +81,15 @@ int cc_check_setting(const struct cc_job *job, int rank, const char *setting, in
 int cc_attend(const struct cc_job *job, struct cc_venue *venue, struct cc_hello *hello,
 	      struct cc_transport *transport);
 
-/* The job's allgather. It explains its error. */
-int cc_call_exchange(const struct cc_job *job, const void *mine, void *all, size_t size);
-
 /*
  * Agrees on a name through the caller's allgather. Rank 0 listens there, and the rest knock. If
  * some cannot, all enter @transport through the module instead, or else each on its own host.
  */
 int cc_exchange_venue(struct cc_job *job, struct cc_venue *venue, struct cc_hello *hello,
 		      struct cc_transport *transport);
+/* If some rank cannot, this says why in @obstacle, and leaves the transport without operations. */
+int cc_meet_in_module(const struct cc_job *job, struct cc_transport *transport,
+		      struct cc_saved_error *obstacle);
 int cc_meet_across_hosts(struct cc_job *job, struct cc_venue *venue, struct cc_hello *hello,
 			 struct cc_transport *transport);
 

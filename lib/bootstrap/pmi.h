@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: MIT */
-/* The two protocols behind cc_launcher_broadcast(), and what they must know of the process. */
+/* The two protocols behind cc_launcher_exchange(), and what they must know of the process. */
 #ifndef CC_BOOTSTRAP_PMI_H
 #define CC_BOOTSTRAP_PMI_H
 
 #include <limits.h>
 
-#include "base/util.h"
+#include "bootstrap/launcher_channel.h"
 
-/* Rank 0's data goes under this name in the launcher's store. */
-#define CC_PMI_KEY "collcomm-root"
+/* Our names in the launcher's store begin so. */
+#define CC_PMI_KEY "collcomm"
 
 /* These return -ENOENT only if they have said nothing to the launcher. */
-int cc_pmi1_broadcast(void *data, size_t size, uint64_t deadline);
-int cc_pmix_broadcast(void *data, size_t size, uint64_t deadline);
+int cc_pmi1_exchange(struct cc_launcher_data *data, uint64_t deadline);
+int cc_pmix_exchange(struct cc_launcher_data *data, uint64_t deadline);
 
 /* Finds a shared object of this process whose file's name starts with @prefix. */
 bool cc_find_loaded(const char *prefix, char path[PATH_MAX]);

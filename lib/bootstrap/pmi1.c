@@ -17,6 +17,8 @@
 
 #define MAX_STORE_NAME 256
 #define MAX_LINE 2048
+/* Values are hexadecimal, and servers hold about a kilobyte of each. */
+#define PIECE_BYTES ((size_t)400)
 
 static const char hex_digits[] = "0123456789abcdef";
 
@@ -28,7 +30,6 @@ struct channel {
 	char store[MAX_STORE_NAME + 1];
 };
 
-/* The reply is not quoted, since it may hold the job's secret. */
 static int bad_reply(const struct channel *channel, const char *fault)
 {
 	return cc_error(-EPROTO, "the launcher's reply to PMI's %s %s", channel->command, fault);
@@ -185,16 +186,17 @@ static int find_store(struct channel *channel)
 	return 0;
 }
 
-static int put(struct channel *channel, const uint8_t *data, size_t size)
+static int put(struct channel *channel, int rank, const void *data, size_t size)
 {
-	char text[2 * CC_LAUNCHER_BYTES + 1] = "";
+	char text[2 * PIECE_BYTES + 1];
+	int err = 0;
 
-	for (size_t i = 0; i < size; i++) {
-		text[2 * i] = hex_digits[data[i] >> 4];
-		text[2 * i + 1] = hex_digits[data[i] & 15];
+	for (size_t done = 0; !err && done < size; done += PIECE_BYTES) {
+		cc_hex(text, (const uint8_t *)data + done, min_size(size - done, PIECE_BYTES));
+		err = ask(channel, "put", "put_result", " kvsname=%s key=%s-%d-%zu value=%s\n",
+			  channel->store, CC_PMI_KEY, rank, done, text);
 	}
-	return ask(channel, "put", "put_result", " kvsname=%s key=%s value=%s\n", channel->store,
-		   CC_PMI_KEY, text);
+	return err;
 }
 
 static unsigned int digit_value(char digit)
@@ -202,31 +204,43 @@ static unsigned int digit_value(char digit)
 	return digit <= '9' ? digit - '0' : digit - 'a' + 10;
 }
 
-static int get(struct channel *channel, uint8_t *data, size_t size)
+static int decode(const struct channel *channel, uint8_t *data, size_t size)
 {
-	const char *text;
-	int err;
+	const char *text = field(channel, "value");
 
-	err = ask(channel, "get", "get_result", " kvsname=%s key=%s\n", channel->store, CC_PMI_KEY);
-	if (err)
-		return err;
-	text = field(channel, "value");
 	if ((size_t)width(text) != 2 * size || strspn(text, hex_digits) != 2 * size)
-		return bad_reply(channel, "is not what this version of rank 0 would send");
+		return bad_reply(channel, "is not what this version of collcomm would send");
 	for (size_t i = 0; i < size; i++)
 		data[i] = digit_value(text[2 * i]) << 4 | digit_value(text[2 * i + 1]);
 	return 0;
 }
 
-static int exchange(struct channel *channel, int rank, void *data, size_t size)
+static int get(struct channel *channel, int rank, void *data, size_t size)
 {
-	int err = check_room(channel, size) ?: find_store(channel);
+	int err = 0;
 
-	if (!err && rank == 0)
-		err = put(channel, data, size);
+	for (size_t done = 0; !err && done < size; done += PIECE_BYTES) {
+		err = ask(channel, "get", "get_result", " kvsname=%s key=%s-%d-%zu\n",
+			  channel->store, CC_PMI_KEY, rank, done);
+		err = err   ?:
+			      decode(channel, (uint8_t *)data + done,
+				     min_size(size - done, PIECE_BYTES));
+	}
+	return err;
+}
+
+static int exchange(struct channel *channel, int rank, struct cc_launcher_data *data)
+{
+	int err = check_room(channel, PIECE_BYTES) ?: find_store(channel);
+
+	if (!err)
+		err = rank ? put(channel, rank, &data->own, sizeof(data->own)) :
+			     put(channel, rank, data->invitation, data->size);
 	err = err ?: ask(channel, "barrier_in", "barrier_out", "\n");
-	if (!err && rank != 0)
-		err = get(channel, data, size);
+	if (rank)
+		return err ?: get(channel, 0, data->invitation, data->size);
+	for (int peer = 1; !err && peer < data->nranks; peer++)
+		err = get(channel, peer, &data->gathered[peer], sizeof(data->own));
 	return err;
 }
 
@@ -246,7 +260,7 @@ static bool is_inherited_socket(int fd)
 	       !(fcntl(fd, F_GETFD) & FD_CLOEXEC);
 }
 
-int cc_pmi1_broadcast(void *data, size_t size, uint64_t deadline)
+int cc_pmi1_exchange(struct cc_launcher_data *data, uint64_t deadline)
 {
 	struct channel channel = { .fd = -1, .deadline = deadline };
 	struct cc_saved_error saved;
@@ -265,7 +279,7 @@ int cc_pmi1_broadcast(void *data, size_t size, uint64_t deadline)
 	err = ask(&channel, "init", "response_to_init", " pmi_version=1 pmi_subversion=1\n");
 	if (err)
 		return err;
-	err = exchange(&channel, rank, data, size);
+	err = exchange(&channel, rank, data);
 	if (!err)
 		return finalize(&channel);
 

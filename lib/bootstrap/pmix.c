@@ -33,8 +33,7 @@ static struct {
 
 /* Static, because a thread that timed out may go on using it. A process has only one. */
 static struct {
-	char data[CC_LAUNCHER_BYTES];
-	size_t size;
+	struct cc_launcher_data data;
 	int err;
 	struct cc_saved_error why;
 	uint32_t done;
@@ -85,9 +84,9 @@ static int check(pmix_status_t status, const char *call)
 			"the launcher's PMIx_%s failed: %s", call, pmix.error_string(status));
 }
 
-static int put(void)
+static int put(void *data, size_t size)
 {
-	pmix_value_t value = { .type = PMIX_BYTE_OBJECT, .data.bo = { errand.data, errand.size } };
+	pmix_value_t value = { .type = PMIX_BYTE_OBJECT, .data.bo = { data, size } };
 	pmix_key_t key = CC_PMI_KEY;
 
 	return check(pmix.put(PMIX_GLOBAL, key, &value), "Put") ?: check(pmix.commit(), "Commit");
@@ -101,27 +100,27 @@ static int fence(void)
 	return check(pmix.fence(NULL, 0, &collect, 1), "Fence");
 }
 
-static int get(pmix_proc_t root)
+static int get(pmix_proc_t peer, int rank, void *data, size_t size)
 {
 	pmix_key_t key = CC_PMI_KEY;
 	pmix_value_t *value = NULL;
 	int err;
 
-	root.rank = 0;
-	err = check(pmix.get(&root, key, NULL, 0, &value), "Get");
+	peer.rank = rank;
+	err = check(pmix.get(&peer, key, NULL, 0, &value), "Get");
 	if (err)
 		return err;
-	if (value->type == PMIX_BYTE_OBJECT && value->data.bo.size == errand.size)
-		memcpy(errand.data, value->data.bo.bytes, errand.size);
+	if (value->type == PMIX_BYTE_OBJECT && value->data.bo.size == size)
+		memcpy(data, value->data.bo.bytes, size);
 	else
-		err = cc_error(-EPROTO, "PMIx gave what this version of rank 0 would not send");
+		err = cc_error(-EPROTO, "PMIx gave what this version of collcomm would not send");
 	if (value->type == PMIX_BYTE_OBJECT)
 		free(value->data.bo.bytes);
 	free(value);
 	return err;
 }
 
-static int exchange(void)
+static int exchange(struct cc_launcher_data *data)
 {
 	pmix_status_t status;
 	pmix_proc_t self;
@@ -130,17 +129,19 @@ static int exchange(void)
 	err = check(pmix.init(&self, NULL, 0), "Init");
 	if (err)
 		return err;
-	if (self.rank == 0)
-		err = put() ?: fence();
-	else
-		err = fence() ?: get(self);
+	err = self.rank ? put(&data->own, sizeof(data->own)) : put(data->invitation, data->size);
+	err = err ?: fence();
+	if (!err && self.rank)
+		err = get(self, 0, data->invitation, data->size);
+	for (int peer = 1; !err && self.rank == 0 && peer < data->nranks; peer++)
+		err = get(self, peer, &data->gathered[peer], sizeof(data->own));
 	status = pmix.finalize(NULL, 0);
 	return err ?: check(status, "Finalize");
 }
 
 static void *run_errand(void *unused)
 {
-	errand.err = exchange();
+	errand.err = exchange(&errand.data);
 	errand.why = cc_save_error();
 	/* Publishes the result to await_errand(). */
 	smp_store_release(&errand.done, true);
@@ -161,7 +162,7 @@ static bool await_errand(uint64_t deadline)
 	return true;
 }
 
-int cc_pmix_broadcast(void *data, size_t size, uint64_t deadline)
+int cc_pmix_exchange(struct cc_launcher_data *data, uint64_t deadline)
 {
 	pthread_t thread;
 	int err = load_best();
@@ -177,8 +178,7 @@ int cc_pmix_broadcast(void *data, size_t size, uint64_t deadline)
 				"the launcher's PMIx belongs to this program's MPI, which has not started or does not share it");
 
 	/* In a thread, since PMIx's own timeouts are optional and its init has none. */
-	memcpy(errand.data, data, size);
-	errand.size = size;
+	errand.data = *data;
 	err = cc_thread_start(&thread, &(struct cc_cpus){}, run_errand, NULL);
 	if (err)
 		return err;
@@ -189,11 +189,11 @@ int cc_pmix_broadcast(void *data, size_t size, uint64_t deadline)
 	pthread_join(thread, NULL);
 	if (errand.err)
 		return cc_error(errand.err, "%s", errand.why.text);
-	memcpy(data, errand.data, size);
+	*data = errand.data;
 	return 0;
 }
 #else
-int cc_pmix_broadcast(void *data, size_t size, uint64_t deadline)
+int cc_pmix_exchange(struct cc_launcher_data *data, uint64_t deadline)
 {
 	return cc_error(-ENOENT, "the launcher offers PMIx, but collcomm was built without pmix.h");
 }

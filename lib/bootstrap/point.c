@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Where ranks that may be on many hosts find their root: by address, rank table or launcher. */
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +8,7 @@
 #include "base/settings.h"
 #include "bootstrap/bootstrap.h"
 #include "bootstrap/endpoint.h"
+#include "bootstrap/invitation.h"
 #include "bootstrap/launcher_channel.h"
 #include "bootstrap/rank_table.h"
 
@@ -66,56 +66,6 @@ void cc_point_in_table(struct cc_point *point, const struct cc_rank_table *table
 		use_range(point, TABLE_PORT);
 }
 
-struct invitation {
-	int32_t status;
-	struct cc_digest secret;
-	uint16_t port;
-	uint8_t addresses[CC_LAUNCHER_BYTES - 40]; /* packed */
-};
-
-_Static_assert(sizeof(struct invitation) <= CC_LAUNCHER_BYTES, "the launcher passes no more");
-
-static int pass_invitation(struct invitation *invitation, const struct cc_job *job)
-{
-	struct cc_point here = {};
-	struct cc_saved_error cause;
-	int status = 0, err;
-
-	if (!job->rank)
-		status = cc_point_here(&here) ?:
-				 cc_random(&invitation->secret, sizeof(invitation->secret));
-	invitation->status = status;
-	invitation->port = here.addresses.port;
-	cc_pack_addresses(&here.addresses, invitation->addresses, sizeof(invitation->addresses));
-	cause = cc_save_error();
-	err = cc_launcher_broadcast(invitation, sizeof(*invitation), job->timeout_ms);
-	if (status)
-		return cc_error(status, "%s", cause.text);
-	if (!err && invitation->status)
-		return cc_explain_peers_failure(0, invitation->status);
-	if (!err && !cc_unpack_addresses(&here.addresses, invitation->addresses,
-					 sizeof(invitation->addresses)))
-		return cc_error(-EPROTO, "the launcher passed on something that makes no sense");
-	return err;
-}
-
-/* A launcher can be asked only once, so all communicators of a process use its one answer. */
-static int get_invitation(struct invitation *invitation, const struct cc_job *job)
-{
-	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-	static struct invitation kept;
-	static bool has_one;
-	int err = 0;
-
-	pthread_mutex_lock(&lock);
-	if (!has_one)
-		err = pass_invitation(&kept, job);
-	has_one = !err;
-	*invitation = kept;
-	pthread_mutex_unlock(&lock);
-	return err;
-}
-
 /* torchrun's own store holds MASTER_PORT. */
 static int point_at_master(struct cc_point *point)
 {
@@ -142,23 +92,32 @@ int cc_point_by_launcher(struct cc_job *job)
 	const struct cc_launch *launch = &job->launch;
 	const char *nodes = cc_getenv("SLURM_STEP_NODELIST");
 	struct cc_point *point = &job->point;
-	struct invitation invitation;
+	const struct cc_invitation *invitation;
 	int err;
 
 	point->rank = 0;
 	if (launch->has_master)
 		return point_at_master(point);
-	err = get_invitation(&invitation, job);
-	if (err == -ENOENT && nodes && launch->under_slurm)
+	err = cc_get_invitation(&invitation, launch, job->timeout_ms);
+	if (err == -ENOENT && nodes && launch->under_slurm) {
+		cc_debug("rank %d: the ranks need a secret or the key file: %s", job->rank,
+			 cc_error_text());
+		point->lacks_pmix = cc_getenv("PMIX_NAMESPACE");
 		return point_at_first_node(point, nodes);
+	}
 	if (err == -ENOENT)
 		return cc_error(-ENODEV,
 				"%s spread the job over several hosts, but cannot be asked where (%s); in an MPI program call MPI_Init() first or give config.exchange, or else set COLLCOMM_ADDRESS",
 				launch->launcher, cc_error_text());
 	if (err)
 		return err;
-	cc_unpack_addresses(&point->addresses, invitation.addresses, sizeof(invitation.addresses));
-	use_range(point, invitation.port);
-	job->secret = cc_digest_sign(&invitation.secret, &job->secret, sizeof(job->secret));
+	if (!job->rank != !launch->rank)
+		return cc_error(-EINVAL,
+				"this is rank %d, but rank %d to %s, whose rank 0 must be the communicator's across hosts",
+				job->rank, launch->rank, launch->launcher);
+	point->invitation = invitation;
+	point->addresses = invitation->addresses;
+	use_range(point, invitation->addresses.port);
+	cc_digest_add_bytes(&job->tag, &invitation->roots_key, sizeof(invitation->roots_key));
 	return 0;
 }

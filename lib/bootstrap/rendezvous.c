@@ -1,17 +1,15 @@
 // SPDX-License-Identifier: MIT
-/* The side of a guest, and the allgather. */
+/* Opening a rendezvous, and its allgather. */
 #include <string.h>
-#include <unistd.h>
 
+#include "bootstrap/invitation.h"
 #include "bootstrap/rendezvous.h"
 #include "transport/keepalive.h"
 
 /* A rank that has failed tries this long to tell the others. */
 #define TELLING_TIME (2 * CC_SEC)
-/* The root names those who are missing, so a guest waits a little longer than it does. */
-#define ROOTS_GRACE CC_SEC
 #define CHECK_PERIOD CC_SEC
-#define RESOLVE_PAUSE (500 * CC_MSEC)
+#define RETRY_PAUSE (5 * CC_MSEC)
 
 /* Returns 0, -ETIMEDOUT, -EHOSTDOWN for a silent host, or -ECONNRESET. It explains nothing. */
 static int transfer(int socket, void *data, size_t size, bool receives, uint64_t deadline)
@@ -47,11 +45,6 @@ static int explain_loss(int err, int rank, int timeout_ms)
 	return cc_error(err, "rank %d died or gave up during set-up; see that rank's output", rank);
 }
 
-static uint64_t with_grace(uint64_t deadline)
-{
-	return deadline == CC_NEVER ? deadline : deadline + ROOTS_GRACE;
-}
-
 static bool is_sane(const struct cc_note *note)
 {
 	return note->protocol == CC_PROTOCOL && note->status <= 0 && note->status >= -UINT16_MAX &&
@@ -63,82 +56,18 @@ static int hear_root(struct cc_rendezvous *rendezvous, void *data, size_t size, 
 	const struct cc_job *job = rendezvous->job;
 	int socket = rendezvous->sockets[0].fd;
 	struct cc_note note;
-	int err = transfer(socket, &note, sizeof(note), true, with_grace(deadline));
+	int err = transfer(socket, &note, sizeof(note), true, cc_with_roots_grace(deadline));
 
+	if (!err && !data && rendezvous->has_venue && note.protocol == CC_PROTOCOL &&
+	    note.status == CC_COME_AGAIN)
+		return CC_COME_AGAIN;
 	if (!err && !is_sane(&note))
 		return cc_error(-EPROTO, "rank %d, the root, sent something that makes no sense",
 				job->point.rank);
 	if (!err && note.status)
 		return cc_error(note.status, "%.*s", CC_ERROR_MAX - 1, note.text);
-	err = err ?: transfer(socket, data, size, true, with_grace(deadline));
+	err = err ?: transfer(socket, data, size, true, cc_with_roots_grace(deadline));
 	return err ? explain_loss(err, job->point.rank, job->timeout_ms) : 0;
-}
-
-int cc_rendezvous_make_dialer(struct cc_rendezvous *rendezvous, const struct cc_addresses *root)
-{
-	unsigned int nports = rendezvous->job->point.nports;
-
-	rendezvous->dialer = cc_dialer_make(&rendezvous->identity, CC_ANYBODY, root, nports);
-	if (!rendezvous->dialer)
-		return cc_error(-ENOMEM, "no memory for a connection");
-	rendezvous->dialer->persistent = true;
-	rendezvous->dialer->shares_ports = nports > 1;
-	return 0;
-}
-
-int cc_rendezvous_dial(struct cc_rendezvous *rendezvous)
-{
-	struct cc_dialer *dialer = rendezvous->dialer;
-	int status = cc_dialer_step(dialer, &rendezvous->poller);
-	uint64_t now = cc_run_time(), deadline = rendezvous->deadline;
-
-	if (status != CC_GREETED)
-		return status;
-	rendezvous->own.remaining_ms =
-		deadline == CC_NEVER ? -1 : (int)((max_size(deadline, now) - now) / CC_MSEC);
-	memcpy(dialer->claim.rider, &rendezvous->own, sizeof(rendezvous->own));
-	return cc_dialer_claim(dialer, 0);
-}
-
-/* A name may come into being only as its host does. */
-static int find_root(const struct cc_rendezvous *rendezvous, struct cc_addresses *root)
-{
-	const struct cc_point *point = &rendezvous->job->point;
-
-	*root = point->addresses;
-	while (!root->count && cc_resolve(point->host, root)) {
-		if (cc_run_time() + RESOLVE_PAUSE >= rendezvous->deadline)
-			return -EHOSTUNREACH;
-		cc_pause(RESOLVE_PAUSE);
-	}
-	return 0;
-}
-
-static int reach_root(struct cc_rendezvous *rendezvous)
-{
-	const struct cc_job *job = rendezvous->job;
-	struct cc_addresses root;
-	int status = find_root(rendezvous, &root) ?: cc_rendezvous_make_dialer(rendezvous, &root);
-
-	while (!status) {
-		uint64_t deadline = rendezvous->dialer->chosen ? with_grace(rendezvous->deadline) :
-								 rendezvous->deadline;
-
-		if (cc_run_time() >= deadline && rendezvous->dialer->attempts[0].tries) {
-			cc_dialer_explain(rendezvous->dialer);
-			return cc_error(-ETIMEDOUT,
-					"rank %d, the root, did not answer within %d ms (%s); check that it starts, and the address",
-					job->point.rank, job->timeout_ms, cc_error_text());
-		}
-		cc_poller_reset(&rendezvous->poller, deadline);
-		cc_dialer_watch(rendezvous->dialer, &rendezvous->poller);
-		cc_poller_wait(&rendezvous->poller);
-		status = cc_rendezvous_dial(rendezvous);
-	}
-	if (status < 0)
-		return cc_error(status, "cannot meet rank %d, the root: %s", job->point.rank,
-				cc_error_text());
-	return status;
 }
 
 void cc_rendezvous_adopt(struct cc_rendezvous *rendezvous, int place, struct cc_fd *socket)
@@ -171,41 +100,84 @@ struct in6_addr cc_rendezvous_address(const struct cc_rendezvous *rendezvous)
 	struct in6_addr address = {};
 
 	/* Ranks of the root's own host may have come by loopback, and tend to be the first. */
-	for (int rank = 0; rank < CC_MAX_RANKS; rank++)
+	for (int rank = CC_MAX_RANKS - 1; rank >= 0 && IN6_IS_ADDR_UNSPECIFIED(&address); rank--)
 		if (rendezvous->sockets[rank].fd >= 0)
 			address = cc_local_address(rendezvous->sockets[rank].fd);
 	return address;
 }
 
-int cc_rendezvous_open(struct cc_rendezvous *rendezvous, const struct cc_job *job, int err)
+static int make_identity(struct cc_rendezvous *rendezvous)
 {
 	struct cc_identity *identity = &rendezvous->identity;
+	const struct cc_job *job = rendezvous->job;
+	const struct cc_invitation *invitation = job->point.invitation;
+	uint16_t port = job->point.addresses.port;
+	struct cc_digest tag = job->tag;
+
+	if (cc_uses_key_file(job))
+		cc_digest_add_bytes(&tag, &port, sizeof(port));
+	memcpy(identity->tag, &tag, sizeof(identity->tag));
+	identity->rank = invitation ? job->launch.rank : job->rank;
+	identity->speaker = rendezvous->own.caller;
+	identity->nkeys = invitation ? invitation->nkeys : 1;
+	identity->keys[0] = job->secret;
+	for (unsigned int peer = 0; invitation && peer < invitation->nkeys; peer++)
+		identity->keys[peer] =
+			cc_digest_sign(&invitation->keys[peer], &job->secret, sizeof(job->secret));
+	rendezvous->has_key = !cc_uses_key_file(job);
+	/* Until the key file has been read, no claim can be right. */
+	return rendezvous->has_key ? 0 : cc_random(identity->keys, sizeof(identity->keys[0]));
+}
+
+static int meet_root(struct cc_rendezvous *rendezvous)
+{
+	const struct cc_job *job = rendezvous->job;
+	int status = job->rank == job->point.rank ? cc_rendezvous_host(rendezvous) :
+						    cc_rendezvous_reach_root(rendezvous);
+
+	cc_dialer_free(rendezvous->dialer);
+	rendezvous->dialer = NULL;
+	return status == CC_CONNECTED ? hear_root(rendezvous, NULL, 0, rendezvous->deadline) :
+					status;
+}
+
+int cc_rendezvous_open(struct cc_rendezvous *rendezvous, const struct cc_job *job,
+		       const struct cc_hello *hello)
+{
 	uint64_t now = cc_run_time();
 	int status;
 
-	*rendezvous = (struct cc_rendezvous){ job, .identity = { job->secret, .rank = job->rank } };
+	*rendezvous = (struct cc_rendezvous){ job, .start = now,
+					      .venue = { .socket.fd = -1, .directory.fd = -1 } };
 	for (int rank = 0; rank < CC_MAX_RANKS; rank++)
 		rendezvous->sockets[rank].fd = -1;
-	memcpy(identity->tag, &job->tag, sizeof(identity->tag));
-	rendezvous->own = (struct cc_introduction){ cc_process_token ^ (uint64_t)gettid() << 1,
-						    job->terms.nranks, job->point.rank, err,
-						    .timeout_ms = job->timeout_ms };
-	identity->speaker = rendezvous->own.caller;
-	rendezvous->deadline =
-		min_size(cc_deadline(now, job->timeout_ms), err ? now + TELLING_TIME : CC_NEVER);
-	status = job->rank == job->point.rank ? cc_rendezvous_host(rendezvous) :
-						reach_root(rendezvous);
-	if (status != CC_CONNECTED)
+	rendezvous->own =
+		(struct cc_introduction){ hello->caller,      job->rank,
+					  job->terms.nranks,  job->point.rank,
+					  hello->note.status, .timeout_ms = job->timeout_ms };
+	rendezvous->deadline = min_size(cc_deadline(now, job->timeout_ms),
+					hello->note.status ? now + TELLING_TIME : CC_NEVER);
+	status = make_identity(rendezvous);
+	if (status)
 		return status;
-	cc_rendezvous_adopt(rendezvous, 0, &rendezvous->dialer->chosen->socket);
-	return hear_root(rendezvous, NULL, 0, rendezvous->deadline);
+	cc_rendezvous_open_venue(rendezvous);
+	while ((status = meet_root(rendezvous)) == CC_COME_AGAIN &&
+	       cc_run_time() < rendezvous->deadline) {
+		cc_fd_close(&rendezvous->sockets[0]);
+		cc_pause(RETRY_PAUSE);
+	}
+	cc_venue_close(&rendezvous->venue);
+	if (status == CC_COME_AGAIN)
+		return cc_error(-ETIMEDOUT,
+				"the socket %s stayed busy for %d ms; use an id or another domain",
+				rendezvous->venue.name, job->timeout_ms);
+	return status;
 }
 
 void cc_rendezvous_close(struct cc_rendezvous *rendezvous)
 {
 	for (int rank = 0; rank < CC_MAX_RANKS; rank++)
 		cc_fd_close(&rendezvous->sockets[rank]);
-	cc_dialer_free(rendezvous->dialer);
 	cc_poller_free(&rendezvous->poller);
 }
 

@@ -2,26 +2,39 @@
 /* The root listens until all ranks have come. */
 #include <string.h>
 
+#include "bootstrap/invitation.h"
 #include "bootstrap/rendezvous.h"
+#include "bootstrap/spare_descriptors.h"
 
 /* After a failure the root stays to tell latecomers. */
 #define LINGER (2 * CC_SEC)
 #define LINGER_AFTER_DEATH (500 * CC_MSEC)
 /* To find out who holds its port. */
 #define INQUIRY_TIME CC_SEC
+/* To tell a guest anything, it needs its connection and perhaps the key file. */
+#define DESCRIPTORS_TO_TELL 2
 
 struct reception {
 	struct cc_rendezvous *rendezvous;
 	const struct cc_job *job;
 	struct cc_door door;
+	struct cc_local_door local_door;
 	uint64_t callers[CC_MAX_RANKS];
 	unsigned int watches[CC_MAX_RANKS];
 	int nheard;
 	int expected; /* the most ranks that any has spoken of */
+	uint64_t longest_wait; /* of a guest, before it came */
+	uint64_t closing; /* 0 until all have come */
 	uint64_t end;
 	int timeout_ms; /* of the rank whose time ends first */
 	struct cc_note verdict;
 };
+
+static void let_guests_go(struct cc_rendezvous *rendezvous)
+{
+	for (int rank = 0; rank < CC_MAX_RANKS; rank++)
+		cc_fd_close(&rendezvous->sockets[rank]);
+}
 
 static void fail(struct reception *reception, int err)
 {
@@ -29,20 +42,28 @@ static void fail(struct reception *reception, int err)
 		return;
 	cc_note_fill(&reception->verdict, err, 0);
 	cc_rendezvous_announce(reception->rendezvous, err);
+	/* The descriptors that this frees let it tell the others. */
+	let_guests_go(reception->rendezvous);
 	reception->end =
 		min_size(reception->end,
 			 cc_run_time() + (err == -ECONNRESET ? LINGER_AFTER_DEATH : LINGER));
 }
 
-static int judge(struct reception *reception, int rank, const struct cc_introduction *guest)
+static void count_guest(struct reception *reception, const struct cc_introduction *guest)
 {
-	const struct cc_job *job = reception->job;
-	bool duplicate = reception->callers[rank];
-
-	reception->callers[rank] = guest->caller | 1;
-	reception->nheard += !duplicate;
+	reception->nheard += !reception->callers[guest->rank];
+	reception->callers[guest->rank] = guest->caller | 1;
 	if (guest->nranks > reception->expected)
 		reception->expected = guest->nranks;
+}
+
+static int judge(struct reception *reception, const struct cc_introduction *guest)
+{
+	const struct cc_job *job = reception->job;
+	int rank = guest->rank;
+	bool duplicate = reception->callers[rank];
+
+	count_guest(reception, guest);
 	if (guest->status < 0)
 		return cc_explain_peers_failure(rank, guest->status);
 	if (duplicate)
@@ -51,34 +72,92 @@ static int judge(struct reception *reception, int rank, const struct cc_introduc
 		       cc_check_setting(job, rank, "root", job->point.rank, guest->root);
 }
 
-static void receive(struct reception *reception, struct cc_visitor *visitor)
+static bool is_sane(const struct cc_introduction *guest)
 {
-	uint32_t rank = visitor->claim.rank;
+	return guest->nranks >= 1 && guest->nranks <= CC_MAX_RANKS && guest->rank >= 0 &&
+	       guest->rank < guest->nranks;
+}
+
+/* A rank that has had the verdict is trying again, and will find the next meeting. */
+static bool may_enter(const struct reception *reception, const struct cc_introduction *guest)
+{
+	return is_sane(guest) && !(reception->verdict.status &&
+				   reception->callers[guest->rank] == (guest->caller | 1));
+}
+
+/* Takes over @socket. */
+static void receive(struct reception *reception, const struct cc_introduction *guest,
+		    struct cc_fd *socket)
+{
+	uint64_t its_end = cc_deadline(cc_run_time(), guest->remaining_ms);
+	int err = judge(reception, guest);
+
+	if (err)
+		fail(reception, err);
+	if (reception->verdict.status) {
+		cc_message_send(socket->fd, &reception->verdict, sizeof(reception->verdict));
+		cc_fd_close(socket);
+		return;
+	}
+	cc_rendezvous_adopt(reception->rendezvous, guest->rank, socket);
+	reception->longest_wait = max_size(reception->longest_wait, guest->waited_ms * CC_MSEC);
+	if (its_end < reception->end) {
+		reception->end = its_end;
+		reception->timeout_ms = guest->timeout_ms;
+	}
+}
+
+static void receive_visitor(struct reception *reception, struct cc_visitor *visitor)
+{
 	struct cc_introduction guest;
 	struct cc_fd socket;
-	int err;
 
 	memcpy(&guest, visitor->claim.rider, sizeof(guest));
-	/* A rank that has had the verdict is trying again, and will find the next meeting. */
-	if (guest.nranks < 1 || guest.nranks > CC_MAX_RANKS || rank >= (uint32_t)guest.nranks ||
-	    (reception->verdict.status && reception->callers[rank] == (guest.caller | 1))) {
+	if (!may_enter(reception, &guest)) {
 		cc_door_dismiss(&reception->door, visitor);
 		return;
 	}
 	cc_door_admit(&reception->door, visitor, NULL, &socket);
-	err = judge(reception, rank, &guest);
-	if (err)
-		fail(reception, err);
-	if (reception->verdict.status) {
-		cc_message_send(socket.fd, &reception->verdict, sizeof(reception->verdict));
-		cc_fd_close(&socket);
+	receive(reception, &guest, &socket);
+}
+
+static void receive_local_guest(struct reception *reception)
+{
+	struct cc_local_door *door = &reception->local_door;
+	struct cc_introduction guest;
+	int err = cc_local_door_next(door, &reception->rendezvous->poller, &guest);
+
+	if (err == -EAGAIN)
 		return;
+	if (err) {
+		/* Strays may hold the descriptors, and the door soon drops those. */
+		if (!reception->door.nvisitors)
+			fail(reception, cc_blame(reception->job->rank, err));
+		cc_nap(CC_MSEC);
+	} else if (may_enter(reception, &guest)) {
+		receive(reception, &guest, &door->guest);
+	} else {
+		cc_local_door_dismiss(door);
 	}
-	cc_rendezvous_adopt(reception->rendezvous, rank, &socket);
-	if (cc_deadline(cc_run_time(), guest.remaining_ms) < reception->end) {
-		reception->end = cc_deadline(cc_run_time(), guest.remaining_ms);
-		reception->timeout_ms = guest.timeout_ms;
-	}
+}
+
+/* A rank that comes by TCP is the first sign that the job needs the key file. */
+static bool load_key_for(struct cc_door *door, const struct cc_visitor *visitor)
+{
+	struct reception *reception = container_of(door, struct reception, door);
+	struct cc_introduction guest;
+	int err;
+
+	memcpy(&guest, visitor->claim.rider, sizeof(guest));
+	err = is_sane(&guest) ? cc_rendezvous_load_key(reception->rendezvous) : 0;
+	if (!err || guest.nranks != reception->job->terms.nranks)
+		return !cc_is_shortage(err);
+	fail(reception, cc_blame(reception->job->rank, err));
+	if (cc_is_shortage(err))
+		return false;
+	/* It is about to be refused, which is all that it can be told. */
+	count_guest(reception, &guest);
+	return true;
 }
 
 /* Guests say nothing until all have come, so anything from one is its end. */
@@ -106,7 +185,10 @@ static void serve(struct reception *reception)
 	int err;
 
 	cc_poller_reset(poller, reception->end);
+	if (reception->closing && !reception->verdict.status)
+		cc_poller_wake_by(poller, reception->closing);
 	cc_door_watch(&reception->door, poller);
+	cc_local_door_watch(&reception->local_door, poller);
 	if (rendezvous->dialer)
 		cc_dialer_watch(rendezvous->dialer, poller);
 	for (int rank = 0; !reception->verdict.status && rank < reception->job->terms.nranks;
@@ -124,34 +206,42 @@ static void serve(struct reception *reception)
 	if (err)
 		fail(reception, cc_blame(reception->job->rank, err));
 	while ((visitor = cc_door_next(&reception->door, poller)))
-		receive(reception, visitor);
+		receive_visitor(reception, visitor);
+	receive_local_guest(reception);
 }
 
 static void fail_for_absence(struct reception *reception)
 {
-	int nranks = reception->job->terms.nranks;
-	char ranks[CC_RANK_LIST_MAX];
-	bool missing[CC_MAX_RANKS];
+	const struct cc_job *job = reception->job;
+	const struct cc_door *door = &reception->door;
+	char ranks[CC_RANK_LIST_MAX], refused_ranks[CC_RANK_LIST_MAX];
+	bool missing[CC_MAX_RANKS], refused[CC_MAX_RANKS];
+	int nranks = job->terms.nranks;
 
-	for (int rank = 0; rank < nranks; rank++)
+	for (int rank = 0; rank < nranks; rank++) {
 		missing[rank] = !reception->callers[rank];
-	if (cc_list_ranks(ranks, missing, nranks))
-		fail(reception,
-		     cc_error(-ETIMEDOUT,
-			      "%s of %d did not join within %d ms; check that every rank starts, with the same address, secret and domain",
-			      ranks, nranks, reception->timeout_ms));
+		refused[rank] = missing[rank] && cc_set_has(&door->refused, rank);
+	}
+	if (!cc_list_ranks(ranks, missing, nranks))
+		return;
+	cc_explain("check that every rank starts, with the same address, secret and domain");
+	if (cc_list_ranks(refused_ranks, refused, nranks))
+		cc_explain("the root, which used %s, refused %s (last from %s); %s",
+			   cc_describe_credential(job).text, refused_ranks,
+			   cc_address_text(&door->last_refused, 0).text, cc_credential_cure(job));
+	fail(reception, cc_error(-ETIMEDOUT, "%s of %d did not join within %d ms; %s", ranks,
+				 nranks, reception->timeout_ms, cc_error_text()));
 }
 
 static int listen_at(struct reception *reception, const struct in6_addr *addresses,
-		     unsigned int count)
+		     unsigned int count, uint16_t *port)
 {
 	const struct cc_point *point = &reception->job->point;
 	int err = -EADDRINUSE;
 
 	for (unsigned int i = 0; err == -EADDRINUSE && i < point->nports; i++) {
-		uint16_t port = point->addresses.port + i;
-
-		err = cc_door_open(&reception->door, addresses, count, &port);
+		*port = point->addresses.port + i;
+		err = cc_door_open(&reception->door, addresses, count, port);
 	}
 	if (err != -EADDRINUSE)
 		return err;
@@ -165,8 +255,23 @@ static int listen_at(struct reception *reception, const struct in6_addr *address
 
 /*
  * A name can mean loopback here and something else to the peers, so only an address that was given
- * as one narrows the listening. If the port is taken, or the address is not this host's, another
- * rank may believe that it is the root: this one then dials too, so that both hear of that.
+ * as one narrows the listening. Nor does loopback as MASTER_ADDR, which some launchers give to the
+ * first host alone.
+ */
+static bool narrows(const struct cc_job *job, const struct in6_addr *first)
+{
+	bool loopback = IN6_IS_ADDR_LOOPBACK(first) ||
+			(IN6_IS_ADDR_V4MAPPED(first) && first->s6_addr[12] == IN_LOOPBACKNET);
+
+	if (job->launch.has_master && loopback)
+		return false;
+	return cc_address_parse(&(struct in6_addr){}, job->point.host) ||
+	       !strcmp(job->point.host, "localhost");
+}
+
+/*
+ * If the first port is taken, or the address is not this host's, another rank may believe that it
+ * is the root: this one then dials too, so that both hear of that.
  */
 static int open_door(struct reception *reception)
 {
@@ -175,17 +280,17 @@ static int open_door(struct reception *reception)
 	unsigned int narrowed = root.count;
 	bool local = root.count;
 	struct cc_saved_error cause;
+	uint16_t port = 0;
 	int err;
 
 	if (!root.count && !cc_resolve(point->host, &root)) {
 		for (unsigned int i = 0; i < root.count; i++)
 			local |= cc_address_is_local(&root.list[i]);
-		narrowed = local && (cc_address_parse(&root.list[0], point->host) ||
-				     !strcmp(point->host, "localhost"));
+		narrowed = local && narrows(reception->job, root.list);
 	}
-	err = listen_at(reception, root.list, narrowed);
+	err = listen_at(reception, root.list, narrowed, &port);
 	cause = cc_save_error();
-	if (root.count && (err == -EADDRINUSE || (!err && !local)))
+	if (root.count && (err == -EADDRINUSE || (!err && (!local || port != root.port))))
 		cc_rendezvous_make_dialer(reception->rendezvous, &root);
 	cc_restore_error(&cause);
 	return err;
@@ -194,13 +299,32 @@ static int open_door(struct reception *reception)
 /* Returns whether another root has let this rank in. */
 static bool meets_rival(struct cc_rendezvous *rendezvous)
 {
-	int status = rendezvous->dialer ? cc_rendezvous_dial(rendezvous) : CC_DIALING;
+	struct cc_dialer *dialer = rendezvous->dialer;
+	int status = dialer ? cc_dialer_step(dialer, &rendezvous->poller) : CC_DIALING;
 
-	if (status < 0) {
-		cc_dialer_free(rendezvous->dialer);
+	if (status == CC_GREETED)
+		status = cc_rendezvous_claim(rendezvous);
+	if (status < 0 || (status == CC_DIALING && cc_rendezvous_is_refused(rendezvous))) {
+		cc_dialer_free(dialer);
 		rendezvous->dialer = NULL;
 	}
 	return status == CC_CONNECTED;
+}
+
+static bool has_all(struct reception *reception)
+{
+	uint64_t now = cc_run_time();
+
+	if (reception->nheard < reception->expected)
+		return false;
+	if (!reception->closing) {
+		uint64_t waited =
+			max_size(reception->longest_wait, now - reception->rendezvous->start);
+		bool in_doubt = reception->job->may_meet_leftovers && waited >= CC_LONG_WAIT;
+
+		reception->closing = now + (in_doubt ? CC_DUPLICATES_TIME : 0);
+	}
+	return reception->verdict.status || now >= reception->closing;
 }
 
 static bool is_over(struct reception *reception)
@@ -209,9 +333,31 @@ static bool is_over(struct reception *reception)
 
 	if (late)
 		fail_for_absence(reception);
-	if (!reception->door.nlisteners)
+	if (!reception->door.nlisteners && !reception->rendezvous->venue.hosting)
 		return late || !reception->rendezvous->dialer;
-	return late || reception->nheard >= reception->expected;
+	return late || has_all(reception);
+}
+
+/* Returns an error only if this rank could tell no guest of it. */
+static int begin(struct reception *reception)
+{
+	const struct cc_invitation *invitation = reception->job->point.invitation;
+	struct cc_rendezvous *rendezvous = reception->rendezvous;
+	int err = open_door(reception) ?: cc_check_spare_descriptors(DESCRIPTORS_TO_TELL);
+
+	rendezvous->told_nobody = err == -EMFILE;
+	if (rendezvous->told_nobody)
+		return err;
+	if (err) {
+		fail(reception, err);
+		reception->end = min_size(reception->end, cc_run_time() + INQUIRY_TIME);
+	} else if (rendezvous->own.status) {
+		fail(reception,
+		     cc_explain_peers_failure(reception->job->rank, rendezvous->own.status));
+	} else if (invitation && invitation->keyless) {
+		fail(reception, cc_explain_peers_failure(invitation->keyless, -ELIBACC));
+	}
+	return 0;
 }
 
 int cc_rendezvous_host(struct cc_rendezvous *rendezvous)
@@ -219,31 +365,35 @@ int cc_rendezvous_host(struct cc_rendezvous *rendezvous)
 	const struct cc_job *job = rendezvous->job;
 	struct reception reception = { rendezvous,
 				       job,
+				       .local_door = { &rendezvous->venue, .guest.fd = -1 },
 				       .nheard = 1,
 				       .expected = job->terms.nranks,
 				       .end = rendezvous->deadline,
 				       .timeout_ms = job->timeout_ms };
+	int err = rendezvous->has_venue ? cc_venue_claim(&rendezvous->venue) : 0;
 	bool displaced = false;
-	int err;
 
+	if (err)
+		cc_venue_hang_up(&rendezvous->venue);
+	if (err == -EAGAIN)
+		return cc_rendezvous_knock(rendezvous) ? CC_CONNECTED : CC_COME_AGAIN;
 	reception.callers[job->rank] = rendezvous->own.caller | 1;
 	cc_door_init(&reception.door, &rendezvous->identity);
-	err = open_door(&reception);
-	if (err) {
-		fail(&reception, err);
-		reception.end = min_size(reception.end, cc_run_time() + INQUIRY_TIME);
-	} else if (rendezvous->own.status) {
-		fail(&reception, cc_explain_peers_failure(job->rank, rendezvous->own.status));
-	}
-	while (!displaced && !is_over(&reception)) {
+	reception.door.before_proof = load_key_for;
+	err = begin(&reception);
+	while (!err && !displaced && !is_over(&reception)) {
 		serve(&reception);
 		displaced = meets_rival(rendezvous);
 	}
 	/* Before any guest goes on, so that its next init cannot come to this one. */
 	cc_door_close(&reception.door);
+	cc_local_door_close(&reception.local_door);
+	if (err)
+		return cc_error(err,
+				"cannot listen for the other ranks: Too many open files; raise the limit on open files (ulimit -n)");
 	if (displaced) {
-		for (int rank = 0; rank < job->terms.nranks; rank++)
-			cc_fd_close(&rendezvous->sockets[rank]);
+		let_guests_go(rendezvous);
+		cc_rendezvous_adopt(rendezvous, 0, &rendezvous->dialer->chosen->socket);
 		return CC_CONNECTED;
 	}
 	if (reception.verdict.status)

@@ -31,6 +31,20 @@ int cc_check_terms(const struct cc_job *job, int rank, const struct cc_terms *th
 	return 0;
 }
 
+static const char *describe_status(int status, char *room, size_t size)
+{
+	switch (status) {
+	case -EMFILE:
+		return "Too many open files (see ulimit -n)";
+	case -ENOKEY:
+		return "it has no COLLCOMM_SECRET, and no safe key file";
+	case -ELIBACC:
+		return "it cannot use OpenSSL";
+	default:
+		return strerror_r(-status, room, size);
+	}
+}
+
 int cc_explain_peers_failure(int rank, int status)
 {
 	char reason[128];
@@ -39,13 +53,13 @@ int cc_explain_peers_failure(int rank, int status)
 		status = -EPROTO;
 	return cc_error(cc_error_for_peers(status),
 			"rank %d failed during set-up: %s; see that rank's error", rank,
-			strerror_r(-status, reason, sizeof(reason)));
+			describe_status(status, reason, sizeof(reason)));
 }
 
 int cc_explain_duplicate(int rank)
 {
 	return cc_error(-EPROTO,
-			"two ranks both claim to be rank %d; give each its own rank, and jobs that run together their own id or domain",
+			"two ranks both claim to be rank %d; end any that is left from an earlier run, check that no COLLCOMM_RANK was inherited, and give jobs that run together their own id or domain",
 			rank);
 }
 

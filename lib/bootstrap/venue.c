@@ -40,7 +40,8 @@ int cc_venue_open(struct cc_venue *venue, const struct cc_digest *name, const ch
 			return cc_system_error("open COLLCOMM_SOCKET_DIR, \"%.200s\"", socket_dir);
 		length = snprintf(path, room, "%s/%s", socket_dir, venue->name);
 		if (length >= room)
-			length = snprintf(path, room, "/proc/thread-self/fd/%d/%s", fd, venue->name);
+			length =
+				snprintf(path, room, "/proc/thread-self/fd/%d/%s", fd, venue->name);
 	} else {
 		length = snprintf(path + 1, room - 1, "%s", venue->name);
 	}
@@ -98,7 +99,7 @@ static bool is_own_user(int socket, pid_t *pid)
 	return peer.uid == geteuid();
 }
 
-int cc_venue_knock(struct cc_venue *venue, const struct cc_hello *hello)
+int cc_venue_knock(struct cc_venue *venue, const void *hello, size_t size)
 {
 	int err = new_socket(&venue->socket);
 
@@ -116,7 +117,7 @@ int cc_venue_knock(struct cc_venue *venue, const struct cc_hello *hello)
 	if (err)
 		cc_fd_close(&venue->socket);
 	else
-		cc_message_send(venue->socket.fd, hello, sizeof(*hello));
+		cc_message_send(venue->socket.fd, hello, size);
 	return err;
 }
 

@@ -29,11 +29,14 @@ struct cc_digest cc_sign_pledge(const struct cc_identity *identity,
 		struct cc_greeting greeting;
 		struct cc_pledge pledges[2];
 	} said = { *greeting, { *pledge } };
+	uint32_t dialer = (claim ?: pledge)->rank;
+	uint32_t peer = greeting->rank == identity->rank ? dialer : greeting->rank;
+	const struct cc_digest *key = &identity->keys[peer < identity->nkeys ? peer : 0];
 
 	said.pledges[0].signature = (struct cc_digest){};
 	if (claim)
 		said.pledges[1] = *claim;
-	return cc_digest_sign(&identity->key, &said, sizeof(said) - (claim ? 0 : sizeof(*claim)));
+	return cc_digest_sign(key, &said, sizeof(said) - (claim ? 0 : sizeof(*claim)));
 }
 
 void cc_door_init(struct cc_door *door, const struct cc_identity *identity)
@@ -198,15 +201,30 @@ int cc_door_greet(struct cc_door *door, const struct cc_poller *poller)
 	return err;
 }
 
-static bool is_proved(const struct cc_door *door, const struct cc_visitor *visitor)
+static void note_refusal(struct cc_door *door, const struct cc_visitor *visitor)
 {
-	struct cc_digest right =
-		cc_sign_pledge(door->identity, &visitor->greeting, NULL, &visitor->claim);
+	struct sockaddr_storage peer = {};
+	socklen_t length = sizeof(peer);
+
+	if (visitor->claim.rank >= CC_MAX_RANKS)
+		return;
+	cc_set_add(&door->refused, visitor->claim.rank);
+	if (!getpeername(visitor->socket.fd, (struct sockaddr *)&peer, &length))
+		cc_address_of(&door->last_refused, (struct sockaddr *)&peer);
+}
+
+static bool is_proved(struct cc_door *door, const struct cc_visitor *visitor)
+{
+	struct cc_digest right;
 	const struct cc_pledge refusal = {};
 	size_t sent = 0;
 
+	if (door->before_proof && !door->before_proof(door, visitor))
+		return false;
+	right = cc_sign_pledge(door->identity, &visitor->greeting, NULL, &visitor->claim);
 	if (cc_digest_equal(&right, &visitor->claim.signature))
 		return true;
+	note_refusal(door, visitor);
 	cc_write_more(visitor->socket.fd, &refusal, sizeof(refusal), &sent);
 	return false;
 }

@@ -9,16 +9,18 @@
 
 #include "base/digest.h"
 #include "base/poller.h"
+#include "base/rank_set.h"
 #include "transport/address.h"
 
 #define CC_MAGIC "collcomm"
 #define CC_ANYBODY UINT32_MAX
 
 struct cc_identity {
-	struct cc_digest key;
 	uint8_t tag[16]; /* names the job, and is no secret */
 	uint32_t rank;
 	uint64_t speaker; /* random: a root can tell that it has reached itself */
+	unsigned int nkeys; /* the first also serves for all ranks beyond these */
+	struct cc_digest keys[CC_MAX_RANKS]; /* by the rank at the other end */
 };
 
 /* The first two fields are the same in every version. */
@@ -72,6 +74,10 @@ struct cc_door {
 	unsigned int nvisitors;
 	unsigned int room; /* for visitors; less while descriptors are short */
 	uint64_t resting_until;
+	/* It may be NULL, and may load the keys. If it returns false, the visitor is dismissed. */
+	bool (*before_proof)(struct cc_door *door, const struct cc_visitor *visitor);
+	struct cc_rank_set refused; /* the ranks that wrong claims have named */
+	struct in6_addr last_refused; /* where the last of those came from */
 };
 
 void cc_door_init(struct cc_door *door, const struct cc_identity *identity);

@@ -12,6 +12,9 @@
 #include "support/one_sided.h"
 
 #define SEED 7
+#define NRANKS 3
+#define MAX_VALUES 16
+#define PIECE_BYTES 400
 #define SHORT_MS 30
 #define LONGEST_LINE 4096
 
@@ -35,10 +38,10 @@ static const struct {
 		   "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=0\n" },
 	[MAXES] = { "cmd=get_maxes\n", "cmd=maxes rc=0 vallen_max=1024 keylen_max=64\n" },
 	[NAME] = { "cmd=get_my_kvsname\n", "kvsname=job_1  cmd=my_kvsname\n" },
-	[PUT_VALUE] = { "cmd=put kvsname=job_1 key=" CC_PMI_KEY " value=",
+	[PUT_VALUE] = { "cmd=put kvsname=job_1 key=" CC_PMI_KEY,
 			"cmd=put_result rc=0 msg=success\n" },
 	[BARRIER] = { "cmd=barrier_in\n", "cmd=barrier_out\n" },
-	[GET_VALUE] = { "cmd=get kvsname=job_1 key=" CC_PMI_KEY "\n",
+	[GET_VALUE] = { "cmd=get kvsname=job_1 key=" CC_PMI_KEY,
 			"cmd=get_result rc=0 value=%s found=TRUE\n" },
 	[FINALIZE] = { "cmd=finalize\n", "cmd=finalize_ack\n" },
 };
@@ -59,9 +62,28 @@ struct fault {
 
 /* It outlives the ranks, which are each a process since a process has the channel once. */
 struct store {
-	char value[LONGEST_LINE];
+	struct {
+		char key[64];
+		char value[LONGEST_LINE];
+	} entries[MAX_VALUES];
 	bool finalized;
 };
+
+/* The value of the request's key, which is empty if the key is new. */
+static char *value_for(struct store *store, const char *request)
+{
+	char key[64];
+
+	if (sscanf(strstr(request, " key="), " key=%63s", key) != 1)
+		FAIL("a request with no key: %s", request);
+	for (int i = 0; i < MAX_VALUES; i++) {
+		if (!*store->entries[i].key)
+			strcpy(store->entries[i].key, key);
+		if (!strcmp(store->entries[i].key, key))
+			return store->entries[i].value;
+	}
+	FAIL("the store is full");
+}
 
 static void say(int fd, const char *text, bool dribbles)
 {
@@ -92,16 +114,21 @@ static void serve(int fd, const struct fault *fault, struct store *store)
 	while (fgets(request, sizeof(request), requests)) {
 		enum step step = step_of(request);
 		int kind = step == fault->step ? fault->kind : NONE;
+		char *value = NULL;
 
-		if (step == PUT_VALUE || step == GET_VALUE)
+		if (step == PUT_VALUE || step == GET_VALUE) {
 			CHECK_EQ(step == GET_VALUE, passed_barrier);
-		if (step == PUT_VALUE)
-			CHECK_EQ(1, sscanf(strstr(request, "value="), "value=%s", store->value));
+			value = value_for(store, request);
+		}
+		if (step == PUT_VALUE &&
+		    (sscanf(strstr(request, "value="), "value=%s", value) != 1 ||
+		     strlen(value) >= 1024))
+			FAIL("a value that does not fit: %s", request);
 		passed_barrier |= step == BARRIER;
 		store->finalized |= step == FINALIZE;
 		if (kind == CLOSES)
 			break;
-		snprintf(reply, sizeof(reply), protocol[step].reply, store->value);
+		snprintf(reply, sizeof(reply), protocol[step].reply, value ?: "");
 		if (kind != STALLS)
 			say(fd, kind == SAYS ? fault->reply : reply, fault->kind == DRIBBLES);
 	}
@@ -127,24 +154,28 @@ static void pose_as_rank(int rank, int fd)
 	set_variable("PMI_FD", fd);
 }
 
-static void be_rank(int rank, int fd, const struct fault *fault)
+static void be_rank(int rank, int fd, const struct fault *fault, bool store_is_empty)
 {
 	int timeout_ms = fault->err == -ETIMEDOUT ? SHORT_MS : PATIENCE_MS;
-	char data[CC_LAUNCHER_BYTES] = {};
+	struct cc_launcher_data data = { store_is_empty ? 1 : NRANKS,
+					 .size = CC_LAUNCHER_BYTES - 1 };
 	uint64_t start = cc_now();
 
 	pose_as_rank(rank, fd);
 	interrupt_often();
 	if (rank == 0)
-		fill_bytes(data, sizeof(data), SEED);
-	CHECK_EQ(fault->err, cc_launcher_broadcast(data, sizeof(data), timeout_ms));
+		fill_bytes(data.invitation, data.size, SEED);
+	fill_bytes((char *)&data.own, sizeof(data.own), SEED + rank);
+	CHECK_EQ(fault->err, cc_launcher_exchange(&data, timeout_ms));
 	if (fault->words)
 		CHECK_SAYS(fault->words);
 	if (!fault->err)
-		CHECK(has_bytes(data, sizeof(data), SEED));
+		CHECK(has_bytes(data.invitation, data.size, SEED));
+	for (int peer = 1; !fault->err && rank == 0 && peer < data.nranks; peer++)
+		CHECK(has_bytes((char *)&data.gathered[peer], sizeof(data.own), SEED + peer));
 	if (fault->err == -ETIMEDOUT)
 		CHECK(cc_now() - start >= SHORT_MS * CC_MSEC);
-	CHECK_EQ(-EALREADY, cc_launcher_broadcast(data, sizeof(data), timeout_ms));
+	CHECK_EQ(-EALREADY, cc_launcher_exchange(&data, timeout_ms));
 }
 
 static void launch(int rank, struct fault fault, struct store *store)
@@ -157,7 +188,7 @@ static void launch(int rank, struct fault fault, struct store *store)
 	CHECK(child >= 0);
 	close(ends[!!child]);
 	if (!child) {
-		be_rank(rank, ends[1], &fault);
+		be_rank(rank, ends[1], &fault, !*store->entries[0].key);
 		_exit(0);
 	}
 	serve(ends[0], &fault, store);
@@ -170,18 +201,19 @@ static bool finalizes_after(struct fault fault)
 {
 	static struct store store;
 
-	if (!*store.value)
+	if (!*store.entries[0].key)
 		launch(0, (struct fault){}, &store);
 	launch(fault.step == PUT_VALUE ? 0 : 1, fault, &store);
 	return store.finalized;
 }
 
-TEST(rank_0s_data_reaches_the_others_and_all_let_go)
+/* The mock's barrier waits for nobody, so rank 0 comes first to put, and last to get. */
+TEST(rank_0s_data_reaches_the_others_and_their_keys_reach_it_and_all_let_go)
 {
-	struct store store = {};
+	static struct store store;
 
-	for (int rank = 0; rank < 3; rank++) {
-		launch(rank, (struct fault){}, &store);
+	for (int turn = 0; turn <= NRANKS; turn++) {
+		launch(turn % NRANKS, (struct fault){}, &store);
 		ASSERT_TRUE(store.finalized);
 	}
 }
@@ -221,14 +253,14 @@ TEST(garbled_replies_are_errors)
 	check_garbled(BARRIER, "cmd=barrier_out\ncmd=barrier_out\n", "not one line");
 	check_garbled(MAXES, "cmd=maxes vallen_max=many\n", "no limit");
 	check_garbled(NAME, "cmd=my_kvsname kvsname=\n", "no usable name");
-	check_garbled(GET_VALUE, "cmd=get_result rc=0\n", "rank 0");
+	check_garbled(GET_VALUE, "cmd=get_result rc=0\n", "this version");
 
 	sprintf(text, "cmd=my_kvsname kvsname=%0257d\n", 0);
 	check_garbled(NAME, text, "no usable name");
-	sprintf(text, "cmd=get_result value=%0*d\n", 2 * CC_LAUNCHER_BYTES + 2, 0);
-	check_garbled(GET_VALUE, text, "rank 0");
-	sprintf(text, "cmd=get_result value=%0*dg\n", 2 * CC_LAUNCHER_BYTES - 1, 0);
-	check_garbled(GET_VALUE, text, "rank 0");
+	sprintf(text, "cmd=get_result value=%0*d\n", 2 * PIECE_BYTES + 2, 0);
+	check_garbled(GET_VALUE, text, "this version");
+	sprintf(text, "cmd=get_result value=%0*dg\n", 2 * PIECE_BYTES - 1, 0);
+	check_garbled(GET_VALUE, text, "this version");
 	sprintf(text, "cmd=maxes vallen_max=%03000d\n", 1024);
 	check_garbled(MAXES, text, "too long");
 }
@@ -257,9 +289,10 @@ static int offer_socket(int flags)
 
 static void check_left_alone(int launcher, const char *words)
 {
-	char byte = 0;
+	struct cc_launcher_data data = { NRANKS, .size = 1 };
+	char byte;
 
-	CHECK_EQ(-ENOENT, cc_launcher_broadcast(&byte, 1, PATIENCE_MS));
+	CHECK_EQ(-ENOENT, cc_launcher_exchange(&data, PATIENCE_MS));
 	CHECK_SAYS(words);
 	CHECK_EQ(-1, recv(launcher, &byte, 1, MSG_DONTWAIT));
 }
@@ -321,9 +354,9 @@ TEST(a_launchers_library_is_found_in_its_process)
 
 TEST(too_much_data_is_refused)
 {
-	char data[CC_LAUNCHER_BYTES + 1] = {};
+	struct cc_launcher_data data = { NRANKS, .size = CC_LAUNCHER_BYTES + 1 };
 
-	ASSERT_EQ(-EINVAL, cc_launcher_broadcast(data, sizeof(data), PATIENCE_MS));
+	ASSERT_EQ(-EINVAL, cc_launcher_exchange(&data, PATIENCE_MS));
 }
 
 TEST(the_first_host_of_a_list_is_found)

@@ -178,13 +178,14 @@ TEST(rank_tables_of_one_host_and_of_two)
 	ASSERT_TRUE(meet_by_table("2001:db8::1", "2001:db8::2", ", \"host_port\": \"4000\""));
 }
 
+/* Twice, or with an argument of 1, once. */
 static void join_as_launched(struct rank *rank)
 {
 	go_to_own_host(rank);
 	pretend_names(rank->rank % 2 ? "192.0.2.1 node08\n" : "127.0.1.1 node08\n");
 	rank->config = (struct collcomm_config)COLLCOMM_CONFIG_INIT;
 	rank->config.timeout_ms = PATIENCE_MS;
-	for (int use = 0; use < 2; use++) {
+	for (int use = 0; use < 2 - rank->arg; use++) {
 		join_hosts(rank, 2);
 		leave(rank);
 	}
@@ -212,6 +213,12 @@ TEST(torchruns_variables_with_its_port_and_the_next_taken)
 static void under_two_torchruns(struct rank *rank)
 {
 	setenv("COLLCOMM_SECRET", rank->rank < 4 ? "one" : "two", 1);
+	/* A rank that finds only the other job's root is refused, so both roots come first. */
+	for (int port = 29501; rank->rank % 4 && port <= 29502; port++)
+		close(connect_to_port(port));
+	if (rank->rank % 4)
+		raise_flag(rank, 0);
+	EVENTUALLY(!(rank->rank % 4) || READ_ONCE(rank->shared->flags[0]) == 6);
 	rank->rank %= 4;
 	rank->nranks = 4;
 	under_torchrun(rank);
@@ -220,7 +227,7 @@ static void under_two_torchruns(struct rank *rank)
 TEST(jobs_that_differ_only_in_their_secrets_share_a_range_of_ports)
 {
 	NEED_NETWORK(2, IPV4);
-	ASSERT_ON_NETWORK(under_two_torchruns, 8);
+	ASSERT_ON_NETWORK(under_two_torchruns, 8, .arg = 1);
 }
 
 static void under_slurm(struct rank *rank)

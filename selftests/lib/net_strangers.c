@@ -175,7 +175,8 @@ static void put_by_hand(struct rank *rank, enum forgery forgery, uint64_t *seed)
 
 	close(visit(net->peers[0].port, &earlier));
 	socket = visit(net->peers[0].port, &greeting);
-	identity.key.bytes[next_random(seed) % sizeof(identity.key)] ^= forgery == OTHER_KEY;
+	identity.keys[0].bytes[next_random(seed) % sizeof(identity.keys[0])] ^= forgery ==
+										OTHER_KEY;
 	if (forgery != UNSIGNED)
 		said.claim.signature = cc_sign_pledge(&identity,
 						      forgery == REPLAYED ? &earlier : &greeting,

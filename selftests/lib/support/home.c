@@ -2,6 +2,7 @@
 /* However a test program is started, its jobs have a key file of their own and not the user's. */
 #include <ftw.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "home.h"
@@ -9,7 +10,7 @@
 
 #define OPEN_DIRECTORIES 8
 
-static char home[] = "/tmp/collcomm-home-XXXXXX";
+static char home[32];
 static pid_t owner;
 
 const char *private_home(void)
@@ -19,6 +20,7 @@ const char *private_home(void)
 
 static void __attribute__((constructor)) make_home(void)
 {
+	strcpy(home, "/tmp/collcomm-home-XXXXXX");
 	CHECK(mkdtemp(home));
 	CHECK_OK(setenv("XDG_CONFIG_HOME", home, 1));
 	owner = getpid();

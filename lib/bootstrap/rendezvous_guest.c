@@ -1,0 +1,235 @@
+// SPDX-License-Identifier: MIT
+/* A guest finds the root, and proves the job's credential to it. */
+#include <string.h>
+
+#include "bootstrap/key_file.h"
+#include "bootstrap/rendezvous.h"
+
+/* A name may come into being only as its host does, or move to another host. */
+#define RESOLVE_PERIOD (500 * CC_MSEC)
+#define SHORTEST_KNOCK_PAUSE (2 * CC_MSEC)
+#define LONGEST_KNOCK_PAUSE (100 * CC_MSEC)
+/* The root that refuses may be another user's, with this job's own at another port of the range. */
+#define AFTER_REFUSAL (750 * CC_MSEC)
+#define AFTER_REFUSAL_IF_SLOW (4 * CC_SEC)
+
+struct search {
+	struct cc_rendezvous *rendezvous;
+	struct cc_addresses addresses; /* those being dialed */
+	uint64_t next_lookup;
+	struct cc_saved_error unresolved;
+	uint64_t refused; /* when it first was; 0: never */
+	uint16_t roots_port; /* of the root that it has met, or 0 */
+	uint64_t root; /* its speaker */
+};
+
+int cc_rendezvous_load_key(struct cc_rendezvous *rendezvous)
+{
+	int err = rendezvous->has_key ? 0 : cc_key_file_read(&rendezvous->identity.keys[0]);
+
+	rendezvous->has_key = !err;
+	return err;
+}
+
+const struct cc_introduction *cc_rendezvous_introduce(struct cc_rendezvous *rendezvous)
+{
+	uint64_t now = cc_run_time(), deadline = rendezvous->deadline;
+
+	rendezvous->own.remaining_ms =
+		deadline == CC_NEVER ? -1 : (int)((max_size(deadline, now) - now) / CC_MSEC);
+	rendezvous->own.waited_ms = min_size((now - rendezvous->start) / CC_MSEC, INT32_MAX);
+	return &rendezvous->own;
+}
+
+int cc_rendezvous_make_dialer(struct cc_rendezvous *rendezvous, const struct cc_addresses *root)
+{
+	unsigned int nports = rendezvous->job->point.nports;
+
+	cc_dialer_free(rendezvous->dialer);
+	rendezvous->dialer = cc_dialer_make(&rendezvous->identity, CC_ANYBODY, root, nports);
+	if (!rendezvous->dialer)
+		return cc_error(-ENOMEM, "no memory for a connection");
+	rendezvous->dialer->persistent = true;
+	rendezvous->dialer->shares_ports = nports > 1;
+	return 0;
+}
+
+int cc_rendezvous_claim(struct cc_rendezvous *rendezvous)
+{
+	struct cc_dialer *dialer = rendezvous->dialer;
+	int err = cc_rendezvous_load_key(rendezvous);
+
+	if (cc_is_shortage(err))
+		return err;
+	/* Even a claim that cannot be right shows the root that the job has several hosts. */
+	memcpy(dialer->claim.rider, cc_rendezvous_introduce(rendezvous), sizeof(rendezvous->own));
+	return cc_dialer_claim(dialer, 0) ?: err;
+}
+
+bool cc_rendezvous_is_refused(const struct cc_rendezvous *rendezvous)
+{
+	const struct cc_dialer *dialer = rendezvous->dialer;
+
+	for (unsigned int i = 0; dialer && i < dialer->nattempts; i++)
+		if (dialer->attempts[i].error == -EACCES)
+			return true;
+	return false;
+}
+
+static bool is_same_set(const struct cc_addresses *a, const struct cc_addresses *b)
+{
+	for (unsigned int i = 0; i < a->count; i++)
+		if (!cc_addresses_have(b, &a->list[i]))
+			return false;
+	return a->count == b->count;
+}
+
+/* A name that has stopped resolving keeps the addresses that it had. */
+static int look_up_root(struct search *search)
+{
+	const struct cc_point *point = &search->rendezvous->job->point;
+	struct cc_addresses found = point->addresses;
+	int err = found.count ? 0 : cc_resolve(point->host, &found);
+
+	search->next_lookup = point->addresses.count ? CC_NEVER : cc_run_time() + RESOLVE_PERIOD;
+	if (err) {
+		search->unresolved = cc_save_error();
+		return 0;
+	}
+	if (is_same_set(&found, &search->addresses))
+		return 0;
+	search->addresses = found;
+	return cc_rendezvous_make_dialer(search->rendezvous, &found);
+}
+
+static int answer_greeting(struct search *search)
+{
+	struct cc_rendezvous *rendezvous = search->rendezvous;
+	const struct cc_attempt *chosen = rendezvous->dialer->chosen;
+
+	/* A root on this host has its Unix socket open by now, and there no key file is needed. */
+	if (cc_rendezvous_knock(rendezvous))
+		return CC_CONNECTED;
+	if (chosen->port == search->roots_port && chosen->greeting.speaker != search->root &&
+	    !search->refused)
+		return cc_error(-ECONNRESET,
+				"the one that this rank met has gone, and another has taken its place; this rank may be left from an earlier run, so start it again");
+	search->roots_port = chosen->port;
+	search->root = chosen->greeting.speaker;
+	return cc_rendezvous_claim(rendezvous);
+}
+
+static int dial(struct search *search)
+{
+	struct cc_rendezvous *rendezvous = search->rendezvous;
+	int status = cc_dialer_step(rendezvous->dialer, &rendezvous->poller);
+
+	if (!search->refused && cc_rendezvous_is_refused(rendezvous))
+		search->refused = cc_run_time();
+	if (status == CC_CONNECTED)
+		cc_rendezvous_adopt(rendezvous, 0, &rendezvous->dialer->chosen->socket);
+	return status == CC_GREETED ? answer_greeting(search) : status;
+}
+
+static int explain_refusal(const struct cc_rendezvous *rendezvous)
+{
+	const struct cc_job *job = rendezvous->job;
+
+	cc_dialer_explain(rendezvous->dialer);
+	return cc_error(-EACCES, "rank %d, the root, refused this rank, which used %s (%.150s); %s",
+			job->point.rank, cc_describe_credential(job).text, cc_error_text(),
+			cc_credential_cure(job));
+}
+
+static int explain_timeout(const struct search *search)
+{
+	const struct cc_rendezvous *rendezvous = search->rendezvous;
+	const struct cc_job *job = rendezvous->job;
+
+	if (!rendezvous->dialer)
+		return cc_error(-EHOSTUNREACH, "cannot meet rank %d, the root: %s", job->point.rank,
+				search->unresolved.text);
+	cc_dialer_explain(rendezvous->dialer);
+	return cc_error(-ETIMEDOUT,
+			"rank %d, the root, did not answer within %d ms (%s); check that it starts, and the address",
+			job->point.rank, job->timeout_ms, cc_error_text());
+}
+
+/* Whether something has accepted a connection, and may yet turn out to be the root. */
+static bool awaits_greeting(const struct cc_dialer *dialer)
+{
+	for (unsigned int i = 0; i < dialer->nattempts; i++) {
+		const struct cc_attempt *attempt = &dialer->attempts[i];
+
+		if (attempt->error != -EACCES && attempt->socket.fd >= 0 &&
+		    cc_is_connected(attempt->socket.fd))
+			return true;
+	}
+	return false;
+}
+
+static uint64_t deadline_of(const struct search *search)
+{
+	const struct cc_rendezvous *rendezvous = search->rendezvous;
+	uint64_t patience;
+
+	if (rendezvous->dialer && rendezvous->dialer->chosen)
+		return cc_with_roots_grace(rendezvous->deadline);
+	if (!search->refused)
+		return rendezvous->deadline;
+	patience = awaits_greeting(rendezvous->dialer) ? AFTER_REFUSAL_IF_SLOW : AFTER_REFUSAL;
+	return min_size(rendezvous->deadline, search->refused + patience);
+}
+
+static void await_news(struct search *search, bool claiming)
+{
+	struct cc_rendezvous *rendezvous = search->rendezvous;
+	struct cc_poller *poller = &rendezvous->poller;
+	uint64_t now = cc_run_time();
+	uint64_t pause = SHORTEST_KNOCK_PAUSE + (now - rendezvous->start) / 8;
+
+	cc_poller_reset(poller, deadline_of(search));
+	if (!claiming)
+		cc_poller_wake_by(poller, search->next_lookup);
+	if (!claiming && rendezvous->has_venue)
+		cc_poller_wake_by(poller, now + min_size(pause, LONGEST_KNOCK_PAUSE));
+	if (rendezvous->dialer)
+		cc_dialer_watch(rendezvous->dialer, poller);
+	cc_poller_wait(poller);
+}
+
+/* Returns CC_DIALING, CC_CONNECTED or an error. */
+static int take_step(struct search *search)
+{
+	struct cc_rendezvous *rendezvous = search->rendezvous;
+	bool claiming = rendezvous->dialer && rendezvous->dialer->chosen;
+	int err = 0;
+
+	if (!claiming && cc_rendezvous_knock(rendezvous))
+		return CC_CONNECTED;
+	if (!claiming && !search->refused && cc_run_time() >= search->next_lookup)
+		err = look_up_root(search);
+	if (err)
+		return err;
+	await_news(search, claiming);
+	return rendezvous->dialer ? dial(search) : CC_DIALING;
+}
+
+int cc_rendezvous_reach_root(struct cc_rendezvous *rendezvous)
+{
+	struct search search = { .rendezvous = rendezvous };
+	int status;
+
+	do
+		status = take_step(&search);
+	while (status == CC_DIALING && cc_run_time() < deadline_of(&search));
+	rendezvous->told_nobody = status == -EMFILE;
+	if (search.refused && (status == CC_DIALING || status == -EACCES))
+		return explain_refusal(rendezvous);
+	if (status == CC_DIALING)
+		return explain_timeout(&search);
+	if (status < 0 && status != -ENOKEY)
+		return cc_error(status, "cannot meet rank %d, the root: %s",
+				rendezvous->job->point.rank, cc_error_text());
+	return status;
+}

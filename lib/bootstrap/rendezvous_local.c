@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Nobody knows whether a job has several hosts until its ranks have met. So a root also listens on
+ * a Unix socket, where the kernel vouches for the user, and a job on one host needs no key file, no
+ * name service and no network. Whatever goes wrong with that socket, ranks can still use TCP.
+ */
+#include <stdio.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "bootstrap/rendezvous.h"
+
+/* A connection that says nothing is sent away after this long. */
+#define SILENCE (500 * CC_MSEC)
+
+struct local_hello {
+	struct cc_note note;
+	struct cc_introduction introduction;
+};
+
+void cc_rendezvous_open_venue(struct cc_rendezvous *rendezvous)
+{
+	const struct cc_job *job = rendezvous->job;
+	struct cc_digest name = job->secret;
+	char text[16];
+
+	if (!cc_uses_key_file(job) && !(job->launch.has_master && job->launch.hosts_unknown))
+		return;
+	snprintf(text, sizeof(text), "%u", geteuid());
+	cc_digest_add(&name, text);
+	cc_digest_add_bytes(&name, rendezvous->identity.tag, sizeof(rendezvous->identity.tag));
+	cc_digest_add_bytes(&name, &job->terms.host_id, sizeof(job->terms.host_id));
+	/* A job with the same port may have its root on another host, and a guest on this one. */
+	cc_digest_add(&name, job->point.host);
+	rendezvous->has_venue = !cc_venue_open(&rendezvous->venue, &name, job->socket_dir);
+}
+
+bool cc_rendezvous_knock(struct cc_rendezvous *rendezvous)
+{
+	struct local_hello hello = { .note.protocol = CC_PROTOCOL };
+
+	if (!rendezvous->has_venue)
+		return false;
+	hello.introduction = *cc_rendezvous_introduce(rendezvous);
+	if (cc_venue_knock(&rendezvous->venue, &hello, sizeof(hello)))
+		return false;
+	cc_fd_move(&rendezvous->sockets[0], &rendezvous->venue.socket);
+	return true;
+}
+
+void cc_local_door_watch(struct cc_local_door *door, struct cc_poller *poller)
+{
+	int listener = door->venue->hosting ? door->venue->socket.fd : -1;
+
+	door->watch = cc_poller_add(poller, door->guest.fd < 0 ? listener : door->guest.fd, POLLIN);
+	if (door->guest.fd >= 0)
+		cc_poller_wake_by(poller, door->since + SILENCE);
+}
+
+void cc_local_door_dismiss(struct cc_local_door *door)
+{
+	struct cc_note come_again;
+
+	cc_note_fill(&come_again, CC_COME_AGAIN, 0);
+	if (door->guest.fd >= 0)
+		cc_message_send(door->guest.fd, &come_again, sizeof(come_again));
+	cc_fd_close(&door->guest);
+}
+
+int cc_local_door_next(struct cc_local_door *door, const struct cc_poller *poller,
+		       struct cc_introduction *introduction)
+{
+	struct local_hello hello;
+	int err;
+
+	if (door->guest.fd < 0) {
+		if (!door->venue->hosting || !cc_poller_ready(poller, door->watch))
+			return -EAGAIN;
+		err = cc_venue_accept(door->venue, &door->guest);
+		if (err)
+			return err;
+		door->since = cc_run_time();
+	}
+	err = cc_message_receive(door->guest.fd, &hello.note, sizeof(hello));
+	if (!err) {
+		*introduction = hello.introduction;
+		return 0;
+	}
+	if (err != -EAGAIN || cc_run_time() - door->since >= SILENCE)
+		cc_local_door_dismiss(door);
+	return -EAGAIN;
+}
+
+/* Whoever is still waiting hears something, and does not take the silence for a death. */
+void cc_local_door_close(struct cc_local_door *door)
+{
+	cc_local_door_dismiss(door);
+	if (!door->venue->hosting)
+		return;
+	shutdown(door->venue->socket.fd, SHUT_RDWR);
+	while (!cc_venue_accept(door->venue, &door->guest))
+		cc_local_door_dismiss(door);
+	cc_venue_hang_up(door->venue);
+}
