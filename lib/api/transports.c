@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
+#include <string.h>
+
 #include "api/transports.h"
 #include "exec/header.h"
 #include "transport/kmod.h"
 
 struct vote {
-	struct cc_kmod_key key; /* of a host's first rank */
 	struct cc_digest host_id;
 	bool shares; /* it allows shm or kmod */
 	bool able;
@@ -12,7 +13,6 @@ struct vote {
 };
 
 struct tally {
-	struct cc_kmod_key key;
 	int unable; /* the first such rank, or -1 */
 	bool any_insists;
 	bool apart;
@@ -30,7 +30,6 @@ static int take_vote(struct cc_engine *engine, const struct cc_job *job, int sta
 	struct vote mine = {}, all[CC_MAX_RANKS];
 	int err;
 
-	mine.key = tally->key;
 	mine.able = !status;
 	mine.insists = !job->allows_shm && job->allows_kmod;
 	mine.shares = job->allows_shm || job->allows_kmod;
@@ -38,7 +37,7 @@ static int take_vote(struct cc_engine *engine, const struct cc_job *job, int sta
 	err = cc_gather(engine, CC_INIT, &mine, all, sizeof(mine));
 	if (err)
 		return err;
-	*tally = (struct tally){ all[cc_first_local(&engine->transport)].key, .unable = -1 };
+	*tally = (struct tally){ .unable = -1 };
 	for (int rank = job->terms.nranks - 1; rank >= 0; rank--) {
 		tally->any_insists |= all[rank].insists;
 		tally->apart |= !all[rank].shares ||
@@ -62,6 +61,25 @@ static int fall_back(struct cc_engine *engine, int status, const struct tally *t
 	return cc_gather(engine, CC_INIT, NULL, NULL, 0);
 }
 
+static int create_domain(struct cc_transport *transport)
+{
+	struct cc_kmod_key key;
+	int err = cc_kmod_create(transport, &key);
+
+	if (!err)
+		memcpy(transport->board->kmod_key, &key, sizeof(key));
+	return err;
+}
+
+/* A vote lies between this and create_domain(), and orders their use of the board. */
+static int join_domain(struct cc_transport *transport)
+{
+	struct cc_kmod_key key;
+
+	memcpy(&key, transport->board->kmod_key, sizeof(key));
+	return cc_kmod_join(transport, &key);
+}
+
 int cc_agree_on_transport(struct cc_engine *engine, const struct cc_job *job)
 {
 	struct cc_transport *transport = &engine->transport;
@@ -74,14 +92,14 @@ int cc_agree_on_transport(struct cc_engine *engine, const struct cc_job *job)
 		return cc_gather(engine, CC_INIT, NULL, NULL, 0);
 	status = cc_open_kmod(job, transport);
 	if (!status && leads)
-		status = cc_kmod_create(transport, &tally.key);
+		status = create_domain(transport);
 	err = take_vote(engine, job, status, &tally);
 	if (!err && tally.apart && !transport->net && transport->nranks > 1) {
 		cc_kmod_close(transport);
 		return CC_HOSTS_APART;
 	}
 	if (!err && tally.unable < 0) {
-		status = leads ? 0 : cc_kmod_join(transport, &tally.key);
+		status = leads ? 0 : join_domain(transport);
 		err = take_vote(engine, job, status, &tally);
 	}
 	if (!err && tally.unable < 0) {

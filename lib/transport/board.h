@@ -85,6 +85,7 @@ struct cc_board {
 	uint64_t failure __aligned(CC_APART); /* see cc_failure(); 0: none */
 	uint64_t name; /* no other board has it */
 	uint32_t origin; /* where every counter starts */
+	uint64_t kmod_key[2]; /* here, since an exchange may cross the network */
 	uint32_t probes __aligned(CC_APART); /* how often some rank has looked for the dead */
 	uint32_t census; /* the latest */
 	struct cc_member members[];
