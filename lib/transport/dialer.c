@@ -161,7 +161,7 @@ static bool holds_socket(const struct cc_dialer *dialer)
 	return false;
 }
 
-static int start_attempt(const struct cc_dialer *dialer, struct cc_attempt *attempt, uint64_t now)
+static int start_attempt(struct cc_dialer *dialer, struct cc_attempt *attempt, uint64_t now)
 {
 	int err = cc_connect(&attempt->socket, &attempt->address, attempt->port);
 
@@ -170,7 +170,9 @@ static int start_attempt(const struct cc_dialer *dialer, struct cc_attempt *atte
 		attempt->due = now + QUICK_STAGGER;
 		return 0;
 	}
-	attempt->tries++;
+	/* Every address gets one fair try, however late a busy process comes to it. */
+	if (!attempt->tries++)
+		dialer->until = max_size(dialer->until, now + SHORT_SILENCE);
 	attempt->got = 0;
 	attempt->accepted = false;
 	attempt->due = now + SILENCE;

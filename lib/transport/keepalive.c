@@ -8,6 +8,8 @@
 #include "base/error.h"
 #include "transport/keepalive.h"
 
+/* Only <netinet/tcp.h> names the states, and its struct tcp_info is too old. */
+#define ESTABLISHED 1
 #define PROBE_INTERVAL_S 2
 #define KERNEL_LIMIT_S 28
 
@@ -31,7 +33,9 @@ static struct tcp_info read_info(int socket)
 
 uint32_t cc_segments_received(int socket)
 {
-	return read_info(socket).tcpi_segs_in;
+	struct tcp_info info = read_info(socket);
+
+	return info.tcpi_state == ESTABLISHED ? info.tcpi_segs_in : 0;
 }
 
 uint64_t cc_silent_time(int socket)

@@ -24,7 +24,10 @@ void cc_keep_alive(int socket, enum cc_idle_time idle);
 
 /* Each of these two is 0 if the kernel does not say. */
 
-/* Counts all that has come, the peer's probes too. These go on while its window is closed. */
+/*
+ * Counts all that has come, the peer's probes too, which go on while its window is closed. It is
+ * also 0 once either end has closed the connection.
+ */
 uint32_t cc_segments_received(int socket);
 /* Since the last data or acknowledgment. It is only for a socket whose window never closes. */
 uint64_t cc_silent_time(int socket);

@@ -23,22 +23,26 @@ struct backlog {
 	size_t data;
 	size_t news;
 	unsigned int peer; /* one that lacks data */
-	bool suspect; /* the host of such a peer is silent */
+	bool stranded; /* some data is for a host that is silent */
 };
 
 /* Those that have started, and not yet begun to leave. The process lock guards the list. */
 static LIST_HEAD(, cc_net) live_nets;
 
-static size_t count_unacknowledged(const struct cc_net *net, const struct cc_wire *wire)
+static size_t count_unacknowledged(const struct cc_wire *wire)
 {
-	struct pollfd hang_up = { wire->socket.fd, POLLRDHUP, 0 };
 	int bytes;
 
-	if (wire->state != CC_OPEN || wire->pair || cc_net_has_gone(net, wire->peer) ||
-	    ioctl(wire->socket.fd, SIOCOUTQ, &bytes) || !bytes)
+	if (wire->state != CC_OPEN || wire->pair || ioctl(wire->socket.fd, SIOCOUTQ, &bytes))
 		return 0;
-	/* The count stays as it was when the peer closed or reset the connection. */
-	return poll(&hang_up, 1, 0) > 0 ? 0 : bytes;
+	return bytes;
+}
+
+/* The count of its bytes stays as it was when the peer closed or reset the connection. */
+static bool has_taker(const struct cc_net *net, const struct cc_wire *wire)
+{
+	return !cc_net_has_gone(net, wire->peer) &&
+	       poll(&(struct pollfd){ wire->socket.fd, POLLRDHUP, 0 }, 1, 0) <= 0;
 }
 
 static struct backlog measure_backlog(struct cc_net *net)
@@ -48,14 +52,16 @@ static struct backlog measure_backlog(struct cc_net *net)
 
 	pthread_mutex_lock(&net->lock);
 	LIST_FOREACH(wire, &net->wires, link) {
-		size_t bytes = count_unacknowledged(net, wire);
+		size_t bytes = count_unacknowledged(wire);
 
+		backlog.stranded |= bytes && wire->kind != CC_NEWS_WIRE && cc_wire_is_suspect(wire);
+		if (!bytes || !has_taker(net, wire))
+			continue;
 		if (wire->kind == CC_NEWS_WIRE) {
 			backlog.news += bytes;
-		} else if (bytes) {
+		} else {
 			backlog.data += bytes;
 			backlog.peer = wire->peer;
-			backlog.suspect |= cc_wire_is_suspect(wire);
 		}
 	}
 	pthread_mutex_unlock(&net->lock);
@@ -147,18 +153,19 @@ bool cc_net_leave(struct cc_net *net)
 
 int cc_net_drain(struct cc_net *net, int timeout_ms)
 {
+	uint64_t earlier, failure;
 	struct backlog backlog;
-	uint64_t failure;
 
 	if (!cc_net_leave(net))
 		return 0;
+	earlier = cc_read_failure(net->transport->board);
 	backlog = await_backlog(net, patience_for(timeout_ms), true);
 	failure = cc_read_failure(net->transport->board);
-	if (!backlog.data)
+	if (failure && !earlier && backlog.stranded)
+		return cc_recall_failure(net->transport, failure);
+	/* A receiver that lives hears of the failure, and takes nothing more. */
+	if (failure || !backlog.data)
 		return 0;
-	/* A receiver that lives has heard of the failure, and takes nothing more. */
-	if (failure)
-		return backlog.suspect ? cc_recall_failure(net->transport, failure) : 0;
 	return cc_error(-ETIMEDOUT,
 			"rank %u did not take what was sent to it within %d ms (COLLCOMM_TIMEOUT_MS), so that may be lost",
 			backlog.peer, timeout_ms);
@@ -196,11 +203,8 @@ static struct cc_net *hold_live_nets(void)
 }
 
 /* The ranks of this host would otherwise find out only when the process has ended. */
-static void announce_exit(struct cc_net *net)
+static void mark_dead(struct cc_transport *transport)
 {
-	struct cc_transport *transport = net->transport;
-
-	announce_departure(net, true);
 	/* Pairs with the acquire in cc_presence(). */
 	smp_store_release(&cc_member(transport, transport->rank)->presence, CC_DEAD);
 	cc_wake_all(transport);
@@ -216,9 +220,13 @@ static void __attribute__((destructor(101))) drain_at_exit(void)
 	for (net = first; net && !waits; net = LIST_NEXT(net, live))
 		waits = is_usable_at_exit(net) && await_backlog(net, SHORT_WAIT, false).data;
 	/* All are told first, since a receiver may be waiting on another communicator. */
-	for (net = first; net && waits; net = LIST_NEXT(net, live))
-		if (is_usable_at_exit(net))
-			announce_exit(net);
+	for (net = first; net; net = LIST_NEXT(net, live)) {
+		if (!is_usable_at_exit(net))
+			continue;
+		announce_departure(net, true);
+		if (waits)
+			mark_dead(net->transport);
+	}
 	for (net = first; net; net = next) {
 		next = LIST_NEXT(net, live);
 		if (net->leaving)

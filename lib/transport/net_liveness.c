@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * A rank watches the hosts of its neighbours. However many hosts are lost, every group of survivors
- * that can still pass news has a neighbour on one of them, so all hear of it in the same time.
+ * A rank watches all its sockets to other hosts, and those to its neighbours most closely. However
+ * many hosts are lost, every group of survivors that can still pass news has a neighbour on one of
+ * them, so all hear of it in the same time.
  * While a host is suspect, the rank dials all the others, so that the error can name every one.
  */
 #include <stdlib.h>
@@ -74,6 +75,16 @@ static bool is_unanswered(const struct cc_net *net, unsigned int host)
 	return probe && cc_run_time() - probe->since >= CC_SILENCE / 4;
 }
 
+static void find_lost(const struct cc_net *net, unsigned int peer, bool lost[CC_MAX_RANKS])
+{
+	for (unsigned int rank = 0; rank < net->transport->nranks; rank++) {
+		unsigned int host = net->peers[rank].host;
+
+		lost[rank] = matters(net, rank) &&
+			     (host == net->peers[peer].host || is_unanswered(net, host));
+	}
+}
+
 void cc_liveness_lose(struct cc_net *net, unsigned int peer)
 {
 	struct cc_transport *transport = net->transport;
@@ -82,13 +93,7 @@ void cc_liveness_lose(struct cc_net *net, unsigned int peer)
 
 	if (!matters(net, peer) || cc_read_failure(transport->board))
 		return;
-	for (unsigned int rank = 0; rank < transport->nranks; rank++) {
-		unsigned int host = net->peers[rank].host;
-
-		lost[rank] = !cc_net_has_gone(net, rank) &&
-			     (host == net->peers[peer].host || is_unanswered(net, host));
-	}
-	lost[peer] = true;
+	find_lost(net, peer, lost);
 	err = cc_explain_silence(lost, transport->nranks);
 	/* A rank that is one exchange behind this one may also be waiting for that host. */
 	cc_put_failure(transport,
@@ -96,16 +101,19 @@ void cc_liveness_lose(struct cc_net *net, unsigned int peer)
 		       cc_error_text());
 }
 
+void cc_liveness_skip(struct cc_net *net, unsigned int peer)
+{
+	bool lost[CC_MAX_RANKS] = {};
+
+	find_lost(net, peer, lost);
+	for (unsigned int rank = 0; rank < net->transport->nranks; rank++)
+		if (lost[rank])
+			cc_gossip_mourn(net, rank);
+}
+
 bool cc_wire_is_suspect(const struct cc_wire *wire)
 {
 	return wire->silence.checks >= CONTROL_CHECKS / 2;
-}
-
-/* A rank that is leaving may have no neighbours left, so it watches its receivers itself. */
-static bool is_watched(const struct cc_net *net, const struct cc_wire *wire)
-{
-	return (wire->kind == CC_NEWS_WIRE || net->leaving) && wire->state == CC_OPEN &&
-	       !wire->pair && matters(net, wire->peer);
 }
 
 /* Returns whether its host is suspect. */
@@ -117,14 +125,19 @@ static bool check_wire(struct cc_net *net, struct cc_wire *wire)
 	if (wire->state == CC_DIALED && wire->kind == CC_NEWS_WIRE && wire->dialer)
 		return !wire->dialer->answered &&
 		       cc_run_time() - wire->dialer->since >= CC_SILENCE / 2;
-	if (!is_watched(net, wire))
+	if (wire->state != CC_OPEN || wire->pair || !cc_is_remote(net->transport, wire->peer))
 		return false;
 	segments = cc_segments_received(wire->socket.fd);
-	silence->checks = segments && segments == silence->segments ? silence->checks + 1 : 0;
+	if (!segments)
+		return false;
+	silence->checks = segments == silence->segments ? silence->checks + 1 : 0;
 	silence->segments = segments;
-	if (silence->checks >= (wire->kind == CC_NEWS_WIRE ? CONTROL_CHECKS : DATA_CHECKS))
+	if (silence->checks >= (wire->kind == CC_NEWS_WIRE ? CONTROL_CHECKS : DATA_CHECKS)) {
 		cc_liveness_lose(net, wire->peer);
-	return wire->kind == CC_NEWS_WIRE && cc_wire_is_suspect(wire);
+		/* Its peer may be known to have gone. Its user still reads all that has come. */
+		shutdown(wire->socket.fd, SHUT_RDWR);
+	}
+	return cc_wire_is_suspect(wire) && wire->kind == CC_NEWS_WIRE && matters(net, wire->peer);
 }
 
 void cc_liveness_check(struct cc_net *net)

@@ -25,6 +25,11 @@ void cc_liveness_watch(struct cc_net *net);
 void cc_liveness_check(struct cc_net *net);
 /* Ends the communicator because @peer's host is silent, unless that rank has gone anyway. */
 void cc_liveness_lose(struct cc_net *net, unsigned int peer);
+/*
+ * For a new neighbour that never answered. It may have left unheard, and its network with it, so it
+ * only counts as dead: that fails the ranks that need it, and lets the rest read what it sent.
+ */
+void cc_liveness_skip(struct cc_net *net, unsigned int peer);
 /* Whether it has been silent for half of the time after which its host is lost. */
 bool cc_wire_is_suspect(const struct cc_wire *wire);
 void cc_liveness_stop_probing(struct cc_net *net);

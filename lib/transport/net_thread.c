@@ -83,7 +83,7 @@ static void miss_neighbour(struct cc_net *net, const struct cc_wire *wire, int e
 		fail(net,
 		     cc_error(err, "cannot connect to rank %u: %s", wire->peer, cc_error_text()));
 	else if (err == -EHOSTUNREACH && !answered && net->land)
-		cc_liveness_lose(net, wire->peer);
+		cc_liveness_skip(net, wire->peer);
 }
 
 /* The thread's last error explains @err. */
