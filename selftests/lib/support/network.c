@@ -25,6 +25,9 @@
 /* Where a header has the last byte of its destination. */
 #define V4_HOST_BYTE 19
 #define V6_HOST_BYTE 39
+/* Where a TCP segment over IPv4 has its two ports. */
+#define V4_PORTS 20
+#define MAX_FLOWS 256
 
 struct packet {
 	uint64_t due;
@@ -117,6 +120,42 @@ void add_dead_end(const char *interface, const char *address, int prefix_bits)
 	add_address(interface, address, prefix_bits);
 }
 
+void add_dead_ends(int host, int count)
+{
+	char name[IFNAMSIZ], address[INET_ADDRSTRLEN];
+
+	go_to_host(host);
+	make_interface("dead");
+	for (int i = 0; i < count; i++) {
+		snprintf(name, sizeof(name), "dead:%d", (uint8_t)i);
+		snprintf(address, sizeof(address), "10.%d.0.%d", (uint8_t)i, (uint8_t)(host + 1));
+		add_address(name, address, 24);
+	}
+}
+
+static bool is_forgotten(const struct packet *packet)
+{
+	static struct flow {
+		uint32_t ports;
+		uint64_t seen;
+	} flows[MAX_FLOWS];
+	uint64_t limit = READ_ONCE(weather->forgets_after), now = cc_now();
+	struct flow *flow = flows;
+	uint16_t ports[2];
+	uint32_t both;
+
+	if (!limit || packet->bytes[0] >> 4 != 4)
+		return false;
+	memcpy(ports, packet->bytes + V4_PORTS, sizeof(ports));
+	both = min_size(ports[0], ports[1]) << 16 | max_size(ports[0], ports[1]);
+	while (flow->seen && flow->ports != both)
+		CHECK(++flow < flows + MAX_FLOWS);
+	if (flow->seen && now - flow->seen > limit)
+		return true;
+	*flow = (struct flow){ both, now };
+	return false;
+}
+
 /* Returns whether there was a packet. One that is not to arrive has no size. */
 static bool take_packet(int from, struct packet *packet)
 {
@@ -129,7 +168,7 @@ static bool take_packet(int from, struct packet *packet)
 	packet->to = packet->bytes[packet->bytes[0] >> 4 == 4 ? V4_HOST_BYTE : V6_HOST_BYTE] - 1;
 	packet->due = cc_now() + READ_ONCE(weather->delay);
 	if (packet->to < 0 || packet->to >= nhosts ||
-	    (cut_off >> from ^ cut_off >> packet->to) & 1) {
+	    (cut_off >> from ^ cut_off >> packet->to) & 1 || is_forgotten(packet)) {
 		packet->size = 0;
 	} else if (odds && !(next_random(&seed) % odds)) {
 		packet->size = 0;

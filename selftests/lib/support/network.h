@@ -21,6 +21,7 @@ struct weather {
 	uint64_t delay; /* in nanoseconds */
 	uint32_t loses_one_in;
 	uint32_t cut_off; /* a bit for each host on the far side of a partition */
+	uint64_t forgets_after; /* if not 0, an IPv4 flow that was idle this long is dropped */
 	uint32_t lost; /* counts packets, but not those that a partition stops */
 };
 
@@ -41,6 +42,8 @@ void build_network(int hosts, enum families families);
 void go_to_host(int host);
 /* Gives the caller's host an address, on a new interface whose packets all vanish. */
 void add_dead_end(const char *interface, const char *address, int prefix_bits);
+/* The same with @count addresses, 10.N.0.@host + 1, each of which the other hosts try in vain. */
+void add_dead_ends(int host, int count);
 /* What the calling process alone finds in /etc/hosts. */
 void pretend_names(const char *lines);
 
