@@ -46,7 +46,7 @@ struct cc_launcher {
 	const char *name;
 	const char *numbers[CC_LAUNCHER_NUMBERS]; /* the variables that hold them */
 	const char *job[2]; /* variables that name the job and its step on all hosts */
-	/* Variables that no other launcher sets, and that date its claim; @job if there are none. */
+	/* Variables that no other launcher sets, which date its claim; @job if there are none. */
 	const char *marks[2];
 	/* Processes that start ranks with an environment which they were sent, and do not show. */
 	const char *daemons[2];

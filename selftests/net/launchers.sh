@@ -109,6 +109,30 @@ test_mpiexec_in_a_slurm_allocation() {
 	SLURM_MPI_TYPE=pmix launch 6 3 salloc --nodes 3 --ntasks 6 "$deps/peers/mpich/bin/mpiexec"
 }
 
+test_srun_and_mpirun_with_a_pods_variables() {
+	export RANK=0 WORLD_SIZE=1 MASTER_ADDR=localhost MASTER_PORT=23456
+	check_srun pmi2
+	check_open_mpi mpirun.openmpi
+}
+
+test_srun_under_other_launchers() {
+	local mpi
+
+	need_slurm
+	need mpirun.openmpi
+	for mpi in none pmi2 pmix; do
+		launch 4 2 mpirun.openmpi --allow-run-as-root -n 1 \
+			srun --mpi=$mpi --nodelist host2,host3 --ntasks 4
+		launch 4 2 collcomm run -n 1 srun --mpi=$mpi --nodelist host2,host3 --ntasks 4
+	done
+}
+
+test_a_batch_script_runs_a_program_alone() {
+	need_slurm
+	exits 0 "$hosts" on host1 sbatch --wait --ntasks 4 --output job --wrap "$program"
+	same "rank 0: the sum is 1" "$(grep ^rank job)"
+}
+
 test_torchrun() {
 	local node torchrun=$deps/launchers/torch/bin/torchrun
 
