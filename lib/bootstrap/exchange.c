@@ -6,6 +6,7 @@
  * Every rank takes part in both rounds, whatever has failed.
  */
 #include <errno.h>
+#include <string.h>
 
 #include "bootstrap/meeting.h"
 #include "transport/kmod.h"
@@ -54,6 +55,12 @@ static int exchange(const struct cc_job *job, struct card mine, struct news *new
 		if (all[rank].unreachable && news->unreachable < 0)
 			news->unreachable = rank;
 	}
+	/* Or else all ranks could be shown the same records, and none of them theirs. */
+	if (!err && job->exchange_kind == CC_EXCHANGE_UNTRUSTED &&
+	    memcmp(&all[job->rank].random, &mine.random, sizeof(mine.random)) != 0)
+		return cc_error(-EACCES,
+				"the exchange function changed the record of rank %d; something else writes to it, or two processes have that rank",
+				job->rank);
 	return err;
 }
 

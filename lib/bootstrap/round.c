@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include <string.h>
-
 #include "bootstrap/round.h"
 
 static struct cc_digest sign_record(const struct cc_rounds *rounds, int rank,
@@ -75,12 +73,6 @@ int cc_run_round(const struct cc_job *job, struct cc_record *mine, void *all, si
 		return cc_error(mine->status, "%s", own.text);
 	if (err)
 		return err;
-	/* Or else all ranks could be shown the same records, none of them theirs. */
-	if (job->exchange_kind == CC_EXCHANGE_UNTRUSTED &&
-	    memcmp(record_of(all, job->rank, size), mine, size) != 0)
-		return cc_error(-EACCES,
-				"the exchange function changed the record of rank %d; something else writes to it, or two processes have that rank",
-				job->rank);
 	cc_digest_add_bytes(&rounds->transcript, all, size * job->terms.nranks);
 	return 0;
 }
