@@ -42,9 +42,9 @@ static int choose_way(struct collcomm_config *fields, struct sources *sources)
 			sources->id = NULL;
 		}
 	}
-	if (!!sources->id + !!fields->address + !!fields->rank_table + !!fields->exchange > 1)
+	if (!!sources->id + (fields->address || fields->rank_table) + !!fields->exchange > 1)
 		return cc_error(-EINVAL,
-				"give at most one of id, address, rank_table and exchange");
+				"give at most one of id, address, rank_table and exchange; only an address and a rank table go together");
 	return 0;
 }
 
@@ -183,10 +183,13 @@ static int find_point(struct cc_job *job, struct collcomm_config fields,
 	if (!cc_fill_int(&fields.root, CC_SETTING_ROOT) && fields.root >= 0 &&
 	    fields.root < job->terms.nranks)
 		point->rank = fields.root;
+	if (!fields.address && sources->table.spread &&
+	    !*cc_table_address(&sources->table, point->rank))
+		fields.address = cc_setting(CC_SETTING_ADDRESS);
 	if (fields.address)
 		err = cc_point_at_address(point, fields.address);
-	if (sources->table.nranks)
-		cc_point_in_table(point, &sources->table);
+	else if (sources->table.nranks)
+		err = cc_point_in_table(point, &sources->table);
 	if (!point->nports && !fields.exchange && !sources->table.nranks &&
 	    may_span_hosts(sources) && job->terms.nranks == launch->nranks)
 		job->launch = *launch;

@@ -126,7 +126,7 @@ int cc_await_rank_table(struct cc_rank_table *table, const char *path, int timeo
 /* These leave the point's rank alone, but for the last, whose root is rank 0. */
 int cc_point_at_address(struct cc_point *point, const char *address);
 int cc_point_here(struct cc_point *point);
-void cc_point_in_table(struct cc_point *point, const struct cc_rank_table *table);
+int cc_point_in_table(struct cc_point *point, const struct cc_rank_table *table);
 int cc_point_by_launcher(struct cc_job *job);
 
 /*

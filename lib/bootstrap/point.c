@@ -53,17 +53,23 @@ int cc_await_rank_table(struct cc_rank_table *table, const char *path, int timeo
 	return err;
 }
 
-void cc_point_in_table(struct cc_point *point, const struct cc_rank_table *table)
+int cc_point_in_table(struct cc_point *point, const struct cc_rank_table *table)
 {
 	const struct cc_table_rank *root = &table->ranks[point->rank];
+	const char *address = cc_table_address(table, point->rank);
 
-	if (table->nhosts == 1)
-		return;
-	snprintf(point->host, sizeof(point->host), "%s", table->hosts[root->host].address);
+	if (!table->spread)
+		return 0;
+	if (!*address)
+		return cc_error(-EINVAL,
+				"the rank table spans several hosts, but has no address for that of rank %d, the root; set COLLCOMM_ADDRESS too",
+				point->rank);
+	snprintf(point->host, sizeof(point->host), "%s", address);
 	point->addresses.port = root->port;
 	point->nports = 1;
 	if (!root->port)
 		use_range(point, TABLE_PORT);
+	return 0;
 }
 
 /* torchrun's own store holds MASTER_PORT. */
