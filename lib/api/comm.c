@@ -84,6 +84,7 @@ static void open_comm(struct collcomm_comm *comm, const struct cc_config *config
 	cc_end_turn(engine);
 	engine->calls = 0;
 	engine->opened = true;
+	cc_queue_open(&comm->queue);
 	if (net)
 		snprintf(hosts, sizeof(hosts), ", %u hosts over %s", net->nhosts, cc_net_name(net));
 	cc_debug("rank %u of %u: transport %s%s, isa %s, algorithm %s, waiting: %s",

@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: MIT
 /*
- * A handler from atexit() would run after those that the program has registered since. But exit()
- * runs the destructors of its thread's thread_local objects before all handlers, so this adds one.
+ * A handler from atexit() runs after those that the program has registered since. But exit() runs
+ * the destructors of its thread's thread_local objects before all handlers, so the main thread gets
+ * one. In another thread, that could not tell the end of the process from its own.
  */
-#include <stddef.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/exiting.h"
 
@@ -13,23 +17,32 @@ int add_thread_destructor(void (*destructor)(void *), void *arg,
 
 __thread bool cc_is_exiting;
 
-static void note_exit(void *unused)
+static void note_exit(void)
 {
 	cc_is_exiting = true;
 }
 
-void cc_watch_for_exit(void)
+static void end_main_thread(void *unused)
 {
-	static __thread bool watched;
-	static char in_library;
-
-	if (!watched)
-		add_thread_destructor(note_exit, NULL, &in_library);
-	watched = true;
+	note_exit();
 }
 
-/* The main thread may run the handlers for streams that other threads have made. */
-static void __attribute__((constructor)) watch_loading_thread(void)
+static void __attribute__((constructor)) watch_main_thread(void)
 {
-	cc_watch_for_exit();
+	static char in_library;
+
+	if (syscall(SYS_gettid) == getpid())
+		add_thread_destructor(end_main_thread, NULL, &in_library);
+}
+
+static void add_handler(void)
+{
+	atexit(note_exit);
+}
+
+void cc_watch_for_exit(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, add_handler);
 }

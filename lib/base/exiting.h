@@ -1,14 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* Whether a thread is in its exit handlers. */
+/* Whether a thread is running its process's exit handlers. */
 #ifndef CC_BASE_EXITING_H
 #define CC_BASE_EXITING_H
 
 #include <stdbool.h>
 
-/* It has called exit(), or has returned from main() or from its start routine. */
 extern __thread bool cc_is_exiting __attribute__((visibility("hidden")));
 
-/* Without this, that stays false in the calling thread. */
+/* Other threads than the main one know it only in handlers from before the first call of this. */
 void cc_watch_for_exit(void);
 
 #endif

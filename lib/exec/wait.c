@@ -6,6 +6,7 @@
 #include "exec/failure.h"
 #include "exec/lending.h"
 #include "exec/wait.h"
+#include "transport/census.h"
 
 /* A sleeper looks for dead peers this often. */
 #define PROBE_PERIOD CC_TICK
@@ -151,17 +152,14 @@ static unsigned int first_awaited(const struct cc_obstacles *obstacles)
 	return obstacles ? obstacles->list[0].peer : CC_NO_PEER;
 }
 
-void cc_answer_if_held_up(struct cc_engine *engine, const struct cc_obstacles *obstacles,
-			  uint64_t now)
+bool cc_is_held_up(const struct cc_obstacles *obstacles, uint64_t now)
 {
-	uint32_t census = cc_current_census(&engine->transport);
 	uint64_t latest = 0;
 
-	for (; census && obstacles; obstacles = obstacles->next)
+	for (; obstacles; obstacles = obstacles->next)
 		if (awaits_peer(obstacles))
 			latest = max_size(latest, obstacles->since ?: now);
-	if (latest && latest + CC_HELD_UP_TIME <= now)
-		cc_answer_census(&engine->transport, census);
+	return latest && latest + CC_HELD_UP_TIME <= now;
 }
 
 /* Sets *@ns to how long nothing more is due. */
@@ -179,8 +177,8 @@ static int watch(struct cc_engine *engine, struct cc_obstacles *obstacles, uint6
 		engine->last_probe = now;
 		agenda.probe = now + PROBE_PERIOD;
 		/* A proxy answers only while its caller waits too. */
-		if (!cc_in_proxy)
-			cc_answer_if_held_up(engine, obstacles, now);
+		if (!cc_in_proxy && cc_is_held_up(obstacles, now))
+			cc_census_answer();
 		err = check_all(engine, obstacles, true);
 	}
 	if (!err && expired && !cc_is_cleared(agenda.expiring))

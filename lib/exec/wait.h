@@ -132,11 +132,8 @@ int cc_watch(struct cc_engine *engine, struct cc_obstacles *obstacles);
 /* Looks for the same, and sleeps for at most a tick. */
 int cc_sleep_once(struct cc_engine *engine, struct cc_obstacles *obstacles);
 
-/* A rank is held up if its caller waits, and none of its operations has got on for this long. */
-#define CC_HELD_UP_TIME CC_SEC
-/* Answers the current census, if there is one: see transport/closing.h. */
-void cc_answer_if_held_up(struct cc_engine *engine, const struct cc_obstacles *obstacles,
-			  uint64_t now);
+/* See transport/census.h. */
+bool cc_is_held_up(const struct cc_obstacles *obstacles, uint64_t now);
 
 /* These return 0 once an obstacle has cleared, or the error that ends the communicator. */
 int cc_wait_long(struct cc_engine *engine, struct cc_obstacles *obstacles,

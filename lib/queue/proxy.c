@@ -15,7 +15,7 @@ struct cc_proxy {
 	pthread_t thread;
 	enum cc_patience patience;
 	struct cc_scheduler scheduler;
-	struct cc_closer closer;
+	uint64_t next_tick;
 };
 
 size_t cc_proxy_bytes(void)
@@ -74,7 +74,12 @@ static void await_progress(struct cc_proxy *proxy, struct cc_obstacles *kick)
 		      engine->transport.copies_pending ? CC_SLEEP : proxy->patience))
 		return;
 	while (!err && !cc_any_cleared(kick)) {
-		cc_closer_look(&proxy->closer, &proxy->scheduler);
+		uint64_t now = cc_run_time();
+
+		if (now >= proxy->next_tick) {
+			proxy->next_tick = now + CC_TICK;
+			cc_attend_to_closing(&proxy->scheduler, now);
+		}
 		err = cc_sleep_once(engine, kick);
 	}
 	if (err)
@@ -99,8 +104,6 @@ static void *serve(void *arg)
 		/* Pairs with the exchange in cc_proxy_submit(). */
 		if (READ_ONCE(queue->incoming))
 			cc_scheduler_admit(&proxy->scheduler, xchg(&queue->incoming, NULL));
-		if (unlikely(stopping))
-			cc_closer_begin(&proxy->closer);
 		if (!cc_scheduler_is_idle(&proxy->scheduler)) {
 			if (!cc_scheduler_pass(&proxy->scheduler))
 				await_progress(proxy, &kick);
@@ -141,10 +144,16 @@ void cc_proxy_stop(struct cc_queue *queue)
 {
 	/* A forked child has no such thread. */
 	if (queue->proxy && queue->engine->transport.process == cc_process_token) {
-		WRITE_ONCE(queue->holds_up_exit, cc_is_exiting);
+		/*
+		 * A queue that ends within a tick needs no announcement. This follows the last
+		 * operations. Pairs with the acquire in cc_attend_to_closing().
+		 */
+		smp_store_release(&queue->closing_time, cc_run_time() + CC_TICK);
 		/* After the last operations. Pairs with the acquire in serve(). */
 		smp_store_release(&queue->stopping, true);
 		cc_proxy_kick(queue);
+		while (cc_is_exiting && cc_queue_count(queue))
+			cc_census_nap();
 		pthread_join(queue->proxy->thread, NULL);
 	}
 	free(queue->proxy);

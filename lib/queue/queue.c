@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/process.h"
-#include "queue/queue.h"
+#include "queue/closing.h"
 
 /* It is held so that destroy can ask whether the caller has heard of the failure. */
 struct cc_failed_stream {
@@ -20,6 +20,11 @@ int cc_queue_init(struct cc_queue *queue, struct cc_engine *engine)
 	cc_scheduler_init(&queue->scheduler, queue);
 	queue->lanes = calloc(cc_count_lanes(engine->transport.nranks), sizeof(void *));
 	return queue->lanes ? 0 : cc_error(-ENOMEM, "no memory for a communicator");
+}
+
+void cc_queue_open(struct cc_queue *queue)
+{
+	cc_census_add(&queue->census, &queue->engine->transport, cc_close_at_exit);
 }
 
 static void free_chain(struct cc_operation *operation)
@@ -79,6 +84,7 @@ int cc_queue_finish(struct cc_queue *queue)
 
 void cc_queue_exit(struct cc_queue *queue)
 {
+	cc_census_remove(&queue->census);
 	free_chain(queue->spare);
 	free_chain(queue->recycled);
 	free(queue->lanes);

@@ -8,6 +8,7 @@
 #define CC_QUEUE_QUEUE_H
 
 #include "queue/scheduler.h"
+#include "transport/census.h"
 
 #define CC_MAX_QUEUED 65536
 
@@ -34,13 +35,14 @@ struct cc_queue {
 		bool has_procedure;
 	} batch;
 	struct cc_scheduler scheduler;
+	struct cc_census_entry census;
 
 	char caller_apart[CC_APART];
 	struct cc_operation *incoming; /* the latest first */
 	uint32_t kicks; /* a doorbell: the proxy has something new to look at */
 	uint32_t proxy_sleeping; /* with nothing to do */
 	bool stopping;
-	bool holds_up_exit; /* it is stopped by an exit handler */
+	uint64_t closing_time; /* not 0: nothing more will come, and from then on peers are told */
 
 	char driver_apart[CC_APART];
 	struct cc_operation *recycled;
@@ -51,6 +53,8 @@ struct cc_queue {
 };
 
 int cc_queue_init(struct cc_queue *queue, struct cc_engine *engine);
+/* Follows a successful init. */
+void cc_queue_open(struct cc_queue *queue);
 /* Waits for the proxy to finish its work. Returns an error of it that nobody has collected. */
 int cc_queue_finish(struct cc_queue *queue);
 /* It has been finished, or has never had a stream's work. */

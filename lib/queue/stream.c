@@ -7,6 +7,7 @@
 #include "base/exiting.h"
 #include "base/process.h"
 #include "queue/stream.h"
+#include "transport/census.h"
 
 /* A waiter often shares its CPU with the proxy, so it yields, and not for long. */
 #define LINGER (100 * CC_USEC)
@@ -21,7 +22,6 @@ void cc_stream_init(struct collcomm_stream *stream)
 	stream->reached = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
 	TAILQ_INIT(&stream->hooks);
 	stream->sleepers = 0;
-	stream->holds_up_exit = false;
 	stream->collected = 0;
 	stream->references = 0;
 	stream->first.err = 0;
@@ -45,7 +45,6 @@ struct collcomm_stream *cc_stream_create(void)
 		return NULL;
 	cc_stream_init(stream);
 	stream->references = 1;
-	cc_watch_for_exit();
 	return stream;
 }
 
@@ -259,14 +258,10 @@ static void sleep_until(struct collcomm_stream *stream, uint64_t ticket)
 
 	pthread_mutex_lock(&stream->lock);
 	WRITE_ONCE(stream->sleepers, stream->sleepers + 1);
-	if (cc_is_exiting)
-		WRITE_ONCE(stream->holds_up_exit, true);
 	if (stream->completed < ticket)
 		add_hook(stream, &hook);
 	while (hook.linked)
 		pthread_cond_wait(&stream->reached, &stream->lock);
-	if (cc_is_exiting)
-		WRITE_ONCE(stream->holds_up_exit, false);
 	WRITE_ONCE(stream->sleepers, stream->sleepers - 1);
 	pthread_mutex_unlock(&stream->lock);
 }
@@ -279,10 +274,11 @@ void cc_stream_await(struct collcomm_stream *stream, uint64_t ticket)
 		uint64_t now = cc_now();
 
 		start = start ?: now;
-		if (now - start < LINGER) {
+		if (now - start < LINGER)
 			sched_yield();
-			continue;
-		}
-		sleep_until(stream, ticket);
+		else if (cc_is_exiting)
+			cc_census_nap();
+		else
+			sleep_until(stream, ticket);
 	}
 }

@@ -38,9 +38,7 @@ struct collcomm_stream {
 	pthread_mutex_t lock;
 	pthread_cond_t reached;
 	TAILQ_HEAD(cc_hooks, cc_hook) hooks; /* by ticket */
-	/* Proxies read these two without the lock. */
-	unsigned int sleepers;
-	bool holds_up_exit; /* an exit handler waits for its work */
+	unsigned int sleepers; /* proxies read it without the lock */
 	/* The caller has had the status of all before this ticket, or a callback will have it. */
 	uint64_t collected;
 	/* The caller's, and one for each communicator that failed on it. A group's own has none. */

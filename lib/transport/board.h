@@ -75,7 +75,7 @@ struct cc_member {
 	struct cc_access access;
 
 	uint32_t presence __aligned(CC_APART);
-	uint32_t answered_census; /* see transport/closing.h */
+	uint32_t answered_census; /* see transport/census.h */
 	uint64_t process;
 	struct cc_host host;
 	char failure_text[CC_ERROR_MAX];

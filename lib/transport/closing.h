@@ -43,15 +43,4 @@ bool cc_is_closing(const struct cc_transport *transport, unsigned int rank);
 /* What @peer has told this rank. From another host it comes some time after the first asking. */
 struct cc_closing cc_ask_closing(struct cc_transport *transport, unsigned int peer);
 
-/*
- * A census asks whether all ranks are held up at the same time. Its number counts from 1. A rank
- * that is not held up gives no answer.
- */
-uint32_t cc_current_census(const struct cc_transport *transport);
-/* Does nothing if another rank has started it. */
-void cc_start_census(struct cc_transport *transport, uint32_t census);
-void cc_answer_census(struct cc_transport *transport, uint32_t census);
-/* Ranks that have gone need not answer. */
-bool cc_all_have_answered(const struct cc_transport *transport, uint32_t census);
-
 #endif

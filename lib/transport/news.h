@@ -33,7 +33,7 @@ struct cc_roll_call {
 	} late[CC_LATE_RANKS_DETAILED]; /* the lowest */
 };
 
-/* See transport/closing.h. */
+/* See transport/census.h. */
 struct cc_census {
 	uint32_t number;
 	struct cc_rank_set held_up;

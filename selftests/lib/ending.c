@@ -3,6 +3,7 @@
  * Destroying with work queued, in exit handlers too. The timeout is a minute, so a wait that only
  * that ends is -ETIMEDOUT, and fails its test.
  */
+#include <pthread.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -476,6 +477,51 @@ static void exit_with_work_queued(struct rank *rank)
 					  rank->arg == SHARED_STREAM ? stream : NULL));
 		exit_through(destroy_other_first, rank, stream);
 	}
+}
+
+static void *exit_now(void *unused)
+{
+	exit(0);
+}
+
+static void destroy_both(void)
+{
+	check_reset(collcomm_destroy(leftovers.other));
+	check_reset(collcomm_stream_destroy(leftovers.stream));
+	CHECK_OK(destroy(leftovers.rank));
+}
+
+/*
+ * Rank 0 waits for one communicator, and its peer on another: in a call, or in the same handler.
+ * The handler is there from the start, so it need not be the main thread that exits.
+ */
+static void exit_with_two_communicators(struct rank *rank)
+{
+	struct collcomm_comm *comms[] = { rank->comm, duplicate(rank->comm) };
+	bool both_exit = rank->arg % 2, by_thread = rank->arg / 2;
+	pthread_t thread;
+
+	if (rank->rank && !both_exit) {
+		check_reset(collcomm_barrier(comms[1], NULL));
+		CHECK_SAYS("rank 0 began to destroy its communicator or to exit");
+		CHECK_OK(collcomm_destroy(comms[1]));
+		return;
+	}
+	leftovers.rank = rank;
+	leftovers.other = comms[rank->rank];
+	leftovers.stream = new_stream();
+	rank->comm = comms[!rank->rank];
+	CHECK_OK(atexit(destroy_both));
+	CHECK_OK(wait_for(RECEIVE, !rank->rank, leftovers.other, leftovers.stream));
+	if (!by_thread)
+		exit(0);
+	CHECK_OK(pthread_create(&thread, NULL, exit_now, NULL));
+	pthread_join(thread, NULL);
+}
+
+TEST(an_exit_ends_a_wait_on_any_communicator_of_its_process)
+{
+	ASSERT_JOBS(4, exit_with_two_communicators, .nranks = 2);
 }
 
 TEST(an_exit_ends_work_that_can_never_complete_and_no_other)
