@@ -9,6 +9,11 @@ int cc_fail_missed(struct cc_engine *engine, unsigned int peer)
 {
 	const struct cc_news *news = &engine->transport.net->gossip.news;
 
+	/* A failure in a later exchange of this call is why it has gone, and says more. */
+	if (cc_read_failure(engine->transport.board)) {
+		cc_spread_failure(engine);
+		return cc_check_any_failure(engine);
+	}
 	if (cc_set_has(&news->left, peer))
 		return cc_fail_absence(engine, peer, CC_LEFT);
 	return cc_fail_absence(engine, peer, cc_set_has(&news->dead, peer) ? CC_DEAD : CC_PRESENT);
