@@ -342,6 +342,8 @@ int collcomm_set_timeout(struct collcomm_comm *comm, int timeout_ms)
 	if (err)
 		return cc_report(__func__, err);
 	comm->engine.timeout_ms = timeout_ms;
+	if (comm->engine.transport.net)
+		WRITE_ONCE(comm->engine.transport.net->timeout_ms, timeout_ms);
 	return 0;
 }
 
