@@ -18,6 +18,7 @@ static void copy_uneven(struct cc_uneven *copy, const struct cc_uneven *given, s
 	for (int side = CC_IN; side <= CC_OUT; side++) {
 		copy->counts[side] = copy_array(&room, given->counts[side], nranks);
 		copy->offsets[side] = copy_array(&room, given->offsets[side], nranks);
+		copy->single[side] = given->single[side];
 		copy->span[side] = given->span[side];
 	}
 }
@@ -189,6 +190,18 @@ int collcomm_alltoall(const void *send, void *recv, size_t count_per_rank,
 		      struct collcomm_stream *stream)
 {
 	return COLLECT(ALLTOALL, send, recv, count_per_rank, .dtype = dtype);
+}
+
+int collcomm_scan(const void *send, void *recv, size_t count, enum collcomm_dtype dtype,
+		  enum collcomm_op op, struct collcomm_comm *comm, struct collcomm_stream *stream)
+{
+	return COLLECT(SCAN, send, recv, count, dtype, .op = op);
+}
+
+int collcomm_exscan(const void *send, void *recv, size_t count, enum collcomm_dtype dtype,
+		    enum collcomm_op op, struct collcomm_comm *comm, struct collcomm_stream *stream)
+{
+	return COLLECT(EXSCAN, send, recv, count, dtype, .op = op);
 }
 
 /* The headers alone. */

@@ -22,7 +22,7 @@ static int lay_out(struct layout *layout, struct cc_uneven *uneven, const struct
 	layout->nblocks = cc_count_blocks(call->shape, side, transport->nranks);
 	layout->ascending = true;
 	for (unsigned int block = 0; block < layout->nblocks; block++) {
-		size_t count = cc_block_count(call, side, block, transport->rank);
+		size_t count = cc_block_count(call, side, block);
 		size_t offset = cc_block_offset(call, side, block, end);
 
 		layout->blocks[block].offset = count ? offset : 0;
@@ -72,6 +72,22 @@ static int check_clear(const struct cc_call *call, const struct layout layouts[2
 	return 0;
 }
 
+/* In a call with a root, the caller gives the count of a lone block, and the root's arrays. */
+static int complete_counts(struct cc_uneven *uneven, struct cc_shape shape, unsigned int rank)
+{
+	for (int side = CC_IN; side <= CC_OUT; side++) {
+		if (!cc_uses(shape, side, rank)) {
+			uneven->counts[side] = NULL;
+			uneven->offsets[side] = NULL;
+		} else if (cc_has(shape, CC_SENDS_EACH << side) && !uneven->counts[side]) {
+			return cc_error(-EINVAL, "the counts for %s are NULL", side_names[side]);
+		} else if (uneven->counts[side] && !cc_has(shape, CC_ROOT_SENDS << side)) {
+			uneven->single[!side] = uneven->counts[side][rank];
+		}
+	}
+	return 0;
+}
+
 static int check_blocks(struct cc_uneven *uneven, const struct cc_call *call,
 			const struct cc_transport *transport)
 {
@@ -79,10 +95,8 @@ static int check_blocks(struct cc_uneven *uneven, const struct cc_call *call,
 	bool spans_overlap;
 	int err = 0;
 
-	for (int side = CC_IN; side <= CC_OUT; side++)
-		if (cc_has(call->shape, CC_SENDS_EACH << side) && !uneven->counts[side])
-			return cc_error(-EINVAL, "the counts for %s are NULL", side_names[side]);
-	if (lay_out(&layouts[CC_IN], uneven, call, CC_IN, transport) ||
+	if (complete_counts(uneven, call->shape, transport->rank) ||
+	    lay_out(&layouts[CC_IN], uneven, call, CC_IN, transport) ||
 	    lay_out(&layouts[CC_OUT], uneven, call, CC_OUT, transport))
 		return -EINVAL;
 	spans_overlap = cc_overlap(call->buffer[CC_IN], uneven->span[CC_IN] << call->shift[CC_IN],
@@ -104,22 +118,25 @@ struct arguments {
 	void *recv;
 	unsigned int dtype;
 	unsigned int op;
+	int root;
 	struct cc_uneven uneven;
 };
 
 static int collect(const char *function, struct collcomm_comm *comm, struct collcomm_stream *stream,
 		   struct arguments *given)
 {
-	struct cc_call call = { .signature.what =
+	struct cc_call call = { .signature.detail = given->root,
+				.signature.what =
 					cc_what(given->collective, given->dtype, given->op),
 				.buffer = { (char *)given->send, given->recv },
 				.uneven = &given->uneven };
-	struct cc_shape shape = { .pattern = given->pattern };
+	struct cc_shape shape = { given->pattern, given->root };
 	int err = cc_check_entry(comm);
 
 	if (err)
 		return cc_reject(function, err);
 	if (cc_check_stream(stream) || cc_check_elements(0, given->dtype) ||
+	    cc_check_index("root", given->root, comm->engine.transport.nranks) ||
 	    cc_set_arithmetic(&call, shape, comm->engine.kernels, given->dtype, given->op) ||
 	    check_blocks(&given->uneven, &call, &comm->engine.transport))
 		return cc_refuse(function, -EINVAL, comm, call.signature);
@@ -158,5 +175,31 @@ int collcomm_alltoallv(const void *send, const size_t *send_counts, const size_t
 
 	given.uneven = (struct cc_uneven){ .counts = { send_counts, recv_counts },
 					   .offsets = { send_offsets, recv_offsets } };
+	return collect(__func__, comm, stream, &given);
+}
+
+int collcomm_gatherv(const void *send, size_t send_count, void *recv, const size_t *recv_counts,
+		     const size_t *recv_offsets, enum collcomm_dtype dtype, int root,
+		     struct collcomm_comm *comm, struct collcomm_stream *stream)
+{
+	struct arguments given = { CC_GATHERV, CC_PATTERN_GATHER, send, recv, dtype, .root = root };
+
+	given.uneven = (struct cc_uneven){ .single[CC_IN] = send_count,
+					   .counts[CC_OUT] = recv_counts,
+					   .offsets[CC_OUT] = recv_offsets };
+	return collect(__func__, comm, stream, &given);
+}
+
+int collcomm_scatterv(const void *send, const size_t *send_counts, const size_t *send_offsets,
+		      void *recv, size_t recv_count, enum collcomm_dtype dtype, int root,
+		      struct collcomm_comm *comm, struct collcomm_stream *stream)
+{
+	struct arguments given = {
+		CC_SCATTERV, CC_PATTERN_SCATTER, send, recv, dtype, .root = root
+	};
+
+	given.uneven = (struct cc_uneven){ .counts[CC_IN] = send_counts,
+					   .offsets[CC_IN] = send_offsets,
+					   .single[CC_OUT] = recv_count };
 	return collect(__func__, comm, stream, &given);
 }

@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-/* One for each row of the table of plans. */
+/* One for each row of the table of plans, but for the scans'. */
 #define CC_TUNED_ROWS 11
 
 enum cc_crossover {

@@ -5,9 +5,10 @@
 
 #include "exec/engine.h"
 
-/* By side, in elements. A side with one block has no arrays, and is the rank's own of the other. */
+/* By side, in elements. */
 struct cc_uneven {
-	const size_t *counts[2];
+	const size_t *counts[2]; /* NULL: the side has one block, or is not used */
+	size_t single[2]; /* the count of each block then */
 	const size_t *offsets[2]; /* NULL: the blocks follow one another */
 	size_t span[2]; /* to the end of the last that is not empty */
 };
@@ -30,13 +31,13 @@ struct cc_call {
 };
 
 static inline size_t cc_block_count(const struct cc_call *call, enum cc_side side,
-				    unsigned int block, unsigned int rank)
+				    unsigned int block)
 {
 	const struct cc_uneven *uneven = call->uneven;
 
 	if (!uneven)
 		return call->count;
-	return uneven->counts[side] ? uneven->counts[side][block] : uneven->counts[!side][rank];
+	return uneven->counts[side] ? uneven->counts[side][block] : uneven->single[side];
 }
 
 /* Where a block starts. @end is where the one before it ended. */

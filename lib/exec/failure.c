@@ -46,6 +46,10 @@ static const struct {
 	[CC_SCATTER] = { "scatter", COUNT | DTYPE | ROOT },
 	[CC_ALLTOALL] = { "alltoall", COUNT | DTYPE },
 	[CC_ALLTOALLV] = { "alltoallv", DTYPE },
+	[CC_GATHERV] = { "gatherv", DTYPE | ROOT },
+	[CC_SCATTERV] = { "scatterv", DTYPE | ROOT },
+	[CC_SCAN] = { "scan", COUNT | DTYPE | OP },
+	[CC_EXSCAN] = { "exscan", COUNT | DTYPE | OP },
 };
 
 static const char *describe(char text[CALL_TEXT], struct cc_signature call)

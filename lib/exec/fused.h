@@ -35,15 +35,9 @@ static __always_inline struct cc_block cc_fused_block(struct cc_fused fused, enu
 				  call->count };
 }
 
-static __always_inline bool cc_fused_flows(struct cc_fused fused, unsigned int from,
-					   unsigned int to)
-{
-	return cc_uses(fused.shape, CC_IN, from) && cc_uses(fused.shape, CC_OUT, to);
-}
-
 static __always_inline size_t cc_fused_bytes_from(struct cc_fused fused, unsigned int peer)
 {
-	if (!cc_fused_flows(fused, peer, fused.engine->transport.rank))
+	if (!cc_flows(fused.shape, peer, fused.engine->transport.rank))
 		return 0;
 	return cc_fused_block(fused, CC_OUT, peer).count << fused.call->shift[CC_IN];
 }
@@ -60,7 +54,8 @@ static __always_inline void cc_prepare_fold(struct cc_fused fused, struct cc_fol
 					    size_t phase)
 {
 	struct cc_engine *engine = fused.engine;
-	unsigned int me = engine->transport.rank, n = engine->transport.nranks;
+	unsigned int me = engine->transport.rank;
+	unsigned int n = cc_count_terms(fused.shape, me, engine->transport.nranks);
 	struct cc_block output = cc_fused_block(fused, CC_OUT, me);
 
 	for (unsigned int rank = 0; rank < n; rank++)
@@ -95,7 +90,7 @@ static __always_inline void cc_start_fused(struct cc_fused fused, struct cc_fold
 
 		if (peer == me)
 			continue;
-		if (!cc_fused_flows(fused, me, peer))
+		if (!cc_flows(fused.shape, me, peer))
 			bytes = 0;
 		cc_post_header(engine, peer, &fused.call->signature, block.start, bytes);
 		sent += bytes;
@@ -105,7 +100,7 @@ static __always_inline void cc_start_fused(struct cc_fused fused, struct cc_fold
 	cc_announce_headers(engine, &fused.call->signature, most);
 	cc_tally(engine->staged_bytes, sent);
 	cc_tally(engine->peer_bytes, received);
-	if (!cc_fused_flows(fused, me, me) && !cc_has(fused.shape, CC_FOLDS))
+	if (!cc_flows(fused.shape, me, me) && !cc_has(fused.shape, CC_FOLDS))
 		return;
 	if (cc_has(fused.shape, CC_FOLDS))
 		cc_prepare_fold(fused, fold, phase);

@@ -56,7 +56,7 @@ static void list_blocks(struct cc_run *run)
 		size_t end = 0;
 
 		for (unsigned int block = 0; block < nblocks; block++) {
-			size_t count = cc_block_count(call, side, block, engine->transport.rank);
+			size_t count = cc_block_count(call, side, block);
 			size_t offset = cc_block_offset(call, side, block, end);
 			struct extent part = cut(run, count);
 

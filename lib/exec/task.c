@@ -190,7 +190,7 @@ void cc_move(struct cc_run *run, unsigned int plane, const struct cc_task *task)
 		.nsrc = task->nsrc,
 		.ndst = task->ndst,
 		.nstreamed = run->distance == CC_STREAMED && task->final ? task->noutputs : 0,
-		.divisor = run->plan->nranks,
+		.divisor = cc_count_terms(call->shape, run->plan->rank, run->plan->nranks),
 		.far = run->distance != CC_NEAR || run->algorithm->path == CC_ZERO_COPY,
 		.scales = engine->scales,
 		.period = call->period,

@@ -93,7 +93,7 @@ void cc_record_fused_start(struct cc_run *run)
 	size_t count = 0;
 
 	for (unsigned int peer = 0; peer < run->engine->transport.nranks; peer++)
-		if (cc_fused_flows(fused, me, peer) &&
+		if (cc_flows(fused.shape, me, peer) &&
 		    (peer != me || !cc_has(fused.shape, CC_FOLDS)))
 			count += cc_fused_block(fused, CC_IN, peer).count;
 	cc_record_headers_posted(run->engine, count << run->call->shift[CC_IN]);

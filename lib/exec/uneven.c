@@ -18,7 +18,11 @@ _Static_assert(sizeof(struct counts) <= CC_LITTLE_BYTES, "counts should take one
 static size_t count_for(const struct cc_engine *engine, const struct cc_call *call,
 			enum cc_side side, unsigned int peer)
 {
-	return cc_block_count(call, side, peer, engine->transport.rank);
+	unsigned int me = engine->transport.rank;
+
+	if (!cc_flows(call->shape, side == CC_IN ? me : peer, side == CC_IN ? peer : me))
+		return 0;
+	return cc_block_count(call, side, peer);
 }
 
 /* Across hosts: those for each rank, and then those from each. */

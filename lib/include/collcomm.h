@@ -48,7 +48,7 @@ extern "C" {
  */
 
 #define COLLCOMM_VERSION_MAJOR 0
-#define COLLCOMM_VERSION_MINOR 2
+#define COLLCOMM_VERSION_MINOR 3
 #define COLLCOMM_VERSION_PATCH 0
 
 struct collcomm_comm;
@@ -691,6 +691,24 @@ int collcomm_gather(const void *send, void *recv, size_t send_count, enum collco
 		    int root, struct collcomm_comm *comm, struct collcomm_stream *stream);
 
 /**
+ * collcomm_gatherv() - collcomm_gather() with a count for each rank
+ * @send: this rank's block. In place, at the root: where that is in @recv.
+ * @send_count: elements in it, which must be what the root expects
+ * @recv: receives the blocks; used only at the root, as the next two are
+ * @recv_counts: elements from each rank
+ * @recv_offsets: of the blocks in @recv, or NULL
+ * @dtype: their type
+ * @root: the rank that gets them
+ * @comm: the communicator
+ * @stream: to queue it on, or NULL
+ *
+ * Return: 0 or a negative errno.
+ */
+int collcomm_gatherv(const void *send, size_t send_count, void *recv, const size_t *recv_counts,
+		     const size_t *recv_offsets, enum collcomm_dtype dtype, int root,
+		     struct collcomm_comm *comm, struct collcomm_stream *stream);
+
+/**
  * collcomm_scatter() - Give each rank its block of the root's
  * @send: a block for each rank; used only at the root
  * @recv: receives this rank's block. In place, at the root: ``send + root * recv_count``.
@@ -704,6 +722,24 @@ int collcomm_gather(const void *send, void *recv, size_t send_count, enum collco
  */
 int collcomm_scatter(const void *send, void *recv, size_t recv_count, enum collcomm_dtype dtype,
 		     int root, struct collcomm_comm *comm, struct collcomm_stream *stream);
+
+/**
+ * collcomm_scatterv() - collcomm_scatter() with a count for each rank
+ * @send: a block for each rank; used only at the root, as the next two are
+ * @send_counts: elements for each rank
+ * @send_offsets: of the blocks in @send, or NULL
+ * @recv: receives this rank's block. In place, at the root: where that is in @send.
+ * @recv_count: elements in it, which must be what the root sends
+ * @dtype: their type
+ * @root: the rank that has them
+ * @comm: the communicator
+ * @stream: to queue it on, or NULL
+ *
+ * Return: 0 or a negative errno.
+ */
+int collcomm_scatterv(const void *send, const size_t *send_counts, const size_t *send_offsets,
+		      void *recv, size_t recv_count, enum collcomm_dtype dtype, int root,
+		      struct collcomm_comm *comm, struct collcomm_stream *stream);
 
 /**
  * collcomm_alltoall() - Give each rank the block that every rank has for it
@@ -738,6 +774,39 @@ int collcomm_alltoallv(const void *send, const size_t *send_counts, const size_t
 		       void *recv, const size_t *recv_counts, const size_t *recv_offsets,
 		       enum collcomm_dtype dtype, struct collcomm_comm *comm,
 		       struct collcomm_stream *stream);
+
+/**
+ * collcomm_scan() - Combine the elements of this rank and of all lower ranks
+ * @send: this rank's elements
+ * @recv: receives the result. In place: @send.
+ * @count: elements
+ * @dtype: their type
+ * @op: how to combine them. %COLLCOMM_AVG divides by the number of ranks that were combined.
+ * @comm: the communicator
+ * @stream: to queue it on, or NULL
+ *
+ * Rank r gets the bits that collcomm_allreduce() would give ranks 0 to r, in rank order.
+ *
+ * Return: 0 or a negative errno.
+ */
+int collcomm_scan(const void *send, void *recv, size_t count, enum collcomm_dtype dtype,
+		  enum collcomm_op op, struct collcomm_comm *comm, struct collcomm_stream *stream);
+
+/**
+ * collcomm_exscan() - collcomm_scan() without this rank's own elements
+ * @send: this rank's elements
+ * @recv: receives the result; not used at rank 0, which has none. In place: @send.
+ * @count: elements
+ * @dtype: their type
+ * @op: how to combine them
+ * @comm: the communicator
+ * @stream: to queue it on, or NULL
+ *
+ * Return: 0 or a negative errno.
+ */
+int collcomm_exscan(const void *send, void *recv, size_t count, enum collcomm_dtype dtype,
+		    enum collcomm_op op, struct collcomm_comm *comm,
+		    struct collcomm_stream *stream);
 
 /**
  * collcomm_barrier() - Wait until every rank has come here

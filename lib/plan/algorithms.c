@@ -5,6 +5,8 @@
 
 #define ANY (~0U)
 #define ONE_TO_MANY (1 << CC_PATTERN_ALLGATHER | 1 << CC_PATTERN_BROADCAST)
+/* A scan in place would overwrite input that the higher ranks are reading. */
+#define BUT_SCANS (~(1U << CC_PATTERN_SCAN | 1U << CC_PATTERN_EXSCAN))
 #define REDUCE (1 << CC_PATTERN_REDUCE)
 
 const struct cc_algorithm cc_algorithms[CC_ALGORITHMS] = {
@@ -14,8 +16,8 @@ const struct cc_algorithm cc_algorithms[CC_ALGORITHMS] = {
 				 .ordered = true, .swaps = true },
 	[CC_ONE_SHOT_SHARED] = { CC_NAME_ONE_SHOT, cc_build_one_shot_shared, CC_STAGED, ONE_TO_MANY,
 				 .ordered = true, .swaps = true },
-	[CC_ONE_SHOT_ZERO_COPY] = { CC_NAME_ONE_SHOT, cc_build_one_shot_shared, CC_ZERO_COPY, ANY,
-				    .ordered = true, .out_of_place = true },
+	[CC_ONE_SHOT_ZERO_COPY] = { CC_NAME_ONE_SHOT, cc_build_one_shot_shared, CC_ZERO_COPY,
+				    BUT_SCANS, .ordered = true, .out_of_place = true },
 	[CC_TWO_SHOT] = { CC_NAME_TWO_SHOT, cc_build_two_shot, CC_STAGED, REDUCE, .ordered = true },
 	[CC_TWO_SHOT_SWAPPING] = { CC_NAME_TWO_SHOT, cc_build_two_shot, CC_STAGED, .ordered = true,
 				   .swaps = true, .both_lanes = true },

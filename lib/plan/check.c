@@ -383,6 +383,7 @@ static int check_result(struct checker *checker, struct rank *rank, size_t chunk
 	const struct cc_check_call *call = call_of(checker, rank);
 	struct cc_cell *cell = buffer(checker, call, CC_OUT, rank->id, chunk);
 	uint64_t *shape = &checker->shapes[rank->call * checker->max_chunks + chunk];
+	unsigned int nterms = cc_count_terms(call->plans->shape, rank->id, checker->nranks);
 	size_t chunks = count_chunks(call);
 	int err = load(checker, cell, rank, &rank->planes[0], chunk % chunks);
 
@@ -392,11 +393,13 @@ static int check_result(struct checker *checker, struct rank *rank, size_t chunk
 		return cc_error(-EPROTO, "it is another rank's block");
 	if (!cc_has(call->plans->shape, CC_FOLDS))
 		return check_copy(call, &cell->value, chunk / chunks);
-	if (cc_value_count(&cell->value) != checker->nranks || !cell->value.final)
+	if (cc_value_count(&cell->value) != nterms || !cell->value.final)
 		return cc_error(-EPROTO, "it is unfinished, with %u of %u inputs",
-				cc_value_count(&cell->value), checker->nranks);
+				cc_value_count(&cell->value), nterms);
 	if (call->plans->algorithm->ordered && !cell->value.ordered)
 		return cc_error(-EPROTO, "it is not one fold in rank order");
+	if (cc_has(call->plans->shape, CC_PREFIX))
+		return 0;
 	if (*shape && *shape != cell->value.shape)
 		return cc_error(-EPROTO, "its bits may differ from another rank's");
 	*shape = cell->value.shape;

@@ -228,7 +228,8 @@ static struct cc_options apply_rules(const struct cc_machine *machine, enum cc_p
 				    many_slices ? CC_MAX_PLANES : 1 };
 	struct cc_choice any = { CC_ALGORITHMS, 1 }, read_only = any;
 
-	if (zero_copy_wins(machine, cc_table_row(pattern, 0), bytes)) {
+	if (cc_serves(&cc_algorithms[CC_ONE_SHOT_ZERO_COPY], pattern) &&
+	    zero_copy_wins(machine, cc_table_row(pattern, 0), bytes)) {
 		any.algorithm = pattern == CC_PATTERN_REDUCE ? CC_TWO_SHOT_ZERO_COPY :
 							       CC_ONE_SHOT_ZERO_COPY;
 		if (staged.algorithm != CC_TWO_SHOT)

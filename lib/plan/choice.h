@@ -78,7 +78,7 @@ struct cc_table {
 	struct cc_options options[CC_ARITHMETICS + CC_PATTERNS - 1][CC_SIZE_CLASSES];
 };
 
-_Static_assert(CC_ARITHMETICS + CC_PATTERNS - 1 == CC_TUNED_ROWS, "each row can be tuned");
+_Static_assert(CC_ARITHMETICS + CC_PATTERN_SCAN - 1 == CC_TUNED_ROWS, "scans have nothing to tune");
 
 int cc_workload_count(struct cc_workload *workload, const struct cc_algorithm *algorithm,
 		      unsigned int nranks);

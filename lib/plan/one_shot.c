@@ -19,6 +19,8 @@ static bool is_receiver(const struct cc_plan *plan)
 
 static bool has_readers(const struct cc_plan *plan)
 {
+	if (cc_has(plan->shape, CC_PREFIX))
+		return plan->rank + 1 < plan->nranks;
 	if (cc_has(plan->shape, CC_ROOT_RECEIVES))
 		return !is_receiver(plan);
 	return is_sender(plan) && plan->nranks > 1;
@@ -59,8 +61,10 @@ static bool begin_staging(struct cc_plan *plan)
 
 static void add_fold(struct cc_plan *plan, find_fn find)
 {
+	unsigned int nterms = cc_count_terms(plan->shape, plan->rank, plan->nranks);
+
 	cc_add_task(plan, CC_REDUCE_INLINE, 0, true);
-	for (unsigned int rank = 0; rank < plan->nranks; rank++) {
+	for (unsigned int rank = 0; rank < nterms; rank++) {
 		if (rank == plan->rank)
 			cc_add_own(plan, block_to(plan, rank, rank));
 		else
@@ -120,7 +124,7 @@ void cc_build_one_shot_pushed(struct cc_plan *plan)
 	for (unsigned int step = 1; has_readers(plan) && step < plan->nranks; step++) {
 		unsigned int peer = (plan->rank + step) % plan->nranks;
 
-		if (!cc_uses(plan->shape, CC_OUT, peer))
+		if (!cc_flows(plan->shape, plan->rank, peer))
 			continue;
 		if (each) {
 			cc_add_task(plan, CC_MEMCPY, 0, false);

@@ -14,6 +14,8 @@ enum cc_pattern {
 	CC_PATTERN_GATHER,
 	CC_PATTERN_SCATTER,
 	CC_PATTERN_ALLTOALL,
+	CC_PATTERN_SCAN,
+	CC_PATTERN_EXSCAN,
 	CC_PATTERNS
 };
 
@@ -23,6 +25,8 @@ enum cc_trait {
 	CC_ROOT_SENDS = 1 << 2, /* and no other rank */
 	CC_ROOT_RECEIVES = 1 << 3,
 	CC_FOLDS = 1 << 4,
+	CC_PREFIX = 1 << 5, /* a rank receives nothing from higher ranks */
+	CC_EXCLUSIVE = 1 << 6, /* nor from itself */
 };
 
 enum cc_side {
@@ -46,15 +50,34 @@ static __always_inline bool cc_has(struct cc_shape shape, unsigned int traits)
 		[CC_PATTERN_GATHER] = CC_RECEIVES_EACH | CC_ROOT_RECEIVES,
 		[CC_PATTERN_SCATTER] = CC_SENDS_EACH | CC_ROOT_SENDS,
 		[CC_PATTERN_ALLTOALL] = CC_SENDS_EACH | CC_RECEIVES_EACH,
+		[CC_PATTERN_SCAN] = CC_FOLDS | CC_PREFIX,
+		[CC_PATTERN_EXSCAN] = CC_FOLDS | CC_PREFIX | CC_EXCLUSIVE,
 	};
 
 	return of[shape.pattern] & traits;
 }
 
-/* Whether @rank sends, or receives. Every sender has something for every receiver. */
+/* Whether @rank has an input, or an output. */
 static __always_inline bool cc_uses(struct cc_shape shape, enum cc_side side, unsigned int rank)
 {
+	if (cc_has(shape, CC_EXCLUSIVE))
+		return side == CC_IN || rank;
 	return !cc_has(shape, CC_ROOT_SENDS << side) || rank == shape.root;
+}
+
+/* How many inputs @rank's result is folded from: those of the ranks from 0 up. */
+static __always_inline unsigned int cc_count_terms(struct cc_shape shape, unsigned int rank,
+						   unsigned int nranks)
+{
+	return cc_has(shape, CC_PREFIX) ? rank + !cc_has(shape, CC_EXCLUSIVE) : nranks;
+}
+
+/* Whether @to's output needs anything of @from's input. */
+static __always_inline bool cc_flows(struct cc_shape shape, unsigned int from, unsigned int to)
+{
+	if (cc_has(shape, CC_PREFIX))
+		return from < cc_count_terms(shape, to, 0);
+	return cc_uses(shape, CC_IN, from) && cc_uses(shape, CC_OUT, to);
 }
 
 static __always_inline unsigned int cc_count_blocks(struct cc_shape shape, enum cc_side side,

@@ -86,9 +86,11 @@ void cc_wide_add_pair_fold(struct cc_wide_plan *plan, struct cc_piece left, stru
 
 void cc_wide_add_ordered_fold(struct cc_wide_plan *plan, struct cc_piece to)
 {
-	for (unsigned int rank = 0; rank < plan->topology->nranks; rank++)
+	unsigned int nterms = cc_count_terms(plan->shape, plan->rank, plan->topology->nranks);
+
+	for (unsigned int rank = 0; rank < nterms; rank++)
 		cc_wide_add_source(plan, cc_collected(plan, rank));
-	cc_wide_add_fold(plan, plan->topology->nranks, to, true);
+	cc_wide_add_fold(plan, nterms, to, true);
 }
 
 void cc_wide_build(struct cc_wide_plan *plan, enum cc_wide_algorithm_id id, struct cc_shape shape)

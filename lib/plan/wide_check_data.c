@@ -54,6 +54,11 @@ static size_t count_blocks(const struct cc_wide_plan *plan, enum cc_side side)
 	return cc_count_blocks(plan->shape, side, plan->topology->nranks);
 }
 
+static unsigned int count_terms(const struct cc_wide_plan *plan)
+{
+	return cc_count_terms(plan->shape, plan->rank, plan->topology->nranks);
+}
+
 size_t cc_wide_data_bytes(const struct cc_wide_plan *plan)
 {
 	return (count_blocks(plan, CC_OUT) * plan->nchunks + plan->scratch_chunks) *
@@ -199,11 +204,11 @@ static int add_term(const struct cc_wide_plan *plan, struct value *sum, struct v
 static int check_sum(const struct cc_wide_plan *plan, const struct cc_wide_task *task,
 		     struct value sum)
 {
-	unsigned int nranks = plan->topology->nranks;
-	bool complete = sum.count == nranks;
+	unsigned int nterms = count_terms(plan);
+	bool complete = sum.count == nterms;
 
 	if (task->final != complete)
-		return cc_error(-EPROTO, "it folds %d of %u inputs, and is %s", sum.count, nranks,
+		return cc_error(-EPROTO, "it folds %d of %u inputs, and is %s", sum.count, nterms,
 				task->final ? "final" : "not final");
 	if (plan->algorithm->common.ordered && !task->final)
 		return cc_error(-EPROTO, "it folds only some ranks, in an ordered plan");
@@ -252,7 +257,7 @@ static bool is_right(const struct cc_wide_plan *plan, struct value value, unsign
 	unsigned int wanted = cc_block_for(plan->shape, CC_IN, plan->rank);
 
 	if (cc_has(plan->shape, CC_FOLDS))
-		return value.folded && value.count == plan->topology->nranks &&
+		return value.folded && value.count == count_terms(plan) &&
 		       value.terms == all_weights * key_of(wanted, chunk);
 	return is_input(value, cc_has(plan->shape, CC_ROOT_SENDS) ? plan->shape.root : block,
 			wanted, chunk);
@@ -263,7 +268,7 @@ int cc_wide_data_verify(const struct cc_wide_data *data, const struct cc_wide_da
 	const struct cc_wide_plan *plan = data->plan;
 	uint32_t all_weights = 0;
 
-	for (unsigned int rank = 0; rank < plan->topology->nranks; rank++)
+	for (unsigned int rank = 0; rank < count_terms(plan); rank++)
 		all_weights += mix(rank);
 	for (size_t i = 0; i < count_blocks(plan, CC_OUT) * plan->nchunks; i++) {
 		unsigned int block = i / plan->nchunks, chunk = i % plan->nchunks;

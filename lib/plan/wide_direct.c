@@ -2,21 +2,16 @@
 /* Direct: every sender sends straight to every receiver, which folds in rank order. */
 #include "plan/wide_builder.h"
 
-static bool has_data(const struct cc_wide_plan *plan, unsigned int from, unsigned int to)
-{
-	return cc_uses(plan->shape, CC_IN, from) && cc_uses(plan->shape, CC_OUT, to);
-}
-
 static struct cc_piece block_to(const struct cc_wide_plan *plan, unsigned int peer)
 {
-	if (!has_data(plan, plan->rank, peer))
+	if (!cc_flows(plan->shape, plan->rank, peer))
 		return cc_no_data();
 	return cc_in_input(cc_block_for(plan->shape, CC_IN, peer));
 }
 
 static struct cc_piece block_from(const struct cc_wide_plan *plan, unsigned int peer)
 {
-	if (!has_data(plan, peer, plan->rank))
+	if (!cc_flows(plan->shape, peer, plan->rank))
 		return cc_no_data();
 	if (cc_has(plan->shape, CC_FOLDS))
 		return cc_collected(plan, peer);
@@ -72,10 +67,8 @@ void cc_wide_build_direct(struct cc_wide_plan *plan)
 		add_sends(plan);
 		add_receives(plan);
 	}
-	if (!has_data(plan, plan->rank, plan->rank))
-		return;
-	if (folds)
+	if (folds && cc_uses(plan->shape, CC_OUT, plan->rank))
 		cc_wide_add_ordered_fold(plan, cc_in_output(0));
-	else
+	else if (cc_flows(plan->shape, plan->rank, plan->rank))
 		cc_wide_add_copy(plan, block_to(plan, plan->rank), block_from(plan, plan->rank));
 }

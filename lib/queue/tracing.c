@@ -25,6 +25,10 @@ static const uint8_t calls[CC_COLLECTIVES] = {
 	[CC_SCATTER] = CC_TRACE_SCATTER,
 	[CC_ALLTOALL] = CC_TRACE_ALLTOALL,
 	[CC_ALLTOALLV] = CC_TRACE_ALLTOALLV,
+	[CC_GATHERV] = CC_TRACE_GATHERV,
+	[CC_SCATTERV] = CC_TRACE_SCATTERV,
+	[CC_SCAN] = CC_TRACE_SCAN,
+	[CC_EXSCAN] = CC_TRACE_EXSCAN,
 };
 
 static const struct cc_algorithm *algorithm_at(unsigned int index)
@@ -57,7 +61,8 @@ static struct cc_trace_event describe_collective(const struct cc_engine *engine,
 {
 	enum cc_collective collective = (uint8_t)call->what;
 	bool rooted = collective == CC_BROADCAST || collective == CC_REDUCE ||
-		      collective == CC_GATHER || collective == CC_SCATTER;
+		      collective == CC_GATHER || collective == CC_SCATTER ||
+		      collective == CC_GATHERV || collective == CC_SCATTERV;
 
 	return (struct cc_trace_event){
 		.detail = calls[collective],
@@ -116,25 +121,24 @@ void cc_record_begin(struct cc_engine *engine, struct cc_operation *operation)
 	cc_trace_begin(&operation->traced, operation->trace, describe(engine, operation));
 }
 
-/* Whether or not this rank has it, so that all ranks give a call one size. */
-static size_t measure_buffer(const struct cc_call *call, enum cc_side side, unsigned int rank,
-			     unsigned int nranks)
+/* Whether or not this rank has it, so that all ranks that know a call's counts give it one size. */
+static size_t measure_buffer(const struct cc_call *call, enum cc_side side, unsigned int nranks)
 {
 	size_t count = 0;
 
 	for (unsigned int block = 0; block < cc_count_blocks(call->shape, side, nranks); block++)
-		count += cc_block_count(call, side, block, rank);
+		count += cc_block_count(call, side, block);
 	return count << call->shift[side];
 }
 
 static size_t measure(const struct cc_engine *engine, const struct cc_operation *operation)
 {
-	unsigned int rank = engine->transport.rank, nranks = engine->transport.nranks;
+	unsigned int nranks = engine->transport.nranks;
 
 	switch (operation->kind) {
 	case CC_OP_COLLECTIVE:
-		return max_size(measure_buffer(&operation->call, CC_IN, rank, nranks),
-				measure_buffer(&operation->call, CC_OUT, rank, nranks));
+		return max_size(measure_buffer(&operation->call, CC_IN, nranks),
+				measure_buffer(&operation->call, CC_OUT, nranks));
 	case CC_OP_MESSAGE:
 		return cc_message_span(&operation->message).size;
 	case CC_OP_PUT:

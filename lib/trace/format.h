@@ -11,6 +11,7 @@
 #ifndef CC_TRACE_FORMAT_H
 #define CC_TRACE_FORMAT_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define CC_TRACE_MAGIC "CCTRACE\n"
@@ -91,15 +92,23 @@ enum cc_trace_call {
 	CC_TRACE_SCATTER,
 	CC_TRACE_ALLTOALL,
 	CC_TRACE_ALLTOALLV,
-	/* From here on they are no collectives. */
 	CC_TRACE_SEND,
 	CC_TRACE_RECV,
 	CC_TRACE_PUT,
 	CC_TRACE_PUT_SIGNAL,
 	CC_TRACE_SIGNAL,
 	CC_TRACE_WAIT_SIGNAL,
+	CC_TRACE_GATHERV,
+	CC_TRACE_SCATTERV,
+	CC_TRACE_SCAN,
+	CC_TRACE_EXSCAN,
 	CC_TRACE_CALLS
 };
+
+static inline bool cc_trace_is_collective(unsigned int call)
+{
+	return call < CC_TRACE_SEND || call > CC_TRACE_WAIT_SIGNAL;
+}
 
 enum cc_trace_link {
 	CC_TRACE_LOCAL, /* within the rank's own memory, its staging slots included */

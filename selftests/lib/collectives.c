@@ -131,7 +131,8 @@ TEST_F(ranks, every_root_works_in_place_or_not_and_with_unused_buffers_null)
 
 static void types_and_operations(struct rank *rank)
 {
-	static const enum transfer_kind kinds[] = { REDUCE, REDUCE_SCATTER, REDUCE_SCATTERV };
+	static const enum transfer_kind kinds[] = { REDUCE, REDUCE_SCATTER, REDUCE_SCATTERV, SCAN,
+						    EXSCAN };
 
 	for (int i = 0; i < DTYPES * OPS; i++) {
 		for (size_t j = 0; op_suits(i / OPS, i % OPS) && j < 2 * ARRAY_SIZE(kinds); j++) {
@@ -272,7 +273,8 @@ static void in_a_window(struct rank *rank)
 			if (i < 2)
 				transfer.in_place = i;
 			transfer.output_apart = kind != ALLREDUCE && kind != REDUCE && i % 2 == 0;
-			CHECK(is_zero_copy(rank, transfer, arena.memory));
+			CHECK_EQ(!has_trait(kind, PREFIX),
+				 is_zero_copy(rank, transfer, arena.memory));
 		}
 		CHECK(!is_zero_copy(rank, draw(rank, kind, 1000), arena.memory));
 	}
@@ -453,6 +455,14 @@ static const struct disagreement {
 	{ { { ALLTOALLV, .counts = (const size_t[]){ 0, 7, 0, 0, 0, 0, 0, 0, 0 } },
 	    { ALLTOALLV, .counts = (const size_t[]){ 0, 0, 0, 0, 0, 0, 0, 0, 0 } } },
 	  { "rank 0 sends 7 elements", "expects 0" } },
+	{ { { GATHERV, .counts = (const size_t[]){ 3, 40, 5 } },
+	    { GATHERV, .counts = (const size_t[]){ 3, 41, 5 } } },
+	  { "sends 41 elements", "expects 40" } },
+	{ { { SCATTERV, .counts = (const size_t[]){ 3, 0, 5 } },
+	    { SCATTERV, .counts = (const size_t[]){ 3, 9, 5 } } },
+	  { "rank 0 sends 0 elements", "expects 9" } },
+	{ { { GATHERV, 4, .root = 0 }, { GATHERV, 4, .root = 2 } }, { "root 0", "root 2" } },
+	{ { { SCAN, .count = 4 }, { EXSCAN, .count = 4 } }, { " scan(count 4", "exscan(count 4" } },
 };
 
 static void disagree(struct rank *rank)
@@ -576,9 +586,11 @@ static void bad_even_calls(struct collcomm_comm *comm, int me, int32_t *a, int32
 	CHECK_REFUSED(collcomm_reduce_scatter(a, a + 1, 2, type, COLLCOMM_SUM, comm, NULL),
 		      "overlap");
 	CHECK_REFUSED(collcomm_reduce(a, a + 1, 2, type, COLLCOMM_SUM, me, comm, NULL), "overlap");
+	CHECK_REFUSED(collcomm_scan(a, a + 1, 2, type, COLLCOMM_SUM, comm, NULL), "overlap");
+	CHECK_REFUSED(collcomm_exscan(NULL, b, 2, type, COLLCOMM_SUM, comm, NULL), "send is NULL");
 }
 
-static void bad_uneven_calls(struct collcomm_comm *comm, int32_t *a, int32_t *b)
+static void bad_uneven_calls(struct collcomm_comm *comm, int me, int32_t *a, int32_t *b)
 {
 	const size_t two[] = { 2, 2 }, crossing[] = { 1, 0 }, huge[] = { SIZE_MAX, 2 };
 	const enum collcomm_dtype type = COLLCOMM_INT32;
@@ -597,6 +609,13 @@ static void bad_uneven_calls(struct collcomm_comm *comm, int32_t *a, int32_t *b)
 	CHECK_REFUSED(collcomm_reduce_scatterv(a, b, two, NULL, COLLCOMM_FLOAT32, COLLCOMM_BOR,
 					       comm, NULL),
 		      "bor");
+	CHECK_REFUSED(collcomm_gatherv(a, 2, b, two, NULL, type, 2, comm, NULL), "root is 2");
+	CHECK_REFUSED(collcomm_gatherv(a, 2, b, NULL, NULL, type, me, comm, NULL), "counts");
+	CHECK_REFUSED(collcomm_gatherv(a, 2, b, two, crossing, type, me, comm, NULL), "overlaps");
+	CHECK_REFUSED(collcomm_gatherv(a, SIZE_MAX, b, two, NULL, type, 0, comm, NULL), "2^48");
+	CHECK_REFUSED(collcomm_scatterv(a, two, NULL, NULL, 2, type, 0, comm, NULL),
+		      "recv is NULL");
+	CHECK_REFUSED(collcomm_scatterv(a, two, NULL, a + 1, 2, type, me, comm, NULL), "overlaps");
 }
 
 static void bad_calls(struct rank *rank)
@@ -606,7 +625,7 @@ static void bad_calls(struct rank *rank)
 
 	memcpy(buffers, before, sizeof(before));
 	bad_even_calls(rank->comm, rank->rank, buffers[0], buffers[1]);
-	bad_uneven_calls(rank->comm, buffers[0], buffers[1]);
+	bad_uneven_calls(rank->comm, rank->rank, buffers[0], buffers[1]);
 	CHECK_OK(memcmp(buffers, before, sizeof(before)));
 	for (int kind = 0; kind < COLLECTIVES; kind++)
 		CHECK_OK(try_transfer(rank->comm, draw(rank, kind, 1000)));

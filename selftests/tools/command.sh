@@ -234,7 +234,7 @@ test_perf_measures_every_operation_directly_and_on_a_stream() {
 	local operation options=(-b 100 -e 1M -f 64 -n 2 -r all -u 1 -d int16 --json)
 
 	for operation in allreduce reduce_scatter{,v} allgather{,v} broadcast reduce gather scatter \
-		alltoall{,v} barrier split sendrecv put_{latency,bandwidth,rate}; do
+		alltoall{,v} gatherv scatterv {,ex}scan barrier split sendrecv put_{latency,bandwidth,rate}; do
 		[[ $operation != put_rate ]] || options+=(-e 100)
 		exits 0 collcomm run -n 3 collcomm perf "$operation" "${options[@]}"
 		mv out "$operation.json"

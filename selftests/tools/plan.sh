@@ -38,7 +38,7 @@ test_every_collective_on_one_host_and_on_many() {
 	local name hosts
 
 	for name in allreduce reduce_scatter allgather broadcast reduce gather scatter alltoall \
-		barrier; do
+		scan exscan barrier; do
 		for hosts in 1 5 2,1,3x4; do
 			exits 0 collcomm plan --hosts $hosts --collective $name --root $((${#hosts} - 1))
 			has "^Check: passed" out
@@ -101,7 +101,7 @@ test_bad_input() {
 	refuses "whole number" --hosts 2,2 --bytes 65G
 	refuses "unknown type" --hosts 2,2 --type complex
 	refuses "unknown transport" --hosts 2,2 --transport udp
-	refuses "unknown collective" --hosts 2,2 --collective scan
+	refuses "unknown collective" --hosts 2,2 --collective sort
 	refuses "only allreduce" --hosts 2,2 --collective reduce --type quantized
 	refuses "gather has no algorithm 'ring'" --hosts 2,2 --collective gather --algorithm ring
 	refuses "no ordered algorithm" --hosts 2,2 --algorithm hierarchical/ring --deterministic

@@ -20,6 +20,8 @@ enum perf_trait {
 	PERF_SMALL = 1 << 9, /* its default size */
 	PERF_NO_DATA = 1 << 10,
 	PERF_NO_STREAM = 1 << 11,
+	PERF_PREFIX = 1 << 12, /* a result has no higher rank's input */
+	PERF_EXCLUSIVE = 1 << 13, /* nor the rank's own */
 	PERF_BLOCKS = PERF_SENDS_BLOCKS | PERF_RECEIVES_BLOCKS,
 	PERF_ROOTED = PERF_FROM_ROOT | PERF_TO_ROOT,
 };
@@ -125,9 +127,9 @@ struct perf_row {
 /* Inputs whose reduction is exact in any order, so that one answer serves every algorithm. */
 void perf_fill(void *buffer, size_t count, const struct perf_row *row, unsigned int rank,
 	       unsigned int nranks, size_t seed);
-/* Against the input of the rank @source, or with PERF_ALL_RANKS, the reduction of all. */
+/* Against the reduction of the inputs of @nterms ranks, from the rank @source on. */
 uint64_t perf_count_wrong(const void *buffer, size_t count, const struct perf_row *row, int source,
-			  unsigned int nranks, size_t seed);
+			  unsigned int nterms, unsigned int nranks, size_t seed);
 
 struct perf_report {
 	const struct perf_options *options;

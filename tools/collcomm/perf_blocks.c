@@ -81,11 +81,18 @@ void perf_prepare(const struct perf_call *call, size_t seed)
 			  call->rank, call->nranks, block_seed(seed, i));
 }
 
-static int only_source(const struct perf_call *call)
+static int first_source(const struct perf_call *call)
 {
 	if (has(call, PERF_REDUCES))
-		return PERF_ALL_RANKS;
+		return 0;
 	return has(call, PERF_FROM_ROOT) ? call->row.root : perf_previous_rank(call);
+}
+
+static unsigned int count_terms(const struct perf_call *call)
+{
+	if (has(call, PERF_PREFIX))
+		return call->rank + !has(call, PERF_EXCLUSIVE);
+	return has(call, PERF_REDUCES) ? call->nranks : 1;
 }
 
 uint64_t perf_verify(const struct perf_call *call, size_t seed)
@@ -93,14 +100,14 @@ uint64_t perf_verify(const struct perf_call *call, size_t seed)
 	const struct perf_row *row = &call->row;
 	uint64_t wrong = 0;
 
-	if (has(call, PERF_TO_ROOT) && call->rank != row->root)
+	if ((has(call, PERF_TO_ROOT) && call->rank != row->root) || !count_terms(call))
 		return 0;
 	seed = block_seed(seed, has(call, PERF_SENDS_BLOCKS) ? call->rank : 0);
 	if (!has(call, PERF_RECEIVES_BLOCKS))
-		return perf_count_wrong(call->recv, own_count(call), row, only_source(call),
-					call->nranks, seed);
+		return perf_count_wrong(call->recv, own_count(call), row, first_source(call),
+					count_terms(call), call->nranks, seed);
 	for (int i = 0; i < call->nranks; i++)
 		wrong += perf_count_wrong(call->recv + bytes_of(call, call->offsets[i]),
-					  call->counts[i], row, i, call->nranks, seed);
+					  call->counts[i], row, i, 1, call->nranks, seed);
 	return wrong;
 }

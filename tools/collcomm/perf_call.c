@@ -76,6 +76,32 @@ static int alltoallv(struct perf_call *call)
 				  call->offsets, call->row.dtype, call->comm, call->stream);
 }
 
+static int gatherv(struct perf_call *call)
+{
+	return collcomm_gatherv(call->send, call->counts[call->rank], call->recv, call->counts,
+				call->offsets, call->row.dtype, call->row.root, call->comm,
+				call->stream);
+}
+
+static int scatterv(struct perf_call *call)
+{
+	return collcomm_scatterv(call->send, call->counts, call->offsets, call->recv,
+				 call->counts[call->rank], call->row.dtype, call->row.root,
+				 call->comm, call->stream);
+}
+
+static int scan(struct perf_call *call)
+{
+	return collcomm_scan(call->send, call->recv, call->row.count, call->row.dtype, call->row.op,
+			     call->comm, call->stream);
+}
+
+static int exscan(struct perf_call *call)
+{
+	return collcomm_exscan(call->send, call->recv, call->row.count, call->row.dtype,
+			       call->row.op, call->comm, call->stream);
+}
+
 static int barrier(struct perf_call *call)
 {
 	return collcomm_barrier(call->comm, call->stream);
@@ -159,6 +185,10 @@ const struct perf_kind perf_kinds[] = {
 	{ "scatter", scatter, .traits = SCATTERS | PERF_FROM_ROOT },
 	{ "alltoall", alltoall, .traits = SCATTERS | GATHERS },
 	{ "alltoallv", alltoallv, .traits = SCATTERS | GATHERS | PERF_UNEVEN },
+	{ "gatherv", gatherv, .traits = GATHERS | PERF_TO_ROOT | PERF_UNEVEN },
+	{ "scatterv", scatterv, .traits = SCATTERS | PERF_FROM_ROOT | PERF_UNEVEN },
+	{ "scan", scan, .traits = PERF_REDUCES | PERF_PREFIX },
+	{ "exscan", exscan, .traits = PERF_REDUCES | PERF_PREFIX | PERF_EXCLUSIVE },
 	{ "barrier", barrier, .traits = PERF_NO_DATA },
 	{ "split", split, .traits = PERF_NO_DATA | PERF_NO_STREAM },
 	{ "sendrecv", sendrecv, .traits = PERF_RING },

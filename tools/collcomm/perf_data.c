@@ -96,20 +96,19 @@ void perf_fill(void *buffer, size_t count, const struct perf_row *row, unsigned 
 }
 
 uint64_t perf_count_wrong(const void *buffer, size_t count, const struct perf_row *row, int source,
-			  unsigned int nranks, size_t seed)
+			  unsigned int nterms, unsigned int nranks, size_t seed)
 {
 	size_t size = (size_t)1 << cc_dtype_shift(row->dtype);
 	char expected[PERIOD * sizeof(uint64_t)];
-	bool reduced = source == PERF_ALL_RANKS;
 	uint64_t wrong = 0;
 
 	for (size_t i = 0; i < min_size(count, PERIOD); i++) {
-		uint64_t value = input(row, i, reduced ? 0 : source, nranks, seed);
+		uint64_t value = input(row, i, source, nranks, seed);
 		uint64_t bits;
 
-		for (unsigned int rank = 1; reduced && rank < nranks; rank++)
+		for (unsigned int rank = source + 1; rank < source + nterms; rank++)
 			value = apply(row->op, value, input(row, i, rank, nranks, seed));
-		bits = encode(row->dtype, value, row->op == COLLCOMM_AVG ? nranks : 1);
+		bits = encode(row->dtype, value, row->op == COLLCOMM_AVG ? nterms : 1);
 		memcpy(expected + i * size, &bits, size);
 	}
 	for (size_t first = 0; first < count; first += PERIOD) {

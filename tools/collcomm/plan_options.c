@@ -15,7 +15,7 @@ static const char help[] =
 	"  -H, --hosts LIST        ranks on each host, as in 4,4,3; 80x8 is 80 hosts of 8.\n"
 	"                          Up to 4096 ranks, or 256 on one host\n"
 	"  -c, --collective NAME   allreduce reduce_scatter allgather broadcast reduce gather\n"
-	"                          scatter alltoall barrier [allreduce]\n"
+	"                          scatter alltoall scan exscan barrier [allreduce]\n"
 	"  -b, --bytes SIZE        of one block of results; K, M and G are powers of 1024 [1M]\n"
 	"  -d, --type TYPE         as for collcomm perf; or quantized: int8 to bfloat16 [float]\n"
 	"  -a, --algorithm NAME    one-shot two-shot ring halving-doubling hierarchical, as\n"
@@ -45,9 +45,9 @@ static const struct option long_options[] = {
 };
 
 /* By pattern. A barrier is an allgather of nothing. */
-static const char *const collectives[] = { "allreduce", "reduce_scatter", "allgather",
-					   "broadcast", "reduce",	  "gather",
-					   "scatter",	"alltoall",	  "barrier" };
+static const char *const collectives[] = { "allreduce", "reduce_scatter", "allgather", "broadcast",
+					   "reduce",	"gather",	  "scatter",   "alltoall",
+					   "scan",	"exscan",	  "barrier" };
 static const char *const media[] = { "shm", "tcp", "verbs" };
 
 static size_t find_word(const char *what, const char *text, const char *const *words, size_t nwords)

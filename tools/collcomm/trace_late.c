@@ -27,7 +27,8 @@ struct trace_arrivals {
 
 static bool can_be_late(unsigned int call)
 {
-	return call < CC_TRACE_SEND && call != CC_TRACE_WINDOW_REGISTER && call != CC_TRACE_SPLIT;
+	return cc_trace_is_collective(call) && call != CC_TRACE_WINDOW_REGISTER &&
+	       call != CC_TRACE_SPLIT;
 }
 
 void trace_late_start(struct trace_summary *summary)

@@ -58,7 +58,7 @@ extern const char *const trace_link_names[CC_TRACE_LINKS];
 
 static inline bool trace_is_collective(const struct cc_trace_event *begin)
 {
-	return begin->detail < CC_TRACE_SEND;
+	return cc_trace_is_collective(begin->detail);
 }
 
 /* "-" if the call has none. */

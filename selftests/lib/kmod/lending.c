@@ -45,7 +45,7 @@ static void reuse_buffers(struct rank *rank)
 	size_t stride = align_up(room, PAGE);
 	char *pages = map_pages(BARRIER * stride);
 
-	for (int kind = ALLREDUCE + 1; kind < BARRIER; kind++) {
+	for (int kind = ALLREDUCE + 1; kind < SCAN; kind++) {
 		struct transfer transfer =
 			draw_varied(rank->comm, kind, block_bytes(rank), mix(kind, rank->nranks));
 		char *memory = pages + kind * stride;
@@ -100,7 +100,7 @@ static void register_heap(struct rank *rank)
 	struct collcomm_window *window;
 
 	CHECK_OK(collcomm_window_register(rank->comm, memory, room, &window, 0));
-	for (int kind = ALLREDUCE + 1; kind < BARRIER; kind++) {
+	for (int kind = ALLREDUCE + 1; kind < SCAN; kind++) {
 		struct transfer transfer =
 			draw_varied(rank->comm, kind, bytes, mix(rank->nranks, kind));
 

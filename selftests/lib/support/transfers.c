@@ -26,6 +26,10 @@ static const struct {
 	[SCATTER] = { "scatter", SENDS_EACH | ROOT_SENDS },
 	[ALLTOALL] = { "alltoall", SENDS_EACH | RECEIVES_EACH | NEVER_IN_PLACE },
 	[ALLTOALLV] = { "alltoallv", SENDS_EACH | RECEIVES_EACH | NEVER_IN_PLACE | UNEVEN },
+	[GATHERV] = { "gatherv", RECEIVES_EACH | ROOT_RECEIVES | UNEVEN },
+	[SCATTERV] = { "scatterv", SENDS_EACH | ROOT_SENDS | UNEVEN },
+	[SCAN] = { "scan", REDUCES | PREFIX },
+	[EXSCAN] = { "exscan", REDUCES | PREFIX },
 	[BARRIER] = { "barrier", NEVER_IN_PLACE },
 	[SEND] = { "send", NEVER_IN_PLACE },
 	[RECV] = { "recv", NEVER_IN_PLACE },
@@ -99,7 +103,7 @@ static int pair_index(const struct transfer *transfer, int from, int to)
 {
 	if (transfer->kind == ALLTOALLV)
 		return from * transfer->nranks + to;
-	return transfer->kind == ALLGATHERV ? from : to;
+	return has_trait(transfer->kind, RECEIVES_EACH) ? from : to;
 }
 
 static size_t block_count(const struct transfer *transfer, int from, int to)
@@ -145,6 +149,8 @@ static bool uses_side(const struct transfer *transfer, bool output)
 {
 	if (transfer->kind >= COLLECTIVES)
 		return output == (transfer->kind == RECV);
+	if (transfer->kind == EXSCAN)
+		return !output || transfer->rank;
 	return !has_trait(transfer->kind, output ? ROOT_RECEIVES : ROOT_SENDS) ||
 	       transfer->rank == transfer->root;
 }
@@ -292,6 +298,16 @@ static int call_library(struct collcomm_comm *comm, const struct transfer *trans
 	case ALLTOALLV:
 		return collcomm_alltoallv(send, in->counts, in->offsets, recv, out->counts,
 					  out->offsets, dtype, comm, stream);
+	case GATHERV:
+		return collcomm_gatherv(send, in->counts[0], recv, out->counts, out->offsets, dtype,
+					root, comm, stream);
+	case SCATTERV:
+		return collcomm_scatterv(send, in->counts, in->offsets, recv, out->counts[0], dtype,
+					 root, comm, stream);
+	case SCAN:
+		return collcomm_scan(send, recv, count, dtype, op, comm, stream);
+	case EXSCAN:
+		return collcomm_exscan(send, recv, count, dtype, op, comm, stream);
 	case SEND:
 		return collcomm_send(send, count, dtype, root, comm, stream);
 	case RECV:
@@ -319,14 +335,17 @@ static uint64_t expected_output(const struct transfer *transfer, int block, size
 {
 	int from = has_trait(transfer->kind, RECEIVES_EACH) ? block : transfer->root;
 	enum collcomm_dtype dtype = transfer->dtype;
+	int nterms = transfer->nranks;
 	uint64_t inputs[CC_MAX_RANKS];
 
 	if (!has_trait(transfer->kind, REDUCES))
 		return seeded_element(dtype, block_seed(transfer, from, transfer->rank), index);
-	for (from = 0; from < transfer->nranks; from++)
+	if (has_trait(transfer->kind, PREFIX))
+		nterms = transfer->rank + (transfer->kind == SCAN);
+	for (from = 0; from < nterms; from++)
 		inputs[from] =
 			seeded_element(dtype, block_seed(transfer, from, transfer->rank), index);
-	return oracle_fold(dtype, transfer->op, inputs, transfer->nranks);
+	return oracle_fold(dtype, transfer->op, inputs, nterms);
 }
 
 static _Noreturn void fail_transfer(const struct transfer *transfer, bool output, const char *what,

@@ -20,6 +20,10 @@ enum transfer_kind {
 	SCATTER,
 	ALLTOALL,
 	ALLTOALLV,
+	GATHERV,
+	SCATTERV,
+	SCAN,
+	EXSCAN,
 	BARRIER,
 	COLLECTIVES,
 	SEND = COLLECTIVES,
@@ -35,6 +39,7 @@ enum transfer_trait {
 	REDUCES = 1 << 4,
 	UNEVEN = 1 << 5,
 	NEVER_IN_PLACE = 1 << 6,
+	PREFIX = 1 << 7, /* a result has no higher rank's input */
 };
 
 const char *transfer_name(enum transfer_kind kind);
