@@ -15,6 +15,8 @@ HOSTS = str(Path(__file__).parents[2] / "selftests" / "net" / "hosts.sh")
 SSH = "/run/test-hosts/bin/ssh"
 LAUNCH_TIMEOUT_S = 900
 UCC = ["--mca", "coll_ucc_enable", "1", "--mca", "coll_ucc_priority", "100"]
+# Open MPI's other collectives. Each is a peer if the build has it.
+COMPONENTS = ["han", "sm", "xhc", "acoll"]
 
 # Nanoseconds in each round, by size and then by contender.
 Rounds = dict[int, dict[str, list[float]]]
@@ -33,6 +35,8 @@ class Peer:
     version: str = ""
     # How to launch a rank on each of two test hosts, with TCP alone.
     over_tcp: list[str] = field(default_factory=list)
+    # It differs from another peer only in its collectives.
+    only_collectives: bool = False
 
     def program(self, build: Path) -> Path:
         return build / "bench" / ("versus-" + "".join(filter(str.isalnum, self.name.lower())))
@@ -60,6 +64,17 @@ class Peer:
         return self._launch([HOSTS, "with", "2", HOSTS, "on", "host1", *self.over_tcp,
                              "-n", "2", "sh", "-c", bind, "sh", str(self.program(build))],
                             "allreduce", nrounds, contenders, sizes)
+
+    def run_crowded_over_tcp(self, build: Path, ranks_a_host: int, nrounds: int,
+                             contenders: list[str], sizes: list[int]) -> Rounds:
+        """Open MPI cannot know that the two hosts share their CPUs, so it is told to yield."""
+        launcher = [f"host1:{ranks_a_host},host2:{ranks_a_host}" if word == "host1,host2" else
+                    "self,sm,tcp" if word == "self,tcp" else
+                    "UCX_TLS=self,sm,tcp" if word == "UCX_TLS=self,tcp" else word
+                    for word in self.over_tcp]
+        return self._launch([HOSTS, "with", "2", HOSTS, "on", "host1", *launcher,
+                             "--mca", "mpi_yield_when_idle", "1", "-n", str(2 * ranks_a_host),
+                             str(self.program(build))], "allreduce", nrounds, contenders, sizes)
 
     def _launch(self, program: list[str], suite: str, nrounds: int, contenders: list[str],
                 sizes: list[int]) -> Rounds:
@@ -91,13 +106,22 @@ def _library(prefix: Path, name: str) -> list[str]:
 
 
 def _open_mpi(name: str, compiler: list[str], libraries: list[str], mpiexec: str,
-              flags: list[str]) -> Peer:
+              flags: list[str], collectives: list[str]) -> Peer:
     root = ["--allow-run-as-root"] if os.geteuid() == 0 else []
     over_tcp = [mpiexec, *root, "--bind-to", "none", "-H", "host1,host2", "-x", "UCX_TLS=self,tcp",
-                "--mca", "pml", "ob1", "--mca", "btl", "self,tcp",
-                *(UCC if UCC[1] in flags else [])]
-    return Peer(name, compiler, libraries, [mpiexec, *root, "--oversubscribe", *flags],
-                bound=["--bind-to", "core"], crowded=["--bind-to", "none"], over_tcp=over_tcp)
+                "--mca", "pml", "ob1", "--mca", "btl", "self,tcp", *collectives]
+    return Peer(name, compiler, libraries,
+                [mpiexec, *root, "--oversubscribe", *flags, *collectives],
+                bound=["--bind-to", "core"], crowded=["--bind-to", "none"], over_tcp=over_tcp,
+                only_collectives=bool(collectives))
+
+
+def _open_mpi_collectives(prefix: Path) -> dict[str, list[str]]:
+    """The flags that choose each, by what it adds to the peer's name."""
+    listing = subprocess.run([prefix / "bin" / "ompi_info", "--parsable"], check=True, text=True,
+                             stdout=subprocess.PIPE).stdout
+    return {"": [], " + UCC": UCC} | {f" + {name}": ["--mca", f"coll_{name}_priority", "100"]
+                                      for name in COMPONENTS if f"mca:coll:{name}:" in listing}
 
 
 def _hydra_over_tcp(prefix: Path, flags: list[str]) -> list[str]:
@@ -110,7 +134,7 @@ def _host_mpi() -> list[Peer]:
         return []
     version = subprocess.run([mpiexec, "--version"], capture_output=True, text=True, check=False)
     if "open" in version.stdout.lower():
-        return [_open_mpi("Open MPI", ["mpicc"], [], mpiexec, [])]
+        return [_open_mpi("Open MPI", ["mpicc"], [], mpiexec, [], [])]
     return [Peer("MPI", ["mpicc"], [], [mpiexec], bound=["-bind-to", "core"])]
 
 
@@ -121,9 +145,10 @@ def find_peers(directory: Path) -> list[Peer]:
     if open_mpi.exists():
         # UCX's one-sided component cannot start on these transports, and says so at every window.
         local = ["--mca", "btl", "self,sm", "-x", "UCX_TLS=self,sm", "--mca", "osc", "^ucx"]
-        for name, flags in (("Open MPI", local), ("Open MPI + UCC", local + UCC)):
-            peers.append(_open_mpi(name, _compiler(open_mpi), _library(open_mpi, "libmpi.so"),
-                                   str(open_mpi / "bin" / "mpiexec"), flags))
+        for ending, flags in _open_mpi_collectives(open_mpi).items():
+            peers.append(_open_mpi("Open MPI" + ending, _compiler(open_mpi),
+                                   _library(open_mpi, "libmpi.so"),
+                                   str(open_mpi / "bin" / "mpiexec"), local, flags))
     if mpich.exists():
         peers.append(Peer("MPICH", _compiler(mpich), _library(mpich, "libmpi.so"),
                           [str(mpich / "bin" / "mpiexec"), "-hosts", "localhost",

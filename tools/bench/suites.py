@@ -8,7 +8,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -23,6 +24,12 @@ UNTOUCHED = [name + "-untouched" for name in FRESH]
 HALVES = ["bfloat16", "float16"]
 QUANTIZED = ["per-tensor", "per-channel", "per-tensor+offset", "per-channel+offset"]
 RANKS_A_CORE = 4
+MANY_RANKS = 128
+RANKS_A_HOST = 4
+# Every power of two that is small.
+SMALL_SIZES = [8 << shift for shift in range(12)]
+# Nanoseconds by which the ranks take turns to be late, beside busy processes.
+BUSY_DELAYS = [8, 5000, 50000]
 COLLECTIVES = ["reduce-scatter", "allgather", "broadcast", "reduce", "all-to-all"]
 QUEUED = {"allreduce": "AllReduce, the proxy on another CPU",
           "put": "put, the proxy on another CPU",
@@ -70,11 +77,15 @@ class Outcome:
 
 
 def allreduce(bench: Bench) -> Outcome:
-    results = bench.measure(bench.peers, "allreduce", FRESH + UNTOUCHED, bench.sizes)
+    small = [size for size in bench.sizes if size <= SMALL_SIZES[-1]]
+    between = [size for size in SMALL_SIZES if small and small[0] < size < small[-1]]
+    results = bench.measure(bench.peers, "allreduce", FRESH + UNTOUCHED,
+                            sorted({*bench.sizes, *between}))
     pair = {name: Contest(results, name) for name in FRESH[1:] + UNTOUCHED[1:]}
     ordinary, window = pair["ordinary"].ratio, pair["window"].ratio
     return Outcome(
-        target("8 B to 16 KiB", ordinary, geometric_mean, 2.2, most=16 * KIB)
+        target("8 B to 16 KiB", ordinary, geometric_mean, 2.5, most=16 * KIB)
+        + target("8 B to 16 KiB, the worst size", ordinary, min, 1.7, most=16 * KIB)
         + target("ordinary buffers, 64 KiB to 64 MiB", ordinary, geometric_mean, 1.5, 64 * KIB)
         + target("ordinary buffers, the worst size", ordinary, min, 1.0)
         + target("symmetric windows, 64 KiB to 64 MiB", window, geometric_mean, 2.1, 64 * KIB),
@@ -82,19 +93,86 @@ def allreduce(bench: Bench) -> Outcome:
         {"2 ranks, ordinary buffers": ordinary, "2 ranks, symmetric windows": window})
 
 
-def crowd(bench: Bench) -> Outcome:
-    name = f"{2 * RANKS_A_CORE} ranks on 2 cores"
+@contextmanager
+def on_two_cpus() -> Iterator[list[int]]:
     cpus = sorted(os.sched_getaffinity(0))
     os.sched_setaffinity(0, cpus[:2])
-    results = bench.measure([peer for peer in bench.peers if peer.crowded], "allreduce", FRESH[:2],
-                            [size for size in bench.sizes if size <= 16 * MIB], 2 * RANKS_A_CORE)
-    os.sched_setaffinity(0, cpus)
-    if not results:
+    try:
+        yield cpus[:2]
+    finally:
+        os.sched_setaffinity(0, cpus)
+
+
+def race_crowded(bench: Bench, nranks: int, most: int) -> Contest | None:
+    with on_two_cpus():
+        results = bench.measure([peer for peer in bench.peers if peer.crowded], "allreduce",
+                                FRESH[:2], [size for size in bench.sizes if size <= most], nranks)
+    return Contest(results, "ordinary") if results else None
+
+
+def crowd(bench: Bench) -> Outcome:
+    name = f"{2 * RANKS_A_CORE} ranks on 2 cores"
+    contest = race_crowded(bench, 2 * RANKS_A_CORE, 16 * MIB)
+    if not contest:
         return Outcome()
-    contest = Contest(results, "ordinary")
     return Outcome(
         target(f"{name}, 8 B to 16 MiB", contest.ratio, geometric_mean, 1.5, most=16 * MIB),
         [f"{name}:\n", contest_table({"ordinary": contest})], {name: contest.ratio})
+
+
+def many_ranks(bench: Bench) -> Outcome:
+    name = f"{MANY_RANKS} ranks on 2 cores"
+    contest = race_crowded(bench, MANY_RANKS, MIB)
+    if not contest:
+        return Outcome()
+    return Outcome(
+        target(f"{name}, 8 B to 1 MiB", contest.ratio, geometric_mean, 2.5, most=MIB)
+        + target(f"{name}, the worst size", contest.ratio, min, 1.5, most=MIB),
+        [f"{name}:\n", contest_table({"ordinary": contest})])
+
+
+def hosts(bench: Bench) -> Outcome:
+    name = f"2 hosts of {RANKS_A_HOST} ranks over TCP"
+    peers = [peer for peer in bench.peers if peer.over_tcp and peer.crowded]
+    sizes = [size for size in bench.sizes if size <= 16 * MIB]
+    if not peers or not sizes or not can_make_hosts():
+        print("hosts is left out: it needs Open MPI, root, iproute2 and network namespaces",
+              file=sys.stderr)
+        return Outcome()
+    results = {}
+    for peer in peers:
+        bench.compile(peer)
+        print(f"hosts, {peer.name}", file=sys.stderr)
+        with on_two_cpus():
+            results[peer.name] = peer.run_crowded_over_tcp(
+                bench.build, RANKS_A_HOST, bench.nrounds or OTHER_ROUNDS, FRESH[:2], sizes)
+    contest = Contest(results, "ordinary")
+    return Outcome(
+        target(f"{name}, 8 B to 16 MiB", contest.ratio, geometric_mean, 1.5, most=16 * MIB)
+        + target(f"{name}, the worst size", contest.ratio, min, 1.0, most=16 * MIB),
+        [f"{name}, all on 2 cores:\n", contest_table({"ordinary": contest})])
+
+
+def busy(bench: Bench) -> Outcome:
+    names = ["spinning", "sleeping", "ordinary"]
+    with on_two_cpus() as cpus, ExitStack() as stack:
+        bench.compile(bench.peers[0])
+        for cpu in cpus:
+            process = stack.enter_context(subprocess.Popen([sys.executable, "-c", "while 1: pass"]))
+            stack.callback(process.kill)
+            os.sched_setaffinity(process.pid, {cpu})
+        rounds = bench.measure_alone("busy", names, BUSY_DELAYS)
+    series = {delay: max(ratios(rounds, "ordinary", rival)[delay] for rival in names[:2])
+              for delay in rounds}
+    worst = max(series.values())
+    return Outcome(
+        [["beside two busy processes / the better of spinning and sleeping", f"{worst:.2f}x",
+          "at most 2.0x", "met" if worst <= 2 else "MISSED"]],
+        ["Microseconds for 8 bytes on two ranks, each beside a busy process, and over the better\n"
+         "of a bare exchange that only spins and one that only sleeps:\n",
+         table(["one rank is late by", "spinning", "sleeping", "ours", "ratio"],
+               [[f"{delay / 1000:.0f} us", *(f"{median(ns[name]) / 1000:.2f}" for name in names),
+                 times(series, delay)] for delay, ns in rounds.items()])])
 
 
 def types(bench: Bench) -> Outcome:
@@ -118,7 +196,8 @@ def types(bench: Bench) -> Outcome:
 def ping_pong(bench: Bench) -> Outcome:
     rivals = {"mpi": ", send", "mpi-put": ", put"}
     names = [name + ending for ending in ("", "-untouched") for name in [*rivals, "window"]]
-    results = bench.measure(bench.peers, "ping-pong", names, bench.sizes)
+    results = bench.measure([peer for peer in bench.peers if not peer.only_collectives], "ping-pong",
+                            names, bench.sizes)
     contests = {name: Contest(results, name, rivals) for name in ("window", "window-untouched")}
     fresh = contests["window"].ratio
     return Outcome(
@@ -276,7 +355,8 @@ def pytorch(bench: Bench) -> Outcome:
 Suites = dict[str, Callable[[Bench], Outcome]]
 
 # Each of these has a table of targets, and then its suites' own tables.
-ALLREDUCE_SUITES: Suites = {"allreduce": allreduce, "crowd": crowd, "types": types}
+ALLREDUCE_SUITES: Suites = {"allreduce": allreduce, "crowd": crowd, "many-ranks": many_ranks,
+                            "hosts": hosts, "busy": busy, "types": types}
 OTHER_SUITES: Suites = {"ping-pong": ping_pong, "put": put,
                         **{name: partial(collective, name) for name in COLLECTIVES}, "queue": queue,
                         "tcp": tcp, "tracing": tracing, "preload": preload, "pytorch": pytorch}
