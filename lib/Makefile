@@ -8,9 +8,10 @@ ISAS_aarch64 := plain neon
 ISA_FLAGS_avx2 := -mavx2 -mf16c -mfma -mprfchw
 ISA_FLAGS_avx512 := -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprfchw
 
-NO_VERBS := lib/transport/verbs_absent.c
-LEFT_OUT := $(if $(VERBS),$(NO_VERBS),$(filter-out $(NO_VERBS),$(wildcard lib/transport/verbs*.c)))
-LIB_SOURCES := $(filter-out lib/reduce/kernels.c $(LEFT_OUT),$(wildcard lib/*/*.c))
+NO_VERBS := lib/channel/verbs/verbs_absent.c
+LEFT_OUT := $(if $(VERBS),$(NO_VERBS),$(filter-out $(NO_VERBS),$(wildcard lib/channel/verbs/*.c)))
+LIB_SOURCES := $(filter-out lib/reduce/kernels.c $(LEFT_OUT),$(filter-out lib/adapters/%, \
+	       $(wildcard lib/*/*.c lib/*/*/*.c)))
 KERNEL_OBJECTS := $(ISAS_$(CPU):%=$(BUILD)/obj/lib/reduce/kernels-%.o)
 LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/obj/%.o) $(KERNEL_OBJECTS)
 
@@ -31,9 +32,9 @@ SHARED_NEEDS += -ldl
 NEEDS := $(STATIC_NEEDS) $(SHARED_NEEDS)
 
 $(BUILD)/obj/lib/base/x25519.o: FILE_FLAGS = $(if $(filter -static,$(LDFLAGS)),-DCC_LINK_CRYPTO)
-$(BUILD)/obj/lib/transport/uring.o: FILE_FLAGS = $(if $(URING),-DCC_HAVE_LIBURING)
-$(BUILD)/obj/lib/bootstrap/rank_table%.o: FILE_FLAGS = $(if $(JANSSON),-DCC_HAVE_JANSSON)
-$(BUILD)/obj/lib/bootstrap/pmix.o: FILE_FLAGS = $(if $(PMIX),-DCC_HAVE_PMIX -isystem $(PMIX))
+$(BUILD)/obj/lib/channel/uring.o: FILE_FLAGS = $(if $(URING),-DCC_HAVE_LIBURING)
+$(BUILD)/obj/lib/bootstrap/rank_table/%.o: FILE_FLAGS = $(if $(JANSSON),-DCC_HAVE_JANSSON)
+$(BUILD)/obj/lib/bootstrap/launchers/pmix.o: FILE_FLAGS = $(if $(PMIX),-DCC_HAVE_PMIX -isystem $(PMIX))
 
 $(KERNEL_OBJECTS): FILE_FLAGS = -DCC_ISA_$* $(ISA_FLAGS_$*)
 $(KERNEL_OBJECTS): $(BUILD)/obj/lib/reduce/kernels-%.o: lib/reduce/kernels.c $(BUILD)/flags

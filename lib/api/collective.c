@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The collectives whose blocks are all alike. */
 #include "api/collective.h"
-#include "exec/fused.h"
+#include "collective/fused.h"
 
 static const size_t *copy_array(size_t **room, const size_t *array, size_t nranks)
 {

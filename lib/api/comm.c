@@ -6,14 +6,14 @@
 #include <string.h>
 
 #include "api/entry.h"
-#include "api/transports.h"
+#include "setup/transports.h"
 #include "base/settings.h"
 #include "bootstrap/attendance.h"
-#include "exec/lander.h"
-#include "exec/remote.h"
-#include "exec/wide.h"
-#include "transport/kmod.h"
-#include "transport/shm.h"
+#include "window/lander.h"
+#include "window/remote.h"
+#include "collective/wide.h"
+#include "channel/kmod/kmod.h"
+#include "channel/shm/shm.h"
 
 int cc_report(const char *function, int err)
 {

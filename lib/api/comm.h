@@ -7,8 +7,8 @@
 
 #include "api/config.h"
 #include "base/process.h"
-#include "exec/failure.h"
-#include "queue/queue.h"
+#include "health/failure.h"
+#include "stream/queue.h"
 
 /* The first of the communicators that one was split from, and this rank's number there. */
 struct cc_family {

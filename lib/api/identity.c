@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "api/fields.h"
-#include "bootstrap/rank_table.h"
+#include "bootstrap/rank_table/rank_table.h"
 #include "bootstrap/spare_descriptors.h"
 
 struct sources {

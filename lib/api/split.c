@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Each part meets as any communicator does, with the parent as the allgather that it is given. */
 #include "api/entry.h"
-#include "transport/net.h"
+#include "channel/tcp/net.h"
 
 struct split {
 	struct cc_config config;

@@ -4,8 +4,8 @@
 
 #include "api/entry.h"
 #include "base/settings.h"
-#include "queue/tracing.h"
-#include "transport/net.h"
+#include "stream/tracing.h"
+#include "channel/tcp/net.h"
 
 /* The ranks of a host share a board, and those of many hosts an identity. */
 static uint64_t name_group(const struct cc_transport *transport)

@@ -15,7 +15,7 @@
 #include "base/settings.h"
 #include "bootstrap/attendance.h"
 #include "bootstrap/bootstrap.h"
-#include "bootstrap/launcher_choice.h"
+#include "bootstrap/launchers/launcher_choice.h"
 
 #define BYTES (CC_MAX_RANKS * sizeof(struct cc_attendance))
 #define FILE_PREFIX "collcomm-run:"

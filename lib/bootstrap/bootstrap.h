@@ -7,8 +7,8 @@
 #include <errno.h>
 
 #include "base/digest.h"
-#include "transport/address.h"
-#include "transport/transport.h"
+#include "channel/tcp/address.h"
+#include "channel/transport.h"
 
 /* The most that a meeting passes through the caller's allgather, for a rank. */
 #define CC_EXCHANGE_BYTES 160

@@ -3,7 +3,7 @@
 #ifndef CC_BOOTSTRAP_ENDPOINT_H
 #define CC_BOOTSTRAP_ENDPOINT_H
 
-#include "transport/address.h"
+#include "channel/tcp/address.h"
 
 /* Reads "host:port" or "[IPv6]:port". Spaces or quotes round it, and "tcp://", make no difference. */
 int cc_read_endpoint(const char *text, char host[CC_HOST_NAME_MAX], uint16_t *port);

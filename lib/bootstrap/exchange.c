@@ -9,7 +9,7 @@
 #include <string.h>
 
 #include "bootstrap/meeting.h"
-#include "transport/kmod.h"
+#include "channel/kmod/kmod.h"
 
 struct card {
 	struct cc_record record;

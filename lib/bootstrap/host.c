@@ -9,7 +9,7 @@
 
 #include "base/clock.h"
 #include "bootstrap/meeting.h"
-#include "transport/shm.h"
+#include "channel/shm/shm.h"
 
 /* Guests served at once. The rest wait in the backlog, where they cost the host no descriptor. */
 #define DESKS 4

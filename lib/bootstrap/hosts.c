@@ -11,7 +11,7 @@
 
 #include "base/settings.h"
 #include "bootstrap/meeting.h"
-#include "transport/net.h"
+#include "channel/tcp/net.h"
 
 struct calling_card {
 	struct cc_record record;

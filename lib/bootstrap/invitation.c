@@ -4,7 +4,7 @@
 
 #include "bootstrap/bootstrap.h"
 #include "bootstrap/invitation.h"
-#include "bootstrap/launcher_channel.h"
+#include "bootstrap/launchers/launcher_channel.h"
 
 /* What rank 0 publishes. */
 struct published {

@@ -4,7 +4,7 @@
 #define CC_BOOTSTRAP_INVITATION_H
 
 #include "base/x25519.h"
-#include "transport/address.h"
+#include "channel/tcp/address.h"
 
 struct cc_invitation {
 	struct cc_addresses addresses; /* with the first port */

@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "bootstrap/rendezvous.h"
 #include "bootstrap/spare_descriptors.h"
-#include "transport/shm.h"
+#include "channel/shm/shm.h"
 
 #define RETRY_PAUSE (2 * CC_MSEC)
 /* A rank that has failed tries this long to tell the others; less for a mistake of its caller's. */

@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #include "bootstrap/meeting.h"
-#include "transport/kmod.h"
+#include "channel/kmod/kmod.h"
 
 struct module_record {
 	struct cc_record record;

@@ -9,8 +9,8 @@
 #include "bootstrap/bootstrap.h"
 #include "bootstrap/endpoint.h"
 #include "bootstrap/invitation.h"
-#include "bootstrap/launcher_channel.h"
-#include "bootstrap/rank_table.h"
+#include "bootstrap/launchers/launcher_channel.h"
+#include "bootstrap/rank_table/rank_table.h"
 
 #define TABLE_PORT 29700
 /* Below the kernel's usual range for outgoing connections. */

@@ -4,7 +4,7 @@
 
 #include "bootstrap/invitation.h"
 #include "bootstrap/rendezvous.h"
-#include "transport/keepalive.h"
+#include "channel/tcp/keepalive.h"
 
 /* A rank that has failed tries this long to tell the others. */
 #define TELLING_TIME (2 * CC_SEC)

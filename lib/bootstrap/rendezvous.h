@@ -7,7 +7,7 @@
 #define CC_BOOTSTRAP_RENDEZVOUS_H
 
 #include "bootstrap/meeting.h"
-#include "transport/handshake.h"
+#include "channel/tcp/handshake.h"
 
 /* What a guest says in its claim. */
 struct cc_introduction {

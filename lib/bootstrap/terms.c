@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "bootstrap/meeting.h"
-#include "transport/kmod.h"
+#include "channel/kmod/kmod.h"
 
 int cc_check_setting(const struct cc_job *job, int rank, const char *setting, int mine, int theirs)
 {

@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 #include "base/settings.h"
-#include "bootstrap/rank_table_text.h"
+#include "bootstrap/rank_table/rank_table_text.h"
 #include "bootstrap/tuning.h"
 
 #define TITLE "collcomm-tuning"

@@ -38,13 +38,28 @@ struct cc_fold {
 	const struct cc_scales *const *scales; /* one for each source */
 	size_t period;
 	size_t phase; /* the first element's channel */
+	/* Only cc_kernels.fold_terms reads these two. */
+	const uint8_t *terms; /* one for each source */
+	bool unfinished; /* the result is a partial sum: it is not divided, and not narrowed */
 };
+
+/*
+ * A fold of terms evaluates an expression in postfix order. It pushes each source on a stack, and
+ * then combines the two on top as often as the low bits of that source's term say. So a chain of
+ * four is 0, 1, 1, 1, and a binary tree of four is 0, 1, 0, 2.
+ */
+#define CC_TERM_COMBINES 0x1f
+/* The source is a partial sum. Those of the 16-bit types are float32, in the elements' order. */
+#define CC_TERM_PARTIAL 0x80
+#define CC_TERM_DEPTH 24
 
 typedef void (*cc_fold_fn)(const struct cc_fold *fold);
 
 struct cc_kernels {
 	const char *name;
 	cc_fold_fn fold[CC_DTYPES][CC_OPS]; /* NULL where the operation does not suit the type */
+	/* NULL where no order of folding changes a bit: for integers, max and min. */
+	cc_fold_fn fold_terms[CC_DTYPES][CC_OPS];
 	cc_fold_fn fold_quantized[CC_DTYPES]; /* by the type of the result */
 	/* Leaves alone what is equal, so that peers keep it cached. Returns whether any was not. */
 	bool (*widen)(float *dst, const void *src, size_t count, enum collcomm_dtype dtype);

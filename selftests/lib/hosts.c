@@ -6,7 +6,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "exec/wide.h"
+#include "collective/wide.h"
 #include "support/calls.h"
 #include "support/harness.h"
 #include "support/one_sided.h"

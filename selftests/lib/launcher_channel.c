@@ -6,8 +6,8 @@
 #include <sys/socket.h>
 #include <sys/time.h>
 
-#include "bootstrap/launcher_channel.h"
-#include "bootstrap/pmi.h"
+#include "bootstrap/launchers/launcher_channel.h"
+#include "bootstrap/launchers/pmi.h"
 #include "support/harness.h"
 #include "support/one_sided.h"
 

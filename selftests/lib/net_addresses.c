@@ -11,8 +11,8 @@
 #include "support/network.h"
 #include "support/one_sided.h"
 #include "support/sandbox.h"
-#include "transport/address.h"
-#include "transport/uring.h"
+#include "channel/tcp/address.h"
+#include "channel/uring.h"
 
 static const char *root_address = "192.0.2.1:4000";
 

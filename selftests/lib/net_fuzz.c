@@ -12,7 +12,7 @@
 #include "support/loopback.h"
 #include "support/network.h"
 #include "support/one_sided.h"
-#include "transport/net.h"
+#include "channel/tcp/net.h"
 
 #define ROUNDS (SCALED_DOWN ? 16 : 40)
 #define VICTIM 0

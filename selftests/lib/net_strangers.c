@@ -11,7 +11,7 @@
 #include "support/network.h"
 #include "support/one_sided.h"
 #include "support/threads.h"
-#include "transport/net.h"
+#include "channel/tcp/net.h"
 
 /* More than a door holds. */
 #define CROWD 400

@@ -10,8 +10,8 @@
 #include "support/oracle.h"
 
 #include "base/error.h"
-#include "bootstrap/rank_table.h"
-#include "bootstrap/rank_table_text.h"
+#include "bootstrap/rank_table/rank_table.h"
+#include "bootstrap/rank_table/rank_table_text.h"
 
 /* Tables from other projects, if there are any beside the top directory. */
 #define COLLECTION "../shared/ranktables/"

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A pipe: lib/exec/pipe.h, as lib/exec/message.c and the lander use it. Its sleeps are the doorbell's.
+ * A pipe: lib/window/pipe.h, as lib/message/message.c and the lander use it. Its sleeps are the doorbell's.
  *
  * The sender posts PARCELS parcels through two slots. Any of them may be an offer instead: the
  * receiver then reads the sender's own buffer or declines, and the sender reuses that buffer as soon

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A communicator's queue: lib/queue/proxy.c and lib/queue/queue.h.
+ * A communicator's queue: lib/stream/proxy.c and lib/stream/queue.h.
  *
  * The caller makes CALLS calls. It runs one itself if it finds the queue idle, or else submits it;
  * may synchronize after any; and at last stops the proxy. A submitted call may have to wait for the

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The counters and barriers of lib/exec/wait.h, with a switch to drop each barrier. */
+/* The counters and barriers of lib/comm/wait.h, with a switch to drop each barrier. */
 
 /* Stands for 2^32. Counters start at ORIGIN, so the second ring wraps. */
 #define MODULUS		16

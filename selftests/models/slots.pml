@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The reuse of headers and staging slots: lib/exec/header.h, lib/exec/run.c, cc_slot_home() in
+ * The reuse of headers and staging slots: lib/collective/header.h, lib/collective/run.c, cc_slot_home() in
  * lib/plan/plan.h, and the fused and staged plans of lib/plan/one_shot.c and two_shot.c.
  *
  * RANKS ranks run every sequence of SLICES slices on one plane, each slice either a new call with

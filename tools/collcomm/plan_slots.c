@@ -5,7 +5,7 @@
 
 #include "plan.h"
 #include "plan/check.h"
-#include "transport/transport.h"
+#include "channel/transport.h"
 
 struct model {
 	struct cc_machine machine;

@@ -6,7 +6,7 @@
 
 #include "api/comm.h"
 #include "module.h"
-#include "transport/kmod.h"
+#include "channel/kmod/kmod.h"
 
 bool has_channels(void)
 {

@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <stdio.h>
+
+#include "base/process.h"
+#include "health/news.h"
+
+void cc_enter_board(struct cc_transport *transport, const struct cc_host *host)
+{
+	struct cc_member *self = cc_member(transport, transport->rank);
+
+	self->process = transport->process;
+	self->host = *host;
+	self->finished = transport->board->origin;
+	self->entered.turn = transport->board->origin;
+	/* Pairs with the acquire in cc_presence(). */
+	smp_store_release(&self->presence, CC_PRESENT);
+}
+
+void cc_leave_board(struct cc_transport *transport)
+{
+	/* Pairs with the acquire in cc_presence(). */
+	smp_store_release(&cc_member(transport, transport->rank)->presence, CC_LEFT);
+	cc_wake_all(transport);
+}
+
+static void wake_if_asleep(struct cc_transport *transport, unsigned int rank)
+{
+	uint32_t *sleeping = &cc_member(transport, rank)->sleeping;
+
+	if (READ_ONCE(*sleeping) && xchg(sleeping, CC_AWAKE))
+		transport->ops->wake(transport, rank);
+}
+
+void cc_wake_all(struct cc_transport *transport)
+{
+	/* Orders the news before the sleep flags. Pairs with the barrier in doze(). */
+	smp_mb();
+	for (unsigned int peer = 0; peer < transport->nranks; peer++)
+		if (!cc_is_remote(transport, peer))
+			wake_if_asleep(transport, peer);
+}
+
+void cc_wake_self(struct cc_transport *transport)
+{
+	/* Orders the news before the sleep flag. Pairs with the barrier in doze(). */
+	smp_mb();
+	wake_if_asleep(transport, transport->rank);
+}
+
+void cc_stir(struct cc_transport *transport, unsigned int rank)
+{
+	/* Pairs with the acquire in cc_stall(). */
+	__atomic_fetch_add(&cc_member(transport, rank)->stirs, 1, __ATOMIC_SEQ_CST);
+	/* Orders that before the sleep flag. Pairs with the barrier in doze(). */
+	smp_mb__after_atomic();
+	wake_if_asleep(transport, rank);
+}
+
+enum cc_presence cc_find_presence(const struct cc_transport *transport, unsigned int rank)
+{
+	if (cc_is_remote(transport, rank))
+		return cc_net_presence(transport->net, rank);
+	return cc_presence(cc_member(transport, rank));
+}
+
+/* Peers may be reading an earlier text, and a rank's caller can fail while its proxy does. */
+static void explain_once(struct cc_member *self, const char *text)
+{
+	cc_process_lock();
+	if (!self->failure_text[0])
+		snprintf(self->failure_text, CC_ERROR_MAX, "%s", text);
+	cc_process_unlock();
+}
+
+uint64_t cc_put_failure(struct cc_transport *transport, uint64_t failure, const char *text)
+{
+	uint64_t known = cc_read_failure(transport->board);
+
+	if (text)
+		explain_once(cc_member(transport, transport->rank), text);
+	while (!known || !cc_reached(cc_failure_stamp(failure), cc_failure_stamp(known))) {
+		/* Publishes the text. Pairs with the acquire in cc_read_failure(). */
+		if (try_cmpxchg(&transport->board->failure, &known, failure)) {
+			cc_wake_all(transport);
+			return failure;
+		}
+	}
+	return known;
+}
+
+uint64_t cc_post_failure(struct cc_transport *transport, uint64_t failure, const char *text)
+{
+	failure = cc_put_failure(transport, failure, text);
+	if (transport->net)
+		cc_net_tell(transport->net);
+	return failure;
+}
+
+void cc_post_lost_put(struct cc_transport *transport, int err, const char *text)
+{
+	cc_post_failure(transport, cc_failure(READ_ONCE(*transport->stamp), transport->rank, err),
+			text);
+	/* Follows the failure. Pairs with the acquire in cc_await_signals(). */
+	smp_store_release(&transport->puts_lost, true);
+	/* Comes before the put is cut off, and so before its signal. Pairs with cc_rung(). */
+	smp_mb();
+}
+
+int cc_recall_failure(const struct cc_transport *transport, uint64_t failure)
+{
+	unsigned int rank = cc_failure_rank(failure) % transport->nranks;
+	int err = cc_failure_errno(failure);
+
+	if (err == -ECANCELED)
+		return cc_error(err, "rank %u called collcomm_abort(); destroy the communicator",
+				rank);
+	return cc_error(err, "%.*s", CC_ERROR_MAX - 1, cc_member(transport, rank)->failure_text);
+}
+
+int cc_explain_absence(const bool *missing, unsigned int nranks, int timeout_ms)
+{
+	char ranks[CC_RANK_LIST_MAX];
+
+	cc_list_ranks(ranks, missing, nranks);
+	return cc_error(-ETIMEDOUT,
+			"%s of %u did not join within %d ms; check that every rank starts, on this host, as this user, with the same id and domain",
+			ranks, nranks, timeout_ms);
+}

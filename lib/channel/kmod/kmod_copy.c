@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: MIT
+/* Copies by the module's engines: as io_uring commands, or else one at a time by ioctl. */
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "channel/kmod/kmod.h"
+#include "channel/uring.h"
+
+/* A communicator's timeout is about late peers, and may be too short for a long copy. */
+#define LEAST_TIMEOUT_MS 10000
+#define CANCEL_PATIENCE (250 * CC_MSEC)
+
+struct cc_kmod_copier {
+	struct cc_uring *uring; /* NULL: ioctls serve */
+	struct cc_copy *unsubmitted; /* the latest first */
+	unsigned int nunsubmitted;
+	uint32_t awaited_at; /* the count of completions at the last sleep */
+	uint32_t unended[][COLLCOMM_LIMIT_CONTEXTS]; /* by peer */
+};
+
+_Static_assert(COLLCOMM_MAX_CONTEXTS <= COLLCOMM_LIMIT_CONTEXTS, "each context needs a queue");
+
+bool cc_kmod_pin_for_copies(struct cc_transport *transport, struct cc_pinned *pinned)
+{
+	const uint8_t *mark;
+
+	return !cc_kmod_pin(transport, pinned->span, 0, &pinned->handle, &mark);
+}
+
+void cc_kmod_unpin_after_copies(struct cc_transport *transport, struct cc_pinned *pinned)
+{
+	cc_kmod_unpin(transport, pinned->span, pinned->handle);
+}
+
+static struct cc_kmod_copier *create_copier(struct cc_transport *transport)
+{
+	struct cc_kmod_copier *copier =
+		calloc(1, sizeof(*copier) + transport->nranks * sizeof(copier->unended[0]));
+
+	if (!copier)
+		return NULL;
+	if (transport->kmod->offer.out_features & COLLCOMM_FEATURE_URING)
+		copier->uring = cc_uring_open(COLLCOMM_LIMIT_COPIES, true);
+	if (!copier->uring) {
+		cc_debug("rank %u: there is no io_uring, so copies go by ioctl", transport->rank);
+		return copier;
+	}
+	transport->completions = cc_uring_bell(copier->uring);
+	cc_uring_reap(copier->uring, &transport->completions_seen);
+	return copier;
+}
+
+void cc_kmod_copier_free(struct cc_kmod *kmod, bool inherited)
+{
+	if (kmod->copier)
+		cc_uring_close(kmod->copier->uring, inherited);
+	free(kmod->copier);
+	kmod->copier = NULL;
+}
+
+static struct collcomm_copy command_for(const struct cc_kmod *kmod, const struct cc_copy *copy,
+					int timeout_ms)
+{
+	struct collcomm_copy command = { sizeof(command), .peer = copy->peer,
+					 .context = copy->context, .length = copy->bytes };
+
+	command.timeout_ms = min_size(max_size((unsigned int)timeout_ms, LEAST_TIMEOUT_MS),
+				      COLLCOMM_LIMIT_COPY_MS);
+	if (copy->bytes) {
+		command.source = copy->source->handle;
+		command.source_offset = copy->from - copy->source->span.start;
+		command.destination = copy->destination->handle;
+		command.destination_offset = copy->to - copy->destination->span.start;
+	}
+	if (copy->bell) {
+		command.flags |= COLLCOMM_COPY_RING;
+		command.bell = (char *)copy->bell - kmod->memory;
+	}
+	if (!kmod->copier->unended[copy->peer][copy->context])
+		command.flags |= COLLCOMM_COPY_RESUME;
+	return command;
+}
+
+bool cc_kmod_copy_start(struct cc_transport *transport, struct cc_copy *copy, int timeout_ms)
+{
+	struct cc_kmod *kmod = transport->kmod;
+	struct cc_kmod_copier *copier = kmod->copier ?: create_copier(transport);
+	struct collcomm_copy command;
+
+	kmod->copier = copier;
+	if (!copier || transport->copies_pending == COLLCOMM_LIMIT_COPIES)
+		return false;
+	command = command_for(kmod, copy, timeout_ms);
+	copier->unended[copy->peer][copy->context]++;
+	if (!copier->uring) {
+		copy->result = cc_kmod_call(kmod, COLLCOMM_IOC_COPY, &command);
+		return true;
+	}
+	copy->result = CC_COPY_PENDING;
+	copy->next = copier->unsubmitted;
+	copier->unsubmitted = copy;
+	copier->nunsubmitted++;
+	transport->copies_pending++;
+	cc_uring_add(copier->uring, kmod->device.fd, &command, &copy->result);
+	return true;
+}
+
+/* Their entries stay in the ring, where a later submission would take them. So there is none. */
+static void withdraw(struct cc_transport *transport, unsigned int count)
+{
+	struct cc_kmod_copier *copier = transport->kmod->copier;
+
+	transport->has_engine = false;
+	transport->copies_pending -= count;
+	for (struct cc_copy *copy = copier->unsubmitted; count--; copy = copy->next)
+		copy->result = -EBUSY;
+}
+
+bool cc_kmod_copy_poll(struct cc_transport *transport)
+{
+	struct cc_kmod_copier *copier = transport->kmod->copier;
+	unsigned int left = copier->nunsubmitted, reaped;
+
+	if (left) {
+		left -= cc_uring_submit(copier->uring);
+		cc_tally(transport->submissions, 1);
+	}
+	if (left) {
+		cc_debug("rank %u: io_uring takes no more, so the CPU copies", transport->rank);
+		withdraw(transport, left);
+	}
+	copier->unsubmitted = NULL;
+	copier->nunsubmitted = 0;
+	reaped = cc_uring_reap(copier->uring, &transport->completions_seen);
+	transport->copies_pending -= reaped;
+	return left || reaped;
+}
+
+void cc_kmod_copy_end(struct cc_transport *transport, const struct cc_copy *copy)
+{
+	transport->kmod->copier->unended[copy->peer][copy->context]--;
+}
+
+/* An empty copy completes once the engine has let go of all before it, cancelled or not. */
+static void drain_queue(struct cc_kmod *kmod, unsigned int peer, unsigned int context,
+			uint64_t deadline)
+{
+	int err = -ECANCELED;
+
+	for (uint64_t now = cc_run_time(); err == -ECANCELED && now < deadline;
+	     now = cc_run_time()) {
+		struct collcomm_copy command = { sizeof(command), .flags = COLLCOMM_COPY_RESUME,
+						 .peer = peer, .context = context };
+
+		command.timeout_ms = div_round_up(deadline - now, CC_MSEC);
+		err = cc_kmod_call(kmod, COLLCOMM_IOC_COPY, &command);
+	}
+}
+
+void cc_kmod_copy_cancel(struct cc_transport *transport)
+{
+	struct cc_kmod_copier *copier = transport->kmod->copier;
+	uint64_t deadline = cc_run_time() + CANCEL_PATIENCE;
+
+	withdraw(transport, copier->nunsubmitted);
+	/* The module cancels the commands of a ring that is closed. */
+	cc_uring_close(copier->uring, false);
+	*copier = (struct cc_kmod_copier){};
+	transport->copies_pending = 0;
+	for (unsigned int peer = 0; peer < transport->nranks; peer++)
+		for (unsigned int context = 0; context < COLLCOMM_MAX_CONTEXTS; context++)
+			if (copier->unended[peer][context])
+				drain_queue(transport->kmod, peer, context, deadline);
+}
+
+int cc_kmod_await_copies(struct cc_transport *transport, struct collcomm_await *args)
+{
+	struct cc_kmod *kmod = transport->kmod;
+	struct pollfd files[2] = { { kmod->device.fd, POLLIN, 0 },
+				   { cc_uring_fd(kmod->copier->uring), POLLIN, 0 } };
+	struct timespec limit = cc_timespec(args->timeout_ns);
+	uint32_t completions = READ_ONCE(*transport->completions);
+
+	/* A registration or a split reaps nothing, and would find the ring ready for ever. */
+	if (completions != transport->completions_seen && completions == kmod->copier->awaited_at)
+		files[1].fd = -1;
+	kmod->copier->awaited_at = completions;
+	args->timeout_ns = 0;
+	/* Unarmed, the device would be ready at once. */
+	if (cc_kmod_call(kmod, COLLCOMM_IOC_ARM, args))
+		files[0].fd = -1;
+	return ppoll(files, 2, &limit, NULL) > 0 && files[0].revents & POLLHUP ? -ECONNRESET : 0;
+}

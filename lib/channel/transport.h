@@ -1,0 +1,342 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What joins a rank to its peers on its host. Data and doorbells are loads and stores to memory
+ * that the transport has mapped; all that enters the kernel is in its table of operations.
+ */
+#ifndef CC_TRANSPORT_TRANSPORT_H
+#define CC_TRANSPORT_TRANSPORT_H
+
+#include <collcomm.h>
+#include <sys/queue.h>
+
+#include "base/rank_set.h"
+#include "base/remote.h"
+#include "channel/board.h"
+#include "health/closing.h"
+
+#define CC_LITTLE_BYTES 32
+#define CC_MAIL_BYTES 320
+/* Each rank has doorbells and staging slots for this many planes. */
+#define CC_LANES 2
+/* Each rank has two boards, for what all its peers read during a call. */
+#define CC_NOTICE_BYTES (65 * CC_KIB)
+#define CC_MAX_WINDOWS 4096
+#define CC_PIPE_PARCELS 4
+/* The least that an engine is given: below it, a command and a wake cost more than the copy. */
+#define CC_ENGINE_BYTES (256 * CC_KIB)
+
+/* One rank's header for one peer. The stamp is a doorbell, in one line with a little data. */
+struct cc_mail {
+	struct cc_signature signature;
+	uint32_t stamp;
+	uint32_t unused;
+	char little[CC_LITTLE_BYTES];
+	char data[CC_MAIL_BYTES]; /* for more: loads that straddle two missing lines are slow */
+} __aligned(CC_APART);
+
+/* From one rank to another. */
+struct cc_bells {
+	uint32_t lane[CC_LANES];
+	uint32_t streamed[2][CC_LANES]; /* bytes that it has sent, and received: see ring.h */
+	struct cc_closing closing;
+} __aligned(CC_APART);
+
+/* From one rank to another, with a line for each context. */
+struct cc_signals {
+	uint32_t bell[COLLCOMM_MAX_CONTEXTS][COLLCOMM_MAX_SIGNALS];
+};
+
+enum cc_pipe_kind {
+	CC_MESSAGES,
+	CC_RELAYED_PUTS,
+	CC_PIPE_KINDS
+};
+
+/* The label on a pipe's next piece of data. The stamp is a doorbell. */
+struct cc_parcel {
+	uint32_t stamp;
+	uint32_t detail; /* a message's type, or the slot of a put's window */
+	uint64_t count; /* elements of the whole message, or bytes of this piece of the put */
+	uint64_t window; /* where a put goes; or where a message is, instead of in the pipe */
+	uint64_t offset;
+	char little[CC_LITTLE_BYTES];
+} __aligned(CC_APART);
+
+/* From one rank to another. */
+struct cc_pipe {
+	struct cc_parcel parcels[CC_PIPE_PARCELS];
+	uint32_t taken __aligned(CC_APART); /* the stamp of the last that was read */
+	uint32_t declined; /* whether the last offer of a window was */
+};
+
+/* What a rank tells its peers of its part of a window. */
+struct cc_window_part {
+	char *address; /* in its own process */
+	uint64_t size;
+	uint64_t offset; /* in the memory that it will publish */
+	uint64_t publishes;
+	uint64_t handle; /* not 0: it is pinned. Peers map it by this, unless it publishes. */
+	uint32_t slot; /* in its rank's table of open windows */
+	uint32_t key; /* for RDMA, if it is @keyed */
+	uint32_t keyed;
+	uint32_t is_alone; /* on its host */
+	uint32_t sees_threads; /* it can tell when a writer's process_vm_writev() has returned */
+	struct cc_remote_process process;
+};
+
+/* How this rank's puts get into a part. */
+enum cc_route {
+	CC_MAPPED, /* stores to a mapping of its own, or to its own part */
+	CC_ADDRESSED, /* stores to the addresses of another thread */
+	CC_WRITTEN, /* process_vm_writev() */
+	CC_RELAYED, /* through a pipe, to a thread of the owner's */
+	CC_SENT, /* over a wire, to a thread of the owner's */
+	CC_RDMA_WRITTEN,
+};
+
+struct cc_window_view {
+	char *base; /* in this process; but from CC_WRITTEN on, in its owner's */
+	size_t size;
+	enum cc_route route;
+	uint32_t slot;
+	uint32_t key;
+	uint64_t handle; /* for engines; 0: it is not pinned */
+	void *mapping;
+	size_t mapping_size;
+};
+
+struct cc_span {
+	const char *start;
+	size_t size;
+};
+
+struct cc_window {
+	uint64_t id; /* from 1, the same on all ranks, and never reused */
+	uintptr_t name; /* the caller's handle */
+	bool reachable; /* every rank has a view of every part */
+	bool doomed; /* its communicator is being ended; under the process lock, as is @holders */
+	unsigned int holders; /* threads that need it and its transport to stay */
+	struct cc_transport *transport;
+	struct cc_window_part own;
+	int fd; /* of the memory that this rank publishes */
+	struct cc_span unshare_owed; /* a stalled peer may write it: cc_shm_unshare() failed */
+	struct cc_verbs_region *region;
+	const uint8_t *mark; /* of a pinned part: set if its address may have other pages now */
+	LIST_ENTRY(cc_window) held; /* among the windows of this process */
+	TAILQ_ENTRY(cc_window) link; /* and of its communicator */
+	struct cc_window_view views[]; /* by rank */
+};
+
+/* Whole pages round a buffer that was never registered, which peers may read for now. */
+struct cc_loan {
+	uint64_t handle; /* 0: none */
+	uintptr_t start; /* in the lender's process */
+	uint64_t size;
+	uint64_t slot; /* a later loan in the same slot replaces it */
+};
+
+/* Memory that an engine can name. */
+struct cc_pinned {
+	uint64_t handle; /* 0: none */
+	struct cc_span span;
+	bool temporary;
+};
+
+#define CC_COPY_PENDING 1
+
+/* An engine does those of one peer and context in order, and after one has failed, none. */
+struct cc_copy {
+	const struct cc_pinned *source; /* these two are read only at the start, if it has bytes */
+	const struct cc_pinned *destination;
+	const char *from;
+	char *to;
+	size_t bytes;
+	uint32_t *bell; /* among the signals, to add one to afterwards; or NULL */
+	uint16_t peer;
+	uint16_t context;
+	uint32_t ring; /* what the bell will then hold */
+	uint16_t owner; /* of the source. These three are for a trace. */
+	uint16_t doorbell;
+	uint64_t started;
+	int result; /* CC_COPY_PENDING, 0 or a negative errno */
+	struct cc_copy *next;
+};
+
+struct cc_kmod;
+struct cc_net;
+struct cc_transport;
+
+struct cc_transport_ops {
+	const char *name;
+	/* Returns once this rank's sleep flag is not @token, after @ns, or for no reason. */
+	void (*sleep)(struct cc_transport *transport, uint32_t token, uint64_t ns);
+	void (*wake)(struct cc_transport *transport, unsigned int peer);
+	/* Marks the members that have died. */
+	void (*probe)(struct cc_transport *transport);
+	/* Frees all. In a forked child it touches nothing of the parent's. */
+	void (*leave)(struct cc_transport *transport);
+
+	/* Holds this rank's part of a window. If @for_others, adds to it how they can get at it. */
+	void (*window_hold)(struct cc_transport *transport, struct cc_window *window,
+			    bool for_others);
+	/* One rank at a time publishes its part; the others import it; it then withdraws it. */
+	int (*window_publish)(struct cc_transport *transport, struct cc_window *window);
+	int (*window_import)(struct cc_transport *transport, struct cc_window_view *view,
+			     const struct cc_window_part *part);
+	void (*window_withdraw)(struct cc_transport *transport);
+	void (*window_release)(struct cc_transport *transport, struct cc_window *window);
+
+	/* The rest are NULL in a transport that pins nothing. None of them sets the last error. */
+	bool (*window_map)(struct cc_transport *transport, struct cc_window_view *view,
+			   const struct cc_window_part *part);
+	/* Undoes the pinning and the mapping. */
+	void (*window_unpin)(struct cc_transport *transport, struct cc_window *window);
+	/* Whether a marked part is still the memory at its address. */
+	bool (*window_verify)(struct cc_transport *transport, const struct cc_window *window);
+	/* Whether some rank's pinned memory may have gone with it, leaving zeros in its place. */
+	bool (*pins_lost)(struct cc_transport *transport);
+
+	/* Lends what it can of a call's two buffers. An empty span needs no loan. */
+	void (*lend)(struct cc_transport *transport, const struct cc_span spans[2],
+		     struct cc_loan loans[2]);
+	/*
+	 * Returns where @rank's loan starts in this process, or NULL. Sets *@is_new for the first
+	 * sight of it. All ranks borrow all loans, their own too, so they agree on which are new.
+	 */
+	char *(*borrow)(struct cc_transport *transport, unsigned int rank,
+			const struct cc_loan *loan, bool *is_new);
+	/* After some rank could not borrow: forgets all that was, and lends nothing for a while. */
+	void (*forget_loans)(struct cc_transport *transport);
+
+	/* These serve engines, and only a communicator's proxy calls them. */
+	bool (*pin)(struct cc_transport *transport, struct cc_pinned *pinned);
+	void (*unpin)(struct cc_transport *transport, struct cc_pinned *pinned);
+	/* It may wait for the next poll, or be done at once. False if there is no room for it. */
+	bool (*copy_start)(struct cc_transport *transport, struct cc_copy *copy, int timeout_ms);
+	/* Submits all that have started, and collects results. Returns whether there were any. */
+	bool (*copy_poll)(struct cc_transport *transport);
+	/* Its result has been dealt with, so later copies may pass it. */
+	void (*copy_end)(struct cc_transport *transport, const struct cc_copy *copy);
+	/* After a failure: lets go of all copies, and waits a little for the engines to stop. */
+	void (*copy_cancel)(struct cc_transport *transport);
+};
+
+struct cc_transport {
+	const struct cc_transport_ops *ops; /* NULL until it has memory */
+	void *private_data; /* shm's; NULL if the memory is the module's */
+	struct cc_kmod *kmod;
+	struct cc_net *net; /* NULL if all ranks are on this host */
+	struct cc_rank_set remote; /* they have places in this memory too, which stay untouched */
+	const uint32_t *stamp; /* of the current exchange, for a failure that the network finds */
+	uint64_t pinned_bytes;
+	uint64_t pins;
+	bool has_engine;
+	bool puts_lost; /* a failure has been posted for it, and no signal may be believed */
+	unsigned int copies_pending;
+	const uint32_t *completions; /* a doorbell, for while some are */
+	uint32_t completions_seen;
+	uint64_t submissions;
+	uint64_t process; /* the token of the process that made it */
+	unsigned int rank;
+	unsigned int nranks;
+
+	struct cc_board *board;
+	struct cc_mail *mail; /* nranks * (nranks + 1) */
+	struct cc_bells *bells; /* [from][to] */
+	char *notices; /* [rank][2] */
+	char *slots; /* for each lane, nranks * (nranks + 1) */
+	struct cc_signals *signals; /* [from][to]; where engines can ring them, if there are any */
+	struct cc_pipe *pipes; /* [kind][from][to] */
+	char *parcel_data; /* for each of their parcels */
+	uint32_t *open_windows; /* [rank][slot]: see cc_window_is_open() */
+	size_t parcel_bytes;
+	size_t slot_bytes;
+	size_t slot_stride;
+	size_t lane_stride;
+	size_t shared_bytes;
+};
+
+static inline struct cc_member *cc_member(const struct cc_transport *transport, unsigned int rank)
+{
+	return &transport->board->members[rank];
+}
+
+static __always_inline bool cc_is_remote(const struct cc_transport *transport, unsigned int rank)
+{
+	return unlikely(transport->remote.words[rank / 64] >> rank % 64 & 1);
+}
+
+static inline unsigned int cc_count_local(const struct cc_transport *transport)
+{
+	return transport->nranks - cc_set_count(&transport->remote);
+}
+
+static inline unsigned int cc_first_local(const struct cc_transport *transport)
+{
+	unsigned int rank = 0;
+
+	while (cc_is_remote(transport, rank))
+		rank++;
+	return rank;
+}
+
+static inline bool cc_same_process(const struct cc_transport *transport, unsigned int rank)
+{
+	return !cc_is_remote(transport, rank) &&
+	       cc_member(transport, rank)->process == transport->process;
+}
+
+/* Wakes @peer if it sleeps for this rank's sake. The caller has rung it, and then fenced. */
+static inline void cc_wake_if_waiting(struct cc_transport *transport, unsigned int peer)
+{
+	uint32_t *sleeping = &cc_member(transport, peer)->sleeping;
+	uint32_t token = READ_ONCE(*sleeping);
+
+	if (likely(token == CC_AWAKE))
+		return;
+	if ((token == transport->rank + 1 || token == CC_AWAITS_ANY) && xchg(sleeping, CC_AWAKE))
+		transport->ops->wake(transport, peer);
+}
+
+/* The memory that @nranks ranks share. */
+size_t cc_shared_bytes(unsigned int nranks);
+/* Finds the sections of that memory at @base. */
+void cc_lay_out(struct cc_transport *transport, char *base);
+/* For the rank that made it, before any other comes. */
+void cc_start_counters(struct cc_transport *transport, uint32_t origin);
+void cc_start_signals(const struct cc_transport *transport, struct cc_signals *signals);
+/* Shows this rank as present, and as gone. */
+void cc_enter_board(struct cc_transport *transport, const struct cc_host *host);
+void cc_leave_board(struct cc_transport *transport);
+
+/* After news on the board. */
+void cc_wake_all(struct cc_transport *transport);
+/* For another thread of this rank, after it has rung or heard something. */
+void cc_wake_self(struct cc_transport *transport);
+/* Has @rank try its rings and wires again. */
+void cc_stir(struct cc_transport *transport, unsigned int rank);
+
+/* On whichever host it is. */
+enum cc_presence cc_find_presence(const struct cc_transport *transport, unsigned int rank);
+
+/*
+ * Tells all ranks of a failure, unless they know one that is no later. @text, if not NULL, explains
+ * it; only a rank's first is kept. Returns the failure that stands.
+ */
+uint64_t cc_post_failure(struct cc_transport *transport, uint64_t failure, const char *text);
+/* The same for this host alone. */
+uint64_t cc_put_failure(struct cc_transport *transport, uint64_t failure, const char *text);
+
+/*
+ * Ends the communicator because a put to this rank may be missing, though its signal may yet come.
+ * Any thread may call it.
+ */
+void cc_post_lost_put(struct cc_transport *transport, int err, const char *text);
+
+/* Makes a posted failure the thread's last error, and returns it. */
+int cc_recall_failure(const struct cc_transport *transport, uint64_t failure);
+
+/* Explains that the @missing ranks never came, and returns -ETIMEDOUT. */
+int cc_explain_absence(const bool *missing, unsigned int nranks, int timeout_ms);
+
+#endif

@@ -1,0 +1,198 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <stdlib.h>
+
+#include "collective/wide.h"
+
+/* Loads are in these parts of a CPU, and rounded down. */
+#define WHOLE_CPU 65536
+
+_Static_assert(CC_MAX_PLANES <= CC_LANES, "each plane needs a lane");
+_Static_assert(CC_FUSED_BYTES <= CC_MAIL_BYTES, "fused data must fit beside a header");
+
+/* Hands out the engine's arrays, each with an element for every rank. Returns their size. */
+static size_t lay_out_arrays(struct cc_engine *engine, char *base, size_t nranks)
+{
+	size_t used = 0;
+
+#define CARVE(array, type)                               \
+	do {                                             \
+		if (base)                                \
+			(array) = (void *)(base + used); \
+		used += nranks * sizeof(type);           \
+	} while (0)
+	CARVE(engine->peers, struct cc_peer);
+	CARVE(engine->sources, void *);
+	CARVE(engine->destinations, void *);
+	CARVE(engine->scales, void *);
+	CARVE(engine->blocks[CC_IN], struct cc_block);
+	CARVE(engine->blocks[CC_OUT], struct cc_block);
+	CARVE(engine->extras, struct cc_peer_extras);
+	CARVE(engine->copies, struct cc_copy);
+	CARVE(engine->links, struct cc_link);
+#undef CARVE
+	return used;
+}
+
+int cc_engine_prepare(struct cc_engine *engine, unsigned int rank, unsigned int nranks)
+{
+	char *arrays = calloc(1, lay_out_arrays(NULL, NULL, nranks));
+	int err = cc_plan_reserve(&engine->other_plan, rank, nranks);
+
+	TAILQ_INIT(&engine->windows.list);
+	engine->landing = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+	lay_out_arrays(engine, arrays, nranks);
+	for (int id = 0; !err && id < CC_ALGORITHMS; id++) {
+		err = cc_plan_build(&engine->plans[id], &cc_algorithms[id], rank, nranks);
+		err = err ?: cc_workload_count(&engine->workloads[id], &cc_algorithms[id], nranks);
+	}
+	return err || !arrays ? cc_error(-ENOMEM, "no memory for a communicator's plans") : 0;
+}
+
+void cc_engine_free(struct cc_engine *engine)
+{
+	for (int id = 0; id < CC_ALGORITHMS; id++)
+		cc_plan_free(&engine->plans[id]);
+	cc_plan_free(&engine->other_plan);
+	cc_wide_close(engine->wide);
+	free(engine->windows.slots);
+	free(engine->peers);
+}
+
+size_t cc_engine_private_bytes(const struct cc_engine *engine)
+{
+	struct cc_plan other = cc_largest_plan(engine->transport.nranks);
+	size_t bytes = lay_out_arrays(NULL, NULL, engine->transport.nranks) + cc_plan_bytes(&other);
+
+	for (int id = 0; id < CC_ALGORITHMS; id++)
+		bytes += engine->plans[id].tasks ? cc_plan_bytes(&engine->plans[id]) : 0;
+	if (engine->transport.net)
+		bytes += cc_net_private_bytes(engine->transport.net);
+	return bytes + (engine->wide ? cc_wide_bytes(engine->wide) : 0);
+}
+
+void cc_engine_attach(struct cc_engine *engine)
+{
+	const struct cc_transport *transport = &engine->transport;
+	size_t me = transport->rank, n = transport->nranks;
+	uint32_t origin = transport->board->origin;
+
+	engine->self = cc_member(transport, me);
+	engine->origin = origin;
+	WRITE_ONCE(engine->stamp, origin + 1);
+	engine->turn = origin + 1;
+	engine->probes_seen = origin;
+	/* Until all have come, nobody knows whose CPU this is. */
+	engine->patience = CC_SLEEP;
+	for (size_t rank = 0; rank < n; rank++) {
+		struct cc_peer *peer = &engine->peers[rank];
+
+		for (int swapped = 0; swapped < 2; swapped++)
+			peer->mail[(engine->stamp + swapped) % 2] =
+				&transport->mail[cc_slot_home(n, swapped, me, rank)];
+		peer->bells_out = &transport->bells[me * n + rank];
+		peer->bells_in = &transport->bells[rank * n + me];
+		for (int plane = 0; plane < CC_MAX_PLANES; plane++) {
+			peer->rung[plane] = origin;
+			peer->consumed[plane] = origin;
+		}
+	}
+}
+
+enum cc_patience cc_choose_patience(const struct cc_member *members, unsigned int nranks,
+				    unsigned int rank)
+{
+	const struct cc_host *mine = &members[rank].host;
+	uint64_t cpus = cc_cpus_count(&mine->allowed), load = 0, under_quota = 0;
+	struct cc_cpus quota_cpus = {};
+
+	for (unsigned int other = 0; other < nranks; other++) {
+		const struct cc_host *host = &members[other].host;
+
+		/* A rank is taken to spread its time evenly over the CPUs that it may use. */
+		load += (uint64_t)WHOLE_CPU * cc_cpus_common(&host->allowed, &mine->allowed) /
+			max_size(cc_cpus_count(&host->allowed), 1);
+		if (!host->quota_millicpus || host->quota_group != mine->quota_group)
+			continue;
+		under_quota++;
+		for (size_t i = 0; i < ARRAY_SIZE(quota_cpus.words); i++)
+			quota_cpus.words[i] |= host->allowed.words[i];
+	}
+	if (1000 * min_size(under_quota, cc_cpus_count(&quota_cpus)) > mine->quota_millicpus)
+		return CC_SLEEP;
+	return load > cpus * WHOLE_CPU ? CC_YIELD : CC_SPIN;
+}
+
+const char *cc_patience_name(enum cc_patience patience)
+{
+	static const char *const names[] = { "spin", "yield", "sleep" };
+
+	return names[patience];
+}
+
+static size_t lone_l3_bytes(const struct cc_transport *transport)
+{
+	const struct cc_host *first = &cc_member(transport, cc_first_local(transport))->host;
+	unsigned int sharers = 0;
+
+	for (unsigned int rank = 0; rank < transport->nranks; rank++)
+		sharers += !cc_is_remote(transport, rank) &&
+			   cc_member(transport, rank)->host.l3_first_cpu == first->l3_first_cpu;
+	return sharers < cc_count_local(transport) ? first->l3_bytes / max_size(sharers, 1) : 0;
+}
+
+/* From the board alone, so that every rank finds the same. */
+static struct cc_machine describe_machine(const struct cc_transport *transport)
+{
+	struct cc_machine machine = { .nranks = transport->nranks,
+				      .slot_bytes = transport->slot_bytes,
+				      .l2_bytes = SIZE_MAX,
+				      .lone_l3_bytes = lone_l3_bytes(transport) };
+	struct cc_cpus used = {};
+
+	for (unsigned int rank = 0; rank < transport->nranks; rank++) {
+		const struct cc_host *host = &cc_member(transport, rank)->host;
+
+		if (cc_is_remote(transport, rank))
+			continue;
+		if (!machine.tuned.nranks)
+			machine.tuned = host->tuned;
+		machine.l2_bytes = min_size(machine.l2_bytes, host->l2_bytes);
+		for (size_t i = 0; i < ARRAY_SIZE(used.words); i++)
+			used.words[i] |= host->allowed.words[i];
+	}
+	machine.crowded = cc_count_local(transport) > cc_cpus_count(&used);
+	return machine;
+}
+
+/*
+ * A result that is stored past the caches is read back from memory, so that pays only once the
+ * buffers of the ranks that share a last-level cache would fill it.
+ */
+static size_t streaming_threshold(const struct cc_host *host, unsigned int nranks, bool crowded)
+{
+	size_t sharers = crowded ? nranks : min_size(nranks, host->l3_cpus);
+
+	return max_size(host->l3_bytes / (2 * max_size(sharers, 1)), host->l2_bytes);
+}
+
+void cc_engine_tune(struct cc_engine *engine, const char *forced_algorithm, bool deterministic)
+{
+	const struct cc_transport *transport = &engine->transport;
+	struct cc_machine machine = describe_machine(transport);
+
+	cc_table_fill(&engine->table, &machine, engine->workloads, forced_algorithm, deterministic);
+	for (int id = 0; id < CC_ALGORITHMS; id++) {
+		engine->forced |= forced_algorithm &&
+				  !strcmp(forced_algorithm, cc_algorithms[id].name);
+		if (transport->net)
+			cc_plan_free(&engine->plans[id]);
+	}
+	engine->patience =
+		cc_choose_patience(transport->board->members, transport->nranks, transport->rank);
+	engine->hands_back = engine->self->host.amd;
+	engine->memcpy_goes_far = engine->self->host.amd;
+	engine->far_bytes = engine->self->host.l2_bytes / 2;
+	engine->streaming_bytes = streaming_threshold(&engine->self->host,
+						      cc_count_local(transport), machine.crowded);
+}

@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: MIT
+#include "comm/passage.h"
+#include "comm/wait.h"
+#include "channel/shm/ring.h"
+
+void cc_record_transfers(struct cc_engine *engine, unsigned int stream,
+			 const struct cc_passage *passages, unsigned int count)
+{
+	unsigned int plane = stream == CC_MESSAGE_STREAM ? 0 : stream;
+	unsigned int doorbell = stream == CC_MESSAGE_STREAM ? CC_TRACE_BELL_MESSAGE :
+							      CC_TRACE_BELL_STREAM + plane;
+	const struct cc_passage *passage, *end = passages + count;
+	struct cc_traced *traced = engine->traced;
+	struct cc_lap lap = cc_trace_lap(traced);
+
+	for (passage = passages; passage < end; passage++) {
+		struct cc_trace_route route = cc_route_over(passage->wire, plane);
+
+		if (!passage->receives && passage->bytes)
+			cc_trace_data(traced, lap, route, CC_TRACE_RDMA_PAYLOAD, false,
+				      passage->bytes);
+		if (!passage->receives && passage->ends)
+			cc_trace_ring(traced, lap, route, doorbell,
+				      engine->links[route.peer].streamed[false][stream]);
+	}
+	for (passage = passages; passage < end; passage++)
+		if (passage->receives && passage->ends)
+			cc_trace_wait(traced, lap.end, cc_route_over(passage->wire, plane),
+				      doorbell,
+				      engine->links[passage->wire->peer].streamed[true][stream]);
+}
+
+static void record_sight(struct cc_engine *engine, unsigned int plane, unsigned int peer,
+			 uint32_t sent)
+{
+	uint32_t *seen = &engine->links[peer].streamed[true][plane];
+	uint64_t now = cc_trace_lap(engine->traced).end;
+
+	if (sent != *seen)
+		cc_trace_wait(engine->traced, now, cc_route_to(engine, plane, peer),
+			      CC_TRACE_BELL_STREAM + plane, sent);
+	*seen = sent;
+}
+
+bool cc_record_ring_look(struct cc_engine *engine, unsigned int plane, unsigned int peer,
+			 bool receives)
+{
+	const struct cc_transport *transport = &engine->transport;
+	uint32_t sent;
+
+	if (!receives) {
+		cc_trace_mark(engine->traced);
+		return true;
+	}
+	sent = cc_rung(cc_ring_count(transport, peer, transport->rank, plane, false));
+	if (sent == *cc_ring_count(transport, transport->rank, peer, plane, true))
+		return false;
+	record_sight(engine, plane, peer, sent);
+	return true;
+}
+
+void cc_record_ring_move(struct cc_engine *engine, unsigned int plane, unsigned int peer,
+			 bool receives, size_t bytes)
+{
+	unsigned int me = engine->transport.rank;
+	uint32_t count = *cc_ring_count(&engine->transport, me, peer, plane, receives);
+	struct cc_lap lap = cc_trace_lap(engine->traced);
+
+	if (bytes)
+		cc_trace_data(engine->traced, lap, cc_route_to(engine, plane, receives ? peer : me),
+			      CC_TRACE_MEMCPY, receives, bytes);
+	if (!receives)
+		cc_trace_ring(engine->traced, lap, cc_route_to(engine, plane, peer),
+			      CC_TRACE_BELL_STREAM + plane, count);
+	/* More had come since the look. */
+	else if (!cc_reached(engine->links[peer].streamed[true][plane], count))
+		record_sight(engine, plane, peer, count);
+}

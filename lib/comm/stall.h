@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Waiting for rings and wires. They have no doorbell that a step could name, so a step that is
+ * stalled is simply taken again. Only after a while does it ask to be stirred, and sleep.
+ */
+#ifndef CC_EXEC_STALL_H
+#define CC_EXEC_STALL_H
+
+#include "comm/wait.h"
+#include "channel/tcp/net.h"
+
+/* It starts as zeros. */
+struct cc_stall {
+	uint64_t since;
+	uint32_t stirs;
+	bool armed;
+};
+
+/* The operation has moved something, so its timeout runs anew. */
+static inline void cc_unstall(struct cc_stall *stall, struct cc_obstacles *obstacles)
+{
+	*stall = (struct cc_stall){};
+	obstacles->since = 0;
+}
+
+/* Gives the step its obstacle. Returns whether it must first arm the wires that hold it up. */
+bool cc_stall(struct cc_engine *engine, struct cc_stall *stall, struct cc_obstacles *obstacles,
+	      unsigned int peer);
+
+/*
+ * For a wire that has an error. News of its cause may be on the way, so this waits a little for
+ * that. Returns CC_BLOCKED, 0 if the peer has gone, or the error that ends the communicator.
+ */
+int cc_await_explanation(struct cc_engine *engine, const struct cc_wire *wire,
+			 struct cc_obstacles *obstacles);
+
+/* The whole of the above for one wire. Returns CC_BLOCKED, 0 if the peer has gone, or an error. */
+int cc_stall_on_wire(struct cc_engine *engine, struct cc_stall *stall,
+		     struct cc_obstacles *obstacles, struct cc_wire *wire, bool receives);
+
+/* cc_net_wire(), which ends the communicator if there is no memory. */
+int cc_find_wire(struct cc_engine *engine, unsigned int peer, enum cc_wire_kind kind,
+		 struct cc_wire **wire);
+
+/* Adds what is left of @bytes at @start, if the first *@skip bytes of the transfer are done. */
+static inline void cc_add_piece(struct cc_transfer *transfer, const void *start, size_t bytes,
+				size_t *skip)
+{
+	size_t done = min_size(bytes, *skip);
+
+	*skip -= done;
+	if (done < bytes)
+		transfer->pieces[transfer->npieces++] =
+			(struct iovec){ cc_displace(start, done), bytes - done };
+}
+
+#endif

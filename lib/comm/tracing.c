@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: MIT
+#include "collective/fused.h"
+#include "collective/run.h"
+#include "channel/tcp/net.h"
+
+struct cc_trace_route cc_route_to(const struct cc_engine *engine, unsigned int plane,
+				  unsigned int peer)
+{
+	const struct cc_transport *transport = &engine->transport;
+	enum cc_trace_link link = transport->kmod ? CC_TRACE_KMOD : CC_TRACE_SHM;
+
+	if (cc_is_remote(transport, peer))
+		link = transport->net->verbs ? CC_TRACE_VERBS : CC_TRACE_TCP;
+	return (struct cc_trace_route){ plane, peer == transport->rank ? CC_TRACE_LOCAL : link,
+					peer };
+}
+
+struct cc_trace_route cc_route_over(const struct cc_wire *wire, unsigned int plane)
+{
+	return (struct cc_trace_route){ plane, wire->pair ? CC_TRACE_VERBS : CC_TRACE_TCP,
+					wire->peer };
+}
+
+void cc_record_copy(struct cc_engine *engine, unsigned int peer, bool inbound, size_t bytes)
+{
+	if (bytes)
+		cc_trace_data(engine->traced, cc_trace_lap(engine->traced),
+			      cc_route_to(engine, 0, peer), CC_TRACE_MEMCPY, inbound, bytes);
+}
+
+void cc_record_ring(struct cc_engine *engine, unsigned int peer, unsigned int doorbell,
+		    uint32_t ring)
+{
+	cc_trace_ring(engine->traced, cc_trace_lap(engine->traced), cc_route_to(engine, 0, peer),
+		      doorbell, ring);
+}
+
+void cc_record_wait(struct cc_engine *engine, unsigned int peer, unsigned int doorbell,
+		    uint32_t ring)
+{
+	cc_trace_wait(engine->traced, cc_trace_lap(engine->traced).end,
+		      cc_route_to(engine, 0, peer), doorbell, ring);
+}
+
+void cc_record_offloaded(struct cc_engine *engine, const struct cc_copy *copy, bool by_engine)
+{
+	bool inbound = copy->owner != engine->transport.rank;
+	struct cc_trace_route route = cc_route_to(engine, 0, inbound ? copy->owner : copy->peer);
+	struct cc_lap lap = cc_trace_lap(engine->traced);
+
+	if (by_engine) {
+		lap.start = copy->started;
+		route.link = CC_TRACE_ENGINE;
+	}
+	if (copy->bytes)
+		cc_trace_data(engine->traced, lap, route, CC_TRACE_MEMCPY, inbound, copy->bytes);
+	if (copy->bell)
+		cc_trace_ring(engine->traced, lap, route, copy->doorbell, copy->ring);
+}
+
+void cc_record_headers_posted(struct cc_engine *engine, size_t bytes)
+{
+	struct cc_lap lap = cc_trace_lap(engine->traced);
+	unsigned int me = engine->transport.rank;
+
+	if (bytes)
+		cc_trace_data(engine->traced, lap, cc_route_to(engine, 0, me), CC_TRACE_MEMCPY,
+			      false, bytes);
+	for (unsigned int peer = 0; peer < engine->transport.nranks; peer++)
+		if (peer != me)
+			cc_trace_ring(engine->traced, lap, cc_route_to(engine, 0, peer),
+				      CC_TRACE_BELL_HEADER, engine->stamp);
+}
+
+void cc_record_headers_seen(struct cc_engine *engine, unsigned int first, unsigned int end)
+{
+	uint64_t now = 0;
+
+	for (unsigned int peer = first; peer < end; peer++) {
+		if (peer == engine->transport.rank)
+			continue;
+		now = now ?: cc_trace_lap(engine->traced).end;
+		cc_trace_wait(engine->traced, now, cc_route_to(engine, 0, peer),
+			      CC_TRACE_BELL_HEADER, engine->stamp);
+	}
+}
+
+/* The copies into the headers, and the rank's copy to itself, are in the stores that ring. */
+void cc_record_fused_start(struct cc_run *run)
+{
+	struct cc_fused fused = cc_fused_of(run);
+	unsigned int me = run->engine->transport.rank;
+	size_t count = 0;
+
+	for (unsigned int peer = 0; peer < run->engine->transport.nranks; peer++)
+		if (cc_flows(fused.shape, me, peer) &&
+		    (peer != me || !cc_has(fused.shape, CC_FOLDS)))
+			count += cc_fused_block(fused, CC_IN, peer).count;
+	cc_record_headers_posted(run->engine, count << run->call->shift[CC_IN]);
+}
+
+void cc_record_fused_end(struct cc_run *run)
+{
+	struct cc_engine *engine = run->engine;
+	struct cc_fused fused = cc_fused_of(run);
+	bool folds = cc_has(fused.shape, CC_FOLDS);
+	struct cc_lap lap = cc_trace_lap(engine->traced);
+
+	for (unsigned int peer = 0; peer < engine->transport.nranks; peer++) {
+		size_t bytes = cc_fused_bytes_from(fused, peer);
+		bool inbound = peer != engine->transport.rank;
+
+		if (bytes && (inbound || (folds && engine->transport.nranks == 1)))
+			cc_trace_data(engine->traced, lap, cc_route_to(engine, 0, peer),
+				      folds ? CC_TRACE_REDUCE_INLINE : CC_TRACE_MEMCPY, inbound,
+				      bytes);
+	}
+}
+
+void cc_record_plan_rings(struct cc_run *run, unsigned int plane, const struct cc_task *task)
+{
+	const struct cc_place *peers = run->plan->places + task->first;
+	struct cc_engine *engine = run->engine;
+	struct cc_lap lap = cc_trace_lap(engine->traced);
+
+	for (unsigned int i = 0; i < task->nsrc; i++)
+		cc_trace_ring(engine->traced, lap, cc_route_to(engine, plane, peers[i].rank),
+			      CC_TRACE_BELL_PLANE + plane,
+			      engine->peers[peers[i].rank].rung[plane]);
+}
+
+void cc_record_plan_wait(struct cc_run *run, unsigned int plane, unsigned int peer)
+{
+	struct cc_engine *engine = run->engine;
+
+	cc_trace_wait(engine->traced, cc_trace_lap(engine->traced).end,
+		      cc_route_to(engine, plane, peer), CC_TRACE_BELL_PLANE + plane,
+		      engine->peers[peer].consumed[plane]);
+}
+
+void cc_record_plan_move(struct cc_run *run, unsigned int plane, const struct cc_task *task,
+			 size_t source_bytes, size_t result_bytes)
+{
+	enum cc_trace_kind kind = task->kind == CC_MEMCPY ? CC_TRACE_MEMCPY :
+							    CC_TRACE_REDUCE_INLINE;
+	const struct cc_place *places = run->plan->places + task->first;
+	struct cc_engine *engine = run->engine;
+	struct cc_lap lap = cc_trace_lap(engine->traced);
+
+	if (!task->ncrossing)
+		cc_trace_data(engine->traced, lap, cc_route_to(engine, plane, run->plan->rank),
+			      kind, false, result_bytes);
+	for (unsigned int i = 0; task->ncrossing && i < task->nsrc + task->ndst; i++)
+		if (places[i].crossing)
+			cc_trace_data(engine->traced, lap,
+				      cc_route_to(engine, plane,
+						  cc_crossing_peer(run->plan, task, places[i])),
+				      kind, i < task->nsrc,
+				      i < task->nsrc ? source_bytes : result_bytes);
+}

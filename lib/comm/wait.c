@@ -1,0 +1,218 @@
+// SPDX-License-Identifier: MIT
+#include <sched.h>
+
+#include "base/clock.h"
+#include "base/thread.h"
+#include "health/failure.h"
+#include "comm/lending.h"
+#include "comm/wait.h"
+#include "health/census.h"
+
+/* A sleeper looks for dead peers this often. */
+#define PROBE_PERIOD CC_TICK
+/* Nothing wakes a sleeper for its idle hook, whose work may come in many small steps. */
+#define IDLE_NAP (200 * CC_USEC)
+#define IDLE_CALLS_A_NAP 16
+
+/*
+ * When each way of waiting ends. Waking costs tens of microseconds, so a rank stays awake several
+ * times that long. Even on a CPU of its own it yields before it sleeps, because ranks of other
+ * communicators may be there.
+ */
+static const struct {
+	uint64_t spin;
+	uint64_t yield;
+} phases[] = {
+	[CC_SPIN] = { 20 * CC_USEC, 500 * CC_USEC },
+	[CC_YIELD] = { 0, 500 * CC_USEC },
+	[CC_SLEEP] = { 0, 0 },
+};
+
+bool cc_linger(const struct cc_engine *hooked, const struct cc_obstacles *obstacles,
+	       enum cc_patience patience)
+{
+	uint64_t start = cc_now();
+
+	for (uint64_t waited = 0; waited < phases[patience].yield; waited = cc_now() - start) {
+		if (hooked)
+			cc_run_idle_hook(hooked);
+		if (waited < phases[patience].spin)
+			cpu_relax();
+		else
+			sched_yield();
+		if (cc_any_cleared(obstacles))
+			return true;
+	}
+	return false;
+}
+
+static bool awaits_peer(const struct cc_obstacles *obstacles)
+{
+	return obstacles->list[0].peer != CC_NO_PEER;
+}
+
+/* Says which peers need wake this rank. With none, it names itself. */
+static uint32_t sleep_token(const struct cc_engine *engine, const struct cc_obstacles *obstacles)
+{
+	uint32_t token = CC_AWAKE;
+
+	for (; obstacles; obstacles = obstacles->next) {
+		for (unsigned int i = 0; awaits_peer(obstacles) && i < obstacles->count; i++) {
+			if (token && token != obstacles->list[i].peer + 1)
+				return CC_AWAITS_ANY;
+			token = obstacles->list[i].peer + 1;
+		}
+	}
+	return token ?: engine->transport.rank + 1;
+}
+
+static int check_all(struct cc_engine *engine, const struct cc_obstacles *obstacles, bool thorough)
+{
+	bool any = false;
+	int err = 0;
+
+	for (; !err && obstacles; obstacles = obstacles->next) {
+		any |= awaits_peer(obstacles);
+		if (awaits_peer(obstacles) && !cc_is_cleared(obstacles))
+			err = obstacles->diagnosis->check(engine, obstacles, thorough);
+	}
+	return any ? err : cc_check_any_failure(engine);
+}
+
+static int doze(struct cc_engine *engine, const struct cc_obstacles *obstacles, uint64_t ns)
+{
+	uint32_t token = sleep_token(engine, obstacles);
+	int err = 0;
+
+	WRITE_ONCE(engine->self->sleeping, token);
+	/*
+	 * Orders the flag before the second look. Pairs with the barriers in cc_fence_rings(),
+	 * cc_wake_all() and cc_proxy_kick(): either they see the flag, or this sees what they did.
+	 */
+	smp_mb();
+	if (!cc_any_cleared(obstacles)) {
+		err = check_all(engine, obstacles, false);
+		if (!err) {
+			cc_tally(engine->sleeps, 1);
+			engine->transport.ops->sleep(&engine->transport, token, ns);
+		}
+	}
+	WRITE_ONCE(engine->self->sleeping, CC_AWAKE);
+	return err;
+}
+
+/* Probing costs a system call for each rank, so a rank skips it if another has just done it. */
+static void probe(struct cc_engine *engine, bool must)
+{
+	uint32_t *probes = &engine->transport.board->probes;
+
+	if (must || READ_ONCE(*probes) == engine->probes_seen) {
+		engine->transport.ops->probe(&engine->transport);
+		__atomic_fetch_add(probes, 1, __ATOMIC_RELAXED);
+	}
+	engine->probes_seen = READ_ONCE(*probes);
+}
+
+/* What is due next, for a list of obstacles. */
+struct agenda {
+	uint64_t probe;
+	uint64_t deadline;
+	const struct cc_obstacles *expiring;
+};
+
+/* Starts the timeouts that are not running. An engine's copy has its own, in the module. */
+static struct agenda make_agenda(const struct cc_engine *engine, struct cc_obstacles *obstacles,
+				 uint64_t now)
+{
+	struct agenda agenda = { .deadline = CC_NEVER };
+	uint64_t oldest = now;
+
+	for (; obstacles; obstacles = obstacles->next) {
+		uint64_t deadline;
+
+		if (!awaits_peer(obstacles))
+			continue;
+		obstacles->since = obstacles->since ?: now;
+		oldest = min_size(oldest, obstacles->since);
+		deadline = cc_deadline(obstacles->since, obstacles->timeout_ms);
+		if (deadline < agenda.deadline) {
+			agenda.deadline = deadline;
+			agenda.expiring = obstacles;
+		}
+	}
+	agenda.probe = max_size(oldest, engine->last_probe) + PROBE_PERIOD;
+	return agenda;
+}
+
+/* A proxy's list begins with its own doorbell. */
+static unsigned int first_awaited(const struct cc_obstacles *obstacles)
+{
+	while (obstacles && !awaits_peer(obstacles))
+		obstacles = obstacles->next;
+	return obstacles ? obstacles->list[0].peer : CC_NO_PEER;
+}
+
+bool cc_is_held_up(const struct cc_obstacles *obstacles, uint64_t now)
+{
+	uint64_t latest = 0;
+
+	for (; obstacles; obstacles = obstacles->next)
+		if (awaits_peer(obstacles))
+			latest = max_size(latest, obstacles->since ?: now);
+	return latest && latest + CC_HELD_UP_TIME <= now;
+}
+
+/* Sets *@ns to how long nothing more is due. */
+static int watch(struct cc_engine *engine, struct cc_obstacles *obstacles, uint64_t *ns)
+{
+	uint64_t now = cc_run_time();
+	struct agenda agenda = make_agenda(engine, obstacles, now);
+	bool expired = agenda.expiring && now >= agenda.deadline;
+	int err = 0;
+
+	if (cc_is_traced(engine->trace))
+		cc_trace_waiting(engine->trace, cc_now(), first_awaited(obstacles));
+	if (now >= agenda.probe || expired) {
+		probe(engine, expired);
+		engine->last_probe = now;
+		agenda.probe = now + PROBE_PERIOD;
+		/* A proxy answers only while its caller waits too. */
+		if (!cc_in_proxy && cc_is_held_up(obstacles, now))
+			cc_census_answer();
+		err = check_all(engine, obstacles, true);
+	}
+	if (!err && expired && !cc_is_cleared(agenda.expiring))
+		err = agenda.expiring->diagnosis->time_out(engine, agenda.expiring);
+	*ns = expired ? 0 : min_size(agenda.probe, agenda.deadline) - now;
+	return err;
+}
+
+int cc_watch(struct cc_engine *engine, struct cc_obstacles *obstacles)
+{
+	uint64_t ns;
+
+	return watch(engine, obstacles, &ns) ?: check_all(engine, obstacles, false);
+}
+
+int cc_sleep_once(struct cc_engine *engine, struct cc_obstacles *obstacles)
+{
+	bool hooked = cc_has_idle_hook(engine);
+	uint64_t ns;
+
+	for (int calls = 0; hooked && calls < IDLE_CALLS_A_NAP; calls++)
+		cc_run_idle_hook(engine);
+	return watch(engine, obstacles, &ns) ?:
+		       doze(engine, obstacles, hooked ? min_size(ns, IDLE_NAP) : ns);
+}
+
+int cc_wait_long(struct cc_engine *engine, struct cc_obstacles *obstacles,
+		 enum cc_patience patience)
+{
+	int err = 0;
+
+	if (cc_linger(cc_has_idle_hook(engine) ? engine : NULL, obstacles, patience))
+		return 0;
+	while (!err && !cc_any_cleared(obstacles))
+		err = cc_sleep_once(engine, obstacles);
+	return err;
+}

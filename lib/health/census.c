@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: MIT
+/* A communicator's census is on its board, or in its news if it spans hosts. They count from 1. */
+#include <pthread.h>
+
+#include "base/process.h"
+#include "health/census.h"
+#include "health/news.h"
+
+/* This is shorter than CC_HELD_UP_TIME, so the waits of all who answer one census overlap. */
+#define CENSUS_TIME (500 * CC_MSEC)
+
+/* The process lock cannot guard the list, since networks take that inside their own locks. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, cc_census_entry) entries;
+static uint64_t last_look; /* by the exiting thread */
+
+static void enter_child(void)
+{
+	lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+	LIST_INIT(&entries);
+}
+
+static void __attribute__((constructor)) watch_forks(void)
+{
+	pthread_atfork(NULL, NULL, enter_child);
+}
+
+void cc_census_add(struct cc_census_entry *entry, struct cc_transport *transport,
+		   void (*close)(struct cc_census_entry *entry))
+{
+	entry->transport = transport;
+	entry->close = close;
+	pthread_mutex_lock(&lock);
+	LIST_INSERT_HEAD(&entries, entry, link);
+	pthread_mutex_unlock(&lock);
+}
+
+void cc_census_remove(struct cc_census_entry *entry)
+{
+	if (!entry->transport || entry->transport->process != cc_process_token)
+		return;
+	pthread_mutex_lock(&lock);
+	LIST_REMOVE(entry, link);
+	pthread_mutex_unlock(&lock);
+	entry->transport = NULL;
+}
+
+static struct cc_census read_census(const struct cc_transport *transport)
+{
+	struct cc_census census = {};
+
+	if (transport->net)
+		return cc_net_census(transport->net);
+	census.number = READ_ONCE(transport->board->census);
+	for (unsigned int rank = 0; census.number && rank < transport->nranks; rank++)
+		if (READ_ONCE(cc_member(transport, rank)->answered_census) == census.number)
+			cc_set_add(&census.held_up, rank);
+	return census;
+}
+
+/* It does nothing if another rank has started that one. */
+static void start_census(struct cc_transport *transport, uint32_t number)
+{
+	uint32_t before = number - 1;
+
+	if (transport->net)
+		cc_net_tell_census(transport->net, &(struct cc_census){ .number = number });
+	else
+		try_cmpxchg(&transport->board->census, &before, number);
+}
+
+static void answer(struct cc_transport *transport)
+{
+	struct cc_census census = read_census(transport);
+
+	if (!census.number)
+		return;
+	cc_set_add(&census.held_up, transport->rank);
+	if (transport->net)
+		cc_net_tell_census(transport->net, &census);
+	else
+		WRITE_ONCE(cc_member(transport, transport->rank)->answered_census, census.number);
+}
+
+void cc_census_answer(void)
+{
+	struct cc_census_entry *entry;
+
+	pthread_mutex_lock(&lock);
+	LIST_FOREACH(entry, &entries, link)
+		answer(entry->transport);
+	pthread_mutex_unlock(&lock);
+}
+
+static bool is_complete(const struct cc_transport *transport, const struct cc_census *census)
+{
+	for (unsigned int rank = 0; rank < transport->nranks; rank++)
+		if (!cc_set_has(&census->held_up, rank) &&
+		    cc_find_presence(transport, rank) < CC_LEFT)
+			return false;
+	return true;
+}
+
+static bool all_are_held_up(struct cc_census_entry *entry, uint64_t now)
+{
+	struct cc_transport *transport = entry->transport;
+	struct cc_census census = read_census(transport);
+
+	/* Nobody can wait for a communicator that has failed, and its news may have stopped. */
+	if (cc_read_failure(transport->board))
+		return true;
+	if (!entry->seen || census.number != entry->number) {
+		entry->fresh = entry->seen;
+		entry->number = census.number;
+		entry->seen = now;
+	}
+	if (entry->fresh && is_complete(transport, &census))
+		entry->answered = now;
+	if (now - entry->seen >= CENSUS_TIME) {
+		/* If the communicator is idle, nobody else looks for the dead. */
+		transport->ops->probe(transport);
+		start_census(transport, census.number + 1);
+	}
+	return entry->answered && now - entry->answered <= CENSUS_TIME;
+}
+
+static bool take_census(uint64_t now, bool anew)
+{
+	struct cc_census_entry *entry;
+	bool all = true;
+
+	LIST_FOREACH(entry, &entries, link) {
+		if (anew) {
+			entry->seen = 0;
+			entry->answered = 0;
+		}
+		all &= all_are_held_up(entry, now);
+	}
+	return all;
+}
+
+void cc_census_nap(void)
+{
+	static bool closing;
+	struct cc_census_entry *entry;
+	uint64_t now;
+
+	cc_nap(CC_MSEC);
+	now = cc_now();
+	if (now - last_look < CC_TICK)
+		return;
+	pthread_mutex_lock(&lock);
+	/* After a pause in the waiting, the answers that are there may be old. */
+	closing = closing || take_census(now, now - last_look > CC_HELD_UP_TIME);
+	LIST_FOREACH(entry, &entries, link)
+		if (closing)
+			entry->close(entry);
+	pthread_mutex_unlock(&lock);
+	WRITE_ONCE(last_look, now);
+}
+
+bool cc_exit_is_waiting(void)
+{
+	uint64_t last = READ_ONCE(last_look);
+
+	return last && cc_now() - last < CENSUS_TIME;
+}

@@ -1,0 +1,356 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A message goes through the pair's pipe, in pieces. If it is large and in a window, its first
+ * parcel only offers that, and the receiver copies from there. A receiver that has deregistered the
+ * window declines, and the pieces follow.
+ */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "comm/handover.h"
+#include "message/message.h"
+#include "window/offload.h"
+#include "window/pipe.h"
+#include "window/windows.h"
+
+/* Smaller pieces cost more in doorbells than their overlap gains. */
+#define LEAST_PIECE (4 * CC_KIB)
+#define WINDOW_PIECE (4 * CC_MIB)
+
+static size_t piece_bytes(const struct cc_engine *engine, size_t bytes, size_t done)
+{
+	size_t piece = max_size(align_up(bytes / CC_PIPE_PARCELS, CC_LINE), LEAST_PIECE);
+
+	return min_size(min_size(piece, engine->transport.parcel_bytes), bytes - done);
+}
+
+static struct cc_pipe_end pipe_of(const struct cc_engine *engine, const struct cc_message *message)
+{
+	unsigned int me = engine->transport.rank;
+
+	return message->receives ? cc_pipe_between(engine, CC_MESSAGES, message->peer, me) :
+				   cc_pipe_between(engine, CC_MESSAGES, me, message->peer);
+}
+
+/* With a @window it is an offer; otherwise the piece at @done. Returns the bytes in it. */
+static size_t post(struct cc_engine *engine, const struct cc_message *message,
+		   const struct cc_window *window, size_t done)
+{
+	size_t total = cc_message_span(message).size;
+	size_t bytes = window ? 0 : piece_bytes(engine, total, done);
+	uint32_t number = ++engine->links[message->peer].posted[CC_MESSAGES];
+	struct cc_pipe_end end = pipe_of(engine, message);
+	struct cc_parcel *parcel = cc_parcel(end, number);
+	char *data = cc_parcel_data(engine, end, number, bytes);
+
+	if (bytes && engine->hands_back)
+		memcpy(data, message->data + done, bytes);
+	else if (bytes)
+		cc_hand_over(engine, &engine->extras[message->peer].messages, data,
+			     message->data + done, bytes, total);
+	if (cc_is_traced(engine->traced))
+		cc_record_copy(engine, engine->transport.rank, false, bytes);
+	parcel->detail = message->dtype;
+	parcel->count = message->count;
+	parcel->window = window ? window->id : 0;
+	parcel->offset = window ? message->data - window->own.address : 0;
+	cc_ring_peer(engine, message->peer, &parcel->stamp, engine->origin + number);
+	cc_tally(engine->staged_bytes, bytes);
+	if (cc_is_traced(engine->traced))
+		cc_record_ring(engine, message->peer, CC_TRACE_BELL_PARCEL, number);
+	return bytes;
+}
+
+/* It pays from the same size as for a broadcast. */
+static const struct cc_window *find_offer(struct cc_engine *engine,
+					  const struct cc_message *message)
+{
+	struct cc_span span = cc_message_span(message);
+	const struct cc_options *options =
+		cc_table_find(&engine->table, cc_table_row(CC_PATTERN_BROADCAST, 0), span.size);
+
+	if (options->read_only[false].algorithm == CC_ALGORITHMS ||
+	    message->peer == engine->transport.rank)
+		return NULL;
+	return cc_window_round(engine, span);
+}
+
+static int step_send(struct cc_engine *engine, const struct cc_message *message,
+		     struct cc_message_progress *progress, struct cc_obstacles *obstacles)
+{
+	size_t total = cc_message_span(message).size;
+	unsigned int peer = message->peer;
+	int err;
+
+	if (progress->stage == CC_UNSTARTED) {
+		const struct cc_window *window = find_offer(engine, message);
+
+		err = cc_await_room(engine, CC_MESSAGES, peer, obstacles);
+		if (err)
+			return err;
+		progress->done = post(engine, message, window, 0);
+		progress->stage = window ? CC_OFFERED : CC_PIPED;
+	}
+	if (progress->stage == CC_OFFERED) {
+		err = cc_await_taken(engine, CC_MESSAGES, peer,
+				     engine->links[peer].posted[CC_MESSAGES], obstacles);
+		if (err || !pipe_of(engine, message).pipe->declined)
+			return err;
+		progress->stage = CC_PIPED;
+	}
+	while (progress->done < total) {
+		err = cc_check_any_failure(engine) ?:
+			      cc_await_room(engine, CC_MESSAGES, peer, obstacles);
+		if (err)
+			return err;
+		progress->done += post(engine, message, NULL, progress->done);
+	}
+	return 0;
+}
+
+static void take(struct cc_engine *engine, const struct cc_message *message)
+{
+	uint32_t number = ++engine->links[message->peer].taken;
+
+	cc_ring_peer(engine, message->peer, &pipe_of(engine, message).pipe->taken,
+		     engine->origin + number);
+	if (cc_is_traced(engine->traced))
+		cc_record_ring(engine, message->peer, CC_TRACE_BELL_PARCEL_TAKEN, number);
+}
+
+static void answer_offer(struct cc_engine *engine, const struct cc_message *message, bool declined)
+{
+	pipe_of(engine, message).pipe->declined = declined;
+	take(engine, message);
+}
+
+/* The same doubts as after a zero-copy collective: see leave_windows(). */
+static int accept_offer(struct cc_engine *engine, const struct cc_message *message,
+			const struct cc_window *window)
+{
+	struct cc_transport *transport = &engine->transport;
+	int err;
+
+	/*
+	 * Orders the reads before the looks. Pairs with the sender's barriers in cc_wake_all() and
+	 * cc_revoke_window().
+	 */
+	smp_mb();
+	err = cc_check_any_failure(engine);
+	if (err)
+		return err;
+	if (!cc_window_is_open(engine, window, message->peer) ||
+	    (transport->ops->pins_lost && transport->ops->pins_lost(transport) &&
+	     cc_is_gone(cc_member(transport, message->peer))))
+		return cc_fail_departure(engine, message->peer, "finish a send");
+	cc_tally(engine->peer_bytes, cc_message_span(message).size);
+	answer_offer(engine, message, false);
+	return 0;
+}
+
+static int pull(struct cc_engine *engine, const struct cc_message *message,
+		const struct cc_window *window, const char *from)
+{
+	size_t total = cc_message_span(message).size;
+	bool open = true;
+
+	for (size_t done = 0; open && done < total; done += WINDOW_PIECE) {
+		open = cc_visit(engine, window, message->peer);
+		if (open)
+			cc_copy_bulk(engine, message->data + done, from + done,
+				     min_size(total - done, WINDOW_PIECE),
+				     max_size(cc_distance(engine, total, false), CC_FAR));
+		cc_end_visit(engine);
+	}
+	if (open && cc_is_traced(engine->traced))
+		cc_record_copy(engine, message->peer, true, total);
+	return accept_offer(engine, message, window);
+}
+
+static bool offload(struct cc_engine *engine, const struct cc_message *message,
+		    struct cc_message_progress *progress, const char *from,
+		    const struct cc_obstacles *obstacles)
+{
+	const struct cc_window_view *view = &progress->window->views[message->peer];
+	struct cc_pinned source = { view->handle, .span = { view->base, view->size } };
+	struct cc_span span = cc_message_span(message);
+	bool started;
+
+	if (!message->offloads || !engine->transport.has_engine || !view->handle ||
+	    span.size < CC_ENGINE_BYTES || !cc_offload_hold(engine, &progress->destination, span))
+		return false;
+	progress->copy = (struct cc_copy){ &source,
+					   &progress->destination,
+					   from,
+					   message->data,
+					   span.size,
+					   .peer = engine->transport.rank,
+					   .owner = message->peer };
+	started = cc_offload_start(engine, &progress->copy, obstacles);
+	progress->copy.source = NULL;
+	if (started)
+		progress->stage = CC_OFFLOADED;
+	else
+		cc_offload_release(engine, &progress->destination);
+	return started;
+}
+
+static int settle(struct cc_engine *engine, const struct cc_message *message,
+		  struct cc_message_progress *progress, struct cc_obstacles *obstacles)
+{
+	int err = cc_offload_step(engine, &progress->copy, obstacles);
+
+	if (err && err != CC_DECLINED)
+		return err;
+	cc_offload_end(engine, &progress->copy);
+	cc_message_abandon(engine, progress);
+	if (err)
+		return pull(engine, message, progress->window, progress->copy.from);
+	return accept_offer(engine, message, progress->window);
+}
+
+/* Returns CC_DECLINED if the pieces are to follow. */
+static int consider_offer(struct cc_engine *engine, const struct cc_message *message,
+			  struct cc_message_progress *progress, const struct cc_parcel *parcel,
+			  struct cc_obstacles *obstacles)
+{
+	const struct cc_window *window = cc_window_by_id(engine, parcel->window);
+	const struct cc_window_view *view = window ? &window->views[message->peer] : NULL;
+
+	if (!view || !cc_fits(parcel->offset, cc_message_span(message).size, view->size)) {
+		answer_offer(engine, message, true);
+		return CC_DECLINED;
+	}
+	progress->window = window;
+	if (offload(engine, message, progress, view->base + parcel->offset, obstacles))
+		return settle(engine, message, progress, obstacles);
+	return pull(engine, message, window, view->base + parcel->offset);
+}
+
+int cc_fail_mismatch(struct cc_engine *engine, const struct cc_message *message, uint64_t count,
+		     unsigned int dtype)
+{
+	cc_explain("ranks disagree about a message: rank %u called send(count %" PRIu64
+		   ", %s), but rank %u called recv(count %zu, %s); a pair's calls match in order",
+		   message->peer, count, cc_dtype_name(dtype), engine->transport.rank,
+		   message->count, cc_dtype_name(message->dtype));
+	return cc_fail(engine, -EPROTO);
+}
+
+static int step_receive(struct cc_engine *engine, const struct cc_message *message,
+			struct cc_message_progress *progress, struct cc_obstacles *obstacles)
+{
+	struct cc_pipe_end end = pipe_of(engine, message);
+	size_t total = cc_message_span(message).size;
+
+	if (progress->stage == CC_OFFLOADED)
+		return settle(engine, message, progress, obstacles);
+	for (;;) {
+		uint32_t number = engine->links[message->peer].taken + 1;
+		const struct cc_parcel *parcel = cc_parcel(end, number);
+		size_t bytes = piece_bytes(engine, total, progress->done);
+		char *data = cc_parcel_data(engine, end, number, bytes);
+		uint32_t seen = cc_rung(&parcel->stamp);
+
+		if (seen != engine->origin + number) {
+			obstacles->announced = data;
+			obstacles->announced_bytes =
+				bytes <= CC_FUSED_BYTES ? cc_bytes_beyond_header(bytes) : 0;
+			return cc_block_anew(obstacles, &parcel->stamp, seen, message->peer);
+		}
+		if (cc_is_traced(engine->traced))
+			cc_record_wait(engine, message->peer, CC_TRACE_BELL_PARCEL, number);
+		if (unlikely(parcel->count != message->count || parcel->detail != message->dtype))
+			return cc_fail_mismatch(engine, message, parcel->count, parcel->detail);
+		if (parcel->window) {
+			int err = consider_offer(engine, message, progress, parcel, obstacles);
+
+			if (err != CC_DECLINED)
+				return err;
+			continue;
+		}
+		if (bytes > CC_FUSED_BYTES && engine->hands_back)
+			cc_take_and_hand_back(engine, message->data + progress->done, data, bytes,
+					      cc_distance(engine, total, false));
+		else if (bytes)
+			cc_copy_bulk(engine, message->data + progress->done, data, bytes,
+				     cc_distance(engine, total, false));
+		if (cc_is_traced(engine->traced))
+			cc_record_copy(engine, message->peer, true, bytes);
+		take(engine, message);
+		cc_tally(engine->peer_bytes, bytes);
+		progress->done += bytes;
+		if (progress->done == total)
+			return 0;
+	}
+}
+
+int cc_message_step(struct cc_engine *engine, const struct cc_message *message,
+		    struct cc_message_progress *progress, struct cc_obstacles *obstacles)
+{
+	if (cc_is_remote(&engine->transport, message->peer))
+		return cc_remote_message_step(engine, message, &progress->remote, obstacles);
+	return (message->receives ? step_receive : step_send)(engine, message, progress, obstacles);
+}
+
+void cc_message_abandon(struct cc_engine *engine, struct cc_message_progress *progress)
+{
+	if (progress->stage == CC_OFFLOADED)
+		cc_offload_release(engine, &progress->destination);
+	progress->stage = CC_UNSTARTED;
+}
+
+int cc_message_execute(struct cc_engine *engine, const struct cc_message *message)
+{
+	struct cc_message_progress progress;
+	struct cc_obstacles obstacles;
+
+	cc_message_prepare(&progress);
+	cc_obstacles_init(&obstacles, cc_message_diagnosis(message), engine->timeout_ms);
+	return cc_step_to_end(engine, &obstacles,
+			      cc_message_step(engine, message, &progress, &obstacles));
+}
+
+/* Whether a closing @peer has done its half of all the messages that it ever will. */
+static bool has_no_more(struct cc_engine *engine, unsigned int peer, bool receives)
+{
+	struct cc_closing closing = cc_ask_closing(&engine->transport, peer);
+
+	return (closing.flags & (receives ? CC_NO_MORE_SENDS : CC_NO_MORE_RECEIVES)) &&
+	       cc_reached(engine->links[peer].remote_messages[receives],
+			  closing.messages[!receives]);
+}
+
+static int check(struct cc_engine *engine, const struct cc_obstacles *obstacles, bool thorough,
+		 bool receives)
+{
+	unsigned int peer = obstacles->list[0].peer;
+	int err = cc_check_pair(engine, obstacles, thorough);
+
+	/* Its doorbell is read after its record, which would follow a ring. */
+	if (!err && thorough && has_no_more(engine, peer, receives) && !cc_is_cleared(obstacles))
+		return cc_fail_departure(engine, peer, obstacles->diagnosis->deed);
+	return err;
+}
+
+static int check_send(struct cc_engine *engine, const struct cc_obstacles *obstacles, bool thorough)
+{
+	return check(engine, obstacles, thorough, false);
+}
+
+static int check_receive(struct cc_engine *engine, const struct cc_obstacles *obstacles,
+			 bool thorough)
+{
+	return check(engine, obstacles, thorough, true);
+}
+
+const struct cc_diagnosis *cc_message_diagnosis(const struct cc_message *message)
+{
+	static const struct cc_diagnosis diagnoses[2] = {
+		{ check_send, cc_time_out_pair,
+		  "receive a message (sends that cross must be in a group)" },
+		{ check_receive, cc_time_out_pair, "send a message" },
+	};
+
+	return &diagnoses[message->receives];
+}

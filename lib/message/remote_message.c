@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: MIT
+/* A message is a header and its data. The receiver checks the one before it takes the other. */
+#include "health/failure.h"
+#include "message/message.h"
+#include "comm/passage.h"
+
+static size_t move_more(struct cc_engine *engine, const struct cc_message *message,
+			struct cc_remote_progress *progress, struct cc_wire *wire)
+{
+	struct cc_transfer transfer = { wire, .receives = message->receives };
+	size_t skip = progress->done, bytes = cc_message_span(message).size;
+	size_t header_left = sizeof(progress->header) - min_size(skip, sizeof(progress->header));
+
+	cc_add_piece(&transfer, &progress->header, sizeof(progress->header), &skip);
+	if (!message->receives || !transfer.npieces)
+		cc_add_piece(&transfer, message->data, bytes, &skip);
+	cc_trace_mark(engine->traced);
+	cc_net_move(engine->transport.net, &transfer, 1);
+	progress->done += transfer.moved;
+	if (transfer.moved)
+		cc_note_transfers(engine, CC_MESSAGE_STREAM,
+				  &(struct cc_passage){
+					  wire,
+					  transfer.moved - min_size(transfer.moved, header_left),
+					  message->receives,
+					  progress->done == sizeof(progress->header) + bytes },
+				  1);
+	return transfer.moved;
+}
+
+int cc_remote_message_step(struct cc_engine *engine, const struct cc_message *message,
+			   struct cc_remote_progress *progress, struct cc_obstacles *obstacles)
+{
+	struct cc_message_header *header = &progress->header;
+	size_t bytes = cc_message_span(message).size;
+	struct cc_wire *wire;
+	int err = cc_find_wire(engine, message->peer,
+			       message->receives ? CC_MESSAGES_IN : CC_MESSAGES_OUT, &wire);
+
+	if (!message->receives)
+		*header = (struct cc_message_header){ message->count, message->dtype };
+	while (!err && progress->done < sizeof(*header) + bytes &&
+	       move_more(engine, message, progress, wire)) {
+		cc_unstall(&progress->stall, obstacles);
+		if (progress->done == sizeof(*header) &&
+		    (header->count != message->count || header->dtype != message->dtype))
+			return cc_fail_mismatch(engine, message, header->count,
+						min_size(header->dtype, UINT8_MAX));
+		if (progress->done < sizeof(*header) + bytes)
+			err = cc_check_any_failure(engine);
+	}
+	if (err)
+		return err;
+	if (progress->done == sizeof(*header) + bytes &&
+	    (message->receives || cc_wire_flush(engine->transport.net, wire))) {
+		cc_tally(engine->peer_bytes, message->receives ? bytes : 0);
+		engine->links[message->peer].remote_messages[message->receives]++;
+		return 0;
+	}
+	return cc_stall_on_wire(engine, &progress->stall, obstacles, wire, message->receives) ?:
+		       cc_fail_departure(engine, message->peer, obstacles->diagnosis->deed);
+}

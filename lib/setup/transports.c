@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: MIT
+#include <string.h>
+
+#include "setup/transports.h"
+#include "collective/header.h"
+#include "channel/kmod/kmod.h"
+
+struct vote {
+	struct cc_digest host_id;
+	bool shares; /* it allows shm or kmod */
+	bool able;
+	bool insists; /* it allows no other transport */
+};
+
+struct tally {
+	int unable; /* the first such rank, or -1 */
+	bool any_insists;
+	bool apart;
+};
+
+static int explain_insistence(void)
+{
+	return cc_error(-ENODEV, "kmod is the only transport allowed, and it is off: %s",
+			cc_error_text());
+}
+
+static int take_vote(struct cc_engine *engine, const struct cc_job *job, int status,
+		     struct tally *tally)
+{
+	struct vote mine = {}, all[CC_MAX_RANKS];
+	int err;
+
+	mine.able = !status;
+	mine.insists = !job->allows_shm && job->allows_kmod;
+	mine.shares = job->allows_shm || job->allows_kmod;
+	mine.host_id = job->terms.host_id;
+	err = cc_gather(engine, CC_INIT, &mine, all, sizeof(mine));
+	if (err)
+		return err;
+	*tally = (struct tally){ .unable = -1 };
+	for (int rank = job->terms.nranks - 1; rank >= 0; rank--) {
+		tally->any_insists |= all[rank].insists;
+		tally->apart |= !all[rank].shares ||
+				!cc_digest_equal(&all[rank].host_id, &mine.host_id);
+		if (!all[rank].able)
+			tally->unable = rank;
+	}
+	return 0;
+}
+
+/* If this rank has a @status, the thread's last error explains it. */
+static int fall_back(struct cc_engine *engine, int status, const struct tally *tally)
+{
+	if (status)
+		cc_debug("rank %u: kmod is off: %s", engine->transport.rank, cc_error_text());
+	if (!tally->any_insists)
+		return 0;
+	if (tally->unable == (int)engine->transport.rank)
+		return cc_fail_here(engine, explain_insistence());
+	/* It ends with that rank's failure. */
+	return cc_gather(engine, CC_INIT, NULL, NULL, 0);
+}
+
+static int create_domain(struct cc_transport *transport)
+{
+	struct cc_kmod_key key;
+	int err = cc_kmod_create(transport, &key);
+
+	if (!err)
+		memcpy(transport->board->kmod_key, &key, sizeof(key));
+	return err;
+}
+
+/* A vote lies between this and create_domain(), and orders their use of the board. */
+static int join_domain(struct cc_transport *transport)
+{
+	struct cc_kmod_key key;
+
+	memcpy(&key, transport->board->kmod_key, sizeof(key));
+	return cc_kmod_join(transport, &key);
+}
+
+int cc_agree_on_transport(struct cc_engine *engine, const struct cc_job *job)
+{
+	struct cc_transport *transport = &engine->transport;
+	bool leads = transport->rank == cc_first_local(transport);
+	struct tally tally = {};
+	int status, err;
+
+	/* The ranks met through the module. */
+	if (transport->kmod)
+		return cc_gather(engine, CC_INIT, NULL, NULL, 0);
+	status = cc_open_kmod(job, transport);
+	if (!status && leads)
+		status = create_domain(transport);
+	err = take_vote(engine, job, status, &tally);
+	if (!err && tally.apart && !transport->net && transport->nranks > 1) {
+		cc_kmod_close(transport);
+		return CC_HOSTS_APART;
+	}
+	if (!err && tally.unable < 0) {
+		status = leads ? 0 : join_domain(transport);
+		err = take_vote(engine, job, status, &tally);
+	}
+	if (!err && tally.unable < 0) {
+		cc_kmod_activate(transport);
+		/* No signal must land before its doorbell has moved. */
+		return transport->net ? cc_gather(engine, CC_INIT, NULL, NULL, 0) : 0;
+	}
+	cc_kmod_close(transport);
+	return err ?: fall_back(engine, status, &tally);
+}
+
+int cc_choose_local_transport(struct collcomm_comm **comms, const struct cc_job *job)
+{
+	struct cc_kmod_key key;
+	int status = 0;
+
+	if (!job->allows_shm && !job->allows_kmod)
+		return cc_error(-ENODEV, "the ranks of one process need shm or kmod; allow one");
+	for (int rank = 0; !status && rank < job->terms.nranks; rank++) {
+		struct cc_transport *transport = &comms[rank]->engine.transport;
+
+		status = cc_open_kmod(job, transport);
+		if (!status)
+			status = rank ? cc_kmod_join(transport, &key) :
+					cc_kmod_create(transport, &key);
+	}
+	for (int rank = 0; rank < job->terms.nranks; rank++)
+		(status ? cc_kmod_close : cc_kmod_activate)(&comms[rank]->engine.transport);
+	if (status)
+		cc_debug("kmod is off: %s", cc_error_text());
+	return status && !job->allows_shm ? explain_insistence() : 0;
+}

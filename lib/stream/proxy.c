@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: MIT
+/* The thread that drives a communicator while operations are queued. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/exiting.h"
+#include "base/process.h"
+#include "base/thread.h"
+#include "comm/lending.h"
+#include "stream/closing.h"
+#include "stream/queue.h"
+
+struct cc_proxy {
+	pthread_t thread;
+	enum cc_patience patience;
+	struct cc_scheduler scheduler;
+	uint64_t next_tick;
+};
+
+size_t cc_proxy_bytes(void)
+{
+	return sizeof(struct cc_proxy);
+}
+
+void cc_proxy_kick(struct cc_queue *queue)
+{
+	struct cc_transport *transport = &queue->engine->transport;
+	uint32_t *sleeping = &queue->engine->self->sleeping;
+
+	/* Pairs with the acquire in serve(). */
+	__atomic_fetch_add(&queue->kicks, 1, __ATOMIC_SEQ_CST);
+	/* Orders the kick before the flags. Pairs with the barriers in rest() and doze(). */
+	smp_mb__after_atomic();
+	if (READ_ONCE(queue->proxy_sleeping) && xchg(&queue->proxy_sleeping, false))
+		cc_futex_wake(&queue->proxy_sleeping);
+	if (READ_ONCE(*sleeping) && xchg(sleeping, CC_AWAKE))
+		transport->ops->wake(transport, transport->rank);
+}
+
+void cc_proxy_submit(struct cc_queue *queue, struct cc_operation *latest,
+		     struct cc_operation *earliest, size_t count)
+{
+	struct cc_operation *before = NULL;
+
+	queue->submitted += count;
+	/* Publishes them, and hands over the engine. Pairs with the exchange in serve(). */
+	do
+		earliest->next = before;
+	while (!try_cmpxchg(&queue->incoming, &before, latest));
+	cc_proxy_kick(queue);
+}
+
+/* The engine may be the caller's now, and with it the rank's own way to sleep. */
+static void rest(struct cc_queue *queue, const struct cc_obstacles *kick, enum cc_patience patience)
+{
+	if (cc_linger(NULL, kick, patience))
+		return;
+	WRITE_ONCE(queue->proxy_sleeping, true);
+	/* Orders the flag before the second look. Pairs with the barrier in cc_proxy_kick(). */
+	smp_mb();
+	if (!cc_is_cleared(kick))
+		cc_futex_wait(&queue->proxy_sleeping, true, CC_NEVER);
+	WRITE_ONCE(queue->proxy_sleeping, false);
+}
+
+static void await_progress(struct cc_proxy *proxy, struct cc_obstacles *kick)
+{
+	struct cc_engine *engine = proxy->scheduler.queue->engine;
+	int err = 0;
+
+	kick->next = proxy->scheduler.obstacles;
+	if (cc_linger(cc_has_idle_hook(engine) ? engine : NULL, kick,
+		      engine->transport.copies_pending ? CC_SLEEP : proxy->patience))
+		return;
+	while (!err && !cc_any_cleared(kick)) {
+		uint64_t now = cc_run_time();
+
+		if (now >= proxy->next_tick) {
+			proxy->next_tick = now + CC_TICK;
+			cc_attend_to_closing(&proxy->scheduler, now);
+		}
+		err = cc_sleep_once(engine, kick);
+	}
+	if (err)
+		cc_scheduler_fail(&proxy->scheduler, err);
+}
+
+static void *serve(void *arg)
+{
+	struct cc_proxy *proxy = arg;
+	struct cc_queue *queue = proxy->scheduler.queue;
+
+	cc_in_proxy = true;
+	pthread_setname_np(pthread_self(), "collcomm-proxy");
+	for (;;) {
+		struct cc_obstacles kick = {};
+		bool stopping;
+
+		/* Before all that a kick announces. Pairs with the add in cc_proxy_kick(). */
+		cc_block_on(&kick, &queue->kicks, smp_load_acquire(&queue->kicks), CC_NO_PEER);
+		/* Before the last operations. Pairs with the release in cc_proxy_stop(). */
+		stopping = smp_load_acquire(&queue->stopping);
+		/* Pairs with the exchange in cc_proxy_submit(). */
+		if (READ_ONCE(queue->incoming))
+			cc_scheduler_admit(&proxy->scheduler, xchg(&queue->incoming, NULL));
+		if (!cc_scheduler_is_idle(&proxy->scheduler)) {
+			if (!cc_scheduler_pass(&proxy->scheduler))
+				await_progress(proxy, &kick);
+			continue;
+		}
+		if (stopping)
+			return NULL;
+		rest(queue, &kick, proxy->patience);
+	}
+}
+
+int cc_proxy_start(struct cc_queue *queue)
+{
+	const struct cc_engine *engine = queue->engine;
+	struct cc_proxy *proxy;
+	int err;
+
+	if (likely(queue->proxy))
+		return 0;
+	proxy = calloc(1, sizeof(*proxy));
+	if (!proxy)
+		return cc_error(-ENOMEM, "no memory for a thread");
+	cc_scheduler_init(&proxy->scheduler, queue);
+	cc_watch_for_exit();
+	/* Unless it has been given CPUs, it shares the caller's. */
+	proxy->patience = engine->patience;
+	if (engine->patience != CC_SLEEP)
+		proxy->patience = cc_cpus_count(&engine->thread_cpus) ? CC_SPIN : CC_YIELD;
+	err = cc_thread_start(&proxy->thread, &engine->thread_cpus, serve, proxy);
+	if (err)
+		free(proxy);
+	else
+		queue->proxy = proxy;
+	return err;
+}
+
+void cc_proxy_stop(struct cc_queue *queue)
+{
+	/* A forked child has no such thread. */
+	if (queue->proxy && queue->engine->transport.process == cc_process_token) {
+		/*
+		 * A queue that ends within a tick needs no announcement. This follows the last
+		 * operations. Pairs with the acquire in cc_attend_to_closing().
+		 */
+		smp_store_release(&queue->closing_time, cc_run_time() + CC_TICK);
+		/* After the last operations. Pairs with the acquire in serve(). */
+		smp_store_release(&queue->stopping, true);
+		cc_proxy_kick(queue);
+		while (cc_is_exiting && cc_queue_count(queue))
+			cc_census_nap();
+		pthread_join(queue->proxy->thread, NULL);
+	}
+	free(queue->proxy);
+	queue->proxy = NULL;
+}

@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A communicator's queue, between its caller and its proxy. One thread at a time drives the engine:
+ * the caller while all that it has submitted is retired, and otherwise the proxy.
+ * selftests/models/proxy.pml models this.
+ */
+#ifndef CC_QUEUE_QUEUE_H
+#define CC_QUEUE_QUEUE_H
+
+#include "stream/scheduler.h"
+#include "health/census.h"
+
+#define CC_MAX_QUEUED 65536
+
+struct cc_failed_stream;
+struct cc_proxy;
+
+struct cc_queue {
+	struct cc_engine *engine;
+	struct cc_operation **lanes; /* the driver's: the last in each */
+
+	/* The caller's. */
+	uint64_t submitted;
+	uint64_t known_retired;
+	struct cc_operation *spare;
+	size_t allocated;
+	struct cc_proxy *proxy; /* NULL until something needs it */
+	/* While a group is launched. */
+	struct cc_batch {
+		struct cc_operation *latest;
+		struct cc_operation *earliest;
+		struct cc_queue *next;
+		size_t count;
+		bool has_stream;
+		bool has_procedure;
+	} batch;
+	struct cc_scheduler scheduler;
+	struct cc_census_entry census;
+
+	char caller_apart[CC_APART];
+	struct cc_operation *incoming; /* the latest first */
+	uint32_t kicks; /* a doorbell: the proxy has something new to look at */
+	uint32_t proxy_sleeping; /* with nothing to do */
+	bool stopping;
+	uint64_t closing_time; /* not 0: nothing more will come, and from then on peers are told */
+
+	char driver_apart[CC_APART];
+	struct cc_operation *recycled;
+	uint64_t retired;
+	struct cc_failed_stream *failed_streams;
+	bool lost_track; /* of a failed stream, for want of memory */
+	char end_apart[CC_APART];
+};
+
+int cc_queue_init(struct cc_queue *queue, struct cc_engine *engine);
+/* Follows a successful init. */
+void cc_queue_open(struct cc_queue *queue);
+/* Waits for the proxy to finish its work. Returns an error of it that nobody has collected. */
+int cc_queue_finish(struct cc_queue *queue);
+/* It has been finished, or has never had a stream's work. */
+void cc_queue_exit(struct cc_queue *queue);
+size_t cc_queue_bytes(const struct cc_queue *queue);
+
+/* For the caller: how many operations are not retired, at most. */
+static inline uint64_t cc_queue_count(struct cc_queue *queue)
+{
+	/* Hands over the engine. Pairs with the release in cc_queue_retire(). */
+	queue->known_retired = smp_load_acquire(&queue->retired);
+	return queue->submitted - queue->known_retired;
+}
+
+static __always_inline bool cc_queue_is_idle(struct cc_queue *queue)
+{
+	return likely(queue->submitted == queue->known_retired) || !cc_queue_count(queue);
+}
+
+static inline void cc_queue_retire(struct cc_queue *queue)
+{
+	/* After the driver's last use of the engine. Pairs with the acquire in cc_queue_count(). */
+	smp_store_release(&queue->retired, queue->retired + 1);
+}
+
+/* For the caller. NULL if there is no memory. */
+struct cc_operation *cc_queue_allocate(struct cc_queue *queue);
+/* For the driver, and for a caller that has not launched it. */
+void cc_queue_recycle(struct cc_queue *queue, struct cc_operation *operation);
+
+/* For the driver: the communicator's failure drops @operation, which has a stream. */
+void cc_queue_fail_stream(struct cc_queue *queue, const struct cc_operation *operation, int err,
+			  const char *text);
+
+/* Waits until the queue holds less than its limit. */
+void cc_queue_await_room(struct cc_queue *queue);
+
+/* proxy.c */
+int cc_proxy_start(struct cc_queue *queue);
+void cc_proxy_stop(struct cc_queue *queue);
+size_t cc_proxy_bytes(void);
+/* Gives it @count operations, chained from the latest to the earliest. */
+void cc_proxy_submit(struct cc_queue *queue, struct cc_operation *latest,
+		     struct cc_operation *earliest, size_t count);
+/* Any thread may call this. */
+void cc_proxy_kick(struct cc_queue *queue);
+
+/* launch.c. Launches a chain that has the earliest first, and completes what has no stream. */
+int cc_launch(struct cc_operation *operations);
+
+#endif

@@ -1,0 +1,290 @@
+// SPDX-License-Identifier: MIT
+/*
+ * An operation becomes active when nothing holds it: its stream has got to its ticket, and the one
+ * before it in its lane is through. So a pass costs only as much as there is that can run.
+ */
+#include <stdlib.h>
+
+#include "window/offload.h"
+#include "stream/queue.h"
+
+/* Operations that keep a scheduler from sleeping must not hide another's dead peer. */
+#define PASSES_BETWEEN_WATCHES 32
+
+void cc_scheduler_init(struct cc_scheduler *scheduler, struct cc_queue *queue)
+{
+	scheduler->queue = queue;
+	TAILQ_INIT(&scheduler->live);
+	TAILQ_INIT(&scheduler->active);
+	TAILQ_INIT(&scheduler->held);
+	scheduler->obstacles = NULL;
+	scheduler->active_waits = 0;
+}
+
+static void let_go(struct cc_scheduler *scheduler, struct cc_operation *operation)
+{
+	if (--operation->holds)
+		return;
+	TAILQ_INSERT_TAIL(&scheduler->active, operation, link);
+	scheduler->active_waits += operation->kind == CC_OP_WAIT;
+}
+
+static void hold_for_stream(struct cc_scheduler *scheduler, struct cc_operation *operation)
+{
+	struct cc_operation *first;
+
+	TAILQ_FOREACH(first, &scheduler->held, link)
+		if (first->stream == operation->stream)
+			break;
+	if (!first && cc_stream_reached(operation->stream, operation->ticket))
+		return;
+	operation->holds++;
+	operation->next_held = NULL;
+	if (first) {
+		first->last_held->next_held = operation;
+		first->last_held = operation;
+	} else {
+		operation->last_held = operation;
+		TAILQ_INSERT_TAIL(&scheduler->held, operation, link);
+	}
+}
+
+static void admit(struct cc_scheduler *scheduler, struct cc_operation *operation)
+{
+	int lane = cc_operation_admit(scheduler->queue->engine, operation);
+
+	TAILQ_INSERT_TAIL(&scheduler->live, operation, live);
+	operation->serial = scheduler->serial++;
+	operation->started = false;
+	operation->hooked = false;
+	operation->holds = 1;
+	operation->next_in_lane = NULL;
+	operation->lane = lane < 0 ? NULL : &scheduler->queue->lanes[lane];
+	if (operation->lane) {
+		if (*operation->lane) {
+			(*operation->lane)->next_in_lane = operation;
+			operation->holds++;
+		}
+		*operation->lane = operation;
+	}
+	if (operation->stream)
+		hold_for_stream(scheduler, operation);
+	let_go(scheduler, operation);
+}
+
+void cc_scheduler_admit(struct cc_scheduler *scheduler, struct cc_operation *latest)
+{
+	struct cc_operation *earliest = NULL, *next;
+
+	for (; latest; latest = next) {
+		next = latest->next;
+		latest->next = earliest;
+		earliest = latest;
+	}
+	for (; earliest; earliest = earliest->next)
+		admit(scheduler, earliest);
+}
+
+static void unhook(struct cc_operation *operation)
+{
+	if (operation->hooked)
+		cc_stream_unhook(operation->stream, &operation->hook);
+	operation->hooked = false;
+}
+
+static void release_held(struct cc_scheduler *scheduler)
+{
+	struct cc_operation *first = TAILQ_FIRST(&scheduler->held), *next;
+
+	for (; first; first = next) {
+		next = TAILQ_NEXT(first, link);
+		if (!cc_stream_reached(first->stream, first->ticket))
+			continue;
+		if (first->next_held) {
+			next = first->next_held;
+			next->last_held = first->last_held;
+			TAILQ_INSERT_AFTER(&scheduler->held, first, next, link);
+		}
+		TAILQ_REMOVE(&scheduler->held, first, link);
+		unhook(first);
+		let_go(scheduler, first);
+	}
+}
+
+static void kick(struct collcomm_stream *stream, struct cc_hook *hook)
+{
+	cc_proxy_kick(hook->arg);
+}
+
+static bool is_active_on(const struct cc_scheduler *scheduler, const struct collcomm_stream *stream)
+{
+	const struct cc_operation *operation;
+
+	TAILQ_FOREACH(operation, &scheduler->active, link)
+		if (operation->stream == stream)
+			return true;
+	return false;
+}
+
+/* Has the streams say when they get on, unless this scheduler must act first anyway. */
+static void hook_held(struct cc_scheduler *scheduler)
+{
+	struct cc_operation *first;
+
+	TAILQ_FOREACH(first, &scheduler->held, link) {
+		if (first->hooked || is_active_on(scheduler, first->stream))
+			continue;
+		first->hook = (struct cc_hook){ .ticket = first->ticket,
+						.fire = kick,
+						.arg = scheduler->queue };
+		first->hooked = true;
+		cc_stream_hook(first->stream, &first->hook);
+	}
+}
+
+static void leave_lane(struct cc_scheduler *scheduler, struct cc_operation *operation)
+{
+	if (operation->next_in_lane)
+		let_go(scheduler, operation->next_in_lane);
+	else if (operation->lane)
+		*operation->lane = NULL;
+	operation->next_in_lane = NULL;
+	operation->lane = NULL;
+}
+
+/* Waits of the same stream that are active with it can only be of its own group. */
+static bool follows_wait(const struct cc_scheduler *scheduler, const struct cc_operation *put)
+{
+	const struct cc_operation *other;
+
+	TAILQ_FOREACH(other, &scheduler->active, link)
+		if (other->kind == CC_OP_WAIT && other->stream == put->stream &&
+		    other->serial < put->serial && other->wait.contexts >> put->put.context & 1)
+			return true;
+	return false;
+}
+
+/* Puts of the same stream that are still live before it can only be of its own group. */
+static bool follows_put(const struct cc_scheduler *scheduler, const struct cc_operation *collective)
+{
+	const struct cc_operation *other = TAILQ_FIRST(&scheduler->live);
+
+	for (; other != collective; other = TAILQ_NEXT(other, live))
+		if (other->kind == CC_OP_PUT && other->stream == collective->stream &&
+		    other->put.bytes)
+			return true;
+	return false;
+}
+
+static bool is_in_use(const struct cc_scheduler *scheduler, const struct cc_window *window)
+{
+	const struct cc_operation *other;
+
+	TAILQ_FOREACH(other, &scheduler->live, live)
+		if (cc_operation_uses(scheduler->queue->engine, other, &scheduler->collective,
+				      window))
+			return true;
+	return false;
+}
+
+static int step(struct cc_scheduler *scheduler, struct cc_operation *operation)
+{
+	int err;
+
+	operation->awaiting.obstacles.count = 0;
+	if (operation->kind == CC_OP_DEREGISTER && is_in_use(scheduler, operation->window))
+		return CC_BLOCKED;
+	if (operation->kind == CC_OP_PUT && !operation->started && scheduler->active_waits &&
+	    follows_wait(scheduler, operation))
+		return CC_BLOCKED;
+	if ((operation->kind == CC_OP_COLLECTIVE || operation->kind == CC_OP_PROCEDURE) &&
+	    !operation->started && follows_put(scheduler, operation))
+		return CC_BLOCKED;
+	err = cc_operation_step(scheduler->queue->engine, operation, &scheduler->collective);
+	if (!err || (operation->kind == CC_OP_PUT && operation->progress.put.offloaded))
+		leave_lane(scheduler, operation);
+	return err;
+}
+
+static void finish(struct cc_scheduler *scheduler, struct cc_operation *operation)
+{
+	struct collcomm_stream *stream = operation->stream;
+
+	TAILQ_REMOVE(&scheduler->active, operation, link);
+	TAILQ_REMOVE(&scheduler->live, operation, live);
+	scheduler->active_waits -= operation->kind == CC_OP_WAIT;
+	/* First, so that a caller who has synchronized finds the communicator idle. */
+	cc_queue_recycle(scheduler->queue, operation);
+	cc_queue_retire(scheduler->queue);
+	if (stream)
+		cc_stream_complete(stream);
+}
+
+void cc_scheduler_fail(struct cc_scheduler *scheduler, int err)
+{
+	struct cc_queue *queue = scheduler->queue;
+	struct cc_operation *operation, *next;
+	struct cc_saved_error cause = cc_save_error();
+
+	cc_offload_cancel(queue->engine);
+	TAILQ_FOREACH(operation, &scheduler->live, live) {
+		if (operation->started)
+			cc_operation_abandon(queue->engine, operation, &scheduler->collective, err);
+		if (operation->lane)
+			*operation->lane = NULL;
+		if (operation->stream)
+			cc_queue_fail_stream(queue, operation, err, cause.text);
+		unhook(operation);
+		free(operation->extra);
+	}
+	operation = TAILQ_FIRST(&scheduler->live);
+	cc_scheduler_init(scheduler, queue);
+	/* A stream may get to one only after the communicator has gone, so it takes them over. */
+	for (; operation; operation = next) {
+		next = TAILQ_NEXT(operation, live);
+		cc_queue_retire(queue);
+		operation->hook.ticket = operation->ticket;
+		if (operation->stream)
+			cc_stream_drop(operation->stream, &operation->hook, operation);
+		else
+			free(operation);
+	}
+}
+
+bool cc_scheduler_pass(struct cc_scheduler *scheduler)
+{
+	struct cc_engine *engine = scheduler->queue->engine;
+	struct cc_obstacles **blocked = &scheduler->obstacles;
+	struct cc_operation *operation, *next;
+	bool again = false;
+	int err = 0;
+
+	release_held(scheduler);
+	for (operation = TAILQ_FIRST(&scheduler->active); operation && err >= 0; operation = next) {
+		struct cc_obstacles *obstacles = &operation->awaiting.obstacles;
+
+		err = step(scheduler, operation);
+		next = TAILQ_NEXT(operation, link);
+		if (!err) {
+			finish(scheduler, operation);
+			again = true;
+		} else if (obstacles->count) {
+			*blocked = obstacles;
+			blocked = &obstacles->next;
+		}
+	}
+	*blocked = NULL;
+	if (cc_scheduler_is_idle(scheduler))
+		return true;
+	if (err >= 0 && scheduler->obstacles && !(++scheduler->passes % PASSES_BETWEEN_WATCHES))
+		err = cc_watch(engine, scheduler->obstacles);
+	if (err < 0) {
+		cc_scheduler_fail(scheduler, err);
+		return true;
+	}
+	/* Only now, so that a group's copies go in one submission. */
+	again |= cc_offload_poll(engine);
+	if (!again)
+		hook_held(scheduler);
+	return again;
+}

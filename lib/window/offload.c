@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+
+#include "health/failure.h"
+#include "window/offload.h"
+#include "window/windows.h"
+
+bool cc_offload_hold(struct cc_engine *engine, struct cc_pinned *pinned, struct cc_span span)
+{
+	struct cc_transport *transport = &engine->transport;
+	const struct cc_window *window = cc_window_round(engine, span);
+
+	if (window && window->own.handle) {
+		*pinned = (struct cc_pinned){ window->own.handle,
+					      .span = { window->own.address, window->own.size } };
+		return true;
+	}
+	*pinned = (struct cc_pinned){ .span = span };
+	pinned->temporary = transport->ops->pin(transport, pinned);
+	return pinned->temporary;
+}
+
+void cc_offload_release(struct cc_engine *engine, struct cc_pinned *pinned)
+{
+	if (pinned->temporary)
+		engine->transport.ops->unpin(&engine->transport, pinned);
+	*pinned = (struct cc_pinned){};
+}
+
+bool cc_offload_start(struct cc_engine *engine, struct cc_copy *copy,
+		      const struct cc_obstacles *obstacles)
+{
+	struct cc_transport *transport = &engine->transport;
+
+	copy->started = cc_is_traced(engine->traced) ? cc_trace_lap(engine->traced).end : 0;
+	return transport->has_engine &&
+	       transport->ops->copy_start(transport, copy, obstacles->timeout_ms);
+}
+
+int cc_offload_step(struct cc_engine *engine, const struct cc_copy *copy,
+		    struct cc_obstacles *obstacles)
+{
+	switch (copy->result) {
+	case CC_COPY_PENDING:
+		return cc_block_on_engines(engine, obstacles);
+	case 0:
+		return 0;
+	/* A late piece may still land, so nothing that follows could be trusted. */
+	case -ETIMEDOUT:
+	case -ECANCELED:
+	case -EIO:
+		return cc_fail_here(engine,
+				    cc_error(copy->result == -ETIMEDOUT ? -ETIMEDOUT : -EIO,
+					     "a DMA engine %s a copy of %zu bytes; see the kernel's log",
+					     copy->result == -EIO ? "failed in" : "did not finish",
+					     copy->bytes));
+	default:
+		return CC_DECLINED;
+	}
+}
+
+void cc_offload_end(struct cc_engine *engine, const struct cc_copy *copy)
+{
+	engine->transport.ops->copy_end(&engine->transport, copy);
+	if (copy->result)
+		return;
+	cc_tally(engine->engine_bytes, copy->bytes);
+	cc_tally(engine->engine_copies, 1);
+	if (cc_is_traced(engine->traced))
+		cc_record_offloaded(engine, copy, true);
+}

@@ -1,0 +1,288 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A put has landed when it completes, so no signal and no collective can overtake it. One by
+ * an engine lets its successors start at once: those that can join the engine's queue do, and the
+ * rest wait until it is empty.
+ */
+#include <errno.h>
+#include <unistd.h>
+
+#include "window/lander.h"
+#include "window/offload.h"
+#include "window/pipe.h"
+#include "window/put.h"
+
+/* Between pieces, a failure or a deregistration is noticed. */
+#define PIECE_BYTES (4 * CC_MIB)
+
+static const struct cc_window_view *view_of(const struct cc_put *put)
+{
+	return &put->window->views[put->peer];
+}
+
+static __cold void record_piece(struct cc_engine *engine, const struct cc_put *put, size_t bytes)
+{
+	struct cc_trace_route route = cc_route_to(engine, 0, put->peer);
+
+	if (view_of(put)->route >= CC_WRITTEN)
+		route.link = view_of(put)->route == CC_WRITTEN ? CC_TRACE_CROSS_MEMORY :
+								 CC_TRACE_RELAY;
+	cc_trace_data(engine->traced, cc_trace_lap(engine->traced), route, CC_TRACE_MEMCPY, false,
+		      bytes);
+}
+
+static int write_piece(struct cc_engine *engine, const struct cc_put *put, size_t done,
+		       size_t bytes)
+{
+	struct cc_access *access = &engine->self->access;
+	bool open;
+	int err;
+
+	/* The visit publishes these. */
+	WRITE_ONCE(access->remote.iov_base, view_of(put)->base + put->offset + done);
+	WRITE_ONCE(access->remote.iov_len, bytes);
+	WRITE_ONCE(access->thread, gettid());
+	open = cc_visit_to_write(engine, put->window, put->peer, put->offset + done, bytes);
+	err = open ? cc_remote_write(&engine->extras[put->peer].process, &access->remote,
+				     put->source + done, bytes) :
+		     0;
+	cc_end_visit(engine);
+	/* Follows the end of the visit. Pairs with the acquire in cut_off_put(). */
+	smp_store_release(&access->thread, 0);
+	if (!open)
+		return cc_fail_dropped_put(engine, engine->transport.rank, put->peer);
+	if (!err) {
+		cc_tally(engine->written_bytes, bytes);
+		return 0;
+	}
+	/* The peer may be alive, so no signal must follow. */
+	if (err == -ESRCH)
+		return cc_fail_here(engine,
+				    cc_error(-ECONNRESET,
+					     "rank %u died, or its main thread has ended (COLLCOMM_CROSS_MEMORY=0 allows that)",
+					     put->peer));
+	errno = -err;
+	err = cc_system_error("put into rank %u with process_vm_writev()%s", put->peer,
+			      err == -EFAULT ? "" : " (COLLCOMM_CROSS_MEMORY=0 avoids it)");
+	return cc_fail_here(engine, err == -EINVAL ? -EIO : err);
+}
+
+static bool overlaps_itself(const struct cc_put *put)
+{
+	return view_of(put)->route <= CC_ADDRESSED &&
+	       cc_overlap(view_of(put)->base + put->offset, put->bytes, put->source, put->bytes);
+}
+
+static int store_piece(struct cc_engine *engine, const struct cc_put *put, size_t done,
+		       size_t bytes)
+{
+	char *to = view_of(put)->base + put->offset + done;
+
+	if (!cc_visit_to_write(engine, put->window, put->peer, put->offset + done, bytes)) {
+		cc_end_visit(engine);
+		return cc_fail_dropped_put(engine, engine->transport.rank, put->peer);
+	}
+	if (overlaps_itself(put))
+		memmove(to, put->source, bytes);
+	else if (cc_distance(engine, put->bytes, false) == CC_STREAMED)
+		cc_copy_bulk(engine, to, put->source + done, bytes, CC_STREAMED);
+	else
+		cc_hand_over(engine, &engine->extras[put->peer].puts, to, put->source + done, bytes,
+			     put->bytes);
+	cc_end_visit(engine);
+	cc_tally(engine->stored_bytes, bytes);
+	return 0;
+}
+
+static int place(struct cc_engine *engine, const struct cc_put *put)
+{
+	size_t piece = overlaps_itself(put) ? put->bytes : PIECE_BYTES;
+	int err = 0;
+
+	for (size_t done = 0, bytes; !err && done < put->bytes; done += bytes) {
+		bytes = min_size(put->bytes - done, piece);
+		err = view_of(put)->route == CC_WRITTEN ? write_piece(engine, put, done, bytes) :
+							  store_piece(engine, put, done, bytes);
+		if (!err && cc_is_traced(engine->traced))
+			record_piece(engine, put, bytes);
+		if (!err && done + bytes < put->bytes)
+			err = cc_check_any_failure(engine);
+	}
+	return err;
+}
+
+static void post_piece(struct cc_engine *engine, const struct cc_put *put,
+		       struct cc_put_progress *progress)
+{
+	struct cc_pipe_end end =
+		cc_pipe_between(engine, CC_RELAYED_PUTS, engine->transport.rank, put->peer);
+	size_t bytes = min_size(put->bytes - progress->done, engine->transport.parcel_bytes);
+	uint32_t number = ++engine->links[put->peer].posted[CC_RELAYED_PUTS];
+	struct cc_parcel *parcel = cc_parcel(end, number);
+
+	memcpy(cc_parcel_data(engine, end, number, bytes), put->source + progress->done, bytes);
+	if (cc_is_traced(engine->traced))
+		record_piece(engine, put, bytes);
+	parcel->detail = view_of(put)->slot;
+	parcel->count = bytes;
+	parcel->window = put->window->id;
+	parcel->offset = put->offset + progress->done;
+	cc_ring(&parcel->stamp, engine->origin + number);
+	cc_fence_rings();
+	cc_lander_wake(engine, put->peer);
+	progress->done += bytes;
+	progress->last_parcel = number;
+	cc_tally(engine->relayed_bytes, bytes);
+	if (cc_is_traced(engine->traced))
+		cc_record_ring(engine, put->peer, CC_TRACE_BELL_RELAYED, number);
+}
+
+static int relay(struct cc_engine *engine, const struct cc_put *put,
+		 struct cc_put_progress *progress, struct cc_obstacles *obstacles)
+{
+	int err = 0;
+
+	while (!err && progress->done < put->bytes) {
+		err = cc_check_any_failure(engine) ?:
+			      cc_await_room(engine, CC_RELAYED_PUTS, put->peer, obstacles);
+		if (!err)
+			post_piece(engine, put, progress);
+	}
+	err = err   ?:
+		      cc_await_taken(engine, CC_RELAYED_PUTS, put->peer, progress->last_parcel,
+				     obstacles);
+	/* The target posts a failure before it takes a parcel that it has dropped. */
+	return err ?: cc_check_any_failure(engine);
+}
+
+static int step_cpu(struct cc_engine *engine, const struct cc_put *put,
+		    struct cc_put_progress *progress, struct cc_obstacles *obstacles)
+{
+	uint32_t ring;
+	int err = 0;
+
+	if (cc_is_remote(&engine->transport, put->peer))
+		return cc_remote_put_step(engine, put, &progress->remote, obstacles);
+	if (put->bytes && view_of(put)->route == CC_RELAYED)
+		err = relay(engine, put, progress, obstacles);
+	else if (put->bytes)
+		err = place(engine, put);
+	if (err || put->signal == CC_NO_SIGNAL)
+		return err;
+	ring = progress->offloaded ? progress->copy.ring : cc_count_signal(engine, put);
+	cc_ring_peer(engine, put->peer, cc_put_bell(engine, put), ring);
+	if (cc_is_traced(engine->traced))
+		cc_record_ring(engine, put->peer, cc_signal_doorbell(put->context, put->signal),
+			       ring);
+	return 0;
+}
+
+static bool suits_engine(const struct cc_engine *engine, const struct cc_put *put, bool queue_busy)
+{
+	if (!put->offloads || !engine->transport.has_engine)
+		return false;
+	if (!put->bytes)
+		return queue_busy && put->signal != CC_NO_SIGNAL;
+	return put->bytes >= CC_ENGINE_BYTES && view_of(put)->handle && !overlaps_itself(put) &&
+	       cc_window_is_open(engine, put->window, put->peer);
+}
+
+static bool offload(struct cc_engine *engine, const struct cc_put *put,
+		    struct cc_put_progress *progress, const struct cc_obstacles *obstacles)
+{
+	struct cc_copy *copy = &progress->copy;
+	struct cc_pinned destination;
+
+	*copy = (struct cc_copy){ &progress->source,
+				  &destination,
+				  put->source,
+				  .bytes = put->bytes,
+				  .peer = put->peer,
+				  .context = put->context,
+				  .owner = engine->transport.rank };
+	if (put->bytes) {
+		const struct cc_window_view *view = view_of(put);
+
+		if (!progress->source.span.size)
+			cc_offload_hold(engine, &progress->source,
+					(struct cc_span){ put->source, put->bytes });
+		destination =
+			(struct cc_pinned){ view->handle, .span = { view->base, view->size } };
+		copy->to = view->base + put->offset;
+	}
+	if (put->signal != CC_NO_SIGNAL) {
+		copy->bell = cc_put_bell(engine, put);
+		copy->doorbell = cc_signal_doorbell(put->context, put->signal);
+	}
+	progress->offloaded = (!put->bytes || progress->source.handle) &&
+			      cc_offload_start(engine, copy, obstacles);
+	copy->destination = NULL;
+	if (!progress->offloaded)
+		return false;
+	progress->place = engine->links[put->peer].offloaded[put->context]++;
+	if (copy->bell)
+		copy->ring = cc_count_signal(engine, put);
+	return true;
+}
+
+/* In their order, so that what an engine has declined is done in it too. */
+static int settle(struct cc_engine *engine, const struct cc_put *put,
+		  struct cc_put_progress *progress, struct cc_obstacles *obstacles)
+{
+	uint32_t *settled = &engine->links[put->peer].settled[put->context];
+	int err = *settled == progress->place ?
+			  cc_offload_step(engine, &progress->copy, obstacles) :
+			  CC_BLOCKED;
+
+	if (err == CC_DECLINED) {
+		err = step_cpu(engine, put, progress, obstacles);
+	} else if (!err && progress->copy.bell) {
+		/* The engine's ring came before its completion. The module knows no sleep flags. */
+		cc_fence_rings();
+		cc_wake_if_waiting(&engine->transport, put->peer);
+	}
+	if (err)
+		return err;
+	++*settled;
+	cc_offload_end(engine, &progress->copy);
+	cc_offload_release(engine, &progress->source);
+	return 0;
+}
+
+int cc_put_step(struct cc_engine *engine, const struct cc_put *put,
+		struct cc_put_progress *progress, struct cc_obstacles *obstacles)
+{
+	const struct cc_link *link = &engine->links[put->peer];
+	bool queue_busy = link->offloaded[put->context] != link->settled[put->context];
+
+	if (!progress->offloaded && !progress->by_cpu &&
+	    !(suits_engine(engine, put, queue_busy) && offload(engine, put, progress, obstacles))) {
+		/* With a source that is held, it lacked only room. */
+		if (queue_busy || (progress->source.handle && engine->transport.copies_pending))
+			return cc_block_on_engines(engine, obstacles);
+		cc_offload_release(engine, &progress->source);
+		progress->by_cpu = true;
+	}
+	return (progress->by_cpu ? step_cpu : settle)(engine, put, progress, obstacles);
+}
+
+void cc_put_abandon(struct cc_engine *engine, struct cc_put_progress *progress)
+{
+	cc_offload_release(engine, &progress->source);
+	cc_remote_put_abandon(&progress->remote);
+}
+
+int cc_put_execute_slowly(struct cc_engine *engine, const struct cc_put *put)
+{
+	struct cc_put_progress progress = {};
+	struct cc_obstacles obstacles;
+	int err;
+
+	cc_obstacles_init(&obstacles, &cc_put_diagnosis, engine->timeout_ms);
+	err = cc_step_to_end(engine, &obstacles, step_cpu(engine, put, &progress, &obstacles));
+	if (err)
+		cc_remote_put_abandon(&progress.remote);
+	return err;
+}
+
+const struct cc_diagnosis cc_put_diagnosis = CC_PAIR_DIAGNOSIS("land a put");

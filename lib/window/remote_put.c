@@ -1,0 +1,274 @@
+// SPDX-License-Identifier: MIT
+/*
+ * All puts to a peer share one wire, which keeps their order. Its target's network thread reads
+ * each frame, lands the data behind it, rings the signal, and acknowledges the data. A put
+ * completes only then, or when the peer's card has acknowledged an RDMA write.
+ */
+#include <errno.h>
+
+#include "window/lander.h"
+#include "window/put.h"
+
+/* From this size, finding the source in a window costs less than a copy. */
+#define LEAST_UNCOPIED (8 * CC_KIB)
+
+static const struct cc_verbs_region *region_round(const struct cc_engine *engine,
+						  const struct cc_put *put)
+{
+	const struct cc_window *window;
+
+	if (put->bytes < LEAST_UNCOPIED)
+		return NULL;
+	TAILQ_FOREACH(window, &engine->windows.list, link)
+		if (window->region &&
+		    cc_fits((uintptr_t)put->source - (uintptr_t)window->own.address, put->bytes,
+			    window->own.size))
+			return window->region;
+	return NULL;
+}
+
+static struct cc_put_frame frame_of(const struct cc_put *put, bool direct)
+{
+	struct cc_put_frame frame = { .context = put->context, .signal = put->signal };
+
+	if (put->window && put->bytes && !direct) {
+		frame.window = put->window->id;
+		frame.slot = put->window->views[put->peer].slot;
+		frame.offset = put->offset;
+		frame.bytes = put->bytes;
+	}
+	return frame;
+}
+
+/* Returns whether it has all been taken. */
+static bool send_more(struct cc_engine *engine, const struct cc_put *put,
+		      struct cc_remote_progress *progress, struct cc_wire *wire)
+{
+	const struct cc_window_view *view = put->bytes ? &put->window->views[put->peer] : NULL;
+	struct cc_transfer transfer = { .wire = wire };
+	size_t skip = progress->done;
+	struct cc_put_frame frame;
+	bool direct;
+
+	/* Until then it is the network's thread's, and may turn out a socket or a queue pair. */
+	if (cc_wire_state(wire) != CC_OPEN)
+		return false;
+	direct = view && view->route == CC_RDMA_WRITTEN && wire->pair;
+	frame = frame_of(put, direct);
+	if (view && direct && progress->written < put->bytes) {
+		size_t done = progress->written;
+
+		progress->written += cc_wire_write(wire, put->source + done, put->bytes - done,
+						   region_round(engine, put),
+						   (uintptr_t)view->base + put->offset + done,
+						   view->key);
+		if (progress->written < put->bytes)
+			return false;
+	}
+	if (frame.bytes || frame.signal != CC_NO_SIGNAL)
+		cc_add_piece(&transfer, &frame, sizeof(frame), &skip);
+	cc_add_piece(&transfer, put->source, frame.bytes, &skip);
+	if (!transfer.npieces)
+		return true;
+	cc_net_move(engine->transport.net, &transfer, 1);
+	progress->done += transfer.moved;
+	return progress->done == sizeof(frame) + frame.bytes;
+}
+
+/* Of the put's own bytes, without its frame. */
+static size_t count_posted(const struct cc_remote_progress *progress)
+{
+	return progress->written + progress->done -
+	       min_size(progress->done, sizeof(struct cc_put_frame));
+}
+
+/* One try. Returns whether it has all been taken. */
+static bool post(struct cc_engine *engine, const struct cc_put *put,
+		 struct cc_remote_progress *progress, struct cc_wire *wire)
+{
+	size_t posted = count_posted(progress), done = progress->done;
+	bool taken, rang;
+	struct cc_lap lap;
+	uint32_t ring;
+
+	cc_trace_mark(engine->traced);
+	taken = send_more(engine, put, progress, wire);
+	rang = taken && progress->done != done && put->signal != CC_NO_SIGNAL;
+	ring = rang ? cc_count_signal(engine, put) : 0;
+	if (!cc_is_traced(engine->traced))
+		return taken;
+	lap = cc_trace_lap(engine->traced);
+	if (count_posted(progress) != posted)
+		cc_trace_data(engine->traced, lap, cc_route_over(wire, 0), CC_TRACE_RDMA_PAYLOAD,
+			      false, count_posted(progress) - posted);
+	if (rang)
+		cc_trace_ring(engine->traced, lap, cc_route_over(wire, 0),
+			      cc_signal_doorbell(put->context, put->signal), ring);
+	return taken;
+}
+
+/* Whether the target has acknowledged what was sent, if that had data for its thread. */
+static bool has_landed(struct cc_engine *engine, const struct cc_put *put,
+		       const struct cc_remote_progress *progress, struct cc_wire *wire)
+{
+	char ack;
+	struct cc_transfer transfer = { wire, .receives = true, .npieces = 1,
+					.pieces = { { &ack, sizeof(ack) } } };
+
+	if (!put->bytes || progress->written)
+		return cc_wire_flush(engine->transport.net, wire);
+	cc_net_move(engine->transport.net, &transfer, 1);
+	return transfer.moved;
+}
+
+/* A rank that has gone will wait for no signal and enter no collective, so nothing is lost. */
+static int stall_or_drop(struct cc_engine *engine, struct cc_remote_progress *progress,
+			 struct cc_obstacles *obstacles, struct cc_wire *wire, bool receives)
+{
+	if (!cc_net_has_gone(engine->transport.net, wire->peer))
+		return cc_stall_on_wire(engine, &progress->stall, obstacles, wire, receives);
+	/* It may only have been cut off, and must not take later puts for the rest of this one. */
+	if (cc_wire_state(wire) == CC_OPEN)
+		cc_wire_fail(wire, cc_error(-ECONNRESET, "the peer has gone"));
+	return cc_check_any_failure(engine);
+}
+
+int cc_remote_put_step(struct cc_engine *engine, const struct cc_put *put,
+		       struct cc_remote_progress *progress, struct cc_obstacles *obstacles)
+{
+	struct cc_wire *wire;
+	int err = cc_find_wire(engine, put->peer, CC_PUTS_OUT, &wire);
+
+	/* Another context's is partly sent. Its end starts another pass of the scheduler. */
+	if (err || (wire->writer && wire->writer != progress))
+		return err ?: CC_BLOCKED;
+	wire->writer = progress;
+	progress->wire = wire;
+	for (;;) {
+		size_t before = progress->done + progress->written;
+		bool posted = post(engine, put, progress, wire);
+
+		if (posted && has_landed(engine, put, progress, wire)) {
+			cc_tally(engine->sent_bytes, put->bytes);
+			break;
+		}
+		if (progress->done + progress->written == before) {
+			err = stall_or_drop(engine, progress, obstacles, wire, posted);
+			break;
+		}
+		cc_unstall(&progress->stall, obstacles);
+		err = cc_check_any_failure(engine);
+		if (err)
+			break;
+	}
+	if (!err)
+		wire->writer = NULL;
+	return err;
+}
+
+/* The caller may now change the source, which a card must not go on to send, and signal. */
+void cc_remote_put_abandon(struct cc_remote_progress *progress)
+{
+	struct cc_wire *wire = progress->wire;
+
+	if (wire && progress->written && wire->pair)
+		cc_verbs_halt(wire->pair);
+}
+
+static void reject(struct cc_engine *engine, struct cc_wire *wire)
+{
+	cc_explain("rank %u sent rank %u a put that is outside its window, or makes no sense",
+		   wire->peer, engine->transport.rank);
+	cc_wire_fail(wire, -EPROTO);
+	cc_fail(engine, -EPROTO);
+}
+
+static bool is_sane(const struct cc_put_frame *frame)
+{
+	return frame->slot < CC_MAX_WINDOWS && frame->context < COLLCOMM_MAX_CONTEXTS &&
+	       frame->signal >= CC_NO_SIGNAL && frame->signal < COLLCOMM_MAX_SIGNALS;
+}
+
+/* Returns whether any came. After a put that it drops, it lands nothing more from that peer. */
+static bool land_data(struct cc_engine *engine, struct cc_wire *wire)
+{
+	struct cc_transfer transfer = { wire, .receives = true, .npieces = 1 };
+	struct cc_put_frame *frame = &wire->frame;
+	const struct cc_window *window;
+	bool open, fits;
+
+	cc_lander_exclude(engine);
+	window = engine->windows.slots ? engine->windows.slots[frame->slot] : NULL;
+	open = window && window->id == frame->window;
+	fits = open && cc_fits(frame->offset, frame->bytes, window->own.size);
+	if (fits) {
+		transfer.pieces[0] =
+			(struct iovec){ cc_displace(window->own.address, frame->offset),
+					frame->bytes };
+		cc_net_move(engine->transport.net, &transfer, 1);
+	}
+	cc_lander_admit(engine);
+	if (!open)
+		cc_wire_fail(wire, cc_fail_dropped_put(engine, wire->peer, engine->transport.rank));
+	else if (!fits)
+		reject(engine, wire);
+	/* The window is not writable. Its peer must not take that for a lost connection. */
+	else if (wire->error == -EFAULT)
+		cc_fail_here(engine, cc_error(-EFAULT, "a window is not writable"));
+	frame->offset += transfer.moved;
+	frame->bytes -= transfer.moved;
+	return transfer.moved;
+}
+
+static void ring_signal(struct cc_engine *engine, const struct cc_wire *wire)
+{
+	uint32_t *bell = cc_signal_bell(engine, wire->peer, engine->transport.rank,
+					wire->frame.context, wire->frame.signal);
+
+	cc_ring(bell, *bell + 1);
+	cc_wake_self(&engine->transport);
+}
+
+/* Only one is ever on its way, so there is room for it. */
+static bool acknowledge(struct cc_engine *engine, struct cc_wire *wire)
+{
+	struct cc_transfer transfer = { wire, .npieces = 1, .pieces = { { "", 1 } } };
+
+	cc_net_move(engine->transport.net, &transfer, 1);
+	wire->owes_ack = !transfer.moved;
+	return transfer.moved;
+}
+
+bool cc_land_remote_puts(void *arg, struct cc_wire *wire)
+{
+	struct cc_put_frame *frame = &wire->frame;
+	struct cc_engine *engine = arg;
+
+	if (wire->owes_ack && !wire->frame_bytes)
+		return acknowledge(engine, wire);
+	if (wire->frame_bytes < sizeof(*frame)) {
+		struct cc_transfer transfer = { wire, .receives = true };
+		size_t skip = wire->frame_bytes;
+
+		cc_add_piece(&transfer, frame, sizeof(*frame), &skip);
+		cc_net_move(engine->transport.net, &transfer, 1);
+		wire->frame_bytes += transfer.moved;
+		if (wire->frame_bytes < sizeof(*frame))
+			return transfer.moved;
+	}
+	if (!is_sane(frame)) {
+		reject(engine, wire);
+		return false;
+	}
+	wire->owes_ack |= !!frame->bytes;
+	if (frame->bytes && !land_data(engine, wire))
+		return false;
+	if (frame->bytes)
+		return true;
+	wire->frame_bytes = 0;
+	if (frame->signal != CC_NO_SIGNAL)
+		ring_signal(engine, wire);
+	if (wire->owes_ack)
+		acknowledge(engine, wire);
+	return true;
+}

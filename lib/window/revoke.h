@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+/* Taking this rank's memory back from its peers, without waiting for one that is stopped. */
+#ifndef CC_EXEC_REVOKE_H
+#define CC_EXEC_REVOKE_H
+
+#include "health/failure.h"
+
+/*
+ * Closes this rank's part, and sees to it that no peer of this host writes it again. A put that is
+ * cut short ends the communicator. Returns 0 or -EBUSY, and may be called again.
+ */
+int cc_revoke_window(struct cc_engine *engine, struct cc_window *window);
+
+/* The same for the @output in @window of a collective whose failure has been posted. */
+__cold void cc_revoke_output(struct cc_engine *engine, const struct cc_window *window,
+			     struct cc_span output);
+
+/* These two go round each step of a collective that stores to its peers' outputs. */
+static inline int cc_begin_peer_stores(struct cc_engine *engine)
+{
+	WRITE_ONCE(engine->self->access.call, cc_windows_mark(engine));
+	/* Orders the mark before the look. Pairs with the barrier in cc_revoke_output(). */
+	smp_mb();
+	return cc_check_failure(engine);
+}
+
+static inline void cc_end_peer_stores(struct cc_engine *engine)
+{
+	/* After the stores. Pairs with the acquire in is_storing(). */
+	smp_store_release(&engine->self->access.call, 0);
+}
+
+#endif

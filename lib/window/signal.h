@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Waiting for signals. A rank extends each doorbell to 64 bits as it looks at it, so any number may
+ * be awaited, and up to 2^32 - 1 may come between two looks.
+ */
+#ifndef CC_EXEC_SIGNAL_H
+#define CC_EXEC_SIGNAL_H
+
+#include "window/put.h"
+
+struct cc_awaiting {
+	struct cc_obstacles obstacles;
+	const struct collcomm_wait *waits;
+	uint64_t *targets; /* for each; NULL if no other wait starts before this one has ended */
+	unsigned int nwaits;
+	unsigned int next;
+};
+
+extern const struct cc_diagnosis cc_signal_diagnosis;
+
+static __always_inline struct cc_signal_count *cc_signal_count(const struct cc_engine *engine,
+							       const struct collcomm_wait *wait)
+{
+	return &engine->links[wait->peer].received[wait->ctx][wait->signal];
+}
+
+/* Waits get their signals in the order of these calls. */
+static __always_inline void cc_claim_signals(struct cc_engine *engine, struct cc_awaiting *awaiting)
+{
+	awaiting->next = 0;
+	for (unsigned int i = 0; i < awaiting->nwaits; i++) {
+		struct cc_signal_count *count = cc_signal_count(engine, &awaiting->waits[i]);
+
+		count->awaited += awaiting->waits[i].count;
+		if (awaiting->targets)
+			awaiting->targets[i] = count->awaited;
+	}
+}
+
+static __always_inline const uint32_t *cc_awaited_bell(const struct cc_engine *engine,
+						       const struct collcomm_wait *wait)
+{
+	return cc_signal_bell(engine, wait->peer, engine->transport.rank, wait->ctx, wait->signal);
+}
+
+/* How many of wait @index's signals have not come. */
+static __always_inline uint64_t cc_signals_missing(struct cc_engine *engine,
+						   const struct cc_awaiting *awaiting,
+						   unsigned int index)
+{
+	const struct collcomm_wait *wait = &awaiting->waits[index];
+	struct cc_signal_count *count = cc_signal_count(engine, wait);
+	uint64_t target = awaiting->targets ? awaiting->targets[index] : count->awaited;
+
+	count->seen += (uint32_t)(cc_rung(cc_awaited_bell(engine, wait)) - engine->origin -
+				  (uint32_t)count->seen);
+	return target > count->seen ? target - count->seen : 0;
+}
+
+/* Returns 0, CC_BLOCKED or an error. */
+static __always_inline int cc_await_signals(struct cc_engine *engine, struct cc_awaiting *awaiting)
+{
+	for (; awaiting->next < awaiting->nwaits; awaiting->next++) {
+		const struct collcomm_wait *wait = &awaiting->waits[awaiting->next];
+
+		if (cc_signals_missing(engine, awaiting, awaiting->next))
+			return cc_block_anew(&awaiting->obstacles, cc_awaited_bell(engine, wait),
+					     engine->origin + cc_signal_count(engine, wait)->seen,
+					     wait->peer);
+	}
+	/* Pairs with the release in cc_post_lost_put(). */
+	if (unlikely(smp_load_acquire(&engine->transport.puts_lost)))
+		return cc_check_any_failure(engine);
+	return 0;
+}
+
+#endif

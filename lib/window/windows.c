@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/process.h"
+#include "health/failure.h"
+#include "window/lander.h"
+#include "window/revoke.h"
+#include "window/windows.h"
+#include "channel/verbs/verbs.h"
+
+struct cc_window *cc_window_create(struct cc_engine *engine, void *buf, size_t size)
+{
+	static uintptr_t names;
+	struct cc_windows *windows = &engine->windows;
+	struct cc_window *window;
+	size_t slot = 0;
+
+	cc_lander_exclude(engine);
+	if (!windows->slots)
+		windows->slots = calloc(CC_MAX_WINDOWS, sizeof(struct cc_window *));
+	cc_lander_admit(engine);
+	window = calloc(1, sizeof(*window) + engine->transport.nranks * sizeof(window->views[0]));
+	if (!windows->slots || !window) {
+		free(window);
+		return NULL;
+	}
+	while (windows->slots[slot])
+		slot++;
+	window->id = ++windows->registrations;
+	window->name = __atomic_add_fetch(&names, CC_MAX_WINDOWS, __ATOMIC_RELAXED) + slot;
+	window->own =
+		(struct cc_window_part){ buf, size, .slot = slot, .process = cc_remote_self() };
+	TAILQ_INSERT_TAIL(&windows->list, window, link);
+	windows->count++;
+	cc_lander_exclude(engine);
+	windows->slots[slot] = window;
+	cc_lander_admit(engine);
+	WRITE_ONCE(*cc_window_flag(engine, engine->transport.rank, slot), cc_window_tag(window));
+	return window;
+}
+
+static int close_window(struct cc_engine *engine, struct cc_window *window)
+{
+	if (engine->transport.process != cc_process_token)
+		return 0;
+	window->reachable = false;
+	cc_await_sibling_threads(engine);
+	return cc_revoke_window(engine, window);
+}
+
+static void free_window(struct cc_engine *engine, struct cc_window *window)
+{
+	struct cc_transport *transport = &engine->transport;
+
+	cc_lander_exclude(engine);
+	engine->windows.slots[window->own.slot] = NULL;
+	cc_lander_admit(engine);
+	TAILQ_REMOVE(&engine->windows.list, window, link);
+	engine->windows.count--;
+	if (window->region)
+		cc_verbs_deregister(window->region, transport->process != cc_process_token);
+	transport->ops->window_release(transport, window);
+	free(window);
+}
+
+int cc_window_deregister(struct cc_engine *engine, struct cc_window *window)
+{
+	int err = close_window(engine, window);
+
+	if (!err)
+		free_window(engine, window);
+	return err;
+}
+
+int cc_window_drop(struct cc_engine *engine, struct cc_window *window)
+{
+	int err = close_window(engine, window);
+
+	free_window(engine, window);
+	return err;
+}
+
+int cc_fail_dropped_put(struct cc_engine *engine, unsigned int sender, unsigned int owner)
+{
+	cc_explain("rank %u put into a window after rank %u had deregistered it or destroyed its communicator; have the target wait for a signal or a barrier first",
+		   sender, owner);
+	return cc_fail(engine, -ECONNRESET);
+}
+
+const struct cc_window *cc_window_by_id(const struct cc_engine *engine, uint64_t id)
+{
+	const struct cc_window *window;
+
+	TAILQ_FOREACH(window, &engine->windows.list, link)
+		if (window->id == id)
+			return window;
+	return NULL;
+}
+
+const struct cc_window *cc_window_round(struct cc_engine *engine, struct cc_span span)
+{
+	struct cc_transport *transport = &engine->transport;
+	struct cc_window *window;
+
+	TAILQ_FOREACH(window, &engine->windows.list, link) {
+		if (!window->reachable ||
+		    !cc_fits((uintptr_t)span.start - (uintptr_t)window->own.address, span.size,
+			     window->own.size))
+			continue;
+		/* Peers would work on pages that the caller no longer sees. */
+		if (window->mark && READ_ONCE(*window->mark))
+			window->reachable = transport->ops->window_verify(transport, window);
+		if (window->reachable)
+			return window;
+	}
+	return NULL;
+}
