@@ -30,6 +30,52 @@ test_a_kernel_warning_fails_the_run() {
 	has 'a planted warning' out
 }
 
+# doom_boots COUNT: so many guests panic for want of a first process. The file boots counts all.
+doom_boots() {
+	mkdir bin
+	cat >bin/qemu-system-x86_64 <<-EOF
+		#!/bin/bash
+		echo >>'$PWD/boots'
+		((\$(wc -l <'$PWD/boots') > $1)) || set -- "\$@" -initrd /dev/null
+		exec '$(command -v qemu-system-x86_64)' "\$@"
+	EOF
+	chmod +x bin/qemu-system-x86_64
+	PATH=$PWD/bin:$PATH
+}
+
+test_a_guest_is_booted_again_if_it_dies_before_its_command_but_not_after() {
+	doom_boots 1
+	guest_fails 100 'echo the command ran; sleep 1; echo c >/proc/sysrq-trigger'
+	has 'Kernel panic.*Unable to mount root' out
+	has 'Kernel panic.*sysrq' out
+	same 1 "$(grep -c 'booted again' out)"
+	same 1 "$(grep -c 'the command ran' out)"
+	same 2 "$(wc -l <boots)"
+}
+
+# fake_boots CONSOLE...: in place of QEMU, prints the next of these.
+fake_boots() {
+	mkdir -p bin
+	printf '%s\n' "$@" >consoles
+	printf '#!/bin/sh\n%s\n' "printf \"\$(sed -n 1p '$PWD/consoles')\"; sed -i 1d '$PWD/consoles'" \
+		>bin/qemu-system-x86_64
+	chmod +x bin/qemu-system-x86_64
+	PATH=$PWD/bin:$PATH
+}
+
+test_a_guest_has_three_boots_and_its_command_one_run() {
+	local oops='Oops: int3\n' passes='vm: started\nvm: exit status 0\n'
+
+	fake_boots "$oops" "$oops" "$passes"
+	exits 0 "$top/tools/vm/run" 6.12-amd64 true
+	fake_boots "$oops" "$oops" "$oops" "$passes"
+	exits 125 "$top/tools/vm/run" 6.12-amd64 true
+	fake_boots 'vm: started\nvm: exit status 125\n' "$passes"
+	exits 125 "$top/tools/vm/run" 6.12-amd64 true
+	fake_boots 'vm: started\nvm: exit status 1\n' "$passes"
+	exits 1 "$top/tools/vm/run" 6.12-amd64 true
+}
+
 test_dkms_builds_the_module() {
 	local kernel=$DEPS/kernels/6.1-amd64 version
 
@@ -48,7 +94,7 @@ test_the_kselftests_install_and_skip_without_the_device() {
 
 	[[ ! -w /dev/collcomm ]] || skip "this host has the device"
 	exits 0 "${make[@]}" run_tests
-	same 8 "$(grep -c '^ok ' out)"
+	same 10 "$(grep -c '^ok ' out)"
 	same 0 "$(grep '^# ok ' out | grep -vc '# SKIP needs /dev/collcomm')"
 	exits 0 "${make[@]}" install INSTALL_PATH="$PWD/installed"
 	exits 0 installed/abi
