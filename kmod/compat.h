@@ -21,6 +21,18 @@ static inline void vm_flags_clear(struct vm_area_struct *vma, vm_flags_t flags)
 }
 #endif
 
+/* The change that added get_user_page_vma_remote() took the array of VMAs from this call. */
+static inline long collcomm_pin_remote(struct mm_struct *mm, unsigned long start,
+				       unsigned long npages, unsigned int flags,
+				       struct page **pages)
+{
+#ifdef HAVE_get_user_page_vma_remote
+	return pin_user_pages_remote(mm, start, npages, flags, pages, NULL);
+#else
+	return pin_user_pages_remote(mm, start, npages, flags, pages, NULL, NULL);
+#endif
+}
+
 static inline const void *collcomm_uring_payload(const struct io_uring_cmd *cmd)
 {
 #ifdef HAVE_io_uring_sqe_cmd

@@ -110,6 +110,7 @@ static void retire(struct collcomm_job *job)
 	if (was_first && !list_empty(queued))
 		collcomm_job_kick(list_first_entry(queued, struct collcomm_job, in_queue));
 	spin_unlock(&member->lock);
+	wake_up_all(&member->drainers);
 	collcomm_bell_put(&job->bell);
 	collcomm_job_put(job);
 }
@@ -153,7 +154,7 @@ static int check_copy(const struct collcomm_call *call)
 	u64 distance = max(args->source_offset, args->destination_offset) -
 		       min(args->source_offset, args->destination_offset);
 
-	if (args->flags & ~(COLLCOMM_COPY_RING | COLLCOMM_COPY_RESUME))
+	if (args->flags & ~(COLLCOMM_COPY_RING | COLLCOMM_COPY_RESUME | COLLCOMM_COPY_CURRENT))
 		return -EOPNOTSUPP;
 	if (!queue_of(call) || !args->timeout_ms || args->timeout_ms > COLLCOMM_LIMIT_COPY_MS ||
 	    (args->bell && !(args->flags & COLLCOMM_COPY_RING)))
@@ -286,6 +287,35 @@ void collcomm_copy_cancel_all(struct collcomm_member *member)
 	spin_unlock(&member->lock);
 }
 
+static bool is_drained(struct collcomm_member *member)
+{
+	return !READ_ONCE(member->njobs) && !atomic_read(&member->nrevoked);
+}
+
+int collcomm_copy_drain(struct collcomm_call *call)
+{
+	const struct collcomm_drain *args = &call->args.drain;
+	struct collcomm_member *member = call->member;
+	long left;
+
+	if (args->timeout_ms > COLLCOMM_LIMIT_COPY_MS)
+		return -EINVAL;
+	collcomm_copy_cancel_all(member);
+	left = wait_event_killable_timeout(member->drainers, is_drained(member),
+					   msecs_to_jiffies(args->timeout_ms));
+	if (left < 0)
+		return -EINTR;
+	return left ? 0 : -EBUSY;
+}
+
+/* A job that waits behind a stuck one must not keep a revoked window pinned. */
+static bool waits_in_vain(const struct collcomm_job *job)
+{
+	lockdep_assert_held(&job->member->lock);
+	/* Only a job that is first or reported can have let go of its windows. */
+	return !list_is_first(&job->in_queue, &job->queue->jobs) && collcomm_job_is_revoked(job);
+}
+
 /* Not on collcomm_wq, where long copies could keep it waiting. */
 void collcomm_copy_watchdog(struct work_struct *work)
 {
@@ -301,6 +331,8 @@ void collcomm_copy_watchdog(struct work_struct *work)
 			fail(job, -ETIMEDOUT);
 		else if (job->is_orphan && job->is_orphan(job))
 			fail(job, -ECANCELED);
+		else if (waits_in_vain(job))
+			fail(job, -EIDRM);
 		watching |= !job->reported;
 	}
 	if (watching)

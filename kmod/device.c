@@ -19,7 +19,10 @@ static int collcomm_query(struct collcomm_call *call)
 	struct collcomm_query *query = &call->args.query;
 
 	query->out_abi = COLLCOMM_ABI;
-	query->out_features = IS_ENABLED(CONFIG_IO_URING) ? COLLCOMM_FEATURE_URING : 0;
+	query->out_features = COLLCOMM_FEATURE_FOLLOW | COLLCOMM_FEATURE_INNER |
+			      COLLCOMM_FEATURE_DRAIN;
+	if (IS_ENABLED(CONFIG_IO_URING))
+		query->out_features |= COLLCOMM_FEATURE_URING;
 	query->out_channels = collcomm_engines_count();
 	query->out_pin_limit = collcomm_pin_limit();
 	query->out_pinned = atomic64_read(&call->member->mm->pinned_vm) << PAGE_SHIFT;
@@ -53,6 +56,9 @@ static const struct collcomm_op collcomm_ops[] = {
 	OP(ARM, collcomm_doorbell_arm, collcomm_await, timeout_ns, true),
 	OP(WAKE, collcomm_doorbell_wake, collcomm_wake, seat, true),
 	OP(COPY, collcomm_copy_ioctl, collcomm_copy, timeout_ms, true),
+	OP(READ, collcomm_access_read, collcomm_access, length, true),
+	OP(WRITE, collcomm_access_write, collcomm_access, length, true),
+	OP(DRAIN, collcomm_copy_drain, collcomm_drain, timeout_ms, true),
 };
 
 static const struct collcomm_op *begin_call(struct collcomm_call *call,
@@ -166,6 +172,7 @@ static void __exit collcomm_exit(void)
 	misc_deregister(&collcomm_device);
 	/* Waits for the worker that dropped the last reference to the module. */
 	destroy_workqueue(collcomm_wq);
+	collcomm_engines_exit();
 }
 module_exit(collcomm_exit);
 

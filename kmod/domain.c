@@ -44,6 +44,7 @@ static struct collcomm_user *get_user_record(kuid_t id)
 static void free_domain(struct kref *ref)
 {
 	struct collcomm_domain *domain = container_of(ref, struct collcomm_domain, ref);
+	unsigned int seat;
 
 	mutex_lock(&domains_lock);
 	hash_del(&domain->hashed);
@@ -52,6 +53,9 @@ static void free_domain(struct kref *ref)
 		kfree(domain->user);
 	}
 	mutex_unlock(&domains_lock);
+	for (seat = 0; seat < domain->nseats; seat++)
+		if (domain->seats[seat].marks)
+			put_page(domain->seats[seat].marks);
 	if (domain->memory)
 		fput(domain->memory);
 	free_page((unsigned long)domain->status);
@@ -121,6 +125,7 @@ static int take_seat(struct collcomm_call *call, struct collcomm_domain *domain,
 {
 	struct collcomm_queue *queues = collcomm_queues_alloc(domain->nseats);
 	struct collcomm_member *member = call->member;
+	struct page *marks = virt_to_page(member->marks);
 	int err = queues ? collcomm_respond(call) : -ENOMEM;
 
 	if (err)
@@ -131,6 +136,9 @@ static int take_seat(struct collcomm_call *call, struct collcomm_domain *domain,
 		goto err_unlock;
 	if (!hash_hashed(&domain->hashed))
 		hash_add(domains, &domain->hashed, domain->key[0]);
+	get_page(marks);
+	/* Pairs with the acquire in all_marks_vm_fault(). */
+	smp_store_release(&domain->seats[seat].marks, marks);
 	member->seat = seat;
 	member->queues = queues;
 	/* Pairs with the acquire in collcomm_member_domain(). */

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The DMA channels. They are taken when the device is first opened, and given back after use. */
+/* Which DMA channels to use. They are taken at the first open, and given back after use. */
 #include <linux/dma-map-ops.h>
 #include <linux/dma-mapping.h>
-#include <linux/moduleparam.h>
+#include <linux/module.h>
 #include <linux/topology.h>
 
 #include "job.h"
@@ -10,6 +10,7 @@
 #define MAX_CHANNELS 128
 /* Also the most that a stuck channel can keep pinned: this many pieces' windows. */
 #define MAX_CHANNEL_DEPTH 256
+#define MAX_LIST_BYTES 256
 
 static unsigned int channels_per_node = 8;
 module_param(channels_per_node, uint, 0644);
@@ -20,38 +21,93 @@ module_param(stall_ms, uint, 0644);
 MODULE_PARM_DESC(stall_ms,
 		 "Avoid a busy channel that returns nothing for this long (default 2000)");
 
+/*
+ * These pass a failed copy's error to its callback. Most others report success whatever happened,
+ * among them ptdma, ae4dma and xilinx-zynqmp-dma.
+ */
+static const char known_drivers[] = "ioatdma,idxd,plx_dma,fsl-qdma,hidma";
+
+static char drivers[MAX_LIST_BYTES];
+module_param_string(drivers, drivers, sizeof(drivers), 0644);
+MODULE_PARM_DESC(drivers, "More DMA drivers that report failed copies, separated by commas");
+
+/*
+ * Terminating drops a channel's descriptors without their callbacks. If the hardware runs on, as it
+ * does under ptdma, fsl-qdma and xilinx-zynqmp-dma, nothing ever tells when their pages are safe to
+ * unpin. So such an engine is not terminated, and its pages stay pinned until it calls back.
+ */
+static char stoppable[MAX_LIST_BYTES];
+module_param_string(stoppable, stoppable, sizeof(stoppable), 0644);
+MODULE_PARM_DESC(stoppable, "DMA drivers whose terminate halts the hardware, separated by commas");
+
 static DEFINE_MUTEX(engines_lock); /* guards @users, and the channels while that is 0 */
 static unsigned int users;
 static unsigned int nchannels;
 static struct collcomm_channel channels[MAX_CHANNELS];
 
-/*
- * A window shares its first and last cache lines with its owner's other data, which a device that
- * is not coherent would lose.
- */
-static bool is_wanted(struct dma_chan *chan, void *unused)
+enum objection {
+	NO_OBJECTION,
+	HIDES_ERRORS,
+	NOT_COHERENT,
+	NEEDS_ALIGNMENT,
+	NODE_IS_FULL,
+};
+
+static const char *const objection_texts[] = {
+	[HIDES_ERRORS] = "its driver is not known to report errors (see the parameter drivers)",
+	[NOT_COHERENT] = "it is not cache-coherent",
+	[NEEDS_ALIGNMENT] = "it needs more alignment than a page has",
+	[NODE_IS_FULL] = "its node has enough channels (see the parameter channels_per_node)",
+};
+
+/* The last that was logged for each channel, so that opening the device cannot flood the log. */
+static DEFINE_XARRAY(logged_objections);
+
+/* A list that was written to sysfs may end in a newline. */
+static bool lists_driver(const char *list, struct dma_chan *chan)
+{
+	const char *name = dev_driver_string(chan->device->dev);
+	bool found = false;
+
+	kernel_param_lock(THIS_MODULE);
+	while (*list && !found) {
+		size_t length = strcspn(list, " ,\n");
+
+		found = length && length == strlen(name) && !strncmp(list, name, length);
+		list += length ?: 1;
+	}
+	kernel_param_unlock(THIS_MODULE);
+	return found;
+}
+
+static enum objection find_objection(struct dma_chan *chan)
 {
 	struct device *dev = dmaengine_get_dma_device(chan);
 	unsigned int i, on_node = 0;
 
+	if (!lists_driver(known_drivers, chan) && !lists_driver(drivers, chan))
+		return HIDES_ERRORS;
+	/* A window shares its first and last cache lines with other data, which would be lost. */
+	if (!dev_is_dma_coherent(dev))
+		return NOT_COHERENT;
+	if (chan->device->copy_align > PAGE_SHIFT)
+		return NEEDS_ALIGNMENT;
 	for (i = 0; i < nchannels; i++)
 		on_node += channels[i].node == dev_to_node(dev);
-	return on_node < READ_ONCE(channels_per_node) && dev_is_dma_coherent(dev) &&
-	       chan->device->copy_align <= PAGE_SHIFT;
+	return on_node < READ_ONCE(channels_per_node) ? NO_OBJECTION : NODE_IS_FULL;
 }
 
-static void describe_channel(struct collcomm_channel *channel, struct dma_chan *chan)
+static bool is_wanted(struct dma_chan *chan, void *unused)
 {
-	struct device *dev = dmaengine_get_dma_device(chan);
+	unsigned long key = (unsigned long)chan->device->dev_id << 16 | chan->chan_id;
+	enum objection objection = find_objection(chan);
+	void *entry = xa_mk_value(objection);
+	void *logged = xa_store(&logged_objections, key, entry, GFP_KERNEL);
 
-	*channel = (struct collcomm_channel){
-		.chan = chan,
-		.dev = dev,
-		.node = dev_to_node(dev),
-		.alignment = BIT(chan->device->copy_align),
-		.max_length = min_t(size_t, dma_get_max_seg_size(dev), dma_max_mapping_size(dev)),
-		.boundary_mask = dma_get_seg_boundary(dev),
-	};
+	if (objection && logged != entry)
+		dev_info(chan->device->dev, "collcomm: not using %s: %s\n", dma_chan_name(chan),
+			 objection_texts[objection]);
+	return !objection;
 }
 
 static void take_channels(void)
@@ -63,10 +119,15 @@ static void take_channels(void)
 	dma_cap_set(DMA_MEMCPY, mask);
 	while (nchannels < MAX_CHANNELS) {
 		struct dma_chan *chan = dma_request_channel(mask, is_wanted, NULL);
+		struct collcomm_channel *channel = &channels[nchannels];
 
 		if (!chan)
 			break;
-		describe_channel(&channels[nchannels++], chan);
+		collcomm_channel_init(channel, chan, lists_driver(stoppable, chan));
+		/* This engine fails on unaligned copies, but its driver declares no alignment. */
+		if (lists_driver("ae4dma", chan))
+			channel->alignment = max_t(size_t, channel->alignment, 4);
+		nchannels++;
 	}
 }
 
@@ -83,13 +144,18 @@ void collcomm_engines_put(void)
 	mutex_lock(&engines_lock);
 	users--;
 	while (!users && nchannels)
-		dma_release_channel(channels[--nchannels].chan);
+		collcomm_channel_release(&channels[--nchannels]);
 	mutex_unlock(&engines_lock);
 }
 
 unsigned int collcomm_engines_count(void)
 {
 	return nchannels;
+}
+
+void collcomm_engines_exit(void)
+{
+	xa_destroy(&logged_objections);
 }
 
 static bool is_usable(const struct collcomm_channel *channel, unsigned int busy)
@@ -112,7 +178,7 @@ struct collcomm_channel *collcomm_channel_pick(int node)
 	first = (unsigned int)atomic_inc_return_relaxed(&turn) % nchannels;
 	for (i = 0; i < nchannels; i++) {
 		struct collcomm_channel *channel = &channels[(first + i) % nchannels];
-		unsigned int busy = atomic_read(&channel->busy);
+		unsigned int busy = READ_ONCE(channel->busy);
 		int distance = channel->node == NUMA_NO_NODE ? LOCAL_DISTANCE :
 							       node_distance(node, channel->node);
 		unsigned int cost = distance * MAX_CHANNEL_DEPTH + busy;
@@ -123,18 +189,4 @@ struct collcomm_channel *collcomm_channel_pick(int node)
 		}
 	}
 	return best;
-}
-
-void collcomm_channel_begin(struct collcomm_channel *channel)
-{
-	if (!atomic_read(&channel->busy))
-		WRITE_ONCE(channel->last_progress, jiffies);
-	atomic_inc(&channel->busy);
-}
-
-void collcomm_channel_end(struct collcomm_channel *channel, bool progressed)
-{
-	if (progressed)
-		WRITE_ONCE(channel->last_progress, jiffies);
-	atomic_dec(&channel->busy);
 }

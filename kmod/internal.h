@@ -5,15 +5,17 @@
  *   a mapping -> its file, and the window that it maps
  *   a file    -> its member
  *   a member  -> its domain, its mm_struct (not the address space), the DMA channels, the module
+ *   a domain  -> the page of marks of each member that it has had
  *   a copy    -> its member, and until it has ended the pins of its windows
  *   a handle  -> the pins of its window
  *   the pins  -> their window, and its owner
  *
  * Nothing holds a mapping or a file, so members that map each other form no cycle.
  *
- * Locks, outermost first: mmap_lock; then domains_lock, domain->lock or window->fault_lock, one at
- * a time; then the spinlocks. The MMU notifiers take only spinlocks, so all the mutexes may be held
- * while allocating. No user memory is touched under any of them.
+ * Locks, outermost first: mmap_lock, of one address space at a time; then domains_lock,
+ * domain->lock, window->fault_lock or channel->stop_lock, one at a time; then the spinlocks. The
+ * MMU notifiers take only spinlocks, so all the others may be held while allocating. No user memory
+ * is touched under any of them.
  */
 #ifndef COLLCOMM_INTERNAL_H
 #define COLLCOMM_INTERNAL_H
@@ -34,6 +36,7 @@ struct collcomm_seat {
 	wait_queue_head_t waiters;
 	/* Of the member's file, for as long as that can be mapped. Under the domain's lock. */
 	struct address_space *mapping;
+	struct page *marks; /* set once, when the seat is taken */
 };
 
 /* What all of one user's domains share. */
@@ -99,6 +102,8 @@ struct collcomm_member {
 
 	struct xarray handles; /* of its windows, by mark */
 	u8 *marks;
+	atomic_t nrevoked; /* its windows that are revoked, but still pinned */
+	wait_queue_head_t drainers; /* woken when that or @njobs falls */
 
 	spinlock_t lock; /* guards the rest, and what the queues hold */
 	bool has_left;
@@ -112,6 +117,7 @@ struct collcomm_window {
 	struct kref ref;
 	u64 handle;
 	u32 rights;
+	u32 flags;
 	unsigned long address;
 	u64 length;
 	unsigned long npages;
@@ -146,6 +152,8 @@ struct collcomm_call {
 		struct collcomm_await await;
 		struct collcomm_wake wake;
 		struct collcomm_copy copy;
+		struct collcomm_access access;
+		struct collcomm_drain drain;
 	} args;
 };
 
@@ -153,6 +161,12 @@ static inline struct collcomm_domain *collcomm_member_domain(struct collcomm_mem
 {
 	/* Pairs with the release in take_seat(). */
 	return smp_load_acquire(&member->domain);
+}
+
+/* The caller holds the window's pins. */
+static inline bool collcomm_window_is_marked(const struct collcomm_window *window)
+{
+	return READ_ONCE(window->owner->marks[window->mark]);
 }
 
 /* device.c */
@@ -183,6 +197,12 @@ struct collcomm_window *collcomm_window_hold(struct collcomm_member *member, u64
 					     u32 rights);
 void collcomm_window_unhold(struct collcomm_window *window);
 void collcomm_window_put(struct collcomm_window *window);
+int collcomm_window_pin_current(const struct collcomm_window *window, unsigned long index,
+				unsigned long npages, unsigned int gup_flags, struct page **pages);
+
+/* access.c */
+int collcomm_access_read(struct collcomm_call *call);
+int collcomm_access_write(struct collcomm_call *call);
 
 /* mmap.c */
 int collcomm_mmap(struct file *file, struct vm_area_struct *vma);
@@ -201,6 +221,7 @@ __poll_t collcomm_doorbell_poll(struct file *file, poll_table *table);
 /* copy.c */
 struct collcomm_queue *collcomm_queues_alloc(unsigned int nseats);
 int collcomm_copy_ioctl(struct collcomm_call *call);
+int collcomm_copy_drain(struct collcomm_call *call);
 void collcomm_copy_cancel_all(struct collcomm_member *member);
 void collcomm_copy_watchdog(struct work_struct *work);
 
@@ -208,6 +229,7 @@ void collcomm_copy_watchdog(struct work_struct *work);
 void collcomm_engines_get(void);
 void collcomm_engines_put(void);
 unsigned int collcomm_engines_count(void);
+void collcomm_engines_exit(void);
 
 /* uring.c */
 int collcomm_uring_cmd(struct io_uring_cmd *cmd, unsigned int issue_flags);

@@ -7,6 +7,7 @@
 #define COLLCOMM_JOB_H
 
 #include <linux/dmaengine.h>
+#include <linux/rwsem.h>
 
 #include "internal.h"
 
@@ -42,7 +43,7 @@ struct collcomm_job {
 	bool reported;
 	int result;
 
-	/* Only @work uses these, and it never runs twice at once. */
+	/* Only @work changes these, and it never runs twice at once. */
 	struct work_struct work;
 	struct collcomm_cursor source;
 	struct collcomm_cursor destination;
@@ -62,9 +63,48 @@ struct collcomm_channel {
 	size_t alignment;
 	size_t max_length;
 	unsigned long boundary_mask;
-	atomic_t busy; /* pieces that it has not returned */
+	bool can_stop; /* once its driver has terminated it, it writes nothing more */
+	struct delayed_work watchdog; /* runs while it is busy, if it can stop */
+	struct rw_semaphore stop_lock; /* read to submit a piece, and written to stop the engine */
+
+	spinlock_t lock; /* guards the rest, and is taken by the engine's callbacks */
+	struct list_head pieces; /* that it has not returned */
+	unsigned int busy; /* their number */
 	unsigned long last_progress;
+	bool stopping;
 };
+
+enum collcomm_piece_outcome {
+	COLLCOMM_PIECE_DONE,
+	COLLCOMM_PIECE_FAILED,
+	COLLCOMM_PIECE_STOPPED, /* any part of it may have been copied, and no more will be */
+};
+
+/* A part of a job that one descriptor carries. */
+struct collcomm_piece {
+	struct list_head link; /* in its channel, and then among its job's returned pieces */
+	struct collcomm_job *job;
+	struct collcomm_channel *channel;
+	struct collcomm_cursor from;
+	struct collcomm_cursor to;
+	dma_addr_t source;
+	dma_addr_t destination;
+	size_t length;
+	enum collcomm_piece_outcome outcome;
+};
+
+/* The caller knows that the job still holds its windows. An empty one has none. */
+static inline bool collcomm_job_is_revoked(const struct collcomm_job *job)
+{
+	return job->args.length && (READ_ONCE(job->source.window->revoked) ||
+				    READ_ONCE(job->destination.window->revoked));
+}
+
+/* Whether nobody wants the rest of its bytes. The same holds. */
+static inline bool collcomm_job_is_abandoned(const struct collcomm_job *job)
+{
+	return READ_ONCE(job->reported) || READ_ONCE(job->error) || collcomm_job_is_revoked(job);
+}
 
 /* copy.c */
 struct collcomm_job *collcomm_job_create(struct collcomm_call *call,
@@ -76,10 +116,14 @@ void collcomm_job_put(struct collcomm_job *job);
 
 /* transfer.c */
 bool collcomm_transfer_advance(struct collcomm_job *job);
+void collcomm_piece_return(struct collcomm_piece *piece);
 
 /* engine.c */
 struct collcomm_channel *collcomm_channel_pick(int node);
-void collcomm_channel_begin(struct collcomm_channel *channel);
-void collcomm_channel_end(struct collcomm_channel *channel, bool progressed);
+
+/* channel.c */
+void collcomm_channel_init(struct collcomm_channel *channel, struct dma_chan *chan, bool can_stop);
+void collcomm_channel_release(struct collcomm_channel *channel);
+int collcomm_channel_submit(struct collcomm_piece *piece);
 
 #endif

@@ -108,6 +108,7 @@ static struct collcomm_member *alloc_member(void)
 	member->mm_notifier.ops = &member_mm_ops;
 	INIT_WORK(&member->cleanup, clean_up);
 	xa_init_flags(&member->handles, XA_FLAGS_ALLOC | XA_FLAGS_ACCOUNT);
+	init_waitqueue_head(&member->drainers);
 	spin_lock_init(&member->lock);
 	INIT_LIST_HEAD(&member->jobs);
 	INIT_DELAYED_WORK(&member->watchdog, collcomm_copy_watchdog);

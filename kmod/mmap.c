@@ -21,6 +21,13 @@ static void window_vm_close(struct vm_area_struct *vma)
 	collcomm_window_put(vma->vm_private_data);
 }
 
+/* Whether the window's page @index has bytes that are not the window's. */
+static bool is_partial(const struct collcomm_window *window, pgoff_t index)
+{
+	return (!index && offset_in_page(window->address)) ||
+	       (index == window->npages - 1 && offset_in_page(window->address + window->length));
+}
+
 static vm_fault_t insert_page_at(struct vm_area_struct *vma, unsigned long address)
 {
 	struct collcomm_member *member = vma->vm_file->private_data;
@@ -28,7 +35,8 @@ static vm_fault_t insert_page_at(struct vm_area_struct *vma, unsigned long addre
 	pgoff_t index = linear_page_index(vma, address) - (window->handle >> PAGE_SHIFT);
 
 	lockdep_assert_held(&window->fault_lock);
-	if (index >= window->npages)
+	if (index >= window->npages ||
+	    (window->flags & COLLCOMM_REGISTER_INNER && is_partial(window, index)))
 		return VM_FAULT_SIGBUS;
 	return vmf_insert_pfn(vma, address,
 			      page_to_pfn(window->revoked ? member->dummy : window->pages[index]));
@@ -115,6 +123,34 @@ static int map_own_page(struct vm_area_struct *vma, void *page)
 	return forbid_writing(vma);
 }
 
+static vm_fault_t all_marks_vm_fault(struct vm_fault *vmf)
+{
+	struct collcomm_domain *domain = vmf->vma->vm_private_data;
+	pgoff_t seat = vmf->pgoff - (COLLCOMM_MAP_ALL_MARKS >> PAGE_SHIFT);
+	struct page *marks;
+
+	if (seat >= domain->nseats)
+		return VM_FAULT_SIGBUS;
+	/* Pairs with the release in take_seat(). */
+	marks = smp_load_acquire(&domain->seats[seat].marks);
+	return marks ? vmf_insert_pfn(vmf->vma, vmf->address, page_to_pfn(marks)) : VM_FAULT_SIGBUS;
+}
+
+static const struct vm_operations_struct all_marks_vm_ops = {
+	.fault = all_marks_vm_fault,
+};
+
+/* The pages last as long as the domain, which the file keeps. */
+static int map_all_marks(struct collcomm_domain *domain, struct vm_area_struct *vma)
+{
+	if (vma_pages(vma) > domain->nseats)
+		return -EINVAL;
+	vm_flags_set(vma, VM_PFNMAP | VM_IO);
+	vma->vm_private_data = domain;
+	vma->vm_ops = &all_marks_vm_ops;
+	return forbid_writing(vma);
+}
+
 /* The mapping becomes one of the shmem file, and does not keep the member. */
 static int map_memory(struct collcomm_domain *domain, struct vm_area_struct *vma)
 {
@@ -148,6 +184,8 @@ int collcomm_mmap(struct file *file, struct vm_area_struct *vma)
 		return map_own_page(vma, member->marks);
 	case COLLCOMM_MAP_MEMORY:
 		return map_memory(domain, vma);
+	case COLLCOMM_MAP_ALL_MARKS:
+		return map_all_marks(domain, vma);
 	default:
 		return map_window(member, vma, offset);
 	}

@@ -15,16 +15,6 @@
 /* Neighbouring pieces may share a cache line, so they are synchronized apart from their mapping. */
 #define MAP_ATTRS (DMA_ATTR_SKIP_CPU_SYNC | DMA_ATTR_NO_WARN)
 
-struct collcomm_piece {
-	struct list_head link;
-	struct collcomm_job *job;
-	struct collcomm_channel *channel;
-	dma_addr_t source;
-	dma_addr_t destination;
-	size_t length;
-	bool failed;
-};
-
 static struct page *cursor_page(const struct collcomm_cursor *cursor)
 {
 	return cursor->window->pages[cursor->position >> PAGE_SHIFT];
@@ -53,25 +43,27 @@ static void move_on(struct collcomm_job *job, size_t length)
 	job->left -= length;
 }
 
-static void copy_by_cpu(struct collcomm_job *job, size_t length)
+static void copy_by_cpu(struct collcomm_job *job, struct collcomm_cursor from,
+			struct collcomm_cursor to, size_t length)
 {
 	trace_collcomm_piece(job->member, NULL, length);
 	atomic64_add(length, &job->member->counters.cpu_bytes);
 	while (length) {
-		size_t from = cursor_offset(&job->source), to = cursor_offset(&job->destination);
-		size_t part = min(length, PAGE_SIZE - max(from, to));
-		struct page *page = cursor_page(&job->destination);
-		void *source = kmap_local_page(cursor_page(&job->source));
-		void *destination = kmap_local_page(page);
+		size_t part =
+			min(length, PAGE_SIZE - max(cursor_offset(&from), cursor_offset(&to)));
+		void *source = kmap_local_page(cursor_page(&from));
+		void *destination = kmap_local_page(cursor_page(&to));
 
 		/* Two windows can have the same page. */
-		memmove(destination + to, source + from, part);
+		memmove(destination + cursor_offset(&to), source + cursor_offset(&from), part);
 		kunmap_local(destination);
 		kunmap_local(source);
-		flush_dcache_page(page);
-		move_on(job, part);
+		flush_dcache_page(cursor_page(&to));
+		from.position += part;
+		to.position += part;
 		length -= part;
 	}
+	cond_resched();
 }
 
 static size_t within_boundary(const struct collcomm_channel *channel, u64 address, size_t length)
@@ -136,38 +128,16 @@ static void unmap_destination(struct collcomm_piece *piece)
 			     DMA_FROM_DEVICE, MAP_ATTRS);
 }
 
-static void piece_returned(void *param, const struct dmaengine_result *result)
+/* The engine has let go of it. This may run in an interrupt. */
+void collcomm_piece_return(struct collcomm_piece *piece)
 {
-	struct collcomm_piece *piece = param;
 	struct collcomm_job *job = piece->job;
 	unsigned long flags;
 
-	piece->failed = result && result->result != DMA_TRANS_NOERROR;
-	collcomm_channel_end(piece->channel, true);
 	spin_lock_irqsave(&job->pieces_lock, flags);
 	list_add_tail(&piece->link, &job->returned_pieces);
 	collcomm_job_kick(job);
 	spin_unlock_irqrestore(&job->pieces_lock, flags);
-}
-
-static int submit_piece(struct collcomm_piece *piece)
-{
-	struct collcomm_channel *channel = piece->channel;
-	struct dma_async_tx_descriptor *descriptor;
-
-	descriptor = dmaengine_prep_dma_memcpy(channel->chan, piece->destination, piece->source,
-					       piece->length, DMA_PREP_INTERRUPT | DMA_CTRL_ACK);
-	if (!descriptor)
-		return -EBUSY;
-	descriptor->callback_result = piece_returned;
-	descriptor->callback_param = piece;
-	collcomm_channel_begin(channel);
-	if (dma_submit_error(dmaengine_submit(descriptor))) {
-		collcomm_channel_end(channel, false);
-		return -EIO;
-	}
-	dma_async_issue_pending(channel->chan);
-	return 0;
 }
 
 static int copy_by_engine(struct collcomm_job *job, struct collcomm_channel *channel, size_t length)
@@ -177,14 +147,20 @@ static int copy_by_engine(struct collcomm_job *job, struct collcomm_channel *cha
 
 	if (!piece)
 		return -ENOMEM;
-	*piece = (struct collcomm_piece){ .job = job, .channel = channel, .length = length };
+	*piece = (struct collcomm_piece){
+		.job = job,
+		.channel = channel,
+		.from = job->source,
+		.to = job->destination,
+		.length = length,
+	};
 	err = map_side(piece, &job->source, &piece->source, DMA_TO_DEVICE);
 	if (err)
 		goto err_free;
 	err = map_side(piece, &job->destination, &piece->destination, DMA_FROM_DEVICE);
 	if (err)
 		goto err_source;
-	err = submit_piece(piece);
+	err = collcomm_channel_submit(piece);
 	if (err)
 		goto err_destination;
 	trace_collcomm_piece(job->member, channel->chan, length);
@@ -201,6 +177,31 @@ err_free:
 	return err;
 }
 
+static void set_error(struct collcomm_job *job, int err)
+{
+	if (!job->error)
+		WRITE_ONCE(job->error, err);
+}
+
+static void settle_piece(struct collcomm_job *job, const struct collcomm_piece *piece)
+{
+	switch (piece->outcome) {
+	case COLLCOMM_PIECE_DONE:
+		atomic64_add(piece->length, &job->member->counters.engine_bytes);
+		break;
+	case COLLCOMM_PIECE_FAILED:
+		set_error(job, -EIO);
+		break;
+	case COLLCOMM_PIECE_STOPPED:
+		/* An abandoned job that has no result yet was abandoned for a revoked window. */
+		if (collcomm_job_is_abandoned(job))
+			set_error(job, -EIDRM);
+		else
+			copy_by_cpu(job, piece->from, piece->to, piece->length);
+		break;
+	}
+}
+
 static void collect_pieces(struct collcomm_job *job)
 {
 	struct collcomm_piece *piece, *next;
@@ -214,22 +215,27 @@ static void collect_pieces(struct collcomm_job *job)
 					DMA_FROM_DEVICE);
 		unmap_destination(piece);
 		unmap_source(piece);
-		if (piece->failed)
-			job->error = job->error ?: -EIO;
-		else
-			atomic64_add(piece->length, &job->member->counters.engine_bytes);
+		settle_piece(job, piece);
 		job->in_flight--;
 		kfree(piece);
 	}
 }
 
+static bool is_stale(const struct collcomm_job *job)
+{
+	return job->args.flags & COLLCOMM_COPY_CURRENT && job->args.length &&
+	       (collcomm_window_is_marked(job->source.window) ||
+		collcomm_window_is_marked(job->destination.window));
+}
+
+/* This also runs after the last piece has returned, so a mark that rose meanwhile is seen. */
 static bool may_go_on(struct collcomm_job *job)
 {
-	if (!job->left || job->error || READ_ONCE(job->reported))
-		return false;
-	if (READ_ONCE(job->source.window->revoked) || READ_ONCE(job->destination.window->revoked))
-		job->error = -EIDRM;
-	return !job->error;
+	if (job->left && collcomm_job_is_revoked(job))
+		set_error(job, -EIDRM);
+	if (is_stale(job))
+		set_error(job, -ESTALE);
+	return job->left && !job->error && !READ_ONCE(job->reported);
 }
 
 /* Returns whether the job has ended. If not, it will be kicked. */
@@ -256,9 +262,10 @@ bool collcomm_transfer_advance(struct collcomm_job *job)
 		/* The channel is full. A piece that returns will make room. */
 		if (length && job->in_flight)
 			return false;
-		copy_by_cpu(job, length ?: for_cpu);
-		by_cpu += length ?: for_cpu;
-		cond_resched();
+		length = length ?: for_cpu;
+		copy_by_cpu(job, job->source, job->destination, length);
+		move_on(job, length);
+		by_cpu += length;
 	}
 	return !job->in_flight;
 }

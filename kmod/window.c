@@ -2,16 +2,19 @@
 /* Windows: pinning and its accounting, handles, and the stale mark. */
 #include <linux/capability.h>
 #include <linux/mm.h>
+#include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 #include <linux/user_namespace.h>
 
+#include "compat.h"
 #include "internal.h"
 #include "trace.h"
 
 #define ALL_RIGHTS                                                                     \
 	(COLLCOMM_RIGHT_COPY_FROM | COLLCOMM_RIGHT_COPY_TO | COLLCOMM_RIGHT_MAP_READ | \
-	 COLLCOMM_RIGHT_MAP_WRITE)
+	 COLLCOMM_RIGHT_MAP_WRITE | COLLCOMM_RIGHT_FOLLOW)
+#define ALL_FLAGS (COLLCOMM_REGISTER_INNER | COLLCOMM_REGISTER_IGNORE_PROTECTION)
 /* No window grants it, so asking for it asks for ownership. */
 #define RIGHT_OWN BIT(31)
 
@@ -91,6 +94,35 @@ static int pin_pages(struct collcomm_window *window)
 	return err;
 }
 
+/*
+ * Pins some of the pages that the owner has at the window's address now, for a short while. Returns
+ * how many, or -ESTALE if the first is not there with the access that @gup_flags asks for.
+ */
+int collcomm_window_pin_current(const struct collcomm_window *window, unsigned long index,
+				unsigned long npages, unsigned int gup_flags, struct page **pages)
+{
+	unsigned long address = page_address_at(window, index);
+	struct mm_struct *mm = window->owner->mm;
+	long got;
+
+	if (mm == current->mm) {
+		got = pin_user_pages_fast(address, npages, gup_flags, pages);
+	} else if (mmget_not_zero(mm)) {
+		got = mmap_read_lock_killable(mm);
+		if (!got) {
+			got = collcomm_pin_remote(mm, address, npages, gup_flags, pages);
+			mmap_read_unlock(mm);
+		}
+		mmput(mm);
+	} else {
+		/* The owner is leaving, and its handles are about to go. */
+		return -ENOENT;
+	}
+	if (got > 0 || got == -ENOMEM || got == -EINTR)
+		return got;
+	return -ESTALE;
+}
+
 static int compare_pages(const struct collcomm_window *window)
 {
 	struct page *found[COMPARE_BATCH];
@@ -98,19 +130,16 @@ static int compare_pages(const struct collcomm_window *window)
 	int got;
 
 	for (done = 0; done < window->npages; done += got) {
+		unsigned long batch = min(window->npages - done, COMPARE_BATCH);
 		bool same;
-		int i;
 
 		if (fatal_signal_pending(current))
 			return -EINTR;
-		got = get_user_pages_fast(page_address_at(window, done),
-					  min(window->npages - done, COMPARE_BATCH), FOLL_WRITE,
-					  found);
-		if (got <= 0)
-			return got == -ENOMEM ? -ENOMEM : -ESTALE;
+		got = collcomm_window_pin_current(window, done, batch, FOLL_WRITE, found);
+		if (got < 0)
+			return got;
 		same = !memcmp(found, window->pages + done, got * sizeof(found[0]));
-		for (i = 0; i < got; i++)
-			put_page(found[i]);
+		unpin_user_pages(found, got);
 		if (!same)
 			return -ESTALE;
 		cond_resched();
@@ -118,12 +147,21 @@ static int compare_pages(const struct collcomm_window *window)
 	return 0;
 }
 
-/* The event does not tell whether the pages change, so all raise the mark. */
+/* Replacing a page is never one of these events, even if one of them leads to it. */
+static bool changes_only_protection(const struct mmu_notifier_range *range)
+{
+	return range->event == MMU_NOTIFY_PROTECTION_VMA ||
+	       range->event == MMU_NOTIFY_PROTECTION_PAGE || range->event == MMU_NOTIFY_SOFT_DIRTY;
+}
+
+/* The other events do not tell whether the pages change, so all of them raise the mark. */
 static bool raise_mark(struct mmu_interval_notifier *notifier,
 		       const struct mmu_notifier_range *range, unsigned long sequence)
 {
 	struct collcomm_window *window = container_of(notifier, struct collcomm_window, notifier);
 
+	if (window->flags & COLLCOMM_REGISTER_IGNORE_PROTECTION && changes_only_protection(range))
+		return true;
 	spin_lock(&window->mark_lock);
 	mmu_interval_set_seq(notifier, sequence);
 	WRITE_ONCE(window->owner->marks[window->mark], 1);
@@ -262,6 +300,10 @@ void collcomm_window_unhold(struct collcomm_window *window)
 	atomic64_sub(window->npages, &owner->mm->pinned_vm);
 	xa_erase(&owner->handles, window->mark);
 	count_window(window, -1);
+	if (window->revoked) {
+		atomic_dec(&owner->nrevoked);
+		wake_up_all(&owner->drainers);
+	}
 	complete(&window->unpinned);
 	collcomm_window_put(window);
 	collcomm_member_put(owner);
@@ -287,7 +329,8 @@ struct collcomm_window *collcomm_window_hold(struct collcomm_member *member, u64
 
 static int check_registration(const struct collcomm_register *args)
 {
-	if (args->rights & ~ALL_RIGHTS || args->reserved)
+	if (args->rights & ~ALL_RIGHTS || args->flags & ~ALL_FLAGS || args->reserved ||
+	    args->reserved2)
 		return -EOPNOTSUPP;
 	if (!args->length || args->length > COLLCOMM_LIMIT_WINDOW_BYTES)
 		return -EINVAL;
@@ -315,6 +358,7 @@ int collcomm_window_register(struct collcomm_call *call)
 	init_completion(&window->unpinned);
 	window->owner = call->member;
 	window->rights = args->rights;
+	window->flags = args->flags;
 	window->address = untagged_addr(args->address);
 	window->length = args->length;
 	window->npages = DIV_ROUND_UP(offset_in_page(window->address) + window->length, PAGE_SIZE);
@@ -349,6 +393,7 @@ static int revoke(struct collcomm_member *member, u64 handle, unsigned long time
 		collcomm_window_unhold(window);
 		return -ENOENT;
 	}
+	atomic_inc(&member->nrevoked);
 	collcomm_mmap_revoke(member->domain, window);
 	kref_get(&window->ref);
 	/* The handle's hold, and then this function's. */
@@ -384,7 +429,8 @@ int collcomm_window_verify(struct collcomm_call *call)
 
 	if (call->args.verify.flags)
 		return -EOPNOTSUPP;
-	window = collcomm_window_hold(call->member, call->args.verify.handle, RIGHT_OWN);
+	window =
+		collcomm_window_hold(call->member, call->args.verify.handle, COLLCOMM_RIGHT_FOLLOW);
 	if (IS_ERR(window))
 		return PTR_ERR(window);
 	err = verify(window);

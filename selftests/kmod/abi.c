@@ -27,6 +27,9 @@ static const struct {
 	{ COLLCOMM_IOC_ARM, sizeof(struct collcomm_await), 24, 0 },
 	{ COLLCOMM_IOC_WAKE, sizeof(struct collcomm_wake), 8, 0 },
 	{ COLLCOMM_IOC_COPY, sizeof(struct collcomm_copy), 64, -EINVAL },
+	{ COLLCOMM_IOC_READ, sizeof(struct collcomm_access), 40, -EINVAL },
+	{ COLLCOMM_IOC_WRITE, sizeof(struct collcomm_access), 40, -EINVAL },
+	{ COLLCOMM_IOC_DRAIN, sizeof(struct collcomm_drain), 8, 0 },
 };
 
 /* @args is valid. */
@@ -37,7 +40,7 @@ static void try_sizes(int fd, unsigned long command, const void *args)
 
 	memset(buffer, 0, sizeof(buffer));
 	memcpy(buffer, args, size);
-	buffer[0] = size - 1;
+	buffer[0] = calls[command - COLLCOMM_IOC(0)].released_size - 1;
 	CHECK_EQ(-EINVAL, call(fd, command, buffer));
 	buffer[0] = 4097;
 	CHECK_EQ(-E2BIG, call(fd, command, buffer));
@@ -61,6 +64,7 @@ TEST_F(abi, every_struct_too_short_longer_with_zeros_and_longer_with_junk)
 {
 	struct window window = new_window(&self->owner, PAGE, 0);
 	int fd = self->owner.fd;
+	char byte;
 
 	TRY_SIZES(fd, QUERY, collcomm_query);
 	TRY_SIZES(open_device(), CREATE, collcomm_create, .seats = 1, .memory_bytes = 1);
@@ -69,6 +73,9 @@ TEST_F(abi, every_struct_too_short_longer_with_zeros_and_longer_with_junk)
 	TRY_SIZES(fd, REGISTER, collcomm_register, .address = (uintptr_t)window.memory,
 		  .length = 1);
 	TRY_SIZES(fd, VERIFY, collcomm_verify, .handle = window.handle);
+	TRY_SIZES(fd, READ, collcomm_access, 0, window.handle, 0, (uintptr_t)&byte, 1);
+	TRY_SIZES(fd, WRITE, collcomm_access, 0, window.handle, 0, (uintptr_t)&byte, 1);
+	TRY_SIZES(fd, DRAIN, collcomm_drain);
 	TRY_SIZES(fd, DEREGISTER, collcomm_deregister, .handle = window.handle);
 	TRY_SIZES(fd, WAIT, collcomm_await);
 	TRY_SIZES(fd, ARM, collcomm_await);
@@ -85,7 +92,7 @@ TEST_F(abi, the_released_sizes_hold_and_bad_pointers_are_refused)
 	for (size_t i = 0; i < ARRAY_SIZE(calls); i++) {
 		__u32 zeros[32] = { calls[i].released_size };
 
-		CHECK_EQ(calls[i].released_size, calls[i].size);
+		CHECK(calls[i].released_size <= calls[i].size);
 		CHECK_EQ(0xcc80 + i, calls[i].command);
 		CHECK_EQ(calls[i].result, call(self->owner.fd, calls[i].command, zeros));
 		if (i > 2)
@@ -98,6 +105,20 @@ TEST_F(abi, the_released_sizes_hold_and_bad_pointers_are_refused)
 	CHECK_EQ(-ENOTTY, call(self->owner.fd, COLLCOMM_IOC(-1), edge - 4));
 	CHECK_EQ(-ENOTTY, call(self->owner.fd, _IOW(0xcc, 0x80, int), edge - 4));
 	CHECK_EQ(-ENOTCONN, try_map(outsider, PAGE, PROT_READ, MAP_SHARED, COLLCOMM_MAP_STATUS));
+}
+
+TEST_F(abi, a_registration_of_the_released_size_has_no_flags_and_nothing_after_it_is_touched)
+{
+	struct collcomm_register args = {
+		40,	     ALL_RIGHTS,   (uintptr_t)private_memory(PAGE) + 1,
+		.length = 1, .flags = ~0U, .reserved2 = ~0U
+	};
+	struct window window;
+
+	CHECK_OK(call(self->owner.fd, COLLCOMM_IOC_REGISTER, &args));
+	CHECK_EQ(~0U, args.flags & args.reserved2);
+	window = (struct window){ .length = 1, .handle = args.out_handle };
+	CHECK(!faults(map_window(&self->peer, &window, READ_WRITE), true));
 }
 
 static void *read_only_copy(const void *args)

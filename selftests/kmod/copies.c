@@ -107,7 +107,7 @@ TEST_F(copies, a_bad_copy_is_refused_and_does_nothing)
 	REFUSES(-EINVAL, fd, copy.timeout_ms = 0);
 	REFUSES(-EINVAL, fd, copy.timeout_ms++);
 	REFUSES(-EINVAL, fd, copy.size--);
-	REFUSES(-EOPNOTSUPP, fd, copy.flags = 4);
+	REFUSES(-EOPNOTSUPP, fd, copy.flags = 8);
 	REFUSES(-ENOENT, fd, copy.source = 0);
 	REFUSES(-ENOENT, fd, copy.destination += PAGE);
 	REFUSES(-ENOENT, stranger.fd, copy.length = 1);

@@ -70,11 +70,12 @@ static void replace_window(struct player *player)
 {
 	__u64 *slot = &player->handles[(player->member.seat - 2UL) * SLOTS + below(player, SLOTS)];
 	size_t offset = below(player, ARENA_PAGES * PAGE);
-	struct collcomm_register args = { sizeof(args),
-					  below(player, 2) ? ALL_RIGHTS : below(player, 20),
-					  (uintptr_t)player->arena + offset,
-					  .length =
-						  below(player, ARENA_PAGES * PAGE - offset + 1) };
+	struct collcomm_register args = {
+		sizeof(args),
+		below(player, 2) ? ALL_RIGHTS | COLLCOMM_RIGHT_FOLLOW : below(player, 40),
+		(uintptr_t)player->arena + offset,
+		.length = below(player, ARENA_PAGES * PAGE - offset + 1)
+	};
 	int result = call(player->member.fd, COLLCOMM_IOC_REGISTER, &args);
 
 	judge(player, result);
@@ -105,6 +106,18 @@ static void copy_something(struct player *player)
 	if (++player->in_flight == 16)
 		for (; player->in_flight; player->in_flight--)
 			judge(player, reap(&player->ring, NULL));
+}
+
+static void access_something(struct player *player)
+{
+	static char buffer[16 * KIB];
+	struct collcomm_access access = { sizeof(access), 0, any_handle(player),
+					  .buffer = (uintptr_t)buffer };
+
+	access.offset = below(player, 2 * PAGE);
+	access.length = below(player, sizeof(buffer));
+	judge(player, call(player->member.fd,
+			   below(player, 2) ? COLLCOMM_IOC_READ : COLLCOMM_IOC_WRITE, &access));
 }
 
 static void map_something(struct player *player)
@@ -144,9 +157,9 @@ static void call_something_else(struct player *player)
 
 static void play(const struct member *host, __u64 *handles, unsigned int number, uint64_t seed)
 {
-	static void (*const moves[])(struct player *) = { replace_window, copy_something,
-							  copy_something, map_something,
-							  call_something_else };
+	static void (*const moves[])(struct player *) = { replace_window,   copy_something,
+							  copy_something,   map_something,
+							  access_something, call_something_else };
 	const size_t guard = GUARD_PAGES * PAGE, arena = ARENA_PAGES * PAGE;
 	char *memory = private_memory(arena + 2 * guard), *zeros = private_memory(guard);
 	struct player player = { join_domain(host, 2 + number), .seed = seed + number,

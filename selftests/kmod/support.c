@@ -298,14 +298,20 @@ int try_register(const struct member *member, void *memory, size_t length, __u32
 		    .address = (uintptr_t)memory, .length = length);
 }
 
-struct window register_window(const struct member *member, void *memory, size_t length,
-			      __u32 rights)
+struct window register_with(const struct member *member, void *memory, size_t length, __u32 rights,
+			    __u32 flags)
 {
-	struct collcomm_register args = { sizeof(args), rights, (uintptr_t)memory,
-					  .length = length };
+	struct collcomm_register args = { sizeof(args), rights, (uintptr_t)memory, .length = length,
+					  .flags = flags };
 
 	CHECK_OK(call(member->fd, COLLCOMM_IOC_REGISTER, &args));
 	return (struct window){ memory, length, args.out_handle, args.out_mark };
+}
+
+struct window register_window(const struct member *member, void *memory, size_t length,
+			      __u32 rights)
+{
+	return register_with(member, memory, length, rights, 0);
 }
 
 struct window new_window(const struct member *member, size_t length, __u32 rights)
@@ -321,6 +327,11 @@ int deregister(const struct member *member, __u64 handle)
 int deregister_within(const struct member *member, __u64 handle, __u32 ms)
 {
 	return CALL(member->fd, DEREGISTER, collcomm_deregister, ms, handle);
+}
+
+int drain(const struct member *member, __u32 ms)
+{
+	return CALL(member->fd, DRAIN, collcomm_drain, ms);
 }
 
 int verify(const struct member *member, __u64 handle)

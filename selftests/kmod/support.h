@@ -105,9 +105,12 @@ struct window {
 int try_register(const struct member *member, void *memory, size_t length, __u32 rights);
 struct window register_window(const struct member *member, void *memory, size_t length,
 			      __u32 rights);
+struct window register_with(const struct member *member, void *memory, size_t length, __u32 rights,
+			    __u32 flags);
 struct window new_window(const struct member *member, size_t length, __u32 rights);
 int deregister(const struct member *member, __u64 handle);
 int deregister_within(const struct member *member, __u64 handle, __u32 ms);
+int drain(const struct member *member, __u32 ms);
 int verify(const struct member *member, __u64 handle);
 /* Returns 0 or the negative errno, and leaves nothing mapped. */
 int try_map(int fd, size_t length, int protection, int flags, __u64 offset);

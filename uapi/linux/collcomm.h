@@ -52,6 +52,8 @@
  * - COLLCOMM_MAP_MARKS: this member's stale marks, a byte each, read-only.
  * - COLLCOMM_MAP_MEMORY: the domain's memory. Any aligned 32-bit word there is a doorbell.
  *   Waits and copies that are under way lose a doorbell whose page is punched out.
+ * - COLLCOMM_MAP_ALL_MARKS: a page of stale marks for each seat, read-only. Touching that of a seat
+ *   which has not been taken yet raises SIGBUS.
  * - A window's handle: its pages, from the one that holds its first byte.
  *
  * Errors:
@@ -63,6 +65,7 @@
 #define COLLCOMM_MAP_STATUS 0x000000
 #define COLLCOMM_MAP_MARKS 0x100000
 #define COLLCOMM_MAP_MEMORY 0x200000
+#define COLLCOMM_MAP_ALL_MARKS 0x300000
 
 enum collcomm_seat_state {
 	COLLCOMM_SEAT_EMPTY = 0,
@@ -88,6 +91,15 @@ struct collcomm_domain_status {
 
 /* A copy can be an IORING_OP_URING_CMD. */
 #define COLLCOMM_FEATURE_URING 0x1
+/*
+ * There are COLLCOMM_RIGHT_FOLLOW, COLLCOMM_IOC_READ, COLLCOMM_IOC_WRITE, COLLCOMM_MAP_ALL_MARKS,
+ * COLLCOMM_COPY_CURRENT and COLLCOMM_REGISTER_IGNORE_PROTECTION.
+ */
+#define COLLCOMM_FEATURE_FOLLOW 0x2
+/* There is COLLCOMM_REGISTER_INNER. */
+#define COLLCOMM_FEATURE_INNER 0x4
+/* There is COLLCOMM_IOC_DRAIN. */
+#define COLLCOMM_FEATURE_DRAIN 0x8
 
 /**
  * struct collcomm_query - ioctl(COLLCOMM_IOC_QUERY): what this kernel offers
@@ -164,9 +176,16 @@ struct collcomm_join {
 /* Copies are checked to the byte. */
 #define COLLCOMM_RIGHT_COPY_FROM 0x1
 #define COLLCOMM_RIGHT_COPY_TO 0x2
-/* A mapping exposes the whole of the first and last pages. Writing needs both rights. */
+/* A mapping is of whole pages: see COLLCOMM_REGISTER_INNER. Writing needs both rights. */
 #define COLLCOMM_RIGHT_MAP_READ 0x4
 #define COLLCOMM_RIGHT_MAP_WRITE 0x8
+/* To VERIFY; and with a right to copy, to READ or WRITE whatever is at the window's address. */
+#define COLLCOMM_RIGHT_FOLLOW 0x10
+
+/* No mapping shows a page that the window only partly covers. Touching one raises SIGBUS. */
+#define COLLCOMM_REGISTER_INNER 0x1
+/* A mere change of protection, as by mprotect(), fork() or NUMA balancing, leaves the mark down. */
+#define COLLCOMM_REGISTER_IGNORE_PROTECTION 0x2
 
 /**
  * struct collcomm_register - ioctl(COLLCOMM_IOC_REGISTER): pin memory as a window
@@ -177,6 +196,8 @@ struct collcomm_join {
  * @out_handle: names the window in this domain, is never used again, and is its offset for mmap()
  * @out_mark: the index of its stale mark
  * @reserved: zero
+ * @flags: COLLCOMM_REGISTER_* bits
+ * @reserved2: zero
  *
  * The window keeps its pages, whatever the owner then maps at @address. Its mark becomes 1 when
  * that may have changed.
@@ -198,6 +219,8 @@ struct collcomm_register {
 	__aligned_u64 out_handle;
 	__u32 out_mark;
 	__u32 reserved;
+	__u32 flags;
+	__u32 reserved2;
 };
 
 #define COLLCOMM_IOC_REGISTER COLLCOMM_IOC(3)
@@ -209,9 +232,10 @@ struct collcomm_register {
  * @handle: one of the caller's own windows
  *
  * When it returns no mapping reaches the pages: an access meets a dummy page of the mapping
- * member's own. Copies stop at their next piece. It returns 0 once the pages are unpinned, after
- * which nothing writes them. It returns 1 if the time is up, or the caller is killed, while a copy
- * or another call still holds them. They can then be unmapped safely, but not reused.
+ * member's own. Copies stop at their next piece, and an engine that keeps a piece is stopped if it
+ * can be. It returns 0 once the pages are unpinned, after which nothing writes them. It returns 1
+ * if the time is up, or the caller is killed, while a copy or another call still holds them. They
+ * can then be unmapped safely, but not reused until COLLCOMM_IOC_DRAIN has succeeded.
  *
  * Errors:
  *
@@ -229,14 +253,14 @@ struct collcomm_deregister {
  * struct collcomm_verify - ioctl(COLLCOMM_IOC_VERIFY): check a window whose mark is up
  * @size: sizeof(struct collcomm_verify)
  * @flags: zero
- * @handle: one of the caller's own windows
+ * @handle: of a window that is the caller's, or grants COLLCOMM_RIGHT_FOLLOW
  *
  * Compares the window's pages with those now at its address. If they are the same it clears the
  * mark, unless the range was disturbed again meanwhile.
  *
  * Errors:
  *
- * - EACCES: the window is another member's.
+ * - EACCES: the window does not grant the right.
  * - ESTALE: the address has other pages now, or none that can be written.
  * - EINTR: the caller was killed.
  */
@@ -300,6 +324,8 @@ struct collcomm_wake {
 #define COLLCOMM_COPY_RING 0x1
 /* The caller knows that an earlier copy of this queue has failed. */
 #define COLLCOMM_COPY_RESUME 0x2
+/* Fail if either window's mark is up, at any time until the last byte has been copied. */
+#define COLLCOMM_COPY_CURRENT 0x4
 
 /**
  * struct collcomm_copy - ioctl(COLLCOMM_IOC_COPY): copy from window to window
@@ -336,10 +362,12 @@ struct collcomm_wake {
  *
  * After these it rings nothing, may have written any part of its destination, and breaks its queue:
  *
- * - EIO: a DMA engine's driver reported an error. Not every driver passes its errors on.
+ * - EIO: a DMA engine's driver reported an error.
  * - EIDRM: a window was revoked.
- * - ETIMEDOUT: the time is up. A piece may still land in the destination, which stays pinned.
- * - ECANCELED: its ring, process or member has gone. The same holds.
+ * - ESTALE: with COLLCOMM_COPY_CURRENT, a window's mark is up.
+ * - ETIMEDOUT: the time is up. Until the engine has been stopped, a piece may still land in the
+ *   destination, which stays pinned. COLLCOMM_IOC_DRAIN waits for that.
+ * - ECANCELED: its ring, process or member has gone, or it was drained. The same holds.
  * - EPIPE: an earlier copy broke the queue. The next with COLLCOMM_COPY_RESUME mends it.
  */
 struct collcomm_copy {
@@ -357,5 +385,60 @@ struct collcomm_copy {
 };
 
 #define COLLCOMM_IOC_COPY COLLCOMM_IOC(9)
+
+/**
+ * struct collcomm_access - ioctl(COLLCOMM_IOC_READ) and ioctl(COLLCOMM_IOC_WRITE)
+ * @size: sizeof(struct collcomm_access)
+ * @flags: zero
+ * @handle: of a window that is the caller's, or grants COLLCOMM_RIGHT_FOLLOW together with
+ *	COLLCOMM_RIGHT_COPY_FROM for READ, or with COLLCOMM_RIGHT_COPY_TO for WRITE
+ * @offset: bytes from its start
+ * @buffer: the address of any memory of the caller's, which does not overlap those bytes
+ * @length: bytes, at least 1
+ *
+ * The caller's CPU copies between its buffer and the memory that the owner has at the window's
+ * address now, even if that is no longer the window's pages. It joins no queue. A call that fails
+ * may have copied any part, unless the error is EINVAL, EOPNOTSUPP or EACCES.
+ *
+ * Errors:
+ *
+ * - EINVAL: also for a range that leaves the window.
+ * - EACCES: the window does not grant the rights.
+ * - ENOENT: also if the window is revoked meanwhile, or its owner is leaving.
+ * - ESTALE: the owner has no memory there that allows the access.
+ * - EFAULT: also if the buffer does not allow it.
+ * - EINTR: the caller was killed.
+ */
+struct collcomm_access {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 handle;
+	__aligned_u64 offset;
+	__aligned_u64 buffer;
+	__aligned_u64 length;
+};
+
+#define COLLCOMM_IOC_READ COLLCOMM_IOC(10)
+#define COLLCOMM_IOC_WRITE COLLCOMM_IOC(11)
+
+/**
+ * struct collcomm_drain - ioctl(COLLCOMM_IOC_DRAIN): get memory back from the engines
+ * @size: sizeof(struct collcomm_drain)
+ * @timeout_ms: how long to wait, 0 to COLLCOMM_LIMIT_COPY_MS
+ *
+ * Cancels all of the caller's copies. It then waits until they have ended, and until every window
+ * that the caller has deregistered is unpinned. The copies stay cancelled if it fails.
+ *
+ * Errors:
+ *
+ * - EBUSY: the time is up, and an engine that could not be stopped still holds some of that memory.
+ * - EINTR: the caller was killed.
+ */
+struct collcomm_drain {
+	__u32 size;
+	__u32 timeout_ms;
+};
+
+#define COLLCOMM_IOC_DRAIN COLLCOMM_IOC(12)
 
 #endif

@@ -20,6 +20,8 @@ struct soft_descriptor {
 	dma_addr_t source;
 	dma_addr_t destination;
 	size_t length;
+	bool fails;
+	bool is_lost;
 };
 
 struct soft_channel {
@@ -29,6 +31,7 @@ struct soft_channel {
 	/* These are under soft_lock. */
 	struct list_head submitted;
 	struct list_head issued;
+	struct list_head lost; /* copied, but never to be called back */
 	unsigned int descriptors;
 };
 
@@ -44,10 +47,25 @@ static unsigned int ndevices;
 
 /* Limits, which clients read when they take a channel. */
 static unsigned int max_segment = SZ_1M, align_shift, boundary = U32_MAX, descriptors = 64;
-/* Faults. The nth piece from now fails; @stalled has a bit for each channel. */
-static unsigned int delay_ms, fail_nth, stalled, reorder;
+/*
+ * Faults. The nth piece from now fails, and with @hide_errors is reported as a success; or it is
+ * never called back. @stalled has a bit for each channel.
+ */
+static unsigned int delay_ms, fail_nth, hide_errors, lose_nth, stalled, reorder;
+
+enum termination {
+	STOPS,
+	REFUSES,
+	/* It returns 0 and the engine runs on, as under ptdma. */
+	PRETENDS,
+	/* It stops, and calls back as if all were done, as under hidma. */
+	CALLS_BACK,
+};
+
+static unsigned int termination;
 /* What happened. */
 static unsigned int pieces[MAX_DEVICES * CHANNELS], largest, overtakes, violations, outstanding;
+static unsigned int terminations; /* of channels that held a descriptor */
 
 /* To show that the guests notice. */
 static bool warn;
@@ -88,7 +106,11 @@ module_param_cb(stalled, &applied_ops, &stalled, 0644);
 module_param(descriptors, uint, 0644);
 module_param(delay_ms, uint, 0644);
 module_param(fail_nth, uint, 0644);
+module_param(hide_errors, uint, 0644);
+module_param(lose_nth, uint, 0644);
 module_param(reorder, uint, 0644);
+module_param(termination, uint, 0644);
+module_param(terminations, uint, 0644);
 module_param_array(pieces, uint, NULL, 0644);
 module_param(largest, uint, 0644);
 module_param(overtakes, uint, 0644);
@@ -100,7 +122,7 @@ static struct soft_channel *to_soft(struct dma_chan *chan)
 	return container_of(chan, struct soft_channel, chan);
 }
 
-static struct soft_descriptor *next_descriptor(struct soft_channel *channel, bool *fails)
+static struct soft_descriptor *next_descriptor(struct soft_channel *channel)
 {
 	struct soft_descriptor *descriptor = NULL;
 
@@ -110,9 +132,14 @@ static struct soft_descriptor *next_descriptor(struct soft_channel *channel, boo
 		descriptor = list_entry(reorder ? channel->issued.prev : channel->issued.next,
 					struct soft_descriptor, link);
 		list_del(&descriptor->link);
-		channel->descriptors--;
-		outstanding--;
-		*fails = fail_nth && !--fail_nth;
+		descriptor->fails = fail_nth && !--fail_nth;
+		descriptor->is_lost = lose_nth && !--lose_nth;
+		if (descriptor->is_lost) {
+			list_add_tail(&descriptor->link, &channel->lost);
+		} else {
+			channel->descriptors--;
+			outstanding--;
+		}
 		if (!list_empty(&channel->issued))
 			schedule_delayed_work(&channel->work, msecs_to_jiffies(delay_ms));
 	}
@@ -120,27 +147,32 @@ static struct soft_descriptor *next_descriptor(struct soft_channel *channel, boo
 	return descriptor;
 }
 
-static void run_channel(struct work_struct *work)
+static void call_back(struct soft_descriptor *descriptor, enum dmaengine_tx_result outcome)
 {
-	struct soft_channel *channel = container_of(work, struct soft_channel, work.work);
-	struct dmaengine_result result = { DMA_TRANS_NOERROR };
-	struct device *dev = channel->chan.device->dev;
-	struct soft_descriptor *descriptor;
-	bool fails;
+	struct dmaengine_result result = { outcome };
 
-	descriptor = next_descriptor(channel, &fails);
-	if (!descriptor)
-		return;
-	if (fails)
-		result.result = DMA_TRANS_WRITE_FAILED;
-	else
-		memmove(phys_to_virt(dma_to_phys(dev, descriptor->destination)),
-			phys_to_virt(dma_to_phys(dev, descriptor->source)), descriptor->length);
 	/* As from a real driver's tasklet. */
 	local_bh_disable();
 	if (descriptor->tx.callback_result)
 		descriptor->tx.callback_result(descriptor->tx.callback_param, &result);
 	local_bh_enable();
+}
+
+static void run_channel(struct work_struct *work)
+{
+	struct soft_channel *channel = container_of(work, struct soft_channel, work.work);
+	struct soft_descriptor *descriptor = next_descriptor(channel);
+	struct device *dev = channel->chan.device->dev;
+
+	if (!descriptor)
+		return;
+	if (!descriptor->fails)
+		memmove(phys_to_virt(dma_to_phys(dev, descriptor->destination)),
+			phys_to_virt(dma_to_phys(dev, descriptor->source)), descriptor->length);
+	if (descriptor->is_lost)
+		return;
+	call_back(descriptor,
+		  descriptor->fails && !hide_errors ? DMA_TRANS_WRITE_FAILED : DMA_TRANS_NOERROR);
 	kfree(descriptor);
 }
 
@@ -207,10 +239,50 @@ static enum dma_status soft_status(struct dma_chan *chan, dma_cookie_t cookie,
 	return READ_ONCE(to_soft(chan)->descriptors) ? DMA_IN_PROGRESS : DMA_COMPLETE;
 }
 
-static void soft_synchronize(struct dma_chan *chan)
+static void soft_free(struct dma_chan *chan)
 {
 	cancel_delayed_work_sync(&to_soft(chan)->work);
 	WARN(to_soft(chan)->descriptors, "a busy channel was given back\n");
+}
+
+/* This sleeps, which a real driver's may not. Its one client calls it where it can. */
+static int soft_terminate(struct dma_chan *chan)
+{
+	unsigned int how = READ_ONCE(termination);
+	struct soft_channel *channel = to_soft(chan);
+	struct soft_descriptor *descriptor, *next;
+	LIST_HEAD(dropped);
+
+	spin_lock_bh(&soft_lock);
+	terminations += !!channel->descriptors;
+	spin_unlock_bh(&soft_lock);
+	if (how == REFUSES)
+		return -EIO;
+	cancel_delayed_work_sync(&channel->work);
+	spin_lock_bh(&soft_lock);
+	if (how == PRETENDS) {
+		list_for_each_entry(descriptor, &channel->issued, link)
+			descriptor->tx.callback_result = NULL;
+		schedule_delayed_work(&channel->work, 0);
+	} else {
+		list_splice_init(&channel->submitted, &dropped);
+		list_splice_init(&channel->issued, &dropped);
+		list_splice_init(&channel->lost, &dropped);
+		outstanding -= channel->descriptors;
+		channel->descriptors = 0;
+	}
+	spin_unlock_bh(&soft_lock);
+	list_for_each_entry_safe(descriptor, next, &dropped, link) {
+		if (how == CALLS_BACK)
+			call_back(descriptor, DMA_TRANS_NOERROR);
+		kfree(descriptor);
+	}
+	return 0;
+}
+
+static void soft_synchronize(struct dma_chan *chan)
+{
+	flush_work(&to_soft(chan)->work.work);
 }
 
 static void soft_release(struct dma_device *dma)
@@ -235,6 +307,8 @@ static int add_device(struct soft_device *device, int node)
 	dma->device_prep_dma_memcpy = soft_prepare;
 	dma->device_issue_pending = soft_issue;
 	dma->device_tx_status = soft_status;
+	dma->device_free_chan_resources = soft_free;
+	dma->device_terminate_all = soft_terminate;
 	dma->device_synchronize = soft_synchronize;
 	dma->device_release = soft_release;
 	INIT_LIST_HEAD(&dma->channels);
@@ -246,6 +320,7 @@ static int add_device(struct soft_device *device, int node)
 		INIT_DELAYED_WORK(&channel->work, run_channel);
 		INIT_LIST_HEAD(&channel->submitted);
 		INIT_LIST_HEAD(&channel->issued);
+		INIT_LIST_HEAD(&channel->lost);
 		list_add_tail(&channel->chan.device_node, &dma->channels);
 	}
 	err = dma_coerce_mask_and_coherent(dma->dev, DMA_BIT_MASK(64));
