@@ -10,6 +10,7 @@
 #include "base/settings.h"
 #include "bootstrap/attendance.h"
 #include "exec/lander.h"
+#include "exec/offload.h"
 #include "exec/remote.h"
 #include "exec/wide.h"
 #include "transport/kmod.h"
@@ -251,7 +252,8 @@ static int drop_windows(struct cc_engine *engine)
 		}
 	}
 	cc_restore_error(&cause);
-	return err;
+	/* An engine may also hold a failed call's buffers, which need be in no window. */
+	return err ?: cc_check_engines(engine);
 }
 
 /* It has been ended, or the caller has never had it. */

@@ -9,7 +9,8 @@
 #include "trace/format.h"
 
 #define MAX_CONFIG_BYTES 4096
-#define DEFAULT_PIN_CACHE_MB 1024
+/* The cache lets peers read a buffer between calls, and after it has been freed. */
+#define DEFAULT_PIN_CACHE_MB 0
 #define DEFAULT_TRACE_MB 256
 
 static int copy_fields(struct collcomm_config *fields, const struct collcomm_config *given)

@@ -10,6 +10,7 @@
 #include "exec/handover.h"
 #include "exec/message.h"
 #include "exec/offload.h"
+#include "exec/pinned.h"
 #include "exec/pipe.h"
 #include "exec/windows.h"
 
@@ -151,20 +152,27 @@ static int accept_offer(struct cc_engine *engine, const struct cc_message *messa
 static int pull(struct cc_engine *engine, const struct cc_message *message,
 		const struct cc_window *window, const char *from)
 {
-	size_t total = cc_message_span(message).size;
+	const struct cc_window_view *view = &window->views[message->peer];
+	size_t total = cc_message_span(message).size, offset = from - view->base;
 	bool open = true;
+	int err = 0;
 
-	for (size_t done = 0; open && done < total; done += WINDOW_PIECE) {
+	for (size_t done = 0, bytes; !err && open && done < total; done += bytes) {
+		bytes = min_size(total - done, WINDOW_PIECE);
+		if (view->route == CC_PINNED && !cc_cut_at_mapping(view, offset + done, &bytes)) {
+			err = cc_read_part(engine, window, message->peer, offset + done,
+					   (struct cc_span){ message->data + done, bytes });
+			continue;
+		}
 		open = cc_visit(engine, window, message->peer);
 		if (open)
-			cc_copy_bulk(engine, message->data + done, from + done,
-				     min_size(total - done, WINDOW_PIECE),
+			cc_copy_bulk(engine, message->data + done, from + done, bytes,
 				     max_size(cc_distance(engine, total, false), CC_FAR));
 		cc_end_visit(engine);
 	}
-	if (open && cc_is_traced(engine->traced))
+	if (!err && open && cc_is_traced(engine->traced))
 		cc_record_copy(engine, message->peer, true, total);
-	return accept_offer(engine, message, window);
+	return err ?: accept_offer(engine, message, window);
 }
 
 static bool offload(struct cc_engine *engine, const struct cc_message *message,

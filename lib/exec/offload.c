@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
 
+#include "base/process.h"
 #include "exec/failure.h"
 #include "exec/offload.h"
 #include "exec/windows.h"
@@ -57,6 +58,28 @@ int cc_offload_step(struct cc_engine *engine, const struct cc_copy *copy,
 	default:
 		return CC_DECLINED;
 	}
+}
+
+int cc_offload_cancel(struct cc_engine *engine, int err)
+{
+	struct cc_transport *transport = &engine->transport;
+
+	if (!transport->ops->copy_cancel || transport->ops->copy_cancel(transport))
+		return err;
+	return cc_error(-EBUSY,
+			"a DMA engine could not be stopped, and may still write this call's buffers; keep them. The call failed because %s",
+			cc_error_text());
+}
+
+int cc_check_engines(struct cc_engine *engine)
+{
+	struct cc_transport *transport = &engine->transport;
+
+	if (!transport->ops->engine_holds || transport->process != cc_process_token ||
+	    !transport->ops->engine_holds(transport))
+		return 0;
+	return cc_error(-EBUSY,
+			"a DMA engine could not be stopped, and may still write this rank's memory; keep that, and see the kernel's log");
 }
 
 void cc_offload_end(struct cc_engine *engine, const struct cc_copy *copy)

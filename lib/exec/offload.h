@@ -40,11 +40,13 @@ static inline bool cc_offload_poll(struct cc_engine *engine)
 	return unlikely(transport->copies_pending) && transport->ops->copy_poll(transport);
 }
 
-/* After a failure, and before any copy's memory is let go. */
-static inline void cc_offload_cancel(struct cc_engine *engine)
-{
-	if (engine->transport.copies_pending)
-		engine->transport.ops->copy_cancel(&engine->transport);
-}
+/*
+ * After the failure @err, and before any copy's memory is let go. Returns @err; or -EBUSY, which it
+ * explains, if an engine still holds that memory.
+ */
+int cc_offload_cancel(struct cc_engine *engine, int err);
+
+/* Returns -EBUSY, and explains it, if an engine still holds memory that has been unpinned. */
+int cc_check_engines(struct cc_engine *engine);
 
 #endif

@@ -23,6 +23,15 @@ static struct cc_span offered_span(const struct cc_run *run, enum cc_side side)
 	return cc_call_span(call, side, &run->engine->transport);
 }
 
+/* A buffer that lies outside @mappable altogether is left with no middle. */
+static void find_ends(struct cc_location *location, struct cc_range mappable)
+{
+	uint64_t start = location->offset, end = start + location->size;
+
+	location->head = min_size(mappable.start, end) - min_size(mappable.start, start);
+	location->tail = max_size(mappable.end, end) - max_size(mappable.end, start);
+}
+
 static void lend(struct cc_run *run, struct cc_span spans[2])
 {
 	struct cc_transport *transport = &run->engine->transport;
@@ -35,8 +44,15 @@ static void lend(struct cc_run *run, struct cc_span spans[2])
 	if (in_place)
 		spans[CC_OUT].size = 0;
 	transport->ops->lend(transport, spans, loans);
-	run->placement.side[CC_IN].loan = loans[CC_IN];
-	run->placement.side[CC_OUT].loan = loans[!in_place];
+	for (int side = CC_IN; side <= CC_OUT; side++) {
+		struct cc_location *location = &run->placement.side[side];
+		struct cc_loan loan = loans[in_place ? CC_IN : side];
+
+		location->loan = loan;
+		if (loan.handle)
+			find_ends(location,
+				  (struct cc_range){ loan.start, loan.start + loan.size });
+	}
 }
 
 static bool is_located(const struct cc_location *location)
@@ -63,6 +79,7 @@ void cc_place(struct cc_run *run)
 				span.size, window->id,
 				.offset = span.start - window->views[transport->rank].base
 			};
+			find_ends(&placement->side[side], window->own.mappable);
 		} else if (side == CC_IN || is_allreduce(run->call)) {
 			placement->side[side] =
 				(struct cc_location){ span.size, .offset = (uintptr_t)span.start };
@@ -94,18 +111,12 @@ struct survey {
 	struct cc_edges edges;
 };
 
-/* Widens the edges to take in what the loan leaves out of a buffer. */
+/* Widens the edges to take in what peers cannot map of a buffer. */
 static void widen_edges(struct cc_edges *edges, const struct cc_location *location,
 			unsigned int shift)
 {
-	uint64_t end = location->offset + location->size;
-	uint64_t loan_end = location->loan.start + location->loan.size;
-
-	if (location->offset < location->loan.start)
-		edges->head =
-			max_size(edges->head, (location->loan.start - location->offset) >> shift);
-	if (end > loan_end)
-		edges->tail = max_size(edges->tail, (end - loan_end) >> shift);
+	edges->head = max_size(edges->head, div_round_up(location->head, (size_t)1 << shift));
+	edges->tail = max_size(edges->tail, div_round_up(location->tail, (size_t)1 << shift));
 }
 
 /* On each side, the ranks that offer a buffer must name one window, or else all lend. */
@@ -126,8 +137,7 @@ static bool take_survey(const struct cc_run *run, struct survey *survey)
 				return false;
 			survey->offered[side] = true;
 			survey->window[side] = location->window;
-			if (!location->window)
-				widen_edges(&survey->edges, location, run->call->shift[side]);
+			widen_edges(&survey->edges, location, run->call->shift[side]);
 		}
 		survey->in_place |= its.side[CC_IN].window == its.side[CC_OUT].window &&
 				    its.side[CC_IN].offset == its.side[CC_OUT].offset;

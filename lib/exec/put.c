@@ -9,6 +9,7 @@
 
 #include "exec/lander.h"
 #include "exec/offload.h"
+#include "exec/pinned.h"
 #include "exec/pipe.h"
 #include "exec/put.h"
 
@@ -57,10 +58,7 @@ static int write_piece(struct cc_engine *engine, const struct cc_put *put, size_
 	}
 	/* The peer may be alive, so no signal must follow. */
 	if (err == -ESRCH)
-		return cc_fail_here(engine,
-				    cc_error(-ECONNRESET,
-					     "rank %u died, or its main thread has ended (COLLCOMM_CROSS_MEMORY=0 allows that)",
-					     put->peer));
+		return cc_fail_here(engine, cc_error(-ECONNRESET, "rank %u died", put->peer));
 	errno = -err;
 	err = cc_system_error("put into rank %u with process_vm_writev()%s", put->peer,
 			      err == -EFAULT ? "" : " (COLLCOMM_CROSS_MEMORY=0 avoids it)");
@@ -94,6 +92,26 @@ static int store_piece(struct cc_engine *engine, const struct cc_put *put, size_
 	return 0;
 }
 
+/* Does at most *@bytes, and leaves there how many it did. */
+static int put_pinned_piece(struct cc_engine *engine, const struct cc_put *put, size_t done,
+			    size_t *bytes)
+{
+	size_t offset = put->offset + done;
+	int err;
+
+	if (cc_cut_at_mapping(view_of(put), offset, bytes) &&
+	    cc_part_is_current(engine, put->window, put->peer)) {
+		err = store_piece(engine, put, done, *bytes);
+		/* The owner may have replaced the pages while this rank was storing. */
+		if (err || cc_part_is_current(engine, put->window, put->peer))
+			return err;
+	} else {
+		cc_tally(engine->stored_bytes, *bytes);
+	}
+	return cc_write_part(engine, put->window, put->peer, offset,
+			     (struct cc_span){ put->source + done, *bytes });
+}
+
 static int place(struct cc_engine *engine, const struct cc_put *put)
 {
 	size_t piece = overlaps_itself(put) ? put->bytes : PIECE_BYTES;
@@ -101,8 +119,12 @@ static int place(struct cc_engine *engine, const struct cc_put *put)
 
 	for (size_t done = 0, bytes; !err && done < put->bytes; done += bytes) {
 		bytes = min_size(put->bytes - done, piece);
-		err = view_of(put)->route == CC_WRITTEN ? write_piece(engine, put, done, bytes) :
-							  store_piece(engine, put, done, bytes);
+		if (view_of(put)->route == CC_WRITTEN)
+			err = write_piece(engine, put, done, bytes);
+		else if (view_of(put)->route == CC_PINNED)
+			err = put_pinned_piece(engine, put, done, &bytes);
+		else
+			err = store_piece(engine, put, done, bytes);
 		if (!err && cc_is_traced(engine->traced))
 			record_piece(engine, put, bytes);
 		if (!err && done + bytes < put->bytes)
@@ -177,14 +199,15 @@ static int step_cpu(struct cc_engine *engine, const struct cc_put *put,
 	return 0;
 }
 
-static bool suits_engine(const struct cc_engine *engine, const struct cc_put *put, bool queue_busy)
+static bool suits_engine(struct cc_engine *engine, const struct cc_put *put, bool queue_busy)
 {
 	if (!put->offloads || !engine->transport.has_engine)
 		return false;
 	if (!put->bytes)
 		return queue_busy && put->signal != CC_NO_SIGNAL;
 	return put->bytes >= CC_ENGINE_BYTES && view_of(put)->handle && !overlaps_itself(put) &&
-	       cc_window_is_open(engine, put->window, put->peer);
+	       cc_window_is_open(engine, put->window, put->peer) &&
+	       cc_part_is_current(engine, put->window, put->peer);
 }
 
 static bool offload(struct cc_engine *engine, const struct cc_put *put,

@@ -130,6 +130,8 @@ static enum cc_route find_route(const struct cc_engine *engine, const struct cc_
 
 	if (cc_is_remote(&engine->transport, owner))
 		return part->keyed && engine->transport.net->verbs ? CC_RDMA_WRITTEN : CC_SENT;
+	if (view->mapping && maps_by_handle(part))
+		return CC_PINNED;
 	if (owner == engine->transport.rank || view->mapping || !view->size)
 		return CC_MAPPED;
 	if (cc_same_process(&engine->transport, owner))
@@ -186,6 +188,9 @@ static int share_window(struct cc_engine *engine, struct cc_window *window)
 		view->slot = parts[rank].slot % CC_MAX_WINDOWS;
 		view->key = parts[rank].key;
 		view->handle = cc_is_remote(transport, rank) ? 0 : parts[rank].handle;
+		if (view->handle)
+			view->mark = transport->ops->window_mark(transport, rank, parts[rank].mark);
+		view->mappable = parts[rank].mappable;
 		view->route = find_route(engine, window, rank, &parts[rank]);
 		if (!view->mapping)
 			view->base = parts[rank].address;

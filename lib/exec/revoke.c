@@ -74,7 +74,7 @@ static bool cancel_system_call(struct cc_engine *engine, const struct cc_window 
 	return true;
 }
 
-/* Pinned memory needs nothing here, since releasing the window unpins it. */
+/* Pinned memory needs nothing here, since closing the window goes on to unpin it. */
 static int cut_off_put(struct cc_engine *engine, const struct cc_window *window, unsigned int rank,
 		       struct cc_span written)
 {

@@ -412,7 +412,7 @@ int cc_run_finish(struct cc_run *run, int err)
 
 	if (unlikely(run->offloads)) {
 		if (err)
-			cc_offload_cancel(engine);
+			err = cc_offload_cancel(engine, err);
 		for (int side = CC_IN; side <= CC_OUT; side++)
 			cc_offload_release(engine,
 					   &engine->extras[engine->transport.rank].pinned[side]);

@@ -7,7 +7,7 @@
 #include "exec/call.h"
 #include "exec/wait.h"
 
-/* Loans leave out partial pages. A call then runs on each block's middle, and then its ends. */
+/* Peers cannot map partial pages. A call then runs on each block's middle, and then its ends. */
 enum cc_part {
 	CC_MIDDLE,
 	CC_HEAD,
@@ -25,6 +25,8 @@ struct cc_location {
 	uint64_t size; /* 0: peers do not need it */
 	uint64_t window; /* 0: none */
 	uint64_t offset; /* into the window; or else the buffer's address in its own process */
+	uint32_t head; /* its first and last bytes that peers cannot map */
+	uint32_t tail;
 	struct cc_loan loan;
 };
 

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/process.h"
 #include "exec/failure.h"
 #include "exec/lander.h"
+#include "exec/offload.h"
+#include "exec/pinned.h"
 #include "exec/revoke.h"
 #include "exec/windows.h"
 #include "transport/verbs.h"
@@ -29,8 +32,9 @@ struct cc_window *cc_window_create(struct cc_engine *engine, void *buf, size_t s
 		slot++;
 	window->id = ++windows->registrations;
 	window->name = __atomic_add_fetch(&names, CC_MAX_WINDOWS, __ATOMIC_RELAXED) + slot;
-	window->own =
-		(struct cc_window_part){ buf, size, .slot = slot, .process = cc_remote_self() };
+	window->own = (struct cc_window_part){
+		buf, size, { 0, size }, .slot = slot, .process = cc_remote_self()
+	};
 	TAILQ_INSERT_TAIL(&windows->list, window, link);
 	windows->count++;
 	cc_lander_exclude(engine);
@@ -40,13 +44,34 @@ struct cc_window *cc_window_create(struct cc_engine *engine, void *buf, size_t s
 	return window;
 }
 
+static int take_back_pinned(struct cc_engine *engine, struct cc_window *window)
+{
+	struct cc_transport *transport = &engine->transport;
+	char text[CC_ERROR_MAX];
+	int err;
+
+	if (!transport->ops->window_revoke)
+		return 0;
+	transport->ops->window_revoke(transport, window);
+	err = cc_check_engines(engine);
+	if (!err)
+		return 0;
+	snprintf(text, sizeof(text), "a DMA engine is stuck in a window that rank %u has closed",
+		 transport->rank);
+	cc_post_lost_put(transport, -EIO, text);
+	return err;
+}
+
 static int close_window(struct cc_engine *engine, struct cc_window *window)
 {
+	int err;
+
 	if (engine->transport.process != cc_process_token)
 		return 0;
 	window->reachable = false;
 	cc_await_sibling_threads(engine);
-	return cc_revoke_window(engine, window);
+	err = cc_revoke_window(engine, window);
+	return take_back_pinned(engine, window) ?: err;
 }
 
 static void free_window(struct cc_engine *engine, struct cc_window *window)
@@ -109,9 +134,7 @@ const struct cc_window *cc_window_round(struct cc_engine *engine, struct cc_span
 			     window->own.size))
 			continue;
 		/* Peers would work on pages that the caller no longer sees. */
-		if (window->mark && READ_ONCE(*window->mark))
-			window->reachable = transport->ops->window_verify(transport, window);
-		if (window->reachable)
+		if (!window->own.handle || cc_part_is_current(engine, window, transport->rank))
 			return window;
 	}
 	return NULL;

@@ -805,7 +805,8 @@ int collcomm_mem_free(void *ptr);
  * collcomm_window_register() - Let peers reach a buffer
  * @comm: the communicator, which holds at most 4096 windows
  * @buf: any writable memory. Peers in other processes map it if it is from collcomm_mem_alloc(),
- *       or if the kernel module can pin it; they can then access all of its first and last pages.
+ *       and may then reach the rest of that allocation. Of other memory they map only the pages
+ *       that lie wholly inside the window, and only if the kernel module can pin it.
  * @size: bytes. It may differ by rank or be 0, and windows may overlap.
  * @window: receives the handle
  * @flags: 0 or %COLLCOMM_WINDOW_SYMMETRIC

@@ -224,9 +224,10 @@ void cc_scheduler_fail(struct cc_scheduler *scheduler, int err)
 {
 	struct cc_queue *queue = scheduler->queue;
 	struct cc_operation *operation, *next;
-	struct cc_saved_error cause = cc_save_error();
+	struct cc_saved_error cause;
 
-	cc_offload_cancel(queue->engine);
+	err = cc_offload_cancel(queue->engine, err);
+	cause = cc_save_error();
 	TAILQ_FOREACH(operation, &scheduler->live, live) {
 		if (operation->started)
 			cc_operation_abandon(queue->engine, operation, &scheduler->collective, err);

@@ -29,6 +29,11 @@ static size_t signals_bytes(const struct cc_transport *transport)
 	return (size_t)transport->nranks * transport->nranks * sizeof(struct cc_signals);
 }
 
+static size_t marks_bytes(const struct cc_transport *transport)
+{
+	return (size_t)transport->nranks * getpagesize();
+}
+
 /* Beside shm's memory. */
 static struct cc_signals *signals_of(const struct cc_kmod *kmod)
 {
@@ -66,7 +71,8 @@ static int map_domain(struct cc_transport *transport)
 
 	kmod->status = cc_kmod_map(kmod, COLLCOMM_MAP_STATUS, sizeof(*kmod->status), false);
 	if (kmod->status)
-		kmod->marks = cc_kmod_map(kmod, COLLCOMM_MAP_MARKS, COLLCOMM_LIMIT_WINDOWS, false);
+		kmod->marks =
+			cc_kmod_map(kmod, COLLCOMM_MAP_ALL_MARKS, marks_bytes(transport), false);
 	if (kmod->marks)
 		kmod->memory = cc_kmod_map(kmod, COLLCOMM_MAP_MEMORY, kmod->memory_bytes, true);
 	if (!kmod->memory)
@@ -131,7 +137,7 @@ static void free_kmod(struct cc_transport *transport, bool inherited)
 		munmap(kmod->memory, kmod->memory_bytes);
 	}
 	if (!inherited && kmod->marks)
-		munmap((void *)kmod->marks, COLLCOMM_LIMIT_WINDOWS);
+		munmap((void *)kmod->marks, marks_bytes(transport));
 	if (!inherited && kmod->status)
 		munmap((void *)kmod->status, sizeof(*kmod->status));
 	cc_fd_close(&kmod->device);
@@ -244,10 +250,14 @@ static const struct cc_transport_ops kmod_ops = {
 	.window_publish = cc_shm_window_publish,
 	.window_import = cc_shm_window_import,
 	.window_withdraw = cc_shm_window_withdraw,
-	.window_release = cc_kmod_window_release,
+	.window_release = cc_shm_window_release,
 	.window_map = cc_kmod_window_map,
 	.window_unpin = cc_kmod_window_unpin,
-	.window_verify = cc_kmod_window_verify,
+	.window_revoke = cc_kmod_window_revoke,
+	.window_mark = cc_kmod_mark,
+	.window_verify = cc_kmod_verify,
+	.window_access = cc_kmod_access,
+	.engine_holds = cc_kmod_engine_holds,
 	.pins_lost = kmod_pins_lost,
 	.lend = cc_kmod_lend,
 	.borrow = cc_kmod_borrow,

@@ -25,10 +25,11 @@ struct cc_kmod {
 	struct cc_fd device;
 	struct collcomm_query offer;
 	const struct collcomm_domain_status *status;
-	const uint8_t *marks;
+	const uint8_t *marks; /* a page for each rank */
 	char *memory; /* a doorbell for each rank; then the signals, or all, if shm has none */
 	size_t memory_bytes;
 	uint32_t departures_seen;
+	bool engine_holds; /* an engine that did not stop may still have memory of this rank's */
 	struct cc_kmod_cache *cache;
 	struct cc_kmod_copier *copier; /* NULL until the first copy */
 };
@@ -54,17 +55,22 @@ int cc_kmod_open_device(struct cc_fd *device, struct collcomm_query *offer);
 int cc_kmod_call(const struct cc_kmod *kmod, unsigned long command, void *args);
 void *cc_kmod_map(const struct cc_kmod *kmod, uint64_t offset, size_t size, bool writable);
 int cc_kmod_pin(struct cc_transport *transport, struct cc_span span, uint32_t rights,
-		uint64_t *handle, const uint8_t **mark);
+		uint64_t *handle, uint32_t *mark);
 void cc_kmod_unpin(struct cc_transport *transport, struct cc_span span, uint64_t handle);
-bool cc_kmod_verify(const struct cc_kmod *kmod, uint64_t handle);
+bool cc_kmod_verify(struct cc_transport *transport, uint64_t handle);
+const uint8_t *cc_kmod_mark(const struct cc_transport *transport, unsigned int rank, uint32_t mark);
+int cc_kmod_access(struct cc_transport *transport, uint64_t handle, size_t offset,
+		   struct cc_span buffer, bool writes);
+/* Cancels all copies, and waits a little for the engines to let go. Returns whether they have. */
+bool cc_kmod_drain(struct cc_kmod *kmod);
+bool cc_kmod_engine_holds(struct cc_transport *transport);
 
 /* kmod_window.c */
 void cc_kmod_window_hold(struct cc_transport *transport, struct cc_window *window, bool for_others);
 bool cc_kmod_window_map(struct cc_transport *transport, struct cc_window_view *view,
 			const struct cc_window_part *part);
 void cc_kmod_window_unpin(struct cc_transport *transport, struct cc_window *window);
-bool cc_kmod_window_verify(struct cc_transport *transport, const struct cc_window *window);
-void cc_kmod_window_release(struct cc_transport *transport, struct cc_window *window);
+void cc_kmod_window_revoke(struct cc_transport *transport, struct cc_window *window);
 
 /* kmod_copy.c */
 bool cc_kmod_pin_for_copies(struct cc_transport *transport, struct cc_pinned *pinned);
@@ -72,7 +78,7 @@ void cc_kmod_unpin_after_copies(struct cc_transport *transport, struct cc_pinned
 bool cc_kmod_copy_start(struct cc_transport *transport, struct cc_copy *copy, int timeout_ms);
 bool cc_kmod_copy_poll(struct cc_transport *transport);
 void cc_kmod_copy_end(struct cc_transport *transport, const struct cc_copy *copy);
-void cc_kmod_copy_cancel(struct cc_transport *transport);
+bool cc_kmod_copy_cancel(struct cc_transport *transport);
 /* Sleeps as COLLCOMM_IOC_WAIT does, but also until a copy completes. */
 int cc_kmod_await_copies(struct cc_transport *transport, struct collcomm_await *args);
 void cc_kmod_copier_free(struct cc_kmod *kmod, bool inherited);

@@ -3,7 +3,8 @@
  * Buffers that were never registered. The whole pages of one that comes back are pinned, and lent
  * to peers to read. Pinning and mapping cost several staged calls, so nothing is pinned at first
  * sight, memory that keeps changing is tried ever more rarely, and only idle entries make room for
- * others.
+ * others. Peers can read an entry between calls too, even after free(), so the cache is off unless
+ * the user gives it a budget.
  */
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -27,7 +28,7 @@
 struct entry {
 	struct cc_span span; /* whole pages; empty if the entry is free */
 	uint64_t handle; /* 0: seen, but not pinned */
-	const uint8_t *mark;
+	uint32_t mark;
 	uint64_t last_sight;
 	uint64_t last_use; /* when it was pinned, or last served a call */
 	unsigned int uses;
@@ -135,8 +136,8 @@ void cc_kmod_cache_flush(struct cc_transport *transport)
 
 static void unpin_if_stale(struct cc_transport *transport, struct entry *entry)
 {
-	if (entry->handle && READ_ONCE(*entry->mark) &&
-	    !cc_kmod_verify(transport->kmod, entry->handle))
+	if (entry->handle && READ_ONCE(*cc_kmod_mark(transport, transport->rank, entry->mark)) &&
+	    !cc_kmod_verify(transport, entry->handle))
 		unpin(transport, entry);
 }
 

@@ -10,12 +10,12 @@
 
 /* A communicator's timeout is about late peers, and may be too short for a long copy. */
 #define LEAST_TIMEOUT_MS 10000
-#define CANCEL_PATIENCE (250 * CC_MSEC)
 
 struct cc_kmod_copier {
 	struct cc_uring *uring; /* NULL: ioctls serve */
 	struct cc_copy *unsubmitted; /* the latest first */
 	unsigned int nunsubmitted;
+	unsigned int nunended;
 	uint32_t awaited_at; /* the count of completions at the last sleep */
 	uint32_t unended[][COLLCOMM_LIMIT_CONTEXTS]; /* by peer */
 };
@@ -24,7 +24,7 @@ _Static_assert(COLLCOMM_MAX_CONTEXTS <= COLLCOMM_LIMIT_CONTEXTS, "each context n
 
 bool cc_kmod_pin_for_copies(struct cc_transport *transport, struct cc_pinned *pinned)
 {
-	const uint8_t *mark;
+	uint32_t mark;
 
 	return !cc_kmod_pin(transport, pinned->span, 0, &pinned->handle, &mark);
 }
@@ -63,7 +63,7 @@ void cc_kmod_copier_free(struct cc_kmod *kmod, bool inherited)
 static struct collcomm_copy command_for(const struct cc_kmod *kmod, const struct cc_copy *copy,
 					int timeout_ms)
 {
-	struct collcomm_copy command = { sizeof(command), .peer = copy->peer,
+	struct collcomm_copy command = { sizeof(command), COLLCOMM_COPY_CURRENT, .peer = copy->peer,
 					 .context = copy->context, .length = copy->bytes };
 
 	command.timeout_ms = min_size(max_size((unsigned int)timeout_ms, LEAST_TIMEOUT_MS),
@@ -94,6 +94,7 @@ bool cc_kmod_copy_start(struct cc_transport *transport, struct cc_copy *copy, in
 		return false;
 	command = command_for(kmod, copy, timeout_ms);
 	copier->unended[copy->peer][copy->context]++;
+	copier->nunended++;
 	if (!copier->uring) {
 		copy->result = cc_kmod_call(kmod, COLLCOMM_IOC_COPY, &command);
 		return true;
@@ -141,38 +142,21 @@ bool cc_kmod_copy_poll(struct cc_transport *transport)
 void cc_kmod_copy_end(struct cc_transport *transport, const struct cc_copy *copy)
 {
 	transport->kmod->copier->unended[copy->peer][copy->context]--;
+	transport->kmod->copier->nunended--;
 }
 
-/* An empty copy completes once the engine has let go of all before it, cancelled or not. */
-static void drain_queue(struct cc_kmod *kmod, unsigned int peer, unsigned int context,
-			uint64_t deadline)
-{
-	int err = -ECANCELED;
-
-	for (uint64_t now = cc_run_time(); err == -ECANCELED && now < deadline;
-	     now = cc_run_time()) {
-		struct collcomm_copy command = { sizeof(command), .flags = COLLCOMM_COPY_RESUME,
-						 .peer = peer, .context = context };
-
-		command.timeout_ms = div_round_up(deadline - now, CC_MSEC);
-		err = cc_kmod_call(kmod, COLLCOMM_IOC_COPY, &command);
-	}
-}
-
-void cc_kmod_copy_cancel(struct cc_transport *transport)
+bool cc_kmod_copy_cancel(struct cc_transport *transport)
 {
 	struct cc_kmod_copier *copier = transport->kmod->copier;
-	uint64_t deadline = cc_run_time() + CANCEL_PATIENCE;
 
+	/* A copy that has timed out is no longer pending, but its engine may still be at it. */
+	if (!copier || !copier->nunended)
+		return true;
 	withdraw(transport, copier->nunsubmitted);
-	/* The module cancels the commands of a ring that is closed. */
 	cc_uring_close(copier->uring, false);
 	*copier = (struct cc_kmod_copier){};
 	transport->copies_pending = 0;
-	for (unsigned int peer = 0; peer < transport->nranks; peer++)
-		for (unsigned int context = 0; context < COLLCOMM_MAX_CONTEXTS; context++)
-			if (copier->unended[peer][context])
-				drain_queue(transport->kmod, peer, context, deadline);
+	return cc_kmod_drain(transport->kmod);
 }
 
 int cc_kmod_await_copies(struct cc_transport *transport, struct collcomm_await *args)

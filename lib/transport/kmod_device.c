@@ -9,8 +9,9 @@
 
 #include "transport/kmod.h"
 
-/* For an engine to finish the piece that it is at, before the caller has its memory back. */
-#define UNPIN_PATIENCE_MS 250
+/* An engine gets this long to finish its pieces or be stopped. Only a stuck one uses it up. */
+#define ENGINE_PATIENCE_MS 2000
+#define NEEDED_FEATURES (COLLCOMM_FEATURE_FOLLOW | COLLCOMM_FEATURE_INNER | COLLCOMM_FEATURE_DRAIN)
 
 static int explain_open_error(int err)
 {
@@ -47,9 +48,13 @@ int cc_kmod_open_device(struct cc_fd *device, struct collcomm_query *offer)
 	if (err)
 		return explain_open_error(err);
 	*offer = (struct collcomm_query){ .size = sizeof(*offer) };
-	if (!ioctl(device->fd, COLLCOMM_IOC_QUERY, offer) && offer->out_abi == COLLCOMM_ABI)
+	if (!ioctl(device->fd, COLLCOMM_IOC_QUERY, offer) && offer->out_abi == COLLCOMM_ABI &&
+	    !(NEEDED_FEATURES & ~offer->out_features))
 		return 0;
 	cc_fd_close(device);
+	if (offer->out_abi == COLLCOMM_ABI)
+		return cc_error(-ENODEV,
+				"the loaded module is older than this library; install both from one release, and reload the module");
 	if (!offer->out_abi)
 		return cc_error(-ENODEV, CC_KMOD_DEVICE
 				" is not collcomm's device, or ioctl() is forbidden; allow it, or reload the module");
@@ -77,10 +82,12 @@ static size_t bytes_of_pages(struct cc_span span)
 }
 
 int cc_kmod_pin(struct cc_transport *transport, struct cc_span span, uint32_t rights,
-		uint64_t *handle, const uint8_t **mark)
+		uint64_t *handle, uint32_t *mark)
 {
 	struct collcomm_register args = { sizeof(args), rights, (uintptr_t)span.start,
-					  .length = span.size };
+					  .length = span.size,
+					  .flags = COLLCOMM_REGISTER_INNER |
+						   COLLCOMM_REGISTER_IGNORE_PROTECTION };
 	int err = cc_kmod_call(transport->kmod, COLLCOMM_IOC_REGISTER, &args);
 	char reason[64];
 
@@ -93,23 +100,61 @@ int cc_kmod_pin(struct cc_transport *transport, struct cc_span span, uint32_t ri
 		return err;
 	}
 	*handle = args.out_handle;
-	*mark = &transport->kmod->marks[args.out_mark];
+	*mark = args.out_mark;
 	cc_tally(transport->pinned_bytes, bytes_of_pages(span));
 	cc_tally(transport->pins, 1);
 	return 0;
 }
 
+static bool drain_within(struct cc_kmod *kmod, uint32_t timeout_ms)
+{
+	struct collcomm_drain args = { sizeof(args), timeout_ms };
+
+	kmod->engine_holds = cc_kmod_call(kmod, COLLCOMM_IOC_DRAIN, &args);
+	return !kmod->engine_holds;
+}
+
+bool cc_kmod_drain(struct cc_kmod *kmod)
+{
+	return drain_within(kmod, ENGINE_PATIENCE_MS);
+}
+
+/* Draining cancels copies, but an engine holds memory only in a communicator that has ended. */
+bool cc_kmod_engine_holds(struct cc_transport *transport)
+{
+	return transport->kmod->engine_holds && !drain_within(transport->kmod, 0);
+}
+
 void cc_kmod_unpin(struct cc_transport *transport, struct cc_span span, uint64_t handle)
 {
-	struct collcomm_deregister args = { sizeof(args), UNPIN_PATIENCE_MS, handle };
+	/* An engine that is known to be stuck is not waited for again with each buffer. */
+	uint32_t patience = cc_kmod_engine_holds(transport) ? 0 : ENGINE_PATIENCE_MS;
+	struct collcomm_deregister args = { sizeof(args), patience, handle };
 
-	cc_kmod_call(transport->kmod, COLLCOMM_IOC_DEREGISTER, &args);
+	if (ioctl(transport->kmod->device.fd, COLLCOMM_IOC_DEREGISTER, &args) > 0)
+		transport->kmod->engine_holds = true;
 	cc_tally(transport->pinned_bytes, -bytes_of_pages(span));
 }
 
-bool cc_kmod_verify(const struct cc_kmod *kmod, uint64_t handle)
+bool cc_kmod_verify(struct cc_transport *transport, uint64_t handle)
 {
 	struct collcomm_verify args = { .size = sizeof(args), .handle = handle };
 
-	return !cc_kmod_call(kmod, COLLCOMM_IOC_VERIFY, &args);
+	return !cc_kmod_call(transport->kmod, COLLCOMM_IOC_VERIFY, &args);
+}
+
+const uint8_t *cc_kmod_mark(const struct cc_transport *transport, unsigned int rank, uint32_t mark)
+{
+	return transport->kmod->marks + (size_t)rank * getpagesize() +
+	       mark % COLLCOMM_LIMIT_WINDOWS;
+}
+
+int cc_kmod_access(struct cc_transport *transport, uint64_t handle, size_t offset,
+		   struct cc_span buffer, bool writes)
+{
+	struct collcomm_access args = { sizeof(args), .handle = handle, .offset = offset,
+					.buffer = (uintptr_t)buffer.start, .length = buffer.size };
+
+	return cc_kmod_call(transport->kmod, writes ? COLLCOMM_IOC_WRITE : COLLCOMM_IOC_READ,
+			    &args);
 }

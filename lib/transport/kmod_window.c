@@ -6,18 +6,27 @@
 #include "transport/kmod.h"
 #include "transport/shm.h"
 
-#define RIGHTS                                                                           \
-	(COLLCOMM_RIGHT_MAP_READ | COLLCOMM_RIGHT_MAP_WRITE | COLLCOMM_RIGHT_COPY_FROM | \
-	 COLLCOMM_RIGHT_COPY_TO)
+#define COPY_RIGHTS (COLLCOMM_RIGHT_COPY_FROM | COLLCOMM_RIGHT_COPY_TO | COLLCOMM_RIGHT_FOLLOW)
+#define ALL_RIGHTS (COPY_RIGHTS | COLLCOMM_RIGHT_MAP_READ | COLLCOMM_RIGHT_MAP_WRITE)
 
 static struct cc_span span_of(const struct cc_window *window)
 {
 	return (struct cc_span){ window->own.address, window->own.size };
 }
 
-static int pin(struct cc_transport *transport, struct cc_window *window)
+static int pin(struct cc_transport *transport, struct cc_window *window, uint32_t rights)
 {
-	return cc_kmod_pin(transport, span_of(window), RIGHTS, &window->own.handle, &window->mark);
+	return cc_kmod_pin(transport, span_of(window), rights, &window->own.handle,
+			   &window->own.mark);
+}
+
+static struct cc_range whole_pages(const struct cc_window_part *part)
+{
+	size_t page = getpagesize(), lead = -(uintptr_t)part->address % page;
+
+	if (part->size < lead + page)
+		return (struct cc_range){};
+	return (struct cc_range){ lead, part->size - (part->size - lead) % page };
 }
 
 void cc_kmod_window_hold(struct cc_transport *transport, struct cc_window *window, bool for_others)
@@ -25,16 +34,17 @@ void cc_kmod_window_hold(struct cc_transport *transport, struct cc_window *windo
 	cc_shm_window_hold(transport, window, for_others && cc_has_shm(transport));
 	if (!for_others || window->own.publishes || !window->own.size) {
 		if (transport->has_engine && window->own.size >= CC_ENGINE_BYTES)
-			pin(transport, window);
+			pin(transport, window, COPY_RIGHTS);
 		return;
 	}
+	window->own.mappable = whole_pages(&window->own);
 	/* What the caller has asked for comes before what the cache has guessed. */
-	if (pin(transport, window) == -EDQUOT) {
+	if (pin(transport, window, ALL_RIGHTS) == -EDQUOT) {
 		uint64_t pinned = transport->pinned_bytes;
 
 		cc_kmod_cache_flush(transport);
 		if (transport->pinned_bytes < pinned)
-			pin(transport, window);
+			pin(transport, window, ALL_RIGHTS);
 	}
 }
 
@@ -50,28 +60,15 @@ bool cc_kmod_window_map(struct cc_transport *transport, struct cc_window_view *v
 	return view->mapping;
 }
 
-static void unpin(struct cc_transport *transport, struct cc_window *window)
+void cc_kmod_window_revoke(struct cc_transport *transport, struct cc_window *window)
 {
 	if (window->own.handle)
 		cc_kmod_unpin(transport, span_of(window), window->own.handle);
 	window->own.handle = 0;
-	window->mark = NULL;
 }
 
 void cc_kmod_window_unpin(struct cc_transport *transport, struct cc_window *window)
 {
-	unpin(transport, window);
+	cc_kmod_window_revoke(transport, window);
 	cc_unmap_views(transport, window);
-}
-
-bool cc_kmod_window_verify(struct cc_transport *transport, const struct cc_window *window)
-{
-	return cc_kmod_verify(transport->kmod, window->own.handle);
-}
-
-void cc_kmod_window_release(struct cc_transport *transport, struct cc_window *window)
-{
-	if (transport->process == cc_process_token)
-		unpin(transport, window);
-	cc_shm_window_release(transport, window);
 }

@@ -69,13 +69,21 @@ struct cc_pipe {
 	uint32_t declined; /* whether the last offer of a window was */
 };
 
+/* Offsets of bytes. */
+struct cc_range {
+	uint64_t start;
+	uint64_t end;
+};
+
 /* What a rank tells its peers of its part of a window. */
 struct cc_window_part {
 	char *address; /* in its own process */
 	uint64_t size;
+	struct cc_range mappable; /* by peers: all of it, or its whole pages if they map its pins */
 	uint64_t offset; /* in the memory that it will publish */
 	uint64_t publishes;
 	uint64_t handle; /* not 0: it is pinned. Peers map it by this, unless it publishes. */
+	uint32_t mark; /* the index of its stale mark, if it is pinned */
 	uint32_t slot; /* in its rank's table of open windows */
 	uint32_t key; /* for RDMA, if it is @keyed */
 	uint32_t keyed;
@@ -87,6 +95,7 @@ struct cc_window_part {
 /* How this rank's puts get into a part. */
 enum cc_route {
 	CC_MAPPED, /* stores to a mapping of its own, or to its own part */
+	CC_PINNED, /* stores to a mapping of its whole pages, and else the module's copy */
 	CC_ADDRESSED, /* stores to the addresses of another thread */
 	CC_WRITTEN, /* process_vm_writev() */
 	CC_RELAYED, /* through a pipe, to a thread of the owner's */
@@ -101,6 +110,9 @@ struct cc_window_view {
 	uint32_t slot;
 	uint32_t key;
 	uint64_t handle; /* for engines; 0: it is not pinned */
+	const uint8_t *mark; /* with a handle: set if its address may have other pages now */
+	bool stale; /* it has */
+	struct cc_range mappable;
 	void *mapping;
 	size_t mapping_size;
 };
@@ -121,7 +133,6 @@ struct cc_window {
 	int fd; /* of the memory that this rank publishes */
 	struct cc_span unshare_owed; /* a stalled peer may write it: cc_shm_unshare() failed */
 	struct cc_verbs_region *region;
-	const uint8_t *mark; /* of a pinned part: set if its address may have other pages now */
 	LIST_ENTRY(cc_window) held; /* among the windows of this process */
 	TAILQ_ENTRY(cc_window) link; /* and of its communicator */
 	struct cc_window_view views[]; /* by rank */
@@ -191,8 +202,17 @@ struct cc_transport_ops {
 			   const struct cc_window_part *part);
 	/* Undoes the pinning and the mapping. */
 	void (*window_unpin)(struct cc_transport *transport, struct cc_window *window);
-	/* Whether a marked part is still the memory at its address. */
-	bool (*window_verify)(struct cc_transport *transport, const struct cc_window *window);
+	/* Undoes only the pinning, which cuts peers off. It comes before the release. */
+	void (*window_revoke)(struct cc_transport *transport, struct cc_window *window);
+	const uint8_t *(*window_mark)(const struct cc_transport *transport, unsigned int rank,
+				      uint32_t mark);
+	/* Whether a marked part, of any rank's, is still the memory at its address. */
+	bool (*window_verify)(struct cc_transport *transport, uint64_t handle);
+	/* Copies to or from the memory at a part's address. Returns the module's result. */
+	int (*window_access)(struct cc_transport *transport, uint64_t handle, size_t offset,
+			     struct cc_span buffer, bool writes);
+	/* Whether an engine that could not be stopped still has memory that was unpinned. */
+	bool (*engine_holds)(struct cc_transport *transport);
 	/* Whether some rank's pinned memory may have gone with it, leaving zeros in its place. */
 	bool (*pins_lost)(struct cc_transport *transport);
 
@@ -217,8 +237,8 @@ struct cc_transport_ops {
 	bool (*copy_poll)(struct cc_transport *transport);
 	/* Its result has been dealt with, so later copies may pass it. */
 	void (*copy_end)(struct cc_transport *transport, const struct cc_copy *copy);
-	/* After a failure: lets go of all copies, and waits a little for the engines to stop. */
-	void (*copy_cancel)(struct cc_transport *transport);
+	/* After a failure: lets go of all copies. Returns whether the engines have stopped. */
+	bool (*copy_cancel)(struct cc_transport *transport);
 };
 
 struct cc_transport {

@@ -330,7 +330,6 @@ static void falling_back(struct rank *rank)
 
 TEST_F(ranks, all_stage_if_an_input_is_outside_the_window_or_a_rank_has_deregistered_it)
 {
-	set_variable("COLLCOMM_PIN_CACHE_MB", 0);
 	ASSERT_RANKS(falling_back, 2, .threads = variant->threads, .hosts = 1);
 }
 

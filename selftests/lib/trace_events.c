@@ -160,8 +160,6 @@ TEST_F(ranks, tracing_changes_no_algorithm_or_path)
 {
 	struct noticeboard *shared = shared_alloc(sizeof(*shared));
 
-	/* What malloc() gives again would decide what is pinned. */
-	set_variable("COLLCOMM_PIN_CACHE_MB", 0);
 	ASSERT_RANKS(sum_many_sizes, .nranks = 3, variant->threads, 0, .shared = shared);
 	free_traces(take_traces());
 	unsetenv("COLLCOMM_TRACE");

@@ -61,7 +61,6 @@ static void fall_back_together(struct rank *rank)
 
 TEST_F(ranks, all_ranks_stage_when_any_is_outside_the_window)
 {
-	set_variable("COLLCOMM_PIN_CACHE_MB", 0);
 	ASSERT_RANKS(fall_back_together, 3, .threads = variant->threads);
 }
 
@@ -95,7 +94,6 @@ static void odd_windows(struct rank *rank)
 
 TEST_F(ranks, windows_may_be_empty_uneven_unaligned_overlapping_or_ordinary)
 {
-	set_variable("COLLCOMM_PIN_CACHE_MB", 0);
 	ASSERT_RANKS(odd_windows, 3, .threads = variant->threads);
 }
 

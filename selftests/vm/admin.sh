@@ -65,15 +65,15 @@ test_4_joining_it_gives_the_device_and_locked_memory() {
 	as_user info >out
 	has 'kmod +on' out
 	has 'zero-copy from malloc +on up to RLIMIT_MEMLOCK, 16384 MiB' out
-	as_user run -n 2 /usr/local/bin/collcomm perf -b 8M -e 8M -n 1 -w 2 -d int32 --json >out
+	as_user run -n 2 /usr/local/bin/collcomm perf -R 1 -b 8M -e 8M -n 1 -w 2 -d int32 --json >out
 	has '"transport": "kmod"' out
 	has '"path": "zero-copy"' out
 }
 
 test_5_info_names_a_small_memlock_limit() {
-	su tester -c 'ulimit -l 64 && /usr/local/bin/collcomm info' >out
+	su tester -c 'ulimit -l 64 && COLLCOMM_PIN_CACHE_MB=64 /usr/local/bin/collcomm info' >out
 	has 'zero-copy from malloc +off: RLIMIT_MEMLOCK is 64 KiB; raise ulimit -l' out
-	has 'pinning reused buffers +off' out
+	has 'pinning reused buffers +off: it takes half' out
 }
 
 test_6_ranks_sleep_under_a_real_cgroup_quota() {
@@ -134,7 +134,7 @@ test_7_the_dkms_package_installs_a_module_that_a_member_of_the_group_can_use() {
 	modprobe collcomm
 	eventually belongs_to_the_group
 	usermod -aG collcomm tester
-	as_user run -n 2 /usr/local/bin/collcomm perf -b 8M -e 8M -n 1 -w 2 -d int32 --json >out
+	as_user run -n 2 /usr/local/bin/collcomm perf -R 1 -b 8M -e 8M -n 1 -w 2 -d int32 --json >out
 	has '"transport": "kmod"' out
 	has '"path": "zero-copy"' out
 }

@@ -94,15 +94,20 @@ engine=
 for group; do
 	case $group in
 	versal)
+		# It hides errors, which an emulated engine does not make.
+		echo xilinx-zynqmp-dma >/sys/module/collcomm/parameters/drivers
 		engine=+zynqmp_dma EXPECT_CHANNELS=8
 		;;
 	softdma)
 		insmod "$MODULES/selftests/kmod/softdma/collcomm_softdma.ko" || exit
+		echo collcomm_softdma >/sys/module/collcomm/parameters/drivers
+		echo 'did not stop|watch_channel: .* callbacks suppressed' \
+			>>/run/expected-messages
 		engine=+softdma EXPECT_CHANNELS=8
-		kmod_programs engines
+		kmod_programs engines engine_faults
 		;;
 	basics)
-		kmod_programs abi windows doorbells
+		kmod_programs abi windows follow doorbells
 		;;
 	copies)
 		kmod_programs copies lifetimes random
@@ -119,7 +124,7 @@ for group; do
 		program reload reload_100_times
 		;;
 	pinning)
-		lib_programs kmod/pinning kmod/fallback kmod/lending
+		lib_programs kmod/pinning kmod/pages kmod/fallback kmod/lending
 		;;
 	offload)
 		# A real driver has no knobs for delays and faults.
@@ -127,6 +132,8 @@ for group; do
 		[ "$engine" = +softdma ] || only="-f any_engine"
 		# shellcheck disable=SC2086
 		program "lib/kmod/offload$engine" "$lib_tests/kmod/offload" $only
+		program "lib/kmod/pages$engine" "$lib_tests/kmod/pages"
+		[ "$engine" != +softdma ] || lib_programs kmod/stuck_engines
 		;;
 	tracing)
 		program "lib/trace_events$engine" "$lib_tests/trace_events" -V threads

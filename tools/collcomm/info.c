@@ -183,7 +183,7 @@ static void print_pinning(const struct cc_job *job, const struct collcomm_query 
 	if (!offer)
 		puts("off: it needs kmod");
 	else if (!job->pin_cache_bytes)
-		puts("off: COLLCOMM_PIN_CACHE_MB is 0; unset it");
+		puts("off: set COLLCOMM_PIN_CACHE_MB, if ranks may read each other's freed buffers");
 	else if (budget < CC_MIB)
 		printf("off: it takes half of RLIMIT_MEMLOCK at most; %s\n", advice);
 	else

@@ -17,6 +17,7 @@ enum loss {
 	FORBIDDEN,
 	FOREIGN,
 	OTHER_ABI,
+	OLDER,
 	CANNOT_JOIN,
 	NOT_ALLOWED,
 	LOSSES
@@ -26,6 +27,7 @@ static const char *const reasons[] = {
 	[MISSING] = "--device /dev/collcomm",	[FORBIDDEN] = "usermod -aG collcomm",
 	[FOREIGN] = "not collcomm's device",	[OTHER_ABI] = "the module has ABI 2",
 	[CANNOT_JOIN] = "cannot join a domain", [NOT_ALLOWED] = "add kmod to COLLCOMM_TRANSPORTS",
+	[OLDER] = "older than this library",
 };
 
 static enum loss pretended = LOSSES;
@@ -42,6 +44,8 @@ int __wrap_ioctl(int fd, unsigned long command, void *args)
 	result = __real_ioctl(fd, command, args);
 	if (pretended == OTHER_ABI && command == COLLCOMM_IOC_QUERY)
 		((struct collcomm_query *)args)->out_abi++;
+	if (pretended == OLDER && command == COLLCOMM_IOC_QUERY)
+		((struct collcomm_query *)args)->out_features &= COLLCOMM_FEATURE_URING;
 	return result;
 }
 
@@ -269,4 +273,4 @@ TEST(with_no_other_transport_losing_the_device_is_an_error_on_all)
 		ASSERT_RANKS(container_has_no_device, 3, .arg = loss, .no_init = true);
 }
 
-TEST_HARNESS_MAIN
+MAIN_WITH_PIN_CACHE

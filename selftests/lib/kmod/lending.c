@@ -105,7 +105,7 @@ static void register_heap(struct rank *rank)
 			draw_varied(rank->comm, kind, bytes, mix(rank->nranks, kind));
 
 		transfer.memory = memory;
-		CHECK(transfer_goes_direct(rank->comm, transfer, 0));
+		CHECK(transfer_goes_direct(rank->comm, transfer, 2 * PAGE * (rank->nranks - 1)));
 	}
 	if (rank->rank < 2) {
 		uint64_t staged = stats_of(rank->comm).staged_bytes;
@@ -120,11 +120,11 @@ static void register_heap(struct rank *rank)
 	free(block);
 }
 
-TEST(registered_malloc_memory_stages_nothing)
+TEST(registered_malloc_memory_stages_only_its_partial_pages)
 {
 	SKIP_WITHOUT_MODULE();
 	for (int nranks = 2; nranks <= 3; nranks++)
 		ASSERT_RANKS(register_heap, .nranks = nranks);
 }
 
-TEST_HARNESS_MAIN
+MAIN_WITH_PIN_CACHE

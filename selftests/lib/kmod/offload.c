@@ -2,60 +2,17 @@
 /* Work on a stream goes to the DMA engines, by the library's counters and the module's. */
 #include <sys/syscall.h>
 
-#include "base/host.h"
 #include "support/harness.h"
-#include "support/module.h"
 #include "support/one_sided.h"
 #include "support/sandbox.h"
+#include "support/softdma.h"
 #include "support/threads.h"
 #include "support/transfers.h"
-
-#define SOFTDMA "/sys/module/collcomm_softdma/parameters"
-#define MODULE "/sys/module/collcomm"
-#define ALL_CHANNELS 0xff
 
 /* The least that an engine gets. */
 #define THRESHOLD (256 * CC_KIB)
 #define BLOCK (THRESHOLD + 4099)
 #define BLOCKS 6
-
-static bool has_softdma(void)
-{
-	return !access(SOFTDMA "/stalled", W_OK);
-}
-
-static long read_number(const char *path)
-{
-	char text[32];
-
-	CHECK(cc_read_file(text, sizeof(text), "%s", path));
-	return strtol(text, NULL, 10);
-}
-
-static void write_number(const char *directory, const char *name, long value)
-{
-	char text[32];
-
-	snprintf(text, sizeof(text), "%ld", value);
-	CHECK(write_file(directory, name, text));
-}
-
-static void set(const char *name, long value)
-{
-	write_number(SOFTDMA, name, value);
-}
-
-static void reset_engine(void)
-{
-	static const char *const zeros[] = { "stalled", "delay_ms", "fail_nth", "reorder",
-					     "overtakes" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(zeros); i++)
-		set(zeros[i], 0);
-	set("max_segment", CC_MIB);
-	/* So nothing has leaked, and the module will read the limits anew. */
-	EVENTUALLY(!read_number(MODULE "/refcnt"));
-}
 
 /* clang-format off */
 FIXTURE(any_engine) {};
@@ -72,19 +29,15 @@ FIXTURE_SETUP(any_engine)
 
 FIXTURE_SETUP(softdma)
 {
-	if (!has_module() || !has_softdma())
+	if (!has_softdma())
 		SKIP(return, "it needs root, /dev/collcomm, and collcomm_softdma.ko");
-	reset_engine();
-	/* Otherwise the module soon gives a stalled channel's work to the CPU. */
-	write_number(MODULE "/parameters", "stall_ms", PATIENCE_MS);
+	take_softdma();
 }
 
 FIXTURE_TEARDOWN_PARENT(softdma)
 {
-	if (!has_module() || !has_softdma())
-		return;
-	write_number(MODULE "/parameters", "stall_ms", 2000);
-	reset_engine();
+	if (has_softdma())
+		release_softdma();
 }
 
 struct tally {
@@ -233,7 +186,7 @@ TEST_F(any_engine, a_group_is_one_submission)
 	ASSERT_RANKS(grouped_puts, .nranks = 3);
 }
 
-/* On 2 ranks, each that receives anything but a sum of its own gets at least a block. */
+/* On 2 ranks, each that receives anything but a sum of its own gets nearly a block or more. */
 static void check_collective(struct rank *rank, struct area area, enum transfer_kind kind,
 			     bool queued, struct tally *last)
 {
@@ -258,7 +211,7 @@ static void check_collective(struct rank *rank, struct area area, enum transfer_
 	done = take_tally(rank->comm, last);
 	if (!queued)
 		CHECK_EQ(0, done.copies);
-	else if (receives && !only_adds && done.bytes < BLOCK - CC_LINE)
+	else if (receives && !only_adds && done.bytes < THRESHOLD)
 		FAIL("the engines copied only %llu bytes of %s", (unsigned long long)done.bytes,
 		     transfer_name(kind));
 	CHECK_EQ(done.copies && !rank->arg, !!done.submissions);
@@ -376,11 +329,11 @@ TEST_F(any_engine, its_puts_and_the_cpus_keep_their_order)
 
 TEST_F(softdma, so_they_do_when_pieces_complete_late_and_out_of_order)
 {
-	set("reorder", 1);
-	set("delay_ms", 1);
-	set("max_segment", 32 * CC_KIB);
+	set_softdma("reorder", 1);
+	set_softdma("delay_ms", 1);
+	set_softdma("max_segment", 32 * CC_KIB);
 	ASSERT_RANKS(mixed_puts, 2, .arg = 3);
-	ASSERT_GT(read_number(SOFTDMA "/overtakes"), 0);
+	ASSERT_GT(read_softdma("overtakes"), 0);
 }
 
 /* Returns with rank 0's blocks in the module, and no byte of them moved. */
@@ -389,10 +342,10 @@ static struct area stall_blocks(struct rank *rank, struct collcomm_stream *strea
 	struct area area = open_area(rank->comm, BLOCKS * BLOCK, false);
 
 	if (!rank->rank) {
-		set("stalled", ALL_CHANNELS);
+		set_softdma("stalled", ALL_CHANNELS);
 		put_blocks(rank, area, stream);
 		EVENTUALLY(module_counter(rank->comm, "copies") == BLOCKS &&
-			   read_number(SOFTDMA "/outstanding"));
+			   read_softdma("outstanding"));
 	}
 	meet_all(rank);
 	return area;
@@ -421,7 +374,7 @@ static void sleep_through_stall(struct rank *rank)
 		/* The doorbells are in the commands, so the sender has nothing more to do. */
 		CHECK_OK(kill(rank->shared->pids[0], SIGSTOP));
 		EVENTUALLY(thread_state((pid_t)READ_ONCE(rank->shared->values[0])) == 'T');
-		set("stalled", 0);
+		set_softdma("stalled", 0);
 		CHECK_OK(WAIT(rank->comm, NULL, 3, 0));
 		CHECK_OK(WAIT(rank->comm, NULL, 2, 0, 0, 1));
 		for (int i = 0; i < BLOCKS; i++)
@@ -449,7 +402,7 @@ static void stalled_allreduce(struct rank *rank)
 	EVENTUALLY(module_counter(rank->comm, "copies") && mostly_sleeps(find_thread(PROXY)));
 	check_held_up(stream);
 	meet_all(rank);
-	set("stalled", 0);
+	set_softdma("stalled", 0);
 	CHECK_OK(finish_stream(stream));
 	verify_transfer(&transfer);
 	release_transfer(&transfer);
@@ -457,7 +410,7 @@ static void stalled_allreduce(struct rank *rank)
 
 TEST_F(softdma, the_proxies_of_an_allreduce_sleep_too)
 {
-	set("stalled", ALL_CHANNELS);
+	set_softdma("stalled", ALL_CHANNELS);
 	ASSERT_RANKS(stalled_allreduce, .nranks = 2);
 }
 
@@ -498,9 +451,9 @@ static void allgather_fails(struct rank *rank)
 
 TEST_F(softdma, its_error_reaches_all_ranks)
 {
-	set("fail_nth", 1);
+	set_softdma("fail_nth", 1);
 	ASSERT_RANKS(put_fails, .nranks = 2);
-	set("fail_nth", 1);
+	set_softdma("fail_nth", 1);
 	ASSERT_RANKS(allgather_fails, .nranks = 2);
 }
 
@@ -512,13 +465,14 @@ static void abort_in_stall(struct rank *rank)
 	if (rank->rank)
 		CHECK_OK(collcomm_abort(rank->comm));
 	CHECK_EQ(rank->rank ? 0 : -ECANCELED, finish_stream(stream));
+	CHECK(rank->rank || !read_softdma("outstanding"));
 	close_area(rank->comm, area);
 }
 
-TEST_F(softdma, an_abort_does_not_wait_for_it)
+TEST_F(softdma, an_abort_stops_it)
 {
+	let_softdma_be_stopped(false);
 	ASSERT_RANKS(abort_in_stall, .nranks = 2);
-	ASSERT_GT(read_number(SOFTDMA "/outstanding"), 0);
 }
 
 static void abort_slow_receive(struct rank *rank)
@@ -530,7 +484,7 @@ static void abort_slow_receive(struct rank *rank)
 	fill_bytes(area.memory, area.size, 0);
 	if (rank->rank) {
 		CHECK_OK(collcomm_recv(into, area.size, COLLCOMM_INT8, 0, rank->comm, stream));
-		EVENTUALLY(read_number(SOFTDMA "/outstanding"));
+		EVENTUALLY(read_softdma("outstanding"));
 		CHECK_OK(collcomm_abort(rank->comm));
 	} else {
 		CHECK_OK(collcomm_send(area.memory, area.size, COLLCOMM_INT8, 1, rank->comm,
@@ -545,9 +499,9 @@ static void abort_slow_receive(struct rank *rank)
 
 TEST_F(softdma, a_slow_one_writes_no_buffer_after_an_abort_has_completed_its_call)
 {
-	set("max_segment", 4 * CC_KIB);
+	set_softdma("max_segment", 4 * CC_KIB);
 	/* The whole copy would take longer than a rank waits for the engine. */
-	set("delay_ms", 30);
+	set_softdma("delay_ms", 30);
 	for (int into_window = 0; into_window < 2; into_window++)
 		ASSERT_RANKS(abort_slow_receive, .nranks = 2, .arg = into_window);
 }
@@ -558,22 +512,19 @@ static void target_withdraws(struct rank *rank)
 	struct area area = stall_blocks(rank, stream);
 
 	if (rank->rank) {
-		set("delay_ms", 10);
-		set("stalled", 0);
 		CHECK_OK(collcomm_window_deregister(rank->comm, area.window));
-		memset(area.memory, 0, area.size);
-		/* The puts may be lost, but not their signals. */
-		CHECK_OK(WAIT(rank->comm, NULL, 4, 0));
-		CHECK_OK(WAIT(rank->comm, NULL, 2, 0, 0, 1));
+		set_softdma("stalled", 0);
+		/* No signal vouches for a put that was dropped. */
+		CHECK_EQ(-ECONNRESET, await_signal(rank->comm, 0, 0, NULL));
 		CHECK(is_zero(area.memory, area.size));
 	}
-	CHECK_OK(finish_stream(stream));
-	CHECK_OK(collcomm_barrier(rank->comm, NULL));
+	CHECK_EQ(rank->rank ? 0 : -ECONNRESET, finish_stream(stream));
+	meet_all(rank);
 }
 
 TEST_F(softdma, the_target_may_deregister_with_copies_in_flight)
 {
-	set("max_segment", 16 * CC_KIB);
+	let_softdma_be_stopped(false);
 	ASSERT_RANKS(target_withdraws, .nranks = 2);
 }
 
@@ -589,11 +540,11 @@ static void die_in_stall(struct rank *rank)
 	/* A sender's wait is behind its puts. */
 	if (victim) {
 		EVENTUALLY(thread_state(rank->shared->pids[victim]) == 'Z');
-		set("stalled", 0);
+		set_softdma("stalled", 0);
 	}
 	CHECK_EQ(-ECONNRESET, finish_stream(stream));
 	CHECK_SAYS("died");
-	set("stalled", 0);
+	set_softdma("stalled", 0);
 	close_area(rank->comm, area);
 }
 

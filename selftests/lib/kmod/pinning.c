@@ -27,7 +27,8 @@ static void registered_heap(struct rank *rank)
 	CHECK(sum_goes_direct(rank, memory, LARGE));
 	CHECK(GOES_DIRECT(rank, LARGE / 8, COLLCOMM_INT64, .in_place = rank->arg,
 			  .memory = memory));
-	CHECK_EQ(0, stats_of(rank->comm).staged_bytes);
+	/* Each of two calls sends each peer at most two partial pages, and gets them back. */
+	CHECK(stats_of(rank->comm).staged_bytes <= 8 * PAGE * rank->nranks);
 	CHECK_OK(collcomm_window_deregister(rank->comm, window));
 	CHECK_EQ(0, module_counter(rank->comm, "pinned-bytes"));
 
@@ -42,7 +43,7 @@ static void registered_heap(struct rank *rank)
 	free(block);
 }
 
-TEST(registered_malloc_memory_stages_nothing_in_any_algorithm)
+TEST(registered_malloc_memory_stages_only_its_partial_pages_in_any_algorithm)
 {
 	static const char *const algorithms[] = { "auto", "one-shot", "ring", "halving-doubling" };
 
@@ -71,12 +72,6 @@ TEST(a_window_whose_pages_were_replaced_is_staged)
 {
 	SKIP_WITHOUT_MODULE();
 	ASSERT_RANKS(window_is_replaced, .nranks = 2);
-}
-
-static long long ioctls_but_for_sleep(struct collcomm_comm *comm)
-{
-	return module_counter(comm, "ioctls") - module_counter(comm, "waits") -
-	       module_counter(comm, "wakes");
 }
 
 static void warm_calls(struct rank *rank)
@@ -399,4 +394,4 @@ TEST(a_lender_that_ends_in_a_call_is_an_error_and_never_a_wrong_result)
 		ASSERT_RANKS(one_is_killed, 3, .arg = trial, .killed = trial % 4 < 2);
 }
 
-TEST_HARNESS_MAIN
+MAIN_WITH_PIN_CACHE

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <glob.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "api/comm.h"
 #include "module.h"
@@ -10,12 +12,14 @@
 
 bool has_channels(void)
 {
-	glob_t found;
+	struct collcomm_query query = { .size = sizeof(query) };
+	int fd = open(CC_KMOD_DEVICE, O_RDWR | O_CLOEXEC);
 
-	if (!has_module() || glob("/sys/class/dma/*", 0, NULL, &found))
+	if (fd < 0)
 		return false;
-	globfree(&found);
-	return true;
+	ioctl(fd, COLLCOMM_IOC_QUERY, &query);
+	close(fd);
+	return query.out_channels;
 }
 
 long long module_counter(struct collcomm_comm *comm, const char *name)
@@ -29,6 +33,12 @@ long long module_counter(struct collcomm_comm *comm, const char *name)
 	found = strstr(text, key);
 	CHECK(found);
 	return strtoll(found + strlen(key), NULL, 10);
+}
+
+long long ioctls_but_for_sleep(struct collcomm_comm *comm)
+{
+	return module_counter(comm, "ioctls") - module_counter(comm, "waits") -
+	       module_counter(comm, "wakes");
 }
 
 char *map_room(size_t bytes)

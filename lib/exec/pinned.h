@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Reaching a peer's pinned part of a window. Its mapping has only whole pages, and those may have
+ * stopped being the ones that the owner sees. The module copies all that the mapping cannot take.
+ */
+#ifndef CC_EXEC_PINNED_H
+#define CC_EXEC_PINNED_H
+
+#include "exec/engine.h"
+
+/* Whether the byte at @offset is in the mapping. Cuts *@bytes to those of which the same holds. */
+static inline bool cc_cut_at_mapping(const struct cc_window_view *view, size_t offset,
+				     size_t *bytes)
+{
+	if (offset >= view->mappable.end)
+		return false;
+	if (offset < view->mappable.start) {
+		*bytes = min_size(*bytes, view->mappable.start - offset);
+		return false;
+	}
+	*bytes = min_size(*bytes, view->mappable.end - offset);
+	return true;
+}
+
+__cold bool cc_verify_part(struct cc_engine *engine, const struct cc_window *window,
+			   unsigned int owner);
+
+/* Whether the pinned pages of @owner's part are still those at its address. */
+static inline bool cc_part_is_current(struct cc_engine *engine, const struct cc_window *window,
+				      unsigned int owner)
+{
+	return likely(!READ_ONCE(*window->views[owner].mark)) ||
+	       cc_verify_part(engine, window, owner);
+}
+
+/* These copy to and from the owner's address. An error has ended the communicator. */
+int cc_write_part(struct cc_engine *engine, const struct cc_window *window, unsigned int owner,
+		  size_t offset, struct cc_span source);
+int cc_read_part(struct cc_engine *engine, const struct cc_window *window, unsigned int owner,
+		 size_t offset, struct cc_span destination);
+
+#endif
