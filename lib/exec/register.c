@@ -6,6 +6,7 @@
 #include "exec/lander.h"
 #include "exec/windows.h"
 #include "transport/net.h"
+#include "transport/shm.h"
 
 _Static_assert(sizeof(struct cc_window_part) <= CC_MAIL_BYTES, "a part must fit beside a header");
 
@@ -170,7 +171,9 @@ static int share_window(struct cc_engine *engine, struct cc_window *window)
 	int err;
 
 	transport->ops->window_hold(transport, window, !one_process && !is_alone);
-	if (transport->net && transport->net->verbs && own->size)
+	/* A card would go on using the old pages of other memory, after MADV_DONTNEED or a trim. */
+	if (transport->net && transport->net->verbs && own->size &&
+	    cc_shm_is_allocated((struct cc_span){ own->address, own->size }))
 		window->region = cc_verbs_register(transport->net->verbs, own->address, own->size,
 						   &own->key);
 	own->is_alone = is_alone;

@@ -60,5 +60,7 @@ bool cc_shm_unshare(const struct cc_transport *transport, struct cc_span span);
 
 int cc_shm_alloc(void **ptr, size_t size);
 int cc_shm_free(void *ptr);
+/* Whether all of @span is from cc_shm_alloc(), and still has the pages of its memfd. */
+bool cc_shm_is_allocated(struct cc_span span);
 
 #endif

@@ -137,6 +137,18 @@ static bool is_shared(const struct allocation *allocation, const char *address, 
 	return !allocation->unshared || !memchr(allocation->unshared + first, true, end - first);
 }
 
+bool cc_shm_is_allocated(struct cc_span span)
+{
+	const struct allocation *allocation;
+	bool allocated;
+
+	cc_process_lock();
+	allocation = find_allocation(span.start, span.size);
+	allocated = allocation && is_shared(allocation, span.start, span.size);
+	cc_process_unlock();
+	return allocated;
+}
+
 static struct cc_window *find_other_window(const struct cc_transport *transport,
 					   struct cc_span span)
 {

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* When a put is known to have landed, and what follows one that is dropped. */
+#include <sys/mman.h>
+
 #include "support/harness.h"
 #include "support/one_sided.h"
 #include "support/threads.h"
@@ -116,6 +118,31 @@ static void put_is_held_up(struct rank *rank)
 TEST(a_collective_waits_for_the_puts_before_it_in_its_group)
 {
 	ASSERT_TRUE(run_everywhere((struct job){ put_is_held_up, 2, .arg = ALLOCATED }));
+}
+
+/* Both the source and the destination get new pages, unless they are shared memory. */
+static void pages_are_discarded(struct rank *rank)
+{
+	struct area area = open_area(rank->comm, BYTES, rank->arg & ALLOCATED);
+
+	for (int round = 0; round < 2; round++) {
+		if (rank->rank) {
+			CHECK_OK(await_signal(rank->comm, 0, 0, NULL));
+			CHECK(has_bytes(area.memory, BYTES, round));
+		} else {
+			fill_bytes(area.memory, BYTES, round);
+			CHECK_OK(PUT_SIGNAL(rank->comm, area.memory, BYTES, 1, area.window));
+		}
+		CHECK_OK(madvise(area.memory, BYTES, MADV_DONTNEED));
+		CHECK_OK(collcomm_barrier(rank->comm, NULL));
+	}
+	close_area(rank->comm, area);
+}
+
+TEST(a_put_uses_the_pages_that_its_ranks_have_now)
+{
+	ASSERT_TRUE(run_everywhere((struct job){ pages_are_discarded, 2, .arg = 0 }));
+	ASSERT_TRUE(run_everywhere((struct job){ pages_are_discarded, 2, .arg = ALLOCATED }));
 }
 
 #define BY_COLLECTIVE VARIATIONS

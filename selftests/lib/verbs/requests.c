@@ -34,8 +34,7 @@ static void join(struct rank *rank)
 	setenv("COLLCOMM_TRANSPORTS", "shm,verbs", 1);
 	CHECK_OK(collcomm_init(&rank->comm, &rank->config));
 	CHECK(!strcmp(stats_of(rank->comm).network, "verbs"));
-	buffer = calloc(1, LARGEST);
-	CHECK(buffer);
+	CHECK_OK(collcomm_mem_alloc((void **)&buffer, LARGEST));
 }
 
 /* Of all ranks, so that receivers' credit counts too. */
