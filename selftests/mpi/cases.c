@@ -22,13 +22,18 @@ void read_counts(long *taken, long *passed)
 {
 	counter_fn calls = dlsym(RTLD_DEFAULT, "collcomm_mpi_calls");
 	static uint64_t before[2];
-	uint64_t now[2];
+	uint64_t now[2] = {};
 
-	CHECK(calls);
-	calls(&now[0], &now[1]);
+	if (calls)
+		calls(&now[0], &now[1]);
 	*taken = now[0] - before[0];
 	*passed = now[1] - before[1];
 	memcpy(before, now, sizeof(now));
+}
+
+bool has_adapter(void)
+{
+	return dlsym(RTLD_DEFAULT, "collcomm_mpi_calls");
 }
 
 bool counted(long taken, long passed)
@@ -41,6 +46,15 @@ bool counted(long taken, long passed)
 	fprintf(stderr, "rank %d: %ld calls were taken, and %ld passed on\n", rank, seen[0],
 		seen[1]);
 	return false;
+}
+
+bool counted_one(void)
+{
+	long taken, passed;
+
+	read_counts(&taken, &passed);
+	CHECK(taken + passed == 1);
+	return taken;
 }
 
 long number_from(const char *variable, long otherwise)
@@ -69,15 +83,36 @@ static const struct {
 	const char *name;
 	void (*run)(void);
 } cases[] = {
-	CASE(random_calls),   CASE(every_type),
-	CASE(nan_wins),	      CASE(read_only_roots),
-	CASE(huge_element),   CASE(passed_on),
-	CASE(first_calls),    CASE(other_mpi),
-	CASE(no_start),	      CASE(attribute_callbacks),
-	CASE(made_and_freed), CASE(kept_alive),
-	CASE(threads),	      CASE(progress),
-	CASE(bad_arguments),  CASE(disagreements),
-	CASE(timeout),	      CASE(fatal_error),
+	CASE(random_calls),
+	CASE(every_type),
+	CASE(nan_wins),
+	CASE(read_only_roots),
+	CASE(huge_element),
+	CASE(passed_on),
+	CASE(first_calls),
+	CASE(other_mpi),
+	CASE(no_start),
+	CASE(attribute_callbacks),
+	CASE(made_and_freed),
+	CASE(kept_alive),
+	CASE(threads),
+	CASE(progress),
+	CASE(bad_arguments),
+	CASE(disagreements),
+	CASE(timeout),
+	CASE(fatal_error),
+	CASE(in_a_group),
+	CASE(late_callbacks),
+	CASE(few_descriptors),
+	CASE(same_bits),
+	CASE(early_returns),
+	CASE(early_after_barriers),
+	CASE(early_after_folded_sums),
+	CASE(large_early_returns),
+	CASE(some_lack_it),
+	CASE(spawns),
+	CASE(spawned),
+	CASE(connects),
 };
 
 static void run(const char *name)
@@ -101,6 +136,11 @@ int main(int argc, char **argv)
 {
 	int level;
 
+	/* This one starts and ends MPI in ways of its own. */
+	if (argc == 2 && !strcmp(argv[1], "sessions")) {
+		sessions();
+		return 0;
+	}
 	MPI_Init_thread(&argc, &argv,
 			number_from("TEST_THREADS", 0) ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
 			&level);

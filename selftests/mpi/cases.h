@@ -11,6 +11,10 @@
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define MAX_RANKS 8
+/* As the manual gives them. */
+#define CREDITS 32
+#define WORTHWHILE_CALLS 256
+#define MIN_ROOTED_BYTES (256 << 10)
 
 #define CHECK(condition) ((condition) ? (void)0 : fail(__FILE__, __LINE__, #condition))
 /* Checks what the adapter has done with the calls since the last such check. */
@@ -22,7 +26,10 @@ extern char context[256];
 
 _Noreturn void fail(const char *file, int line, const char *condition);
 void read_counts(long *taken, long *passed);
+bool has_adapter(void);
 bool counted(long taken, long passed);
+/* For one large rooted call, which a rank's lateness may leave to the MPI. Says if it was taken. */
+bool counted_one(void);
 long number_from(const char *variable, long otherwise);
 /* An AllReduce whose result is checked. */
 void sum_ranks(MPI_Comm comm);
@@ -45,5 +52,18 @@ void bad_arguments(void);
 void disagreements(void);
 void timeout(void);
 void fatal_error(void);
+void in_a_group(void);
+void late_callbacks(void);
+void few_descriptors(void);
+void same_bits(void);
+void early_returns(void);
+void early_after_barriers(void);
+void early_after_folded_sums(void);
+void large_early_returns(void);
+void some_lack_it(void);
+void spawns(void);
+void spawned(void);
+void connects(void);
+void sessions(void);
 
 #endif

@@ -1,6 +1,6 @@
 ! SPDX-License-Identifier: GPL-2.0
 ! Every collective, with separate buffers and in place, through one of Fortran's three bindings.
-! The adapter should take 25 calls and pass on 1.
+! The adapter should take 16 calls and pass on 10.
 #ifdef BINDING_mpi_f08
 #define DATATYPE type(MPI_Datatype)
 #define COMMUNICATOR type(MPI_Comm)
@@ -26,7 +26,11 @@ program collectives
   integer, allocatable :: ranks(:), ones(:), a(:), b(:)
   COMMUNICATOR :: comm
 
+#ifdef BINDING_mpi
+  call MPI_Init_thread(MPI_THREAD_SINGLE, i, error)
+#else
   call MPI_Init(error)
+#endif
   call MPI_Comm_rank(MPI_COMM_WORLD, me, error)
   call MPI_Comm_split(MPI_COMM_WORLD, 0, -me, comm, error)
   call MPI_Comm_rank(comm, me, error)

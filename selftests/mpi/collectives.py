@@ -38,15 +38,15 @@ assert comm.bcast({"from": me}, root=1) == {"from": 1}
 assert comm.allgather("x" * me) == ["x" * peer for peer in ranks]
 assert comm.alltoall([(me, to) for to in ranks]) == [(peer, me) for peer in ranks]
 taken, passed = calls()
-assert taken >= 9 and passed == 0
+assert taken >= 9 and passed == 2
 
 flag = array("i", [me])
 comm.Allreduce(MPI.IN_PLACE, flag, MPI.LOR)
-assert flag[0] == 1 and calls() == (taken, 1)
+assert flag[0] == 1 and calls() == (taken, 3)
 
 try:
-    comm.Bcast(data, root=n)
+    comm.Allgather(data[:2], [data, 1, MPI.DOUBLE])
 except MPI.Exception as error:
-    assert error.Get_error_class() == MPI.ERR_ROOT and f"root is {n}" in str(error), error
+    assert error.Get_error_class() == MPI.ERR_TRUNCATE and "16 bytes" in str(error), error
 else:
-    raise AssertionError("a bad root was accepted")
+    raise AssertionError("blocks of different sizes were accepted")

@@ -4,13 +4,12 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <sys/resource.h>
 
 #include "cases.h"
 
 /* As the manual gives them. */
-#define CREDITS 32
 #define MAX_STARTED 64
-#define WORTHWHILE_CALLS 256
 #define DESCRIPTORS_EACH 3
 
 #define THREADS 3
@@ -118,6 +117,53 @@ void attribute_callbacks(void)
 	MPI_Comm_free(&comm);
 	/* It is called in MPI_Finalize(). */
 	MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+}
+
+/* MPICH runs rank 0's callback only when its receive completes, and the others' at once. */
+void late_callbacks(void)
+{
+	int calls = 0, key, token = 0;
+	MPI_Request request;
+	MPI_Comm comm;
+
+	MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, sum_at_deletion, &key, &calls);
+	for (int used = 0; used < 2; used++) {
+		MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+		MPI_Comm_set_attr(comm, key, NULL);
+		if (used)
+			sum_ranks(comm);
+		if (rank == 1)
+			MPI_Send(&token, 1, MPI_INT, 0, 0, comm);
+		MPI_Irecv(&token, 1, MPI_INT, rank ? MPI_PROC_NULL : 1, 0, comm, &request);
+		MPI_Comm_free(&comm);
+		MPI_Wait(&request, MPI_STATUS_IGNORE);
+		CHECK(calls == used + 1);
+		COUNTED(used, 1);
+	}
+	MPI_Comm_free_keyval(&key);
+}
+
+/* Only the last rank is short of them. */
+void few_descriptors(void)
+{
+	struct rlimit old, low;
+	MPI_Comm comms[CREDITS];
+	long taken, passed;
+
+	CHECK(!getrlimit(RLIMIT_NOFILE, &old));
+	low = (struct rlimit){ 2 * (measure().descriptors + 8), old.rlim_max };
+	CHECK(rank < nranks - 1 || !setrlimit(RLIMIT_NOFILE, &low));
+	for (int i = 0; i < CREDITS; i++) {
+		MPI_Comm_dup(MPI_COMM_WORLD, &comms[i]);
+		sum_ranks(comms[i]);
+	}
+	read_counts(&taken, &passed);
+	CHECK(taken && passed);
+	CHECK(rank < nranks - 1 ||
+	      measure().descriptors <= (long)low.rlim_cur / 2 + DESCRIPTORS_EACH);
+	for (int i = 0; i < CREDITS; i++)
+		MPI_Comm_free(&comms[i]);
+	CHECK(!setrlimit(RLIMIT_NOFILE, &old));
 }
 
 static void use_once(int count)

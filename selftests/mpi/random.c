@@ -68,9 +68,15 @@ static void scatter_blocks(struct side *side)
 		side->places[i] -= side->origin;
 }
 
+static bool is_rooted(const struct call *c)
+{
+	return c->collective == REDUCE || c->collective == BCAST || c->collective == GATHER ||
+	       c->collective == SCATTER;
+}
+
 static void draw_sides(struct call *c, int limit)
 {
-	int counts[MAX_RANKS][MAX_RANKS] = {}, total = 0;
+	int counts[MAX_RANKS][MAX_RANKS] = {}, total = 0, size;
 
 	for (int from = 0; from < nranks; from++)
 		for (int to = 0; to < nranks; to++)
@@ -84,6 +90,9 @@ static void draw_sides(struct call *c, int limit)
 	c->count = draw_count(limit);
 	if (c->collective == ALLGATHERV || c->collective == REDUCE_SCATTER)
 		c->count = counts[0][c->me];
+	MPI_Type_size(c->element, &size);
+	if (is_rooted(c) && size >= 4 && !draw(shared, 8))
+		c->count += MIN_ROOTED_BYTES / size;
 	/* Room for the largest need; what a call does not use, it must leave alone. */
 	c->in.length = c->collective == REDUCE_SCATTER ? total : nranks * c->count;
 	c->out.length = c->in.length;
@@ -226,6 +235,30 @@ static void make(const struct call *c, bool oracle, const struct layout *in,
 	CHECK(!(oracle ? call_oracle : c->large ? call_large : call_adapter)(c, &s, &r));
 }
 
+static int rooted_calls_taken;
+
+/* The manual's rules, for a call that has no root. */
+static bool is_taken(const struct call *c)
+{
+	if (c->collective == ALLTOALLV)
+		return nranks == 2 && c->in.counts[!c->me] && c->out.counts[!c->me];
+	for (int i = 0; i < nranks; i++)
+		if ((c->collective == ALLGATHERV || c->collective == REDUCE_SCATTER) &&
+		    !c->out.counts[i])
+			return false;
+	return c->count;
+}
+
+static void check_who_made(const struct call *c, size_t share)
+{
+	if (!is_rooted(c))
+		COUNTED(is_taken(c), !is_taken(c));
+	else if (share < MIN_ROOTED_BYTES || (c->collective == REDUCE && c->real))
+		COUNTED(0, 1);
+	else
+		rooted_calls_taken += counted_one();
+}
+
 static void compare(const struct call *c, enum shape in_shape, enum shape out_shape)
 {
 	struct layout in, out, plain_in, plain_out;
@@ -244,7 +277,7 @@ static void compare(const struct call *c, enum shape in_shape, enum shape out_sh
 	make(c, true, &plain_in, &plain_out);
 	COUNTED(0, 0);
 	make(c, false, &in, &out);
-	COUNTED(1, 0);
+	check_who_made(c, share);
 	result = (char *)plain_out.buffer - (size_t)c->out.origin * size;
 	/* In place, the MPI may have used the rest as scratch. */
 	if (c->collective == REDUCE_SCATTER || c->collective == REDUCE_SCATTER_BLOCK)
@@ -275,6 +308,9 @@ void random_calls(void)
 		/* One datatype serves both buffers, so MPI_BOTTOM suits only a call in place. */
 		if (c.collective < BCAST) {
 			out = draw(own, c.in_place ? PACKED : FROM_BOTTOM);
+			/* The MPIs reduce no derived datatype, if they should get the call. */
+			if (c.collective == REDUCE || !is_taken(&c))
+				out = PLAIN;
 			in = out > UNALIGNED ? out : in % 2;
 		}
 		snprintf(context, sizeof(context),
@@ -282,5 +318,6 @@ void random_calls(void)
 			 seed, round, c.collective, c.count, c.in_place, in, out);
 		compare(&c, in, out);
 	}
+	CHECK(rooted_calls_taken || rounds < 1000);
 	MPI_Comm_free(&comms[1]);
 }

@@ -18,17 +18,54 @@ need() {
 	[[ -e $1 ]] || skip "${1#"$deps"/} is not installed; see tools/scripts/install-deps mpi"
 }
 
+# Intel MPI runs what was built for MPICH.
+family() {
+	echo "${mpi/intel/mpich}"
+}
+
+# The LD_PRELOAD of a rank that lacks the adapter, and of one that has it.
+without_adapter() {
+	[[ $mpi != intel ]] || echo "$deps/peers/intel/lib/libmpi.so.12:$deps/peers/intel/lib/libmpifort.so.12"
+}
+
+with_adapter() {
+	echo "${adapter:-$build/mpi/$(family)/libcollcomm-mpi.so}:$(without_adapter)"
+}
+
 # launch RANKS COMMAND...: under $mpi, with $adapter preloaded into the launcher too.
 launch() {
-	local options binding=hwthread
+	local options binding=hwthread home=$deps/mpis/$mpi
 
 	# The MPIs spin, so two ranks on one CPU take a time slice for each message.
-	(($1 <= $(nproc) && !${TEST_THREADS:-0})) || binding=none
-	options=(-hosts localhost -iface lo -bind-to "$binding")
-	need "$deps/mpis/$mpi"
+	(($1 <= $(nproc) && !${TEST_THREADS:-0} && !${crowded:-0})) || binding=none
+	options=(-hosts localhost -iface lo)
+	# Hydra cannot spawn with this option.
+	[[ $binding == none ]] || options+=(-bind-to "$binding")
 	[[ $mpi != openmpi ]] || options=(--oversubscribe --bind-to "$binding")
-	LD_PRELOAD=${adapter:-$build/mpi/$mpi/libcollcomm-mpi.so} \
-		timeout -k 5 60 "$deps/mpis/$mpi/bin/mpiexec" "${options[@]}" -n "$@" >out 2>err
+	if [[ $mpi == intel ]]; then
+		home=$deps/peers/intel options=(-hosts localhost -genv I_MPI_PIN 0)
+		local -x I_MPI_ROOT=$home I_MPI_FABRICS=shm PATH=$home/bin:$PATH
+	fi
+	need "$deps/mpis/$(family)"
+	need "$home"
+	LD_PRELOAD=$(with_adapter) timeout -k 5 60 "$home/bin/mpiexec" "${options[@]}" -n "$@" >out 2>err
+}
+
+# side_by_side COMMAND...: each in a directory of its own, for jobs that mostly wait.
+side_by_side() {
+	local command job jobs=() crowded=1 status=0
+
+	for command; do
+		(
+			cd "$(mktemp -d -p .)"
+			$command
+		) &
+		jobs+=($!)
+	done
+	for job in "${jobs[@]}"; do
+		wait "$job" || status=$?
+	done
+	return $status
 }
 
 succeeds() {
@@ -37,7 +74,7 @@ succeeds() {
 
 # cases RANKS NAME...
 cases() {
-	succeeds "$1" "$build/mpi/$mpi/cases" "${@:2}"
+	succeeds "$1" "$build/mpi/$(family)/cases" "${@:2}"
 	same $(($# - 1)) "$(grep -c '^passed ' out)"
 }
 
@@ -47,16 +84,19 @@ reported() {
 	has "^collcomm-mpi: rank 1: took $1 calls, passed on $2\$" err
 }
 
+# Open MPI's tuned collectives fail if the ranks' datatypes differ.
 each_results_match_the_mpis() {
+	OMPI_MCA_coll+=,tuned
 	cases 2 first_calls random_calls every_type nan_wins read_only_roots passed_on
 }
 
 each_results_match_with_three_ranks_on_two_hosts() {
+	OMPI_MCA_coll+=,tuned
 	# shellcheck disable=SC2016
 	TEST_SEED=2 TEST_ROUNDS=60 succeeds 3 sh -c \
 		'COLLCOMM_HOST_ID=$((${PMI_RANK:-$OMPI_COMM_WORLD_RANK} / 2)) exec "$@"' sh \
-		"$build/mpi/$mpi/cases" first_calls random_calls read_only_roots
-	has '^passed read_only_roots' out
+		"$build/mpi/$mpi/cases" first_calls random_calls read_only_roots same_bits
+	has '^passed same_bits' out
 	has '2 hosts over tcp' err
 }
 
@@ -66,7 +106,7 @@ each_sends_progress_inside_a_collective() {
 }
 
 each_communicators_cost_bounded_memory() {
-	cases 2 first_calls attribute_callbacks made_and_freed kept_alive
+	cases 2 first_calls attribute_callbacks late_callbacks few_descriptors made_and_freed kept_alive
 }
 
 each_threads_call_at_once() {
@@ -74,21 +114,103 @@ each_threads_call_at_once() {
 }
 
 each_errors_reach_the_handler() {
-	if launch 2 "$build/mpi/$mpi/cases" no_start bad_arguments disagreements timeout fatal_error
+	if launch 2 "$build/mpi/$mpi/cases" no_start bad_arguments in_a_group disagreements timeout fatal_error
 	then
 		echo "a fatal error did not end the job" && false
 	fi
-	same "no_start bad_arguments disagreements timeout" "$(awk '/^passed/ { print $2 }' out | xargs)" ||
+	same "no_start bad_arguments in_a_group disagreements timeout" "$(awk '/^passed/ { print $2 }' out | xargs)" ||
 		{ cat err && false; }
 	has 'rank 1: a communicator of 2 ranks is left to the MPI: .*abacus' err
 }
 
-fortran() {
-	succeeds 2 "$build/mpi/$mpi/fortran-$1"
-	reported 25 1
+all_sums_keep_their_bits() {
+	cases 3 same_bits
 }
 
-each_fortran_with_mpif_h() {
+# In MPICH's fifth call all ranks wait, so the call before it would be no oracle.
+all_ranks_return_early_as_in_the_mpi() {
+	MPIR_CVAR_POSIX_NUM_COLLS_THRESHOLD=1000000 cases 3 early_returns large_early_returns
+}
+
+test_mpich_a_root_returns_early_after_barriers() {
+	mpi=mpich cases 2 early_after_barriers
+}
+
+# MPICH then takes ranks 0 and 2 to be on one host, and rank 1 on another.
+test_mpich_a_root_returns_early_after_folded_sums() {
+	MPIR_CVAR_NUM_CLIQUES=2 mpi=mpich cases 3 early_after_folded_sums
+}
+
+each_a_program_runs_without_a_launcher() {
+	need "$deps/mpis/$mpi"
+	LD_PRELOAD=$(with_adapter) exits 0 "$build/mpi/$mpi/cases" first_calls
+	has '^passed first_calls' out
+}
+
+# one_lacks_it MPI RANK PRELOAD: that one of three ranks has PRELOAD instead of the adapter.
+one_lacks_it() {
+	local mpi=$1 preload
+
+	preload="${3:-} $(without_adapter)"
+	# shellcheck disable=SC2016
+	succeeds 3 sh -c '[ "${PMI_RANK:-$OMPI_COMM_WORLD_RANK}" != "$1" ] || LD_PRELOAD=$2
+		exec "$0" some_lack_it' "$build/mpi/$(family)/cases" "$2" "$preload"
+	has '^passed some_lack_it' out
+	has "^collcomm-mpi: rank [0-2]: rank $2 lacks this adapter" err
+}
+
+all_a_rank_lacks_the_adapter() {
+	local other=openmpi
+
+	[[ $mpi != openmpi ]] || other=mpich
+	need "$deps/mpis/$other"
+	side_by_side "one_lacks_it $mpi 0" "one_lacks_it $mpi 2 $build/mpi/$other/libcollcomm-mpi.so"
+}
+
+# spawn_children PLACES: each of two parents, which have the adapter, spawns a job of two ranks.
+# Those whose place, PARENT.RANK, is listed have it too.
+spawn_children() {
+	local program=$build/mpi/$mpi/cases
+
+	cat >child <<-EOF
+		unset LD_PRELOAD
+		case "$*" in
+		*\$1.\${PMI_RANK:-\$OMPI_COMM_WORLD_RANK}*) export LD_PRELOAD="$(with_adapter)" ;;
+		esac
+		exec "$program" spawned
+	EOF
+	# Neither MPI reaches another job through shared memory.
+	MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=tcp FI_TCP_IFACE=lo OMPI_MCA_btl=self,sm,tcp \
+		OMPI_MCA_btl_tcp_if_include=lo TEST_CHILD=$PWD/child succeeds 2 "$program" spawns
+	same 3 "$(grep -c '^passed spawn' out)"
+}
+
+# In the second, two jobs share a name service, and each has the name that the other is missing.
+each_spawned_ranks_may_lack_the_adapter() {
+	side_by_side "spawn_children 0.0 0.1" "spawn_children 0.0 1.1"
+}
+
+test_openmpi_connected_ranks_of_one_job_are_taken() {
+	mpi=openmpi cases 2 connects
+}
+
+each_a_sessions_communicator_is_left_to_the_mpi() {
+	succeeds 2 "$build/mpi/$mpi/cases" sessions
+}
+
+test_mpich_without_a_job_id_all_calls_are_passed_on() {
+	mpi=mpich succeeds 2 env -u MPI_LOCALNRANKS -u PMIX_NAMESPACE -u SLURM_JOB_ID \
+		"$build/mpi/mpich/cases" some_lack_it
+	has 'rank 0: this launcher gives no job id' err
+	reported 0 8
+}
+
+fortran() {
+	succeeds 2 "$build/mpi/$(family)/fortran-$1"
+	reported 16 10
+}
+
+all_fortran_with_mpif_h() {
 	fortran mpif
 }
 
@@ -109,12 +231,12 @@ test_openmpi_fortran_in_a_library_that_python_loads() {
 		mpi4py.rc.initialize = False
 		from mpi4py import MPI
 		ctypes.CDLL(sys.argv[1]).main(0, None)' "$build/mpi/$mpi/fortran-library"
-	reported 25 1
+	reported 16 10
 }
 
 each_mpi4py() {
 	succeeds 2 "$deps/mpis/$mpi/bin/python" -I "$top/selftests/mpi/collectives.py"
-	reported '[0-9]+' 1
+	reported '[0-9]+' 3
 }
 
 each_an_adapter_for_the_other_mpi_passes_everything_on() {
@@ -141,7 +263,7 @@ imb_options=(-msglog 2:16 -iter 10 -time 0.2 Allreduce Reduce Bcast Barrier Allg
 
 check_benchmarks() {
 	same 12 "$(grep -c '^# Benchmarking' out)"
-	reported '[0-9]{4,}' '[0-9]{1,2}'
+	reported '[0-9]{4,}' '[0-9]+'
 }
 
 test_intel_mpi_benchmarks_run_under_intel_mpi() {
@@ -182,6 +304,11 @@ test_an_installed_adapter_finds_the_library_beside_it() {
 for mpi in openmpi mpich; do
 	for name in $(compgen -A function each_); do
 		eval "test_${mpi}_${name#each_}() { mpi=$mpi; $name; }"
+	done
+done
+for mpi in openmpi mpich intel; do
+	for name in $(compgen -A function all_); do
+		eval "test_${mpi}_${name#all_}() { mpi=$mpi; $name; }"
 	done
 done
 run_tests

@@ -117,7 +117,9 @@ void nan_wins(void)
 /* To collcomm these are outputs, that are in place. */
 void read_only_roots(void)
 {
-	for (int block = 8; block <= 1 << 20; block *= 8) {
+	int taken = 0;
+
+	for (int block = MIN_ROOTED_BYTES; block <= 1 << 20; block *= 2) {
 		size_t size = (size_t)block * nranks;
 		char *data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
 				  -1, 0);
@@ -128,11 +130,13 @@ void read_only_roots(void)
 		MPI_Scatter(data, block, MPI_BYTE, rank ? data : MPI_IN_PLACE, block, MPI_BYTE, 0,
 			    MPI_COMM_WORLD);
 		CHECK(data[block - 1] == 1);
+		taken += counted_one();
 		MPI_Bcast(data, size, MPI_BYTE, 0, MPI_COMM_WORLD);
 		CHECK(data[size - 1] == 1);
-		COUNTED(2, 0);
+		taken += counted_one();
 		munmap(data, size);
 	}
+	CHECK(taken);
 }
 
 /* One element with gaps, too large for MPI_Pack(). It takes over 8 GiB, so it is run by hand. */
@@ -147,6 +151,7 @@ void huge_element(void)
 	MPI_Type_commit(&rows);
 	for (long i = 0; !rank && i < (long)nrows * stride; i++)
 		data[i] = i;
+	PMPI_Barrier(MPI_COMM_WORLD);
 	MPI_Bcast(data, 1, rows, 0, MPI_COMM_WORLD);
 	COUNTED(1, 0);
 	for (long i = 0; rank && i < (long)nrows * stride; i++)

@@ -7,7 +7,7 @@ MPI_SOURCES := $(wildcard lib/adapters/mpi/*.c)
 # mpi_adapter DIRECTORY,MPICC: builds it there, beside libcollcomm. It links to no MPI, so all that
 # it takes from MPICC is the place of mpi.h.
 define mpi_adapter
-$1/$(MPI_LIB): LIBS = -shared -L$(BUILD)/lib -lcollcomm -ldl -Wl,-rpath,'$$$$ORIGIN' \
+$1/$(MPI_LIB): LIBS = -shared -L$(BUILD)/lib -lcollcomm -ldl -lm -Wl,-rpath,'$$$$ORIGIN' \
 		      -Wl,-soname,$(MPI_LIB),-z,now,-z,nodelete,-z,noexecstack \
 		      $(if $(SANITIZE),,-z defs)
 $1/$(MPI_LIB): $(MPI_SOURCES:lib/adapters/mpi/%.c=$(call mpi_objects,$1)/%.o) $(SHARED_LIB)

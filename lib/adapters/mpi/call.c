@@ -64,7 +64,7 @@ void cc_mpi_fail_in_collcomm(struct cc_mpi_call *call, int err)
 int cc_mpi_raise(struct cc_mpi_call *call)
 {
 	/* A call that collcomm refuses takes its turn, so peers fail rather than hang. */
-	if (!call->made)
+	if (!call->made && call->comm->ours)
 		collcomm_allgather(NULL, NULL, SIZE_MAX, COLLCOMM_UINT8, call->comm->ours, NULL);
 	if (!call->raised)
 		pmpi.Comm_call_errhandler(call->comm->handle, call->error);

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * MPI's collectives, made by collcomm. Each returns an error code of MPI, or else CC_MPI_PASS, on
- * all ranks alike and with nothing done.
+ * all ranks alike and with nothing done. The choice rests on sizes in bytes, which are the same
+ * whatever datatypes the ranks use.
  */
 #ifndef CC_MPI_COLLECTIVES_H
 #define CC_MPI_COLLECTIVES_H
 
+#include "echo.h"
 #include "start.h"
 #include "view.h"
 
@@ -42,6 +44,8 @@ int cc_mpi_alltoallv(const void *send, struct cc_mpi_array send_counts,
 		     struct cc_mpi_array recv_counts, struct cc_mpi_array recv_displacements,
 		     MPI_Datatype recv_type, MPI_Comm comm);
 
+/* Whether the communicator suits us, and no rank's count is 0. */
+bool cc_mpi_all_have_blocks(struct cc_mpi_array counts, MPI_Comm handle);
 __attribute__((cold)) int cc_mpi_allreduce_failed(struct cc_mpi_comm *comm, int err);
 
 #pragma GCC visibility pop
@@ -59,11 +63,12 @@ static __always_inline int cc_mpi_allreduce(const void *send, void *recv, MPI_Co
 	unsigned int our_op;
 	int err;
 
-	if (unlikely(!comm || !comm->ours))
+	if (unlikely(!comm || !comm->ours || cc_mpi_group_depth ||
+		     cc_mpi_needs_echo(comm, CC_MPI_ECHO_ALLREDUCE)))
 		return cc_mpi_allreduce_any(send, recv, count, type, op, handle);
 	basic = cc_mpi_find_basic(type);
 	our_op = cc_mpi_find_op(op);
-	if (unlikely(!(basic->ops >> our_op & 1) || count < 0 || count > INT_MAX ||
+	if (unlikely(!(basic->ops >> our_op & 1) || count <= 0 || count > INT_MAX ||
 		     recv == MPI_IN_PLACE ||
 		     ((uintptr_t)input | (uintptr_t)recv) & (basic->unit - 1)))
 		return cc_mpi_allreduce_any(send, recv, count, type, op, handle);

@@ -9,6 +9,16 @@
 
 #define CC_MPI_MAX_RANKS 256
 #define CC_MPI_RECENT_BITS 10
+#define CC_MPI_NEVER UINT64_MAX
+
+/* The kinds of call that echo.h counts. */
+enum cc_mpi_echo {
+	CC_MPI_ECHO_BARRIER,
+	CC_MPI_ECHO_BCAST,
+	CC_MPI_ECHO_REDUCE,
+	CC_MPI_ECHO_ALLREDUCE,
+	CC_MPI_ECHO_KINDS
+};
 
 /*
  * MPI lets one thread at a time make collectives on a communicator, so that thread owns its record.
@@ -21,17 +31,21 @@ struct cc_mpi_comm {
 	uint64_t taken_before; /* by the earlier ones */
 	uint64_t offered; /* calls that we could have taken while @ours was NULL */
 	uint64_t next_vote; /* the value of @offered at which to try a start */
+	bool suits; /* if not, the MPI keeps all of its calls and their arithmetic */
 	bool on_credit;
+	uint8_t echoes[CC_MPI_ECHO_KINDS];
 	int rank;
 	int nranks;
 	int probe_tag;
+	unsigned int impatience; /* how often the wait for late ranks has been halved */
+	struct cc_mpi_arrival *arrivals; /* the waits that were given up, oldest first */
 	struct cc_mpi_comm *next, *next_spare;
 } __attribute__((aligned(64)));
 
 /* Marks a communicator that this thread is inside MPI_Comm_free() of. */
 struct cc_mpi_farewell {
-	MPI_Comm handle;
-	const struct cc_mpi_farewell *outer;
+	struct cc_mpi_comm comm; /* a copy of its stopped record */
+	struct cc_mpi_farewell *outer;
 };
 
 /* How many collectives this process has made through collcomm, and how many through its MPI. */
@@ -42,8 +56,10 @@ __export void collcomm_mpi_calls(uint64_t *taken, uint64_t *passed);
 extern struct cc_mpi_comm *cc_mpi_recent[1 << CC_MPI_RECENT_BITS];
 
 void cc_mpi_comms_init(void);
+void cc_mpi_comms_finish(void);
 int cc_mpi_copy_nothing(MPI_Comm comm, int key, void *extra, void *value, void *copy, int *copied);
-struct cc_mpi_comm *cc_mpi_offer(MPI_Comm handle);
+/* Finds or makes its record, and sends nothing. It is NULL on all ranks or on none. */
+struct cc_mpi_comm *cc_mpi_look_up(MPI_Comm handle);
 void cc_mpi_count_passed(void);
 void cc_mpi_begin_farewell(struct cc_mpi_farewell *farewell, MPI_Comm handle);
 void cc_mpi_end_farewell(const struct cc_mpi_farewell *farewell);
@@ -57,6 +73,7 @@ static inline struct cc_mpi_comm **cc_mpi_recent_place(MPI_Comm handle)
 
 static inline struct cc_mpi_comm *cc_mpi_find_recent(MPI_Comm handle)
 {
+	/* These pair with the releases in comms.c, which publish a record and its handle. */
 	struct cc_mpi_comm *comm = __atomic_load_n(cc_mpi_recent_place(handle), __ATOMIC_ACQUIRE);
 
 	return comm && __atomic_load_n(&comm->handle, __ATOMIC_ACQUIRE) == handle ? comm : NULL;
@@ -65,18 +82,6 @@ static inline struct cc_mpi_comm *cc_mpi_find_recent(MPI_Comm handle)
 static inline void cc_mpi_count_taken(struct cc_mpi_comm *comm)
 {
 	__atomic_store_n(&comm->taken, comm->taken + 1, __ATOMIC_RELAXED);
-}
-
-/* For a call that collcomm could make. It is collective, and NULL on all ranks or on none. */
-static inline struct cc_mpi_comm *cc_mpi_take(MPI_Comm handle)
-{
-	struct cc_mpi_comm *comm = cc_mpi_find_recent(handle);
-
-	if (unlikely(!comm || !comm->ours))
-		comm = cc_mpi_offer(handle);
-	if (likely(comm))
-		cc_mpi_count_taken(comm);
-	return comm;
 }
 
 #endif

@@ -15,6 +15,7 @@ typedef uintptr_t cc_handle;
 #define STRING(name) #name
 #define FUNCTION(name) entry_##name
 #define HIDDEN(name) CC_MPI_HIDDEN(FUNCTION(name), "PMPI_" STRING(name))
+#define NEXT(name) CC_MPI_NEXT(FUNCTION(name), "PMPI_" STRING(name))
 
 #define STAND_IN(name, ...)                                                    \
 	__export int FUNCTION(name)(__VA_ARGS__) __asm__("MPI_" STRING(name)); \
@@ -51,6 +52,30 @@ STAND_IN(Barrier, cc_handle comm)
 {
 	return TRY(cc_mpi_barrier, Barrier, comm);
 }
+
+STAND_IN(Init, int *argc, char ***argv)
+{
+	int err = NEXT(Init)(argc, argv);
+
+	cc_mpi_start();
+	return err;
+}
+
+STAND_IN(Init_thread, int *argc, char ***argv, int required, int *provided)
+{
+	int err = NEXT(Init_thread)(argc, argv, required, provided);
+
+	cc_mpi_start();
+	return err;
+}
+
+#ifdef MPI_SESSION_NULL
+STAND_IN(Session_init, cc_handle info, cc_handle handler, void *session)
+{
+	cc_mpi_note_session();
+	return NEXT(Session_init)(info, handler, session);
+}
+#endif
 
 static int end_comm(int (*end)(MPI_Comm *comm), MPI_Comm *comm)
 {

@@ -35,6 +35,33 @@
 			*(error) = result;                                  \
 	} while (0)
 
+/* Each binding has its own set-up to do, so these call the routine of their own name. */
+#define DEFINE_INITS(suffix)                                                                     \
+	static void init##suffix(MPI_Fint *error)                                                \
+	{                                                                                        \
+		CC_MPI_NEXT(init##suffix, "pmpi_init" #suffix)(error);                           \
+		cc_mpi_start();                                                                  \
+	}                                                                                        \
+	static void init_thread##suffix(MPI_Fint *required, MPI_Fint *provided, MPI_Fint *error) \
+	{                                                                                        \
+		CC_MPI_NEXT(init_thread##suffix, "pmpi_init_thread" #suffix)                     \
+		(required, provided, error);                                                     \
+		cc_mpi_start();                                                                  \
+	}                                                                                        \
+	static void session_init##suffix(MPI_Fint *info, MPI_Fint *handler, MPI_Fint *session,   \
+					 MPI_Fint *error)                                        \
+	{                                                                                        \
+		cc_mpi_note_session();                                                           \
+		CC_MPI_NEXT(session_init##suffix, "pmpi_session_init" #suffix)                   \
+		(info, handler, session, error);                                                 \
+	}                                                                                        \
+	ALIAS(init##suffix, mpi_init##suffix);                                                   \
+	ALIAS(init_thread##suffix, mpi_init_thread##suffix);                                     \
+	ALIAS(session_init##suffix, mpi_session_init##suffix)
+
+DEFINE_INITS(_);
+DEFINE_INITS(_f08_);
+
 static void barrier(MPI_Fint *comm, MPI_Fint *error)
 {
 	OR_PASS(cc_mpi_barrier(COMM(comm)), error, barrier, comm);

@@ -1,11 +1,37 @@
 // SPDX-License-Identifier: MIT
-/* The collectives that only move data. It travels as bytes, so we take them with any datatypes. */
+/*
+ * The collectives that only move data. It travels as bytes, so we take them with any datatypes. One
+ * with an empty block is passed on, since the MPI may not wait for the rank that has nothing.
+ */
 #include "collectives.h"
 
-static __always_inline bool take(struct cc_mpi_call *call, const char *name, MPI_Comm comm)
+static __always_inline bool take(struct cc_mpi_call *call, const char *name, MPI_Count count,
+				 MPI_Datatype type, MPI_Comm comm)
 {
-	*call = (struct cc_mpi_call){ name, .comm = cc_mpi_ready() ? cc_mpi_take(comm) : NULL };
-	return call->comm;
+	return cc_mpi_ready() && cc_mpi_block_size(count, type) &&
+	       cc_mpi_take(call, name, comm, CC_MPI_SYNCHRONIZING);
+}
+
+static bool take_rooted(struct cc_mpi_call *call, const char *name, MPI_Count count,
+			MPI_Datatype type, MPI_Comm comm)
+{
+	return cc_mpi_ready() && cc_mpi_block_size(count, type) >= CC_MPI_MIN_ROOTED_BYTES &&
+	       cc_mpi_take(call, name, comm, CC_MPI_ROOTED);
+}
+
+/*
+ * A rank knows only its own blocks of an uneven all-to-all. So only with two ranks can all tell
+ * that none is empty, and choose alike.
+ */
+static bool is_full_pair(struct cc_mpi_array send_counts, MPI_Datatype send_type,
+			 struct cc_mpi_array recv_counts, MPI_Datatype recv_type, MPI_Comm handle)
+{
+	const struct cc_mpi_comm *comm = cc_mpi_ready() ? cc_mpi_look_up(handle) : NULL;
+
+	return comm && comm->suits && comm->nranks == 2 && send_counts.values &&
+	       recv_counts.values &&
+	       cc_mpi_block_size(cc_mpi_at(send_counts, !comm->rank), send_type) &&
+	       cc_mpi_block_size(cc_mpi_at(recv_counts, !comm->rank), recv_type);
 }
 
 static __always_inline void open_packed(struct cc_mpi_call *call, struct cc_mpi_view *view,
@@ -36,9 +62,11 @@ int cc_mpi_barrier(MPI_Comm comm)
 {
 	struct cc_mpi_call call;
 
-	if (!take(&call, "MPI_Barrier", comm))
+	if (!cc_mpi_ready() || !cc_mpi_take(&call, "MPI_Barrier", comm, CC_MPI_SYNCHRONIZING))
 		return CC_MPI_PASS;
-	cc_mpi_made(&call, collcomm_barrier(call.comm->ours, NULL));
+	if (!call.error)
+		cc_mpi_made(&call, collcomm_barrier(call.comm->ours, NULL));
+	cc_mpi_echo(&call, CC_MPI_ECHO_BARRIER);
 	return cc_mpi_finish(&call);
 }
 
@@ -47,7 +75,7 @@ int cc_mpi_bcast(void *buffer, MPI_Count count, MPI_Datatype type, int root, MPI
 	struct cc_mpi_call call;
 	struct cc_mpi_view view;
 
-	if (!take(&call, "MPI_Bcast", comm))
+	if (!take_rooted(&call, "MPI_Bcast", count, type, comm))
 		return CC_MPI_PASS;
 	cc_mpi_check_root(&call, root);
 	cc_mpi_open(&call, &view, buffer, count, type, 1, CC_MPI_ANYWHERE);
@@ -59,6 +87,7 @@ int cc_mpi_bcast(void *buffer, MPI_Count count, MPI_Datatype type, int root, MPI
 	if (root != call.comm->rank)
 		cc_mpi_sync(&call, CC_MPI_UNPACK, &view, 0, 1);
 	cc_mpi_close(&view);
+	cc_mpi_echo(&call, CC_MPI_ECHO_BCAST);
 	return cc_mpi_finish(&call);
 }
 
@@ -83,7 +112,7 @@ int cc_mpi_allgather(const void *send, MPI_Count send_count, MPI_Datatype send_t
 	struct cc_mpi_view in, out;
 	struct cc_mpi_call call;
 
-	if (!take(&call, "MPI_Allgather", comm))
+	if (!take(&call, "MPI_Allgather", recv_count, recv_type, comm))
 		return CC_MPI_PASS;
 	cc_mpi_open(&call, &out, recv, recv_count, recv_type, call.comm->nranks, CC_MPI_ANYWHERE);
 	send = open_own_block(&call, &in, send, send_count, send_type, &out);
@@ -102,7 +131,8 @@ int cc_mpi_allgatherv(const void *send, MPI_Count send_count, MPI_Datatype send_
 	struct cc_mpi_call call;
 	struct cc_mpi_view in;
 
-	if (!take(&call, "MPI_Allgatherv", comm))
+	if (!cc_mpi_all_have_blocks(counts, comm) ||
+	    !take(&call, "MPI_Allgatherv", 1, recv_type, comm))
 		return CC_MPI_PASS;
 	cc_mpi_open_nothing(&in);
 	cc_mpi_open_uneven(&call, &out, recv, counts, displacements, recv_type, CC_MPI_ANYWHERE);
@@ -126,11 +156,13 @@ int cc_mpi_allgatherv(const void *send, MPI_Count send_count, MPI_Datatype send_
 int cc_mpi_gather(const void *send, MPI_Count send_count, MPI_Datatype send_type, void *recv,
 		  MPI_Count recv_count, MPI_Datatype recv_type, int root, MPI_Comm comm)
 {
+	bool in_place = send == MPI_IN_PLACE;
 	struct cc_mpi_view in, out;
 	struct cc_mpi_call call;
 	size_t block;
 
-	if (!take(&call, "MPI_Gather", comm))
+	if (!take_rooted(&call, "MPI_Gather", in_place ? recv_count : send_count,
+			 in_place ? recv_type : send_type, comm))
 		return CC_MPI_PASS;
 	cc_mpi_check_root(&call, root);
 	if (root == call.comm->rank) {
@@ -156,9 +188,10 @@ int cc_mpi_scatter(const void *send, MPI_Count send_count, MPI_Datatype send_typ
 {
 	struct cc_mpi_view in, out;
 	struct cc_mpi_call call;
-	bool is_root;
+	bool in_place = recv == MPI_IN_PLACE, is_root;
 
-	if (!take(&call, "MPI_Scatter", comm))
+	if (!take_rooted(&call, "MPI_Scatter", in_place ? send_count : recv_count,
+			 in_place ? send_type : recv_type, comm))
 		return CC_MPI_PASS;
 	cc_mpi_check_root(&call, root);
 	is_root = root == call.comm->rank;
@@ -167,7 +200,7 @@ int cc_mpi_scatter(const void *send, MPI_Count send_count, MPI_Datatype send_typ
 			    CC_MPI_ANYWHERE);
 	else
 		cc_mpi_open_nothing(&in);
-	if (is_root && recv == MPI_IN_PLACE) {
+	if (is_root && in_place) {
 		cc_mpi_open_nothing(&out);
 		out.bytes = in.bytes + root * in.block;
 		out.block = in.block;
@@ -190,7 +223,7 @@ int cc_mpi_alltoall(const void *send, MPI_Count send_count, MPI_Datatype send_ty
 	struct cc_mpi_call call;
 	int nranks;
 
-	if (!take(&call, "MPI_Alltoall", comm))
+	if (!take(&call, "MPI_Alltoall", recv_count, recv_type, comm))
 		return CC_MPI_PASS;
 	nranks = call.comm->nranks;
 	if (send == MPI_IN_PLACE)
@@ -211,12 +244,15 @@ int cc_mpi_alltoallv(const void *send, struct cc_mpi_array send_counts,
 		     struct cc_mpi_array recv_counts, struct cc_mpi_array recv_displacements,
 		     MPI_Datatype recv_type, MPI_Comm comm)
 {
+	bool in_place = send == MPI_IN_PLACE;
 	struct cc_mpi_uneven_view in, out;
 	struct cc_mpi_call call;
 
-	if (!take(&call, "MPI_Alltoallv", comm))
+	if (!is_full_pair(in_place ? recv_counts : send_counts, in_place ? recv_type : send_type,
+			  recv_counts, recv_type, comm) ||
+	    !cc_mpi_take(&call, "MPI_Alltoallv", comm, CC_MPI_SYNCHRONIZING))
 		return CC_MPI_PASS;
-	if (send == MPI_IN_PLACE)
+	if (in_place)
 		cc_mpi_open_uneven(&call, &in, recv, recv_counts, recv_displacements, recv_type,
 				   CC_MPI_COPIED);
 	else

@@ -91,6 +91,13 @@ void *cc_mpi_hidden_function(void **cache, const char *profiled)
 	return function;
 }
 
+void *cc_mpi_next_function(const char *profiled)
+{
+	void *function = dlsym(RTLD_NEXT, profiled + 1), *cache = NULL;
+
+	return function ?: cc_mpi_hidden_function(&cache, profiled);
+}
+
 static void *require(const char *name, bool *complete)
 {
 	void *address = cc_mpi_symbol(name);
@@ -125,6 +132,8 @@ bool cc_mpi_load(void)
 	pmpi.comm_world = MPI_COMM_WORLD;
 	pmpi.type_null = MPI_DATATYPE_NULL;
 	pmpi.type_byte = MPI_BYTE;
+	pmpi.info_null = MPI_INFO_NULL;
+	pmpi.request_null = MPI_REQUEST_NULL;
 #ifdef OPEN_MPI
 	REQUIRE(Comm_f2c);
 	REQUIRE(Type_f2c);

@@ -32,13 +32,16 @@
 
 /* clang-format off */
 #define CC_MPI_FUNCTIONS(X)									\
-	X(Initialized); X(Finalized); X(Allreduce); X(Allgather); X(Iprobe); X(Sendrecv);	\
-	X(Comm_rank); X(Comm_size); X(Comm_test_inter); X(Comm_split);				\
-	X(Comm_create_keyval); X(Comm_get_attr); X(Comm_set_attr); X(Comm_delete_attr);		\
-	X(Add_error_code); X(Add_error_string); X(Comm_call_errhandler);			\
-	X(Type_size_x); X(Type_get_extent); X(Type_get_envelope); X(Type_get_contents);		\
-	X(Type_contiguous); X(Type_create_struct); X(Type_commit); X(Type_free);		\
-	X(Pack); X(Unpack)
+	X(Initialized); X(Allreduce); X(Allgather); X(Iprobe); X(Sendrecv); X(Comm_rank);	\
+	X(Comm_size); X(Comm_test_inter); X(Comm_split); X(Comm_create_keyval);			\
+	X(Comm_get_attr); X(Comm_set_attr); X(Add_error_code); X(Add_error_string);		\
+	X(Comm_call_errhandler); X(Type_size_x); X(Type_get_extent); X(Type_get_envelope);	\
+	X(Type_get_contents); X(Type_contiguous); X(Type_create_struct); X(Type_commit);	\
+	X(Type_free); X(Pack); X(Unpack); X(Barrier); X(Allgatherv); X(Alltoallv);		\
+	X(Iallreduce); X(Test); X(Publish_name); X(Unpublish_name); X(Lookup_name);		\
+	X(Comm_get_errhandler); X(Comm_set_errhandler); X(Errhandler_free); X(Comm_group);	\
+	X(Group_translate_ranks); X(Group_free); X(Comm_get_name); X(Comm_set_name); X(Bcast);	\
+	X(Reduce); X(Ibarrier); X(Wait)
 /* clang-format on */
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses) */
@@ -53,6 +56,8 @@ struct cc_pmpi {
 #endif
 	MPI_Comm comm_null, comm_self, comm_world;
 	MPI_Datatype type_null, type_byte;
+	MPI_Info info_null;
+	MPI_Request request_null;
 #ifdef OPEN_MPI
 	CC_MPI_POINTER(Comm_f2c);
 	CC_MPI_POINTER(Type_f2c);
@@ -71,6 +76,8 @@ bool cc_mpi_load(void);
 void *cc_mpi_symbol(const char *name);
 /* The function that one of ours hides: @profiled, or in a stand-in for MPI, that less its P. */
 void *cc_mpi_hidden_function(void **cache, const char *profiled);
+/* The same, unless a tool later in LD_PRELOAD also stands in for it. */
+void *cc_mpi_next_function(const char *profiled);
 
 #pragma GCC visibility pop
 
@@ -80,6 +87,8 @@ void *cc_mpi_hidden_function(void **cache, const char *profiled);
 		static void *cache;                                               \
 		(typeof(ADDRESS_OF(like)))cc_mpi_hidden_function(&cache, symbol); \
 	})
+
+#define CC_MPI_NEXT(like, symbol) ((typeof(ADDRESS_OF(like)))cc_mpi_next_function(symbol))
 
 /* Spreads handles, which are close integers or aligned addresses, over 2^@bits places. */
 static inline unsigned int cc_mpi_hash(uintptr_t handle, unsigned int bits)

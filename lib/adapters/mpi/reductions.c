@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* Whether we take a reduction depends only on its operation and on what its elements are. */
+/*
+ * Whose arithmetic a reduction gets depends only on the communicator, the collective, the
+ * operation, what its elements are, and whether a block is empty.
+ */
 #include "collectives.h"
+#include "fallback.h"
 
 struct reduction {
 	struct cc_mpi_call call;
@@ -10,8 +14,13 @@ struct reduction {
 	struct cc_mpi_view in, out;
 };
 
+static bool is_floating(const struct cc_mpi_basic *basic)
+{
+	return basic->dtype == COLLCOMM_FLOAT32 || basic->dtype == COLLCOMM_FLOAT64;
+}
+
 static __always_inline bool take(struct reduction *r, const char *name, MPI_Datatype handle,
-				 MPI_Op op, MPI_Comm comm)
+				 MPI_Op op, MPI_Comm comm, enum cc_mpi_kind kind)
 {
 	struct cc_mpi_type type;
 	int class;
@@ -24,8 +33,13 @@ static __always_inline bool take(struct reduction *r, const char *name, MPI_Data
 	class = cc_mpi_describe(&type, handle);
 	if (!class && !(type.basic && type.basic->ops >> r->op & 1))
 		return false;
-	r->call = (struct cc_mpi_call){ name, .comm = cc_mpi_take(comm) };
-	if (!r->call.comm)
+	if (!class && is_floating(type.basic)) {
+		/* Who makes a rooted call depends on when the ranks come, and bits must not. */
+		if (kind == CC_MPI_ROOTED)
+			return false;
+		kind = CC_MPI_FLOATING;
+	}
+	if (!cc_mpi_take(&r->call, name, comm, kind))
 		return false;
 	r->basic = type.basic;
 	r->type_size = type.size;
@@ -82,13 +96,19 @@ int cc_mpi_allreduce_any(const void *send, void *recv, MPI_Count count, MPI_Data
 {
 	struct reduction r;
 
-	if (!take(&r, "MPI_Allreduce", type, op, comm))
+	if (!count || !take(&r, "MPI_Allreduce", type, op, comm, CC_MPI_SYNCHRONIZING))
 		return CC_MPI_PASS;
 	send = open_both(&r, send, recv, count, type);
-	if (!r.call.error)
+	if (r.call.error)
+		return finish(&r);
+	if (r.call.comm->ours)
 		cc_mpi_made(&r.call,
 			    collcomm_allreduce(send, r.out.bytes, units(&r, r.out.block),
 					       r.basic->dtype, r.op, r.call.comm->ours, NULL));
+	else
+		cc_mpi_fallback_allreduce(&r.call, send, r.out.bytes, units(&r, r.out.block),
+					  r.basic->unit, r.op);
+	cc_mpi_echo(&r.call, CC_MPI_ECHO_ALLREDUCE);
 	return finish(&r);
 }
 
@@ -98,7 +118,8 @@ int cc_mpi_reduce(const void *send, void *recv, MPI_Count count, MPI_Datatype ty
 	struct reduction r;
 	size_t size;
 
-	if (!take(&r, "MPI_Reduce", type, op, comm))
+	if (!cc_mpi_ready() || cc_mpi_block_size(count, type) < CC_MPI_MIN_ROOTED_BYTES ||
+	    !take(&r, "MPI_Reduce", type, op, comm, CC_MPI_ROOTED))
 		return CC_MPI_PASS;
 	cc_mpi_check_root(&r.call, root);
 	if (root == r.call.comm->rank) {
@@ -113,6 +134,7 @@ int cc_mpi_reduce(const void *send, void *recv, MPI_Count count, MPI_Datatype ty
 		cc_mpi_made(&r.call,
 			    collcomm_reduce(send, r.out.bytes, units(&r, size), r.basic->dtype,
 					    r.op, root, r.call.comm->ours, NULL));
+	cc_mpi_echo(&r.call, CC_MPI_ECHO_REDUCE);
 	return finish(&r);
 }
 
@@ -126,19 +148,33 @@ static void open_share(struct reduction *r, const void *send, void *recv, MPI_Co
 		    in_the_way ? CC_MPI_COPIED : CC_MPI_ALIGNED);
 }
 
+static void fall_back_on_blocks(struct reduction *r)
+{
+	size_t shares[CC_MPI_MAX_RANKS];
+
+	for (int rank = 0; rank < r->call.comm->nranks; rank++)
+		shares[rank] = units(r, r->out.block);
+	cc_mpi_fallback_reduce_scatter(&r->call, r->in.bytes, r->out.bytes, shares, r->basic->unit,
+				       r->op);
+}
+
 int cc_mpi_reduce_scatter_block(const void *send, void *recv, MPI_Count count, MPI_Datatype type,
 				MPI_Op op, MPI_Comm comm)
 {
 	struct reduction r;
 
-	if (!take(&r, "MPI_Reduce_scatter_block", type, op, comm))
+	if (!count || !take(&r, "MPI_Reduce_scatter_block", type, op, comm, CC_MPI_SYNCHRONIZING))
 		return CC_MPI_PASS;
 	open_input(&r, send == MPI_IN_PLACE ? recv : send, count, type, r.call.comm->nranks);
 	open_share(&r, send, recv, count, type);
-	if (!r.call.error)
+	if (r.call.error)
+		return finish(&r);
+	if (r.call.comm->ours)
 		cc_mpi_made(&r.call,
 			    collcomm_reduce_scatter(r.in.bytes, r.out.bytes, units(&r, r.out.block),
 						    r.basic->dtype, r.op, r.call.comm->ours, NULL));
+	else
+		fall_back_on_blocks(&r);
 	return finish(&r);
 }
 
@@ -168,7 +204,8 @@ int cc_mpi_reduce_scatter(const void *send, void *recv, struct cc_mpi_array coun
 	size_t shares[CC_MPI_MAX_RANKS];
 	struct reduction r;
 
-	if (!take(&r, "MPI_Reduce_scatter", type, op, comm))
+	if (!cc_mpi_all_have_blocks(counts, comm) ||
+	    !take(&r, "MPI_Reduce_scatter", type, op, comm, CC_MPI_SYNCHRONIZING))
 		return CC_MPI_PASS;
 	open_input(&r, send == MPI_IN_PLACE ? recv : send, add_up(&r.call, counts), type, 1);
 	if (!r.call.error)
@@ -177,8 +214,12 @@ int cc_mpi_reduce_scatter(const void *send, void *recv, struct cc_mpi_array coun
 		return finish(&r);
 	for (int rank = 0; rank < r.call.comm->nranks; rank++)
 		shares[rank] = units(&r, cc_mpi_at(counts, rank) * r.type_size);
-	cc_mpi_made(&r.call,
-		    collcomm_reduce_scatterv(r.in.bytes, r.out.bytes, shares, NULL, r.basic->dtype,
-					     r.op, r.call.comm->ours, NULL));
+	if (r.call.comm->ours)
+		cc_mpi_made(&r.call, collcomm_reduce_scatterv(r.in.bytes, r.out.bytes, shares, NULL,
+							      r.basic->dtype, r.op,
+							      r.call.comm->ours, NULL));
+	else
+		cc_mpi_fallback_reduce_scatter(&r.call, r.in.bytes, r.out.bytes, shares,
+					       r.basic->unit, r.op);
 	return finish(&r);
 }

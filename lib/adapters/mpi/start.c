@@ -7,71 +7,82 @@
 #include <string.h>
 
 #include "comms.h"
+#include "presence.h"
 #include "start.h"
 #include "types.h"
 
-bool cc_mpi_started;
-static bool loaded;
+bool cc_mpi_started, cc_mpi_has_sessions;
 static int world_rank;
+
+static __attribute__((format(printf, 1, 0))) void say(const char *format, va_list args)
+{
+	char text[1024];
+
+	vsnprintf(text, sizeof(text), format, args);
+	fprintf(stderr, "collcomm-mpi: rank %d: %s\n", world_rank, text);
+}
+
+void cc_mpi_warn(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	say(format, args);
+	va_end(args);
+}
 
 void cc_mpi_debug(const char *format, ...)
 {
 	const char *wanted = secure_getenv("COLLCOMM_DEBUG");
-	char text[1024];
 	va_list args;
 
 	if (!wanted || !*wanted || !strcmp(wanted, "0"))
 		return;
 	va_start(args, format);
-	vsnprintf(text, sizeof(text), format, args);
+	say(format, args);
 	va_end(args);
-	fprintf(stderr, "collcomm-mpi: rank %d: %s\n", world_rank, text);
 }
 
 /*
- * MPI_Finalize() begins with MPI_COMM_SELF's attributes. Other libraries' callbacks may yet make
- * collectives, before this one on some ranks and after it on others, so it must change nothing.
+ * MPI_Finalize() begins by deleting MPI_COMM_SELF's attributes, the newest first. Ours is older
+ * than any of the program's, so on every rank this follows their callbacks' collectives.
  */
-static int report(MPI_Comm comm, int key, void *value, void *extra)
+static int finish(MPI_Comm comm, int key, void *value, void *extra)
 {
 	uint64_t taken, passed;
 
+	cc_mpi_comms_finish();
 	collcomm_mpi_calls(&taken, &passed);
 	cc_mpi_debug("took %" PRIu64 " calls, passed on %" PRIu64, taken, passed);
 	return MPI_SUCCESS;
 }
 
-static void load(void)
+static void start(void)
 {
-	loaded = cc_mpi_load();
-	if (!loaded)
+	int initialized, key;
+
+	if (!cc_mpi_load()) {
 		fputs("collcomm-mpi: built for " CC_MPI_FAMILY
 		      ", which this program does not use, so all calls are passed on; build it with this MPI's MPICC\n",
 		      stderr);
-}
-
-static void start(void)
-{
-	int key;
-
+		return;
+	}
+	if (pmpi.Initialized(&initialized) || !initialized)
+		return;
 	pmpi.Comm_rank(pmpi.comm_world, &world_rank);
+	if (!pmpi.Comm_create_keyval(cc_mpi_copy_nothing, finish, &key, NULL))
+		pmpi.Comm_set_attr(pmpi.comm_self, key, NULL);
+	if (!cc_mpi_all_have_adapter())
+		return;
 	cc_mpi_types_init();
 	cc_mpi_comms_init();
-	if (!pmpi.Comm_create_keyval(cc_mpi_copy_nothing, report, &key, NULL))
-		pmpi.Comm_set_attr(pmpi.comm_self, key, NULL);
+	/* Pairs with the acquire in cc_mpi_ready(). */
 	__atomic_store_n(&cc_mpi_started, true, __ATOMIC_RELEASE);
 }
 
-bool cc_mpi_start(void)
+void cc_mpi_start(void)
 {
-	static pthread_once_t loading = PTHREAD_ONCE_INIT, starting = PTHREAD_ONCE_INIT;
-	int initialized, finalized;
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-	pthread_once(&loading, load);
-	/* A program that has only sessions has no MPI_COMM_SELF. */
-	if (!loaded || pmpi.Initialized(&initialized) || !initialized ||
-	    pmpi.Finalized(&finalized) || finalized)
-		return false;
-	pthread_once(&starting, start);
-	return true;
+	pthread_once(&once, start);
 }

@@ -60,6 +60,18 @@ static inline int cc_mpi_describe(struct cc_mpi_type *type, MPI_Datatype handle)
 	return MPI_SUCCESS;
 }
 
+/* The bytes in a block, or -1 if the arguments are not valid. */
+static inline int64_t cc_mpi_block_size(MPI_Count count, MPI_Datatype handle)
+{
+	MPI_Count size = cc_mpi_find_basic(handle)->size;
+	int64_t bytes;
+
+	if (unlikely(!size) &&
+	    (!handle || handle == pmpi.type_null || pmpi.Type_size_x(handle, &size) || size < 0))
+		return -1;
+	return count < 0 || __builtin_mul_overflow(count, size, &bytes) ? -1 : bytes;
+}
+
 /* Returns a collcomm_op, or CC_MPI_OPS, which no datatype has a bit for. */
 static inline unsigned int cc_mpi_find_op(MPI_Op handle)
 {
