@@ -6,6 +6,7 @@
 #include "window/lander.h"
 #include "window/windows.h"
 #include "channel/tcp/net.h"
+#include "channel/shm/shm.h"
 
 _Static_assert(sizeof(struct cc_window_part) <= CC_MAIL_BYTES, "a part must fit beside a header");
 
@@ -130,6 +131,8 @@ static enum cc_route find_route(const struct cc_engine *engine, const struct cc_
 
 	if (cc_is_remote(&engine->transport, owner))
 		return part->keyed && engine->transport.net->verbs ? CC_RDMA_WRITTEN : CC_SENT;
+	if (view->mapping && maps_by_handle(part))
+		return CC_PINNED;
 	if (owner == engine->transport.rank || view->mapping || !view->size)
 		return CC_MAPPED;
 	if (cc_same_process(&engine->transport, owner))
@@ -168,7 +171,9 @@ static int share_window(struct cc_engine *engine, struct cc_window *window)
 	int err;
 
 	transport->ops->window_hold(transport, window, !one_process && !is_alone);
-	if (transport->net && transport->net->verbs && own->size)
+	/* A card would go on using the old pages of other memory, after MADV_DONTNEED or a trim. */
+	if (transport->net && transport->net->verbs && own->size &&
+	    cc_shm_is_allocated((struct cc_span){ own->address, own->size }))
 		window->region = cc_verbs_register(transport->net->verbs, own->address, own->size,
 						   &own->key);
 	own->is_alone = is_alone;
@@ -186,6 +191,9 @@ static int share_window(struct cc_engine *engine, struct cc_window *window)
 		view->slot = parts[rank].slot % CC_MAX_WINDOWS;
 		view->key = parts[rank].key;
 		view->handle = cc_is_remote(transport, rank) ? 0 : parts[rank].handle;
+		if (view->handle)
+			view->mark = transport->ops->window_mark(transport, rank, parts[rank].mark);
+		view->mappable = parts[rank].mappable;
 		view->route = find_route(engine, window, rank, &parts[rank]);
 		if (!view->mapping)
 			view->base = parts[rank].address;
