@@ -26,14 +26,14 @@ static void copy_uneven(struct cc_uneven *copy, const struct cc_uneven *given, s
 int cc_dispatch(const char *function, struct collcomm_comm *comm, struct cc_call *call,
 		struct collcomm_stream *stream)
 {
-	size_t nranks = comm->engine.transport.nranks, extra = 0;
+	size_t nranks = comm->core.transport.nranks, extra = 0;
 	struct cc_operation *operation;
 	int err;
 
 	call->may_lend = true;
 	call->offloads = stream;
 	if (cc_runs_alone(comm, stream))
-		return cc_conclude(function, cc_execute(&comm->engine, call));
+		return cc_conclude(function, cc_execute(&comm->core, call));
 	if (call->uneven)
 		extra = sizeof(*call->uneven) + 4 * nranks * sizeof(size_t);
 	else if (call->quant)
@@ -107,12 +107,12 @@ static __always_inline int collect(const char *function, struct collcomm_comm *c
 {
 	struct cc_shape shape = { given.pattern, given.root };
 	int err = cc_check_entry(comm);
-	struct cc_engine *engine;
+	struct cc_comm *core;
 	struct cc_call call;
 
 	if (unlikely(err))
 		return cc_reject(function, err);
-	engine = &comm->engine;
+	core = &comm->core;
 	call.signature =
 		(struct cc_signature){ given.count, given.root,
 				       .what = cc_what(given.collective, given.dtype, given.op) };
@@ -121,15 +121,15 @@ static __always_inline int collect(const char *function, struct collcomm_comm *c
 	call.count = given.count;
 	call.period = 0;
 	if (unlikely(cc_check_stream(stream) || cc_check_elements(given.count, given.dtype) ||
-		     (given.root && cc_check_index("root", given.root, engine->transport.nranks)) ||
-		     cc_set_arithmetic(&call, shape, engine->kernels, given.dtype, given.op) ||
-		     check_buffers(&call, shape, &engine->transport)))
+		     (given.root && cc_check_index("root", given.root, core->transport.nranks)) ||
+		     cc_set_arithmetic(&call, shape, core->kernels, given.dtype, given.op) ||
+		     check_buffers(&call, shape, &core->transport)))
 		return cc_refuse(function, -EINVAL, comm, call.signature);
-	if (cc_table_find(&engine->table, call.row, given.count << call.shift[CC_OUT])
+	if (cc_table_find(&core->table, call.row, given.count << call.shift[CC_OUT])
 			    ->staged.algorithm == CC_ONE_SHOT_FUSED &&
 	    cc_runs_alone(comm, stream)) {
-		call.signature.turn = engine->turn;
-		return cc_conclude(function, cc_execute_fused(engine, &call, shape));
+		call.signature.turn = core->turn;
+		return cc_conclude(function, cc_execute_fused(core, &call, shape));
 	}
 	call.uneven = NULL;
 	call.quant = NULL;

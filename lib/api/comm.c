@@ -49,75 +49,75 @@ static int make_comm(struct collcomm_comm **made, struct cc_config *config, int 
 		return cc_error(-ENOMEM, "no memory for a communicator");
 	config->job.host.tuned = cc_tunings_find(&config->tunings, config->job.terms.nranks);
 	comm->config = *config;
-	comm->engine.thread_cpus = config->job.thread_cpus;
-	comm->engine.cross_memory = config->cross_memory;
-	comm->engine.kernels = config->kernels;
-	comm->engine.timeout_ms = config->job.timeout_ms;
-	comm->engine.setup_timeout_ms = config->job.timeout_ms;
-	comm->engine.transport.rank = rank;
-	comm->engine.transport.stamp = &comm->engine.stamp;
-	comm->engine.transport.nranks = config->job.terms.nranks;
-	return cc_engine_prepare(&comm->engine, rank, config->job.terms.nranks) ?:
-		       cc_queue_init(&comm->queue, &comm->engine);
+	comm->core.thread_cpus = config->job.thread_cpus;
+	comm->core.cross_memory = config->cross_memory;
+	comm->core.kernels = config->kernels;
+	comm->core.timeout_ms = config->job.timeout_ms;
+	comm->core.setup_timeout_ms = config->job.timeout_ms;
+	comm->core.transport.rank = rank;
+	comm->core.transport.stamp = &comm->core.stamp;
+	comm->core.transport.nranks = config->job.terms.nranks;
+	return cc_comm_prepare(&comm->core, rank, config->job.terms.nranks) ?:
+		       cc_queue_init(&comm->queue, &comm->core);
 }
 
 /* All ranks of this host have entered. */
-static int tune(struct cc_engine *engine, const struct cc_config *config)
+static int tune(struct cc_comm *core, const struct cc_config *config)
 {
-	struct cc_net *net = engine->transport.net;
+	struct cc_net *net = core->transport.net;
 	bool deterministic = config->job.terms.deterministic;
 	uint32_t hosts[CC_MAX_RANKS];
 
-	for (unsigned int rank = 0; net && rank < engine->transport.nranks; rank++)
+	for (unsigned int rank = 0; net && rank < core->transport.nranks; rank++)
 		hosts[rank] = net->peers[rank].host;
 	if (net)
-		cc_net_accept_puts(net, cc_land_remote_puts, engine);
-	cc_engine_tune(engine, config->algorithm, deterministic);
-	return cc_wide_open(engine, net ? hosts : NULL, config->algorithm, deterministic);
+		cc_net_accept_puts(net, cc_land_remote_puts, core);
+	cc_comm_tune(core, config->algorithm, deterministic);
+	return cc_wide_open(core, net ? hosts : NULL, config->algorithm, deterministic);
 }
 
 static void open_comm(struct collcomm_comm *comm, const struct cc_config *config)
 {
-	struct cc_engine *engine = &comm->engine;
-	const struct cc_net *net = engine->transport.net;
+	struct cc_comm *core = &comm->core;
+	const struct cc_net *net = core->transport.net;
 	char hosts[64] = "";
 
-	cc_end_turn(engine);
-	engine->calls = 0;
-	engine->opened = true;
+	cc_end_turn(core);
+	core->calls = 0;
+	core->opened = true;
 	cc_queue_open(&comm->queue);
 	if (net)
 		snprintf(hosts, sizeof(hosts), ", %u hosts over %s", net->nhosts, cc_net_name(net));
 	cc_debug("rank %u of %u: transport %s%s, isa %s, algorithm %s, waiting: %s",
-		 engine->transport.rank, engine->transport.nranks, engine->transport.ops->name,
-		 hosts, engine->kernels->name, config->job.terms.algorithm,
-		 cc_patience_name(engine->patience));
+		 core->transport.rank, core->transport.nranks, core->transport.ops->name, hosts,
+		 core->kernels->name, config->job.terms.algorithm,
+		 cc_patience_name(core->patience));
 }
 
 static int join(struct collcomm_comm **made, struct cc_config *config, int err)
 {
 	struct cc_transport unmade = {};
-	struct cc_engine *engine;
+	struct cc_comm *core;
 
 	err = err ?: make_comm(made, config, config->job.rank);
-	err = cc_meet(&config->job, *made ? &(*made)->engine.transport : &unmade, err);
+	err = cc_meet(&config->job, *made ? &(*made)->core.transport : &unmade, err);
 	if (err || !*made)
 		return err;
-	engine = &(*made)->engine;
-	cc_engine_attach(engine);
+	core = &(*made)->core;
+	cc_comm_attach(core);
 	/* Across hosts even init's exchanges are plans. On one, a rank may not have come yet. */
-	if (engine->transport.net)
-		err = tune(engine, config) ?: cc_agree_on_transport(engine, &config->job);
+	if (core->transport.net)
+		err = tune(core, config) ?: cc_agree_on_transport(core, &config->job);
 	else
-		err = cc_agree_on_transport(engine, &config->job) ?: tune(engine, config);
+		err = cc_agree_on_transport(core, &config->job) ?: tune(core, config);
 	if (!err)
 		open_comm(*made, config);
 	return err;
 }
 
-static int gather_through(const void *mine, void *all, size_t size, void *engine)
+static int gather_through(const void *mine, void *all, size_t size, void *core)
 {
-	return cc_gather(engine, CC_INIT, mine, all, size);
+	return cc_gather(core, CC_INIT, mine, all, size);
 }
 
 int cc_comm_join(struct collcomm_comm **made, struct cc_config *config, int err)
@@ -131,10 +131,10 @@ int cc_comm_join(struct collcomm_comm **made, struct cc_config *config, int err)
 	scaffold = *made;
 	*made = NULL;
 	config->job.exchange = gather_through;
-	config->job.exchange_arg = &scaffold->engine;
+	config->job.exchange_arg = &scaffold->core;
 	config->job.exchange_explains = true;
 	err = join(made, config, 0);
-	cc_end_turn(&scaffold->engine);
+	cc_end_turn(&scaffold->core);
 	cc_comm_free(scaffold);
 	return err;
 }
@@ -199,17 +199,17 @@ static int init_all(struct collcomm_comm **comms, int nranks, const struct collc
 		err = make_comm(&comms[rank], &config, rank);
 		if (err)
 			break;
-		transport = &comms[rank]->engine.transport;
+		transport = &comms[rank]->core.transport;
 		if (rank)
-			cc_shm_share(transport, &comms[0]->engine.transport);
+			cc_shm_share(transport, &comms[0]->core.transport);
 		else
 			err = cc_shm_create(transport, config.job.origin, false);
 		err = err ?: cc_shm_enter(transport, &config.job.host);
 	}
 	err = err ?: cc_choose_local_transport(comms, &config.job);
 	for (int rank = 0; !err && rank < nranks; rank++) {
-		cc_engine_attach(&comms[rank]->engine);
-		err = tune(&comms[rank]->engine, &config);
+		cc_comm_attach(&comms[rank]->core);
+		err = tune(&comms[rank]->core, &config);
 		open_comm(comms[rank], &config);
 	}
 	for (int rank = 0; !err && rank < nranks; rank++)
@@ -238,55 +238,55 @@ int collcomm_init_all(struct collcomm_comm **comms, int nranks,
 	return err ? cc_report(__func__, err) : 0;
 }
 
-static int drop_windows(struct cc_engine *engine)
+static int drop_windows(struct cc_comm *core)
 {
 	struct cc_saved_error cause = cc_save_error();
 	int err = 0;
 
-	if (engine->self && engine->transport.ops && engine->transport.process == cc_process_token)
-		cc_abort_if_unfinished(engine);
-	while (!TAILQ_EMPTY(&engine->windows.list)) {
-		if (cc_window_drop(engine, TAILQ_FIRST(&engine->windows.list))) {
+	if (core->self && core->transport.ops && core->transport.process == cc_process_token)
+		cc_abort_if_unfinished(core);
+	while (!TAILQ_EMPTY(&core->windows.list)) {
+		if (cc_window_drop(core, TAILQ_FIRST(&core->windows.list))) {
 			err = -EBUSY;
 			cause = cc_save_error();
 		}
 	}
 	cc_restore_error(&cause);
 	/* An engine may also hold a failed call's buffers, which need be in no window. */
-	return err ?: cc_check_engines(engine);
+	return err ?: cc_check_engines(core);
 }
 
 /* It has been ended, or the caller has never had it. */
 void cc_comm_free(struct collcomm_comm *comm)
 {
 	struct cc_transport *transport;
-	struct cc_engine *engine;
+	struct cc_comm *core;
 
 	if (!comm)
 		return;
-	engine = &comm->engine;
-	transport = &engine->transport;
+	core = &comm->core;
+	transport = &core->transport;
 	cc_queue_exit(&comm->queue);
-	engine->trace = NULL;
+	core->trace = NULL;
 	cc_trace_close(comm->trace_file);
-	cc_lander_stop(engine);
+	cc_lander_stop(core);
 	cc_net_close(transport->net);
 	transport->net = NULL;
 	if (transport->ops)
 		transport->ops->leave(transport);
-	cc_engine_free(engine);
+	cc_comm_release(core);
 	free(comm);
 }
 
 /* The ranks of this host hear of the departure first, since a receiver may be waiting for them. */
-static int drain(struct cc_engine *engine)
+static int drain(struct cc_comm *core)
 {
-	struct cc_transport *transport = &engine->transport;
+	struct cc_transport *transport = &core->transport;
 
 	if (!transport->net || transport->process != cc_process_token)
 		return 0;
 	cc_leave_board(transport);
-	return cc_net_drain(transport->net, engine->timeout_ms);
+	return cc_net_drain(transport->net, core->timeout_ms);
 }
 
 /* Takes every step whatever fails, and returns the error that matters most. */
@@ -295,9 +295,9 @@ static int end_comm(struct collcomm_comm *comm)
 	int err = cc_queue_finish(&comm->queue), undelivered;
 	struct cc_saved_error cause;
 
-	err = drop_windows(&comm->engine) ?: err;
+	err = drop_windows(&comm->core) ?: err;
 	cause = cc_save_error();
-	undelivered = drain(&comm->engine);
+	undelivered = drain(&comm->core);
 	if (err || !undelivered)
 		cc_restore_error(&cause);
 	return err ?: undelivered;
@@ -326,7 +326,7 @@ int collcomm_abort(struct collcomm_comm *comm)
 
 	if (err)
 		return cc_report(__func__, err);
-	cc_abort(&comm->engine);
+	cc_abort(&comm->core);
 	return 0;
 }
 
@@ -343,60 +343,60 @@ int collcomm_set_timeout(struct collcomm_comm *comm, int timeout_ms)
 
 	if (err)
 		return cc_report(__func__, err);
-	comm->engine.timeout_ms = timeout_ms;
-	if (comm->engine.transport.net)
-		WRITE_ONCE(comm->engine.transport.net->timeout_ms, timeout_ms);
+	comm->core.timeout_ms = timeout_ms;
+	if (comm->core.transport.net)
+		WRITE_ONCE(comm->core.transport.net->timeout_ms, timeout_ms);
 	return 0;
 }
 
 int collcomm_rank(const struct collcomm_comm *comm)
 {
-	return comm ? (int)comm->engine.transport.rank : cc_report(__func__, cc_check_comm(comm));
+	return comm ? (int)comm->core.transport.rank : cc_report(__func__, cc_check_comm(comm));
 }
 
 int collcomm_size(const struct collcomm_comm *comm)
 {
-	return comm ? (int)comm->engine.transport.nranks : cc_report(__func__, cc_check_comm(comm));
+	return comm ? (int)comm->core.transport.nranks : cc_report(__func__, cc_check_comm(comm));
 }
 
 /* The proxy may be counting meanwhile. */
 static struct collcomm_stats read_stats(const struct collcomm_comm *comm)
 {
-	const struct cc_engine *engine = &comm->engine;
-	const struct cc_transport *transport = &engine->transport;
+	const struct cc_comm *core = &comm->core;
+	const struct cc_transport *transport = &core->transport;
 	const struct cc_net *net = transport->net;
 	struct cc_verbs_counters verbs = net && net->verbs ? cc_verbs_count(net->verbs) :
 							     (struct cc_verbs_counters){};
-	const struct cc_algorithm *last = READ_ONCE(engine->last_algorithm);
+	const struct cc_algorithm *last = READ_ONCE(core->last_algorithm);
 
 	return (struct collcomm_stats){
-		.calls = READ_ONCE(engine->calls),
-		.staged_bytes = READ_ONCE(engine->staged_bytes),
-		.peer_bytes = READ_ONCE(engine->peer_bytes),
-		.sleeps = READ_ONCE(engine->sleeps),
+		.calls = READ_ONCE(core->calls),
+		.staged_bytes = READ_ONCE(core->staged_bytes),
+		.peer_bytes = READ_ONCE(core->peer_bytes),
+		.sleeps = READ_ONCE(core->sleeps),
 		.shared_bytes = div_round_up(transport->shared_bytes, transport->nranks),
-		.private_bytes = sizeof(*comm) + cc_engine_private_bytes(engine) +
+		.private_bytes = sizeof(*comm) + cc_comm_private_bytes(core) +
 				 cc_queue_bytes(&comm->queue) + cc_kmod_private_bytes(transport) +
 				 (comm->trace_file ? CC_TRACE_MAPPED_BYTES : 0),
 		.algorithm = last ? last->name : "",
 		.path = last ? cc_path_name(last->path) : "",
-		.isa = engine->kernels->name,
+		.isa = core->kernels->name,
 		.transport = transport->ops->name,
-		.waiting = cc_patience_name(engine->patience),
+		.waiting = cc_patience_name(core->patience),
 		.pinned_bytes = READ_ONCE(transport->pinned_bytes),
 		.pins = READ_ONCE(transport->pins),
-		.stored_bytes = READ_ONCE(engine->stored_bytes),
-		.written_bytes = READ_ONCE(engine->written_bytes),
-		.relayed_bytes = READ_ONCE(engine->relayed_bytes),
-		.engine_bytes = READ_ONCE(engine->engine_bytes),
-		.engine_copies = READ_ONCE(engine->engine_copies),
+		.stored_bytes = READ_ONCE(core->stored_bytes),
+		.written_bytes = READ_ONCE(core->written_bytes),
+		.relayed_bytes = READ_ONCE(core->relayed_bytes),
+		.engine_bytes = READ_ONCE(core->engine_bytes),
+		.engine_copies = READ_ONCE(core->engine_copies),
 		.submissions = READ_ONCE(transport->submissions),
 		.hosts = net ? net->nhosts : 1,
 		.network = net ? cc_net_name(net) : "",
 		.connections = net ? READ_ONCE(net->nwires) : 0,
 		.net_requests = net ? READ_ONCE(net->requests) + verbs.requests : 0,
 		.net_bytes = net ? READ_ONCE(net->bytes) + verbs.bytes : 0,
-		.sent_bytes = READ_ONCE(engine->sent_bytes),
+		.sent_bytes = READ_ONCE(core->sent_bytes),
 	};
 }
 

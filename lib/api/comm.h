@@ -17,7 +17,7 @@ struct cc_family {
 };
 
 struct collcomm_comm {
-	struct cc_engine engine;
+	struct cc_comm core;
 	struct cc_trace *trace; /* of the calls to come; NULL: they are not traced */
 	struct cc_queue queue;
 	unsigned int registrations_recorded; /* and not yet run */
@@ -34,7 +34,7 @@ static inline int cc_check_comm(const struct collcomm_comm *comm)
 {
 	if (unlikely(!comm))
 		return cc_error(-EINVAL, "comm is NULL");
-	if (unlikely(comm->engine.transport.process != cc_process_token))
+	if (unlikely(comm->core.transport.process != cc_process_token))
 		return cc_error(-EINVAL,
 				"the communicator belongs to the parent of this forked process; make a new one");
 	return 0;
@@ -43,7 +43,7 @@ static inline int cc_check_comm(const struct collcomm_comm *comm)
 /* Whether an operation may start, or be queued. */
 static inline int cc_check_working(struct collcomm_comm *comm)
 {
-	return cc_check_comm(comm) ?: cc_check_any_failure(&comm->engine);
+	return cc_check_comm(comm) ?: cc_check_any_failure(&comm->core);
 }
 
 /*

@@ -66,13 +66,13 @@ int cc_operation_make(struct cc_operation **made, struct collcomm_comm *comm,
 				MAX_GROUP_OPERATIONS);
 	err = make(made, &comm->queue, stream, extra_bytes);
 	if (unlikely(err))
-		return cc_negative(cc_fail_here(&comm->engine, err));
+		return cc_negative(cc_fail_here(&comm->core, err));
 	(*made)->next = NULL;
 	(*made)->queue = &comm->queue;
 	(*made)->stream = stream;
 	(*made)->trace = kind == CC_OP_DEREGISTER ? NULL : comm->trace;
 	(*made)->kind = kind;
-	(*made)->timeout_ms = comm->engine.timeout_ms;
+	(*made)->timeout_ms = comm->core.timeout_ms;
 	return 0;
 }
 
@@ -98,8 +98,8 @@ int cc_refuse(const char *function, int err, struct collcomm_comm *comm,
 
 	cc_reject(function, err);
 	if (cc_runs_alone(comm, NULL)) {
-		signature.turn = comm->engine.turn;
-		cc_refuse_turn(&comm->engine, &signature);
+		signature.turn = comm->core.turn;
+		cc_refuse_turn(&comm->core, &signature);
 	} else if (!cc_operation_make(&refusal, comm, CC_OP_REFUSAL, NULL, 0)) {
 		refusal->call.signature = signature;
 		cc_operation_submit(refusal);
@@ -127,7 +127,7 @@ static int launch_own(struct cc_operation *operation)
 	int err;
 
 	for (; operation; operation = operation->next) {
-		if (operation->queue->engine->transport.process != cc_process_token) {
+		if (operation->queue->comm->transport.process != cc_process_token) {
 			inherited = true;
 			continue;
 		}

@@ -12,9 +12,9 @@ int collcomm_set_parallel_for(struct collcomm_comm *comm, collcomm_parallel_for_
 			       COLLCOMM_MAX_THREADS);
 	if (err)
 		return cc_report(__func__, err);
-	comm->engine.lent.parallel_for = parallel_for;
-	comm->engine.lent.parallel_arg = arg;
-	comm->engine.lent.nthreads = parallel_for ? nthreads : 0;
+	comm->core.lent.parallel_for = parallel_for;
+	comm->core.lent.parallel_arg = arg;
+	comm->core.lent.nthreads = parallel_for ? nthreads : 0;
 	return 0;
 }
 
@@ -24,7 +24,7 @@ int collcomm_set_idle_hook(struct collcomm_comm *comm, collcomm_idle_fn idle, vo
 
 	if (err)
 		return cc_report(__func__, err);
-	comm->engine.lent.idle = idle;
-	comm->engine.lent.idle_arg = arg;
+	comm->core.lent.idle = idle;
+	comm->core.lent.idle_arg = arg;
 	return 0;
 }

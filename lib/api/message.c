@@ -11,12 +11,12 @@ static int transfer(void *data, size_t count, unsigned int dtype, int peer, bool
 	if (unlikely(err))
 		return err;
 	if (unlikely(cc_check_stream(stream) || cc_check_elements(count, dtype) ||
-		     cc_check_index("peer", peer, comm->engine.transport.nranks) ||
+		     cc_check_index("peer", peer, comm->core.transport.nranks) ||
 		     cc_check_buffer(receives ? "recv" : "send", data, count,
 				     cc_dtype_shift(dtype))))
 		return -EINVAL;
 	if (cc_runs_alone(comm, stream))
-		return cc_message_execute(&comm->engine, &message);
+		return cc_message_execute(&comm->core, &message);
 	err = cc_operation_make(&operation, comm, CC_OP_MESSAGE, stream, 0);
 	if (unlikely(err))
 		return err;

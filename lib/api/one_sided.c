@@ -6,7 +6,7 @@
 
 static __always_inline int check_target(struct collcomm_comm *comm, int peer, int signal, int ctx)
 {
-	if (unlikely(cc_check_index("peer", peer, comm->engine.transport.nranks) ||
+	if (unlikely(cc_check_index("peer", peer, comm->core.transport.nranks) ||
 		     cc_check_index("signal", signal, COLLCOMM_MAX_SIGNALS) ||
 		     cc_check_index("ctx", ctx, COLLCOMM_MAX_CONTEXTS)))
 		return -EINVAL;
@@ -39,7 +39,7 @@ static __always_inline int load(struct cc_put *put, struct collcomm_comm *comm, 
 	put->dtype = dtype;
 	put->bytes = count << cc_dtype_shift(dtype);
 	put->offset = offset;
-	put->window = cc_window_by_name(&comm->engine, (uintptr_t)window);
+	put->window = cc_window_by_name(&comm->core, (uintptr_t)window);
 	if (unlikely(!put->window))
 		return cc_explain_unknown_window();
 	room = put->window->views[put->peer].size;
@@ -57,7 +57,7 @@ static __always_inline int fire(const struct cc_put *put, struct collcomm_comm *
 	int err;
 
 	if (cc_runs_alone(comm, stream))
-		return cc_put_execute(&comm->engine, put);
+		return cc_put_execute(&comm->core, put);
 	err = cc_operation_make(&operation, comm, CC_OP_PUT, stream, 0);
 	if (unlikely(err))
 		return err;
@@ -143,8 +143,8 @@ int collcomm_wait_signal(int nwaits, const struct collcomm_wait *waits, struct c
 	awaiting.waits = waits;
 	awaiting.targets = NULL;
 	awaiting.nwaits = nwaits;
-	cc_claim_signals(&comm->engine, &awaiting);
-	cc_obstacles_init(&awaiting.obstacles, &cc_signal_diagnosis, comm->engine.timeout_ms);
-	return cc_conclude(__func__, cc_step_to_end(&comm->engine, &awaiting.obstacles,
-						    cc_await_signals(&comm->engine, &awaiting)));
+	cc_claim_signals(&comm->core, &awaiting);
+	cc_obstacles_init(&awaiting.obstacles, &cc_signal_diagnosis, comm->core.timeout_ms);
+	return cc_conclude(__func__, cc_step_to_end(&comm->core, &awaiting.obstacles,
+						    cc_await_signals(&comm->core, &awaiting)));
 }

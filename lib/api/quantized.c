@@ -46,9 +46,9 @@ int collcomm_allreduce_quant(const int8_t *send, void *recv, size_t count,
 	if (!quant)
 		err = cc_error(-EINVAL, "quant is NULL");
 	if (err || cc_check_stream(stream) || cc_check_elements(count, given.dtype) ||
-	    check_quant(send, recv, count, &given, comm->engine.kernels))
+	    check_quant(send, recv, count, &given, comm->core.kernels))
 		return cc_refuse(__func__, -EINVAL, comm, call.signature);
-	call.fold = comm->engine.kernels->fold_quantized[given.dtype];
+	call.fold = comm->core.kernels->fold_quantized[given.dtype];
 	call.shift[CC_OUT] = cc_dtype_shift(given.dtype);
 	call.arithmetic = CC_QUANTIZED;
 	call.row = cc_table_row(CC_PATTERN_ALLREDUCE, CC_QUANTIZED);

@@ -8,7 +8,7 @@ struct split {
 	struct collcomm_comm **part;
 	int color;
 	int key;
-	struct cc_engine *parent;
+	struct cc_comm *parent;
 	const struct cc_trace *trace;
 	uint8_t members[CC_MAX_RANKS]; /* the parent's rank for each of the part's */
 };
@@ -38,16 +38,16 @@ static int exchange(const void *mine, void *all, size_t size, void *arg)
 }
 
 /* Its last round also tells of any failure. */
-static int await_other_parts(struct cc_engine *engine)
+static int await_other_parts(struct cc_comm *core)
 {
 	struct frame own = {}, frames[CC_MAX_RANKS];
 	bool any = true;
 	int err = 0;
 
 	while (!err && any) {
-		err = cc_gather(engine, CC_SPLIT, &own, frames, sizeof(own));
+		err = cc_gather(core, CC_SPLIT, &own, frames, sizeof(own));
 		any = false;
-		for (unsigned int rank = 0; !err && rank < engine->transport.nranks; rank++)
+		for (unsigned int rank = 0; !err && rank < core->transport.nranks; rank++)
 			any |= frames[rank].meeting;
 	}
 	return err;
@@ -82,32 +82,32 @@ static void find_members(struct split *split, const struct wish *wishes)
 	job->met_at = parent->net->working;
 }
 
-static int run_split(struct cc_engine *engine, void *arguments)
+static int run_split(struct cc_comm *core, void *arguments)
 {
-	struct collcomm_comm *parent = container_of(engine, struct collcomm_comm, engine);
+	struct collcomm_comm *parent = container_of(core, struct collcomm_comm, core);
 	struct cc_saved_error earlier = cc_save_error();
 	struct split *split = arguments;
 	struct wish wish = { split->color, split->key }, wishes[CC_MAX_RANKS];
 	struct collcomm_comm *part = NULL;
-	int err = cc_gather(engine, CC_SPLIT, &wish, wishes, sizeof(wish));
+	int err = cc_gather(core, CC_SPLIT, &wish, wishes, sizeof(wish));
 
-	split->parent = engine;
+	split->parent = core;
 	if (!err && split->color >= 0) {
 		find_members(split, wishes);
 		err = cc_comm_join(&part, &split->config, 0);
 		err = err ?: cc_comm_inherit_trace(part, parent, split->trace);
 		if (err)
-			err = cc_check_any_failure(engine) ?:
-				      cc_fail_here(engine, cc_error_for_peers(err));
+			err = cc_check_any_failure(core) ?:
+				      cc_fail_here(core, cc_error_for_peers(err));
 	}
-	err = err ?: await_other_parts(engine);
+	err = err ?: await_other_parts(core);
 	if (err) {
 		cc_comm_free(part);
 		return err;
 	}
 	/* The ranks of the other parts are still on the same CPUs. */
-	if (part && part->engine.patience < engine->patience)
-		part->engine.patience = engine->patience;
+	if (part && part->core.patience < core->patience)
+		part->core.patience = core->patience;
 	cc_restore_error(&earlier);
 	*split->part = part;
 	return 0;
@@ -130,7 +130,7 @@ int collcomm_split(struct collcomm_comm *comm, int color, int key, struct collco
 	if (err)
 		return cc_refuse(__func__, err, comm, signature);
 	if (!config)
-		split.config.job.timeout_ms = comm->engine.timeout_ms;
+		split.config.job.timeout_ms = comm->core.timeout_ms;
 	err = cc_operation_make(&operation, comm, CC_OP_PROCEDURE, NULL, sizeof(split));
 	if (err)
 		return err == -EINVAL ? cc_refuse(__func__, err, comm, signature) :

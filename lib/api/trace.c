@@ -22,7 +22,7 @@ static uint64_t name_group(const struct cc_transport *transport)
 
 static struct cc_family family_of(const struct collcomm_comm *comm)
 {
-	const struct cc_transport *transport = &comm->engine.transport;
+	const struct cc_transport *transport = &comm->core.transport;
 
 	return comm->family.group ? comm->family :
 				    (struct cc_family){ name_group(transport), transport->rank };
@@ -30,7 +30,7 @@ static struct cc_family family_of(const struct collcomm_comm *comm)
 
 static int open_file(struct collcomm_comm *comm, const char *directory)
 {
-	const struct cc_transport *transport = &comm->engine.transport;
+	const struct cc_transport *transport = &comm->core.transport;
 	struct cc_family family = family_of(comm);
 	struct cc_trace_header header = { .group = name_group(transport),
 					  .family = family.group,
@@ -47,7 +47,7 @@ static int open_file(struct collcomm_comm *comm, const char *directory)
 		return err;
 	/* With no earlier file, the proxy may be at work. */
 	if (comm->trace_file)
-		comm->engine.trace = NULL;
+		comm->core.trace = NULL;
 	cc_trace_close(comm->trace_file);
 	comm->trace_file = trace;
 	return 0;

@@ -136,9 +136,9 @@ static int collect(const char *function, struct collcomm_comm *comm, struct coll
 	if (err)
 		return cc_reject(function, err);
 	if (cc_check_stream(stream) || cc_check_elements(0, given->dtype) ||
-	    cc_check_index("root", given->root, comm->engine.transport.nranks) ||
-	    cc_set_arithmetic(&call, shape, comm->engine.kernels, given->dtype, given->op) ||
-	    check_blocks(&given->uneven, &call, &comm->engine.transport))
+	    cc_check_index("root", given->root, comm->core.transport.nranks) ||
+	    cc_set_arithmetic(&call, shape, comm->core.kernels, given->dtype, given->op) ||
+	    check_blocks(&given->uneven, &call, &comm->core.transport))
 		return cc_refuse(function, -EINVAL, comm, call.signature);
 	return cc_dispatch(function, comm, &call, stream);
 }

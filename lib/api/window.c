@@ -34,7 +34,7 @@ static int check_registration(const struct collcomm_comm *comm, const void *buf,
 		return cc_error(-EINVAL, "buf is NULL");
 	if (size > PTRDIFF_MAX || (uintptr_t)buf + size < (uintptr_t)buf)
 		return cc_error(-EINVAL, "buf runs past the end of memory");
-	if (comm->engine.windows.count + comm->registrations_recorded >= CC_MAX_WINDOWS)
+	if (comm->core.windows.count + comm->registrations_recorded >= CC_MAX_WINDOWS)
 		return cc_error(-EINVAL, "the communicator has %d windows already; deregister some",
 				CC_MAX_WINDOWS);
 	return 0;
@@ -46,13 +46,13 @@ struct registration {
 	struct collcomm_window **handle;
 };
 
-static int run_registration(struct cc_engine *engine, void *arguments)
+static int run_registration(struct cc_comm *core, void *arguments)
 {
 	const struct registration *registration = arguments;
 	struct cc_window *window;
-	int err = cc_window_register(engine, registration->buf, registration->size, &window);
+	int err = cc_window_register(core, registration->buf, registration->size, &window);
 
-	container_of(engine, struct collcomm_comm, engine)->registrations_recorded--;
+	container_of(core, struct collcomm_comm, core)->registrations_recorded--;
 	if (!err)
 		*registration->handle = (struct collcomm_window *)cc_displace(NULL, window->name);
 	return err;
@@ -103,16 +103,16 @@ int collcomm_window_deregister(struct collcomm_comm *comm, struct collcomm_windo
 
 	if (err)
 		return cc_report(__func__, err);
-	known = cc_window_by_name(&comm->engine, (uintptr_t)window);
+	known = cc_window_by_name(&comm->core, (uintptr_t)window);
 	if (!known)
 		return cc_report(__func__, cc_explain_unknown_window());
-	if (comm->engine.transport.process == cc_process_token) {
+	if (comm->core.transport.process == cc_process_token) {
 		if (!cc_queue_is_idle(&comm->queue))
 			drop_in_turn(comm, known);
-		if (!cc_window_by_name(&comm->engine, (uintptr_t)window))
+		if (!cc_window_by_name(&comm->core, (uintptr_t)window))
 			return 0;
-		cc_abort_if_unfinished(&comm->engine);
+		cc_abort_if_unfinished(&comm->core);
 	}
-	err = cc_window_deregister(&comm->engine, known);
+	err = cc_window_deregister(&comm->core, known);
 	return err ? cc_report(__func__, err) : 0;
 }

@@ -3,7 +3,7 @@
 #ifndef CC_EXEC_CALL_H
 #define CC_EXEC_CALL_H
 
-#include "comm/engine.h"
+#include "comm/comm.h"
 
 /* By side, in elements. */
 struct cc_uneven {
@@ -27,7 +27,7 @@ struct cc_call {
 	uint8_t arithmetic;
 	bool may_lend; /* a buffer that is in no window */
 	bool offloads; /* its large copies go to an engine, if there is one */
-	uint32_t period; /* of the tables in cc_engine.scales; 0 if it is not quantized */
+	uint32_t period; /* of the tables in cc_comm.scales; 0 if it is not quantized */
 };
 
 static inline size_t cc_block_count(const struct cc_call *call, enum cc_side side,

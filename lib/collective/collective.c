@@ -15,27 +15,27 @@ static void start_run(struct cc_progress *progress, enum cc_part part)
 
 static void start_band(struct cc_progress *progress)
 {
-	struct cc_engine *engine = progress->run.engine;
+	struct cc_comm *comm = progress->run.comm;
 
 	if (progress->new_scales) {
 		progress->stage = CC_SHARING_SCALES;
 		if (!cc_post_scales(progress))
 			progress->stage = CC_STARVED;
-		if (engine->transport.net)
+		if (comm->transport.net)
 			return;
 	}
 	progress->run.call = &progress->band;
 	start_run(progress, CC_MIDDLE);
 }
 
-void cc_collective_start(struct cc_progress *progress, struct cc_engine *engine,
-			 struct cc_call *call, struct cc_obstacles *obstacles)
+void cc_collective_start(struct cc_progress *progress, struct cc_comm *comm, struct cc_call *call,
+			 struct cc_obstacles *obstacles)
 {
 	struct cc_run *run = &progress->run;
 
-	call->signature.turn = engine->turn;
+	call->signature.turn = comm->turn;
 	progress->call = call;
-	run->engine = engine;
+	run->comm = comm;
 	run->call = call;
 	run->obstacles = obstacles;
 	if (call->uneven) {
@@ -61,10 +61,10 @@ static int go_on(struct cc_progress *progress)
 	} else if (run->part < CC_TAIL && run->edges.tail) {
 		part = CC_TAIL;
 	} else if (likely(!has_bands(progress->call)) || !cc_next_band(progress)) {
-		cc_end_turn(run->engine);
+		cc_end_turn(run->comm);
 		return 0;
 	}
-	err = cc_check_failure(run->engine);
+	err = cc_check_failure(run->comm);
 	if (!err && part == CC_MIDDLE)
 		start_band(progress);
 	else if (!err)
@@ -80,10 +80,10 @@ static int step_prelude(struct cc_progress *progress)
 	int err = cc_step_arrivals(run, &progress->call->signature);
 
 	if (!err && counting)
-		err = cc_read_counts(run->engine, progress->call);
+		err = cc_read_counts(run->comm, progress->call);
 	if (err)
 		return err;
-	cc_end_exchange(run->engine);
+	cc_end_exchange(run->comm);
 	run->call = counting ? progress->call : &progress->band;
 	start_run(progress, CC_MIDDLE);
 	return 0;
@@ -96,7 +96,7 @@ int cc_collective_step(struct cc_progress *progress)
 
 	while (!err && progress->stage != CC_ENDED) {
 		if (unlikely(progress->stage == CC_STARVED))
-			return cc_check_any_failure(run->engine);
+			return cc_check_any_failure(run->comm);
 		if (progress->stage != CC_RUNNING) {
 			err = step_prelude(progress);
 			continue;
@@ -112,21 +112,21 @@ int cc_collective_step(struct cc_progress *progress)
 
 void cc_collective_abandon(struct cc_progress *progress, int err)
 {
-	cc_spread_failure(progress->run.engine);
+	cc_spread_failure(progress->run.comm);
 	if (progress->stage == CC_RUNNING)
 		cc_run_finish(&progress->run, err);
 	progress->stage = CC_ENDED;
 }
 
-int cc_execute(struct cc_engine *engine, struct cc_call *call)
+int cc_execute(struct cc_comm *comm, struct cc_call *call)
 {
 	struct cc_obstacles obstacles;
 	struct cc_progress progress;
 	int err;
 
-	cc_obstacles_init(&obstacles, &cc_collective_diagnosis, engine->timeout_ms);
-	cc_collective_start(&progress, engine, call, &obstacles);
-	err = cc_step_to_end(engine, &obstacles, cc_collective_step(&progress));
+	cc_obstacles_init(&obstacles, &cc_collective_diagnosis, comm->timeout_ms);
+	cc_collective_start(&progress, comm, call, &obstacles);
+	err = cc_step_to_end(comm, &obstacles, cc_collective_step(&progress));
 	if (unlikely(err))
 		cc_collective_abandon(&progress, err);
 	return err;

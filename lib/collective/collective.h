@@ -27,15 +27,15 @@ struct cc_progress {
 };
 
 /* The call gets its turn here, and if it is uneven its count. */
-void cc_collective_start(struct cc_progress *progress, struct cc_engine *engine,
-			 struct cc_call *call, struct cc_obstacles *obstacles);
+void cc_collective_start(struct cc_progress *progress, struct cc_comm *comm, struct cc_call *call,
+			 struct cc_obstacles *obstacles);
 /* Returns 0, CC_BLOCKED or an error. */
 int cc_collective_step(struct cc_progress *progress);
 /* Follows any error, its own or another operation's. */
 __cold void cc_collective_abandon(struct cc_progress *progress, int err);
 
 /* All three, with waits between the steps. */
-int cc_execute(struct cc_engine *engine, struct cc_call *call);
+int cc_execute(struct cc_comm *comm, struct cc_call *call);
 
 /* Moves on to the next piece of a quantized call that is not empty, if there is one. */
 bool cc_next_band(struct cc_progress *progress);
@@ -45,6 +45,6 @@ bool cc_post_scales(struct cc_progress *progress);
 
 /* An uneven call's first exchange: each pair compares counts, and all learn the largest. */
 bool cc_post_counts(struct cc_run *run, struct cc_call *call);
-int cc_read_counts(struct cc_engine *engine, struct cc_call *call);
+int cc_read_counts(struct cc_comm *comm, struct cc_call *call);
 
 #endif

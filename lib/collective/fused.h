@@ -11,15 +11,15 @@
 #include "reduce/fpmode.h"
 
 struct cc_fused {
-	struct cc_engine *engine;
+	struct cc_comm *comm;
 	const struct cc_call *call;
 	struct cc_shape shape;
-	bool listed; /* its blocks are those in cc_engine.blocks, and not the call's whole ones */
+	bool listed; /* its blocks are those in cc_comm.blocks, and not the call's whole ones */
 };
 
 static inline struct cc_fused cc_fused_of(const struct cc_run *run)
 {
-	return (struct cc_fused){ run->engine, run->call, run->call->shape, true };
+	return (struct cc_fused){ run->comm, run->call, run->call->shape, true };
 }
 
 static __always_inline struct cc_block cc_fused_block(struct cc_fused fused, enum cc_side side,
@@ -29,7 +29,7 @@ static __always_inline struct cc_block cc_fused_block(struct cc_fused fused, enu
 	size_t block = cc_block_for(fused.shape, side, peer);
 
 	if (fused.listed)
-		return fused.engine->blocks[side][block];
+		return fused.comm->blocks[side][block];
 	return (struct cc_block){ cc_displace(call->buffer[side],
 					      block * call->count << call->shift[side]),
 				  call->count };
@@ -37,7 +37,7 @@ static __always_inline struct cc_block cc_fused_block(struct cc_fused fused, enu
 
 static __always_inline size_t cc_fused_bytes_from(struct cc_fused fused, unsigned int peer)
 {
-	if (!cc_flows(fused.shape, peer, fused.engine->transport.rank))
+	if (!cc_flows(fused.shape, peer, fused.comm->transport.rank))
 		return 0;
 	return cc_fused_block(fused, CC_OUT, peer).count << fused.call->shift[CC_IN];
 }
@@ -53,24 +53,23 @@ static __always_inline void cc_copy_fused(char *to, const char *from, size_t byt
 static __always_inline void cc_prepare_fold(struct cc_fused fused, struct cc_fold *fold,
 					    size_t phase)
 {
-	struct cc_engine *engine = fused.engine;
-	unsigned int me = engine->transport.rank;
-	unsigned int n = cc_count_terms(fused.shape, me, engine->transport.nranks);
+	struct cc_comm *comm = fused.comm;
+	unsigned int me = comm->transport.rank;
+	unsigned int n = cc_count_terms(fused.shape, me, comm->transport.nranks);
 	struct cc_block output = cc_fused_block(fused, CC_OUT, me);
 
 	for (unsigned int rank = 0; rank < n; rank++)
-		engine->sources[rank] =
-			cc_data_from(engine, rank, cc_fused_bytes_from(fused, rank));
-	engine->sources[me] = cc_fused_block(fused, CC_IN, me).start;
-	engine->destinations[0] = output.start;
+		comm->sources[rank] = cc_data_from(comm, rank, cc_fused_bytes_from(fused, rank));
+	comm->sources[me] = cc_fused_block(fused, CC_IN, me).start;
+	comm->destinations[0] = output.start;
 	*fold = (struct cc_fold){
-		.src = engine->sources,
-		.dst = engine->destinations,
+		.src = comm->sources,
+		.dst = comm->destinations,
 		.count = output.count,
 		.nsrc = n,
 		.ndst = 1,
 		.divisor = n,
-		.scales = engine->scales,
+		.scales = comm->scales,
 		.period = fused.call->period,
 		.phase = phase,
 	};
@@ -80,11 +79,11 @@ static __always_inline void cc_prepare_fold(struct cc_fused fused, struct cc_fol
 static __always_inline void cc_start_fused(struct cc_fused fused, struct cc_fold *fold,
 					   size_t phase)
 {
-	struct cc_engine *engine = fused.engine;
-	unsigned int me = engine->transport.rank;
+	struct cc_comm *comm = fused.comm;
+	unsigned int me = comm->transport.rank;
 	size_t sent = 0, received = 0, most = 0;
 
-	for (unsigned int peer = 0; peer < engine->transport.nranks; peer++) {
+	for (unsigned int peer = 0; peer < comm->transport.nranks; peer++) {
 		struct cc_block block = cc_fused_block(fused, CC_IN, peer);
 		size_t bytes = block.count << fused.call->shift[CC_IN];
 
@@ -92,14 +91,14 @@ static __always_inline void cc_start_fused(struct cc_fused fused, struct cc_fold
 			continue;
 		if (!cc_flows(fused.shape, me, peer))
 			bytes = 0;
-		cc_post_header(engine, peer, &fused.call->signature, block.start, bytes);
+		cc_post_header(comm, peer, &fused.call->signature, block.start, bytes);
 		sent += bytes;
 		received += cc_fused_bytes_from(fused, peer);
 		most = max_size(most, cc_fused_bytes_from(fused, peer));
 	}
-	cc_announce_headers(engine, &fused.call->signature, most);
-	cc_tally(engine->staged_bytes, sent);
-	cc_tally(engine->peer_bytes, received);
+	cc_announce_headers(comm, &fused.call->signature, most);
+	cc_tally(comm->staged_bytes, sent);
+	cc_tally(comm->peer_bytes, received);
 	if (!cc_flows(fused.shape, me, me) && !cc_has(fused.shape, CC_FOLDS))
 		return;
 	if (cc_has(fused.shape, CC_FOLDS))
@@ -115,48 +114,48 @@ static __always_inline void cc_start_fused(struct cc_fused fused, struct cc_fold
 static __always_inline int cc_step_fused(struct cc_fused fused, const struct cc_fold *fold,
 					 unsigned int *next, struct cc_obstacles *obstacles)
 {
-	struct cc_engine *engine = fused.engine;
-	int err = cc_check_headers(engine, &fused.call->signature, next, obstacles);
+	struct cc_comm *comm = fused.comm;
+	int err = cc_check_headers(comm, &fused.call->signature, next, obstacles);
 
 	if (err == CC_BLOCKED) {
-		obstacles->announced = cc_mail_from(engine, *next)->data;
+		obstacles->announced = cc_mail_from(comm, *next)->data;
 		obstacles->announced_bytes =
 			cc_bytes_beyond_header(cc_fused_bytes_from(fused, *next));
 	}
-	if (err || !cc_uses(fused.shape, CC_OUT, engine->transport.rank))
+	if (err || !cc_uses(fused.shape, CC_OUT, comm->transport.rank))
 		return err;
 	if (cc_has(fused.shape, CC_FOLDS)) {
 		cc_fold_in_default_mode(fused.call->fold, fold);
 		return 0;
 	}
-	for (unsigned int peer = 0; peer < engine->transport.nranks; peer++) {
+	for (unsigned int peer = 0; peer < comm->transport.nranks; peer++) {
 		size_t bytes = cc_fused_bytes_from(fused, peer);
 
-		if (peer != engine->transport.rank)
+		if (peer != comm->transport.rank)
 			cc_copy_fused(cc_fused_block(fused, CC_OUT, peer).start,
-				      cc_data_from(engine, peer, bytes), bytes);
+				      cc_data_from(comm, peer, bytes), bytes);
 	}
 	return 0;
 }
 
 /* A whole even call, from its headers to the end of its turn. */
-static __always_inline int cc_execute_fused(struct cc_engine *engine, const struct cc_call *call,
+static __always_inline int cc_execute_fused(struct cc_comm *comm, const struct cc_call *call,
 					    struct cc_shape shape)
 {
-	struct cc_fused fused = { engine, call, shape, false };
+	struct cc_fused fused = { comm, call, shape, false };
 	struct cc_obstacles obstacles;
 	unsigned int next = 0;
 	struct cc_fold fold;
 	int err;
 
 	cc_start_fused(fused, &fold, 0);
-	cc_obstacles_init(&obstacles, &cc_collective_diagnosis, engine->timeout_ms);
-	err = cc_step_to_end(engine, &obstacles, cc_step_fused(fused, &fold, &next, &obstacles));
+	cc_obstacles_init(&obstacles, &cc_collective_diagnosis, comm->timeout_ms);
+	err = cc_step_to_end(comm, &obstacles, cc_step_fused(fused, &fold, &next, &obstacles));
 	if (unlikely(err))
 		return err;
-	WRITE_ONCE(engine->last_algorithm, &cc_algorithms[CC_ONE_SHOT_FUSED]);
-	cc_end_exchange(engine);
-	cc_end_turn(engine);
+	WRITE_ONCE(comm->last_algorithm, &cc_algorithms[CC_ONE_SHOT_FUSED]);
+	cc_end_exchange(comm);
+	cc_end_turn(comm);
 	return 0;
 }
 

@@ -20,7 +20,7 @@ static struct cc_span offered_span(const struct cc_run *run, enum cc_side side)
 
 	if (side == CC_OUT && !is_allreduce(call) && call->shape.pattern != CC_PATTERN_REDUCE)
 		return (struct cc_span){};
-	return cc_call_span(call, side, &run->engine->transport);
+	return cc_call_span(call, side, &run->comm->transport);
 }
 
 /* A buffer that lies outside @mappable altogether is left with no middle. */
@@ -34,7 +34,7 @@ static void find_ends(struct cc_location *location, struct cc_range mappable)
 
 static void lend(struct cc_run *run, struct cc_span spans[2])
 {
-	struct cc_transport *transport = &run->engine->transport;
+	struct cc_transport *transport = &run->comm->transport;
 	bool in_place = spans[CC_OUT].size && spans[CC_OUT].start == spans[CC_IN].start;
 	struct cc_loan loans[2] = {};
 
@@ -62,7 +62,7 @@ static bool is_located(const struct cc_location *location)
 
 void cc_place(struct cc_run *run)
 {
-	struct cc_transport *transport = &run->engine->transport;
+	struct cc_transport *transport = &run->comm->transport;
 	struct cc_placement *placement = &run->placement;
 	struct cc_span homeless[2] = {};
 
@@ -70,7 +70,7 @@ void cc_place(struct cc_run *run)
 		(struct cc_placement){ .offloads = run->call->offloads && transport->has_engine };
 	for (int side = CC_IN; side <= CC_OUT; side++) {
 		struct cc_span span = offered_span(run, side);
-		const struct cc_window *window = span.size ? cc_window_round(run->engine, span) :
+		const struct cc_window *window = span.size ? cc_window_round(run->comm, span) :
 							     NULL;
 
 		run->windows[side] = window;
@@ -95,8 +95,8 @@ static struct cc_placement placement_of(const struct cc_run *run, unsigned int r
 {
 	struct cc_placement placement = run->placement;
 
-	if (rank != run->engine->transport.rank)
-		memcpy(&placement, cc_data_from(run->engine, rank, sizeof(placement)),
+	if (rank != run->comm->transport.rank)
+		memcpy(&placement, cc_data_from(run->comm, rank, sizeof(placement)),
 		       sizeof(placement));
 	return placement;
 }
@@ -122,7 +122,7 @@ static void widen_edges(struct cc_edges *edges, const struct cc_location *locati
 /* On each side, the ranks that offer a buffer must name one window, or else all lend. */
 static bool take_survey(const struct cc_run *run, struct survey *survey)
 {
-	for (unsigned int rank = 0; rank < run->engine->transport.nranks; rank++) {
+	for (unsigned int rank = 0; rank < run->comm->transport.nranks; rank++) {
 		struct cc_placement its = placement_of(run, rank);
 
 		if (!its.placed)
@@ -149,12 +149,12 @@ static bool take_survey(const struct cc_run *run, struct survey *survey)
 
 static struct cc_choice choose(const struct cc_run *run, const struct survey *survey)
 {
-	const struct cc_engine *engine = run->engine;
+	const struct cc_comm *comm = run->comm;
 	size_t bytes = run->count << run->call->shift[CC_OUT];
 
 	/* The one plan whose copies are all tasks of their own. */
-	if (survey->offloads && is_allreduce(run->call) && !engine->forced &&
-	    bytes / engine->transport.nranks >= CC_ENGINE_BYTES)
+	if (survey->offloads && is_allreduce(run->call) && !comm->forced &&
+	    bytes / comm->transport.nranks >= CC_ENGINE_BYTES)
 		return (struct cc_choice){ CC_TWO_SHOT_PULLING, 1 };
 	if (survey->window[CC_IN] && survey->window[CC_OUT])
 		return run->options->zero_copy[survey->in_place];
@@ -165,8 +165,8 @@ static struct cc_choice choose(const struct cc_run *run, const struct survey *su
 static char *find_buffer(struct cc_run *run, unsigned int rank, enum cc_side side,
 			 const struct cc_location *location, bool *any_new)
 {
-	struct cc_pinned *pinned = &run->engine->extras[rank].pinned[side];
-	struct cc_transport *transport = &run->engine->transport;
+	struct cc_pinned *pinned = &run->comm->extras[rank].pinned[side];
+	struct cc_transport *transport = &run->comm->transport;
 	const struct cc_loan *loan = &location->loan;
 	const struct cc_window_view *view;
 	char *start;
@@ -192,27 +192,27 @@ static size_t block_offset(const struct cc_run *run, unsigned int rank, enum cc_
 	const struct cc_call *call = run->call;
 
 	if (call->uneven)
-		return run->engine->extras[rank].block_offset;
-	return cc_block_for(call->shape, side, run->engine->transport.rank) * call->count;
+		return run->comm->extras[rank].block_offset;
+	return cc_block_for(call->shape, side, run->comm->transport.rank) * call->count;
 }
 
 static bool find_blocks(struct cc_run *run, size_t head, bool *any_new)
 {
-	struct cc_engine *engine = run->engine;
+	struct cc_comm *comm = run->comm;
 	bool all_found = true;
 
-	for (unsigned int rank = 0; rank < engine->transport.nranks; rank++) {
+	for (unsigned int rank = 0; rank < comm->transport.nranks; rank++) {
 		struct cc_placement its = placement_of(run, rank);
 
 		for (int side = CC_IN; side <= CC_OUT; side++) {
 			size_t first = block_offset(run, rank, side) + head;
 			char *buffer;
 
-			engine->extras[rank].pinned[side] = (struct cc_pinned){};
+			comm->extras[rank].pinned[side] = (struct cc_pinned){};
 			if (!its.side[side].size)
 				continue;
 			buffer = find_buffer(run, rank, side, &its.side[side], any_new);
-			engine->peers[rank].block[side] =
+			comm->peers[rank].block[side] =
 				cc_displace(buffer, first << run->call->shift[side]);
 			all_found &= !!buffer;
 		}
@@ -228,7 +228,7 @@ static void forget_loans(struct cc_transport *transport)
 
 int cc_read_placements(struct cc_run *run, struct cc_choice *choice)
 {
-	struct cc_engine *engine = run->engine;
+	struct cc_comm *comm = run->comm;
 	bool in_doubt = false, all_found;
 	struct survey survey = {};
 
@@ -236,25 +236,25 @@ int cc_read_placements(struct cc_run *run, struct cc_choice *choice)
 					      (struct cc_choice){ CC_ALGORITHMS, 0 };
 	if (choice->algorithm == CC_ALGORITHMS) {
 		if (run->confirming)
-			forget_loans(&engine->transport);
+			forget_loans(&comm->transport);
 		return CC_STAGE;
 	}
 	for (int side = CC_IN; side <= CC_OUT; side++) {
 		if (!survey.window[side] || !survey.omitted[side] || run->confirming)
 			continue;
 		/* A rank that did not name the window may have deregistered it. */
-		run->windows[side] = cc_window_by_id(engine, survey.window[side]);
+		run->windows[side] = cc_window_by_id(comm, survey.window[side]);
 		in_doubt = true;
 	}
 	all_found = find_blocks(run, survey.edges.head, &in_doubt);
 	if (in_doubt && !all_found) {
-		forget_loans(&engine->transport);
+		forget_loans(&comm->transport);
 		run->placement.placed = false;
 	}
 	if (in_doubt)
 		return CC_CONFIRM;
 	if (!all_found)
-		return cc_fail_here(engine, cc_error(-EPROTO, "a buffer is outside its window"));
+		return cc_fail_here(comm, cc_error(-EPROTO, "a buffer is outside its window"));
 	run->edges = survey.edges;
 	return CC_DIRECT;
 }

@@ -16,38 +16,38 @@ _Static_assert(sizeof(struct cc_scales) + (BAND_CHANNELS + CC_SCALE_OVERRUN) * s
 		       CC_NOTICE_BYTES,
 	       "a band's scales must fit a notice board");
 
-static struct cc_scales *notice_board(const struct cc_engine *engine, size_t rank)
+static struct cc_scales *notice_board(const struct cc_comm *comm, size_t rank)
 {
-	return (struct cc_scales *)(engine->transport.notices +
-				    (2 * rank + engine->notice) * CC_NOTICE_BYTES);
+	return (struct cc_scales *)(comm->transport.notices +
+				    (2 * rank + comm->notice) * CC_NOTICE_BYTES);
 }
 
 bool cc_post_scales(struct cc_progress *progress)
 {
 	const struct collcomm_quant *quant = progress->call->quant;
 	const struct cc_call *band = &progress->band;
-	struct cc_engine *engine = progress->run.engine;
-	size_t me = engine->transport.rank, n = engine->transport.nranks;
+	struct cc_comm *comm = progress->run.comm;
+	size_t me = comm->transport.rank, n = comm->transport.nranks;
 	size_t bytes = align_up(sizeof(struct cc_scales) +
 					(band->period + CC_SCALE_OVERRUN) * sizeof(float),
 				CC_LINE);
-	char *tables = engine->transport.net ? cc_wide_room(engine, n * bytes) : NULL;
+	char *tables = comm->transport.net ? cc_wide_room(comm, n * bytes) : NULL;
 	unsigned long mode;
 
-	if (engine->transport.net && !tables)
+	if (comm->transport.net && !tables)
 		return false;
-	engine->notice ^= 1;
+	comm->notice ^= 1;
 	for (size_t rank = 0; rank < n; rank++)
-		engine->scales[rank] = tables ? (void *)(tables + rank * bytes) :
-						notice_board(engine, rank);
+		comm->scales[rank] = tables ? (void *)(tables + rank * bytes) :
+					      notice_board(comm, rank);
 	mode = cc_fp_enter();
-	cc_scales_fill(engine->kernels, (struct cc_scales *)engine->scales[me],
+	cc_scales_fill(comm->kernels, (struct cc_scales *)comm->scales[me],
 		       (const char *)quant->scale + (progress->at.column << band->shift[CC_OUT]),
 		       quant->offset, band->period, band->count, quant->dtype);
 	cc_fp_leave(mode);
 	if (tables)
 		cc_start_aside(&progress->run, &band->signature, CC_PATTERN_ALLGATHER,
-			       engine->scales[me], tables, bytes);
+			       comm->scales[me], tables, bytes);
 	return true;
 }
 
@@ -58,14 +58,14 @@ static bool same_bits(const void *a, const void *b, size_t floats)
 }
 
 /* Equal tables are the usual case, and one fits the first-level cache where several do not. */
-void cc_merge_scales(struct cc_engine *engine, const struct cc_call *band)
+void cc_merge_scales(struct cc_comm *comm, const struct cc_call *band)
 {
-	const struct cc_scales *own = engine->scales[engine->transport.rank];
+	const struct cc_scales *own = comm->scales[comm->transport.rank];
 	size_t count = min_size(band->count, band->period + CC_SCALE_OVERRUN);
 
-	for (unsigned int rank = 0; rank < engine->transport.nranks; rank++) {
-		struct cc_likeness *known = &engine->extras[rank].scales[engine->notice];
-		const struct cc_scales *theirs = engine->scales[rank];
+	for (unsigned int rank = 0; rank < comm->transport.nranks; rank++) {
+		struct cc_likeness *known = &comm->extras[rank].scales[comm->notice];
+		const struct cc_scales *theirs = comm->scales[rank];
 		uint64_t versions = own->version + theirs->version;
 
 		if (theirs == own)
@@ -77,7 +77,7 @@ void cc_merge_scales(struct cc_engine *engine, const struct cc_call *band)
 					same_bits(own->scale, theirs->scale, count)
 			};
 		if (known->equal)
-			engine->scales[rank] = own;
+			comm->scales[rank] = own;
 	}
 }
 

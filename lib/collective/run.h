@@ -44,7 +44,7 @@ struct cc_plane {
 };
 
 struct cc_run {
-	struct cc_engine *engine;
+	struct cc_comm *comm;
 	const struct cc_call *call;
 	struct cc_obstacles *obstacles;
 	const struct cc_options *options;
@@ -74,7 +74,7 @@ struct cc_run {
 	struct cc_plane planes[CC_MAX_PLANES];
 };
 
-/* The run has its engine, call and obstacles. An edge follows the middle, in the same run. */
+/* The run has its communicator, call and obstacles. An edge follows the middle, in the same run. */
 void cc_run_start(struct cc_run *run, enum cc_part part);
 /* Never waits, so one thread can advance many runs. Returns 0, CC_BLOCKED or an error. */
 int cc_run_step(struct cc_run *run);

@@ -32,16 +32,16 @@ static __always_inline enum cc_side side_of(struct cc_place place)
 static __always_inline void *locate(const struct cc_run *run, const struct chunk *chunk,
 				    struct cc_place place)
 {
-	const struct cc_engine *engine = run->engine;
-	const struct cc_transport *transport = &engine->transport;
+	const struct cc_comm *comm = run->comm;
+	const struct cc_transport *transport = &comm->transport;
 	size_t lane = chunk->plane + place.lane, home;
 	enum cc_side side = side_of(place);
 
 	if (is_buffer(place))
-		return (place.rank == transport->rank ? engine->blocks[side][place.index].start :
-							engine->peers[place.rank].block[side]) +
+		return (place.rank == transport->rank ? comm->blocks[side][place.index].start :
+							comm->peers[place.rank].block[side]) +
 		       (chunk->first << run->call->shift[side]);
-	home = cc_slot_home(transport->nranks, engine->swapped[lane], place.rank, place.index);
+	home = cc_slot_home(transport->nranks, comm->swapped[lane], place.rank, place.index);
 	return transport->slots + lane * transport->lane_stride + home * transport->slot_stride +
 	       (place.raw ? chunk->raw_offset : 0);
 }
@@ -55,7 +55,7 @@ static size_t count_block(const struct cc_run *run, const struct cc_task *task)
 		return run->count;
 	if (task->noutputs)
 		place += task->nsrc;
-	return run->engine->blocks[side_of(*place)][place->index].count;
+	return run->comm->blocks[side_of(*place)][place->index].count;
 }
 
 static void account(struct cc_run *run, const struct cc_task *task, size_t source_bytes,
@@ -64,38 +64,38 @@ static void account(struct cc_run *run, const struct cc_task *task, size_t sourc
 	const struct cc_place *dst = run->plan->places + task->first + task->nsrc;
 	unsigned int written = task->noutputs - (task->noutputs && dst->rank == run->plan->rank);
 
-	cc_tally(run->engine->staged_bytes, (task->ndst - task->noutputs) * result_bytes);
-	cc_tally(run->engine->peer_bytes,
+	cc_tally(run->comm->staged_bytes, (task->ndst - task->noutputs) * result_bytes);
+	cc_tally(run->comm->peer_bytes,
 		 written * result_bytes + (task->ncrossing - written) * source_bytes);
 }
 
 static const struct cc_pinned *find_pinned(struct cc_run *run, struct cc_place place)
 {
-	struct cc_engine *engine = run->engine;
-	struct cc_pinned *pinned = &engine->extras[place.rank].pinned[side_of(place)];
+	struct cc_comm *comm = run->comm;
+	struct cc_pinned *pinned = &comm->extras[place.rank].pinned[side_of(place)];
 
-	if (place.rank == engine->transport.rank && !pinned->span.size)
-		cc_offload_hold(engine, pinned,
-				cc_call_span(run->call, side_of(place), &engine->transport));
+	if (place.rank == comm->transport.rank && !pinned->span.size)
+		cc_offload_hold(comm, pinned,
+				cc_call_span(run->call, side_of(place), &comm->transport));
 	return pinned->handle ? pinned : NULL;
 }
 
 /* The plan only pulls, so its copies go from one buffer to one of this rank's. */
 static bool offload(struct cc_run *run, const struct cc_place *places, size_t bytes)
 {
-	struct cc_engine *engine = run->engine;
-	struct cc_copy *copy = &engine->copies[run->ncopies];
+	struct cc_comm *comm = run->comm;
+	struct cc_copy *copy = &comm->copies[run->ncopies];
 
 	if (bytes < CC_ENGINE_BYTES)
 		return false;
-	*copy = (struct cc_copy){ .from = engine->sources[0],
-				  .to = engine->destinations[0],
+	*copy = (struct cc_copy){ .from = comm->sources[0],
+				  .to = comm->destinations[0],
 				  .bytes = bytes,
-				  .peer = engine->transport.rank,
+				  .peer = comm->transport.rank,
 				  .owner = places[0].rank };
 	copy->source = find_pinned(run, places[0]);
 	copy->destination = copy->source ? find_pinned(run, places[1]) : NULL;
-	if (!copy->destination || !cc_offload_start(engine, copy, run->obstacles))
+	if (!copy->destination || !cc_offload_start(comm, copy, run->obstacles))
 		return false;
 	run->ncopies++;
 	return true;
@@ -103,21 +103,21 @@ static bool offload(struct cc_run *run, const struct cc_place *places, size_t by
 
 int cc_settle_copies(struct cc_run *run)
 {
-	struct cc_engine *engine = run->engine;
+	struct cc_comm *comm = run->comm;
 
 	for (; run->nsettled < run->ncopies; run->nsettled++) {
-		struct cc_copy *copy = &engine->copies[run->nsettled];
-		int err = cc_offload_step(engine, copy, run->obstacles);
+		struct cc_copy *copy = &comm->copies[run->nsettled];
+		int err = cc_offload_step(comm, copy, run->obstacles);
 
 		if (err && err != CC_DECLINED)
 			return err;
 		if (err) {
-			cc_trace_mark(engine->traced);
-			cc_copy_bulk(engine, copy->to, copy->from, copy->bytes, run->distance);
+			cc_trace_mark(comm->traced);
+			cc_copy_bulk(comm, copy->to, copy->from, copy->bytes, run->distance);
 		}
-		if (err && cc_is_traced(engine->traced))
-			cc_record_offloaded(engine, copy, false);
-		cc_offload_end(engine, copy);
+		if (err && cc_is_traced(comm->traced))
+			cc_record_offloaded(comm, copy, false);
+		cc_offload_end(comm, copy);
 	}
 	run->ncopies = 0;
 	run->nsettled = 0;
@@ -128,11 +128,11 @@ static void copy(const struct cc_run *run, const struct cc_task *task, struct cc
 		 size_t bytes)
 {
 	static const uint8_t of_bytes[2];
-	struct cc_engine *engine = run->engine;
-	bool shared = cc_is_worth_sharing(engine, bytes);
+	struct cc_comm *comm = run->comm;
+	bool shared = cc_is_worth_sharing(comm, bytes);
 
 	while (run->hands_over && !shared && fold->ndst > task->noutputs)
-		cc_hand_over(engine, &engine->staging, fold->dst[--fold->ndst], fold->src[0], bytes,
+		cc_hand_over(comm, &comm->staging, fold->dst[--fold->ndst], fold->src[0], bytes,
 			     run->count << run->call->shift[CC_OUT]);
 	/* In place, a rank's own block is where it belongs already, and peers may be reading it. */
 	if (fold->ndst && fold->dst[0] == fold->src[0]) {
@@ -142,11 +142,11 @@ static void copy(const struct cc_run *run, const struct cc_task *task, struct cc
 	}
 	fold->count = bytes;
 	if (fold->ndst && unlikely(shared))
-		cc_share_fold(engine, cc_copy_kernel(engine), fold, of_bytes);
-	else if (fold->ndst == 1 && !fold->nstreamed && (!fold->far || engine->memcpy_goes_far))
+		cc_share_fold(comm, cc_copy_kernel(comm), fold, of_bytes);
+	else if (fold->ndst == 1 && !fold->nstreamed && (!fold->far || comm->memcpy_goes_far))
 		memcpy(fold->dst[0], fold->src[0], bytes);
 	else if (fold->ndst)
-		cc_copy_kernel(engine)(fold);
+		cc_copy_kernel(comm)(fold);
 }
 
 /* A fold that widens does so much for each line that few of its cache misses would overlap. */
@@ -164,7 +164,7 @@ void cc_move(struct cc_run *run, unsigned int plane, const struct cc_task *task)
 	size_t input_bytes, output_bytes, count = count_block(run, task);
 	bool hands_back = run->planes[plane].round < run->rounds_handed_back;
 	const struct cc_call *call = run->call;
-	struct cc_engine *engine = run->engine;
+	struct cc_comm *comm = run->comm;
 	bool idle = false, offloaded = false;
 	struct cc_fold fold;
 	struct chunk chunk;
@@ -177,28 +177,28 @@ void cc_move(struct cc_run *run, unsigned int plane, const struct cc_task *task)
 	chunk.raw_offset = (run->slicing.chunk << cc_slot_shift(run->plan, call)) -
 			   (run->slicing.chunk << call->shift[CC_IN]);
 	for (unsigned int i = 0; i < task->nsrc; i++)
-		engine->sources[i] = locate(run, &chunk, places[i]);
+		comm->sources[i] = locate(run, &chunk, places[i]);
 	for (unsigned int i = 0; i < task->ndst; i++)
-		engine->destinations[i] = locate(run, &chunk, places[task->nsrc + i]);
+		comm->destinations[i] = locate(run, &chunk, places[task->nsrc + i]);
 
 	input_bytes = chunk.count << call->shift[CC_IN];
 	output_bytes = chunk.count << call->shift[CC_OUT];
 	fold = (struct cc_fold){
-		.src = engine->sources,
-		.dst = engine->destinations,
+		.src = comm->sources,
+		.dst = comm->destinations,
 		.count = chunk.count,
 		.nsrc = task->nsrc,
 		.ndst = task->ndst,
 		.nstreamed = run->distance == CC_STREAMED && task->final ? task->noutputs : 0,
 		.divisor = cc_count_terms(call->shape, run->plan->rank, run->plan->nranks),
 		.far = run->distance != CC_NEAR || run->algorithm->path == CC_ZERO_COPY,
-		.scales = engine->scales,
+		.scales = comm->scales,
 		.period = call->period,
 		.phase = call->period ? (run->phase + chunk.first) % call->period : 0,
 	};
 	for (unsigned int i = 0; hands_back && i < task->nsrc; i++)
 		if (places[i].space == CC_SLOT)
-			engine->destinations[fold.ndst++] = (void *)engine->sources[i];
+			comm->destinations[fold.ndst++] = (void *)comm->sources[i];
 	if (task->kind == CC_MEMCPY) {
 		input_bytes = task->final ? output_bytes : input_bytes;
 		output_bytes = input_bytes;
@@ -209,12 +209,12 @@ void cc_move(struct cc_run *run, unsigned int plane, const struct cc_task *task)
 			copy(run, task, &fold, input_bytes);
 	} else {
 		if (call->period > 1 && !slice)
-			cc_merge_scales(engine, call);
+			cc_merge_scales(comm, call);
 		if (call->arithmetic >= CC_HALVES && !fold.far)
 			fetch_ahead(&fold, places, input_bytes);
-		cc_fold(engine, task->final ? call->fold : call->partial_fold, &fold, call->shift);
+		cc_fold(comm, task->final ? call->fold : call->partial_fold, &fold, call->shift);
 	}
 	account(run, task, input_bytes, output_bytes);
-	if (cc_is_traced(engine->traced) && !offloaded && !(idle && task->ndst == 1))
+	if (cc_is_traced(comm->traced) && !offloaded && !(idle && task->ndst == 1))
 		cc_record_plan_move(run, plane, task, input_bytes, output_bytes);
 }

@@ -15,7 +15,7 @@ static inline unsigned int cc_slot_shift(const struct cc_plan *plan, const struc
 void cc_move(struct cc_run *run, unsigned int plane, const struct cc_task *task);
 
 /* Once the headers are in: takes this rank's table of scales for each peer's that equals it. */
-void cc_merge_scales(struct cc_engine *engine, const struct cc_call *band);
+void cc_merge_scales(struct cc_comm *comm, const struct cc_call *band);
 
 /* Waits for the copies that engines were given. A step: it returns 0, CC_BLOCKED or an error. */
 int cc_settle_copies(struct cc_run *run);

@@ -3,7 +3,7 @@
 #ifndef CC_EXEC_TURN_H
 #define CC_EXEC_TURN_H
 
-#include "comm/engine.h"
+#include "comm/comm.h"
 #include "health/news.h"
 
 /* Peers may read a record while it changes. They then only word a message wrongly. */
@@ -15,23 +15,23 @@ static inline void cc_record_call(struct cc_signature *record, const struct cc_s
 	WRITE_ONCE(record->turn, call->turn);
 }
 
-static inline void cc_end_turn(struct cc_engine *engine)
+static inline void cc_end_turn(struct cc_comm *comm)
 {
 	/* After this rank's last ring. Pairs with the acquire in has_finished(). */
-	smp_store_release(&engine->self->finished, engine->turn);
-	engine->turn++;
-	cc_tally(engine->calls, 1);
+	smp_store_release(&comm->self->finished, comm->turn);
+	comm->turn++;
+	cc_tally(comm->calls, 1);
 }
 
 /* Sends no header and waits for nobody. Peers that made the call find that out as they wait. */
-static inline void cc_refuse_turn(struct cc_engine *engine, const struct cc_signature *call)
+static inline void cc_refuse_turn(struct cc_comm *comm, const struct cc_signature *call)
 {
-	cc_record_call(&engine->self->entered, call);
-	cc_record_call(&engine->self->refused, call);
-	if (engine->transport.net)
-		cc_net_tell_refusal(engine->transport.net, call, cc_call_count(engine));
-	cc_end_turn(engine);
-	cc_wake_all(&engine->transport);
+	cc_record_call(&comm->self->entered, call);
+	cc_record_call(&comm->self->refused, call);
+	if (comm->transport.net)
+		cc_net_tell_refusal(comm->transport.net, call, cc_call_count(comm));
+	cc_end_turn(comm);
+	cc_wake_all(&comm->transport);
 }
 
 #endif

@@ -13,12 +13,12 @@ struct extent {
 static const struct cc_wide_place *places_of(const struct cc_run *run,
 					     const struct cc_wide_task *task)
 {
-	return run->engine->wide->plan.places + task->first;
+	return run->comm->wide->plan.places + task->first;
 }
 
 static const struct cc_block *block_of(const struct cc_run *run, struct cc_wide_place place)
 {
-	return &run->engine->blocks[place.space == CC_OUTPUT ? CC_OUT : CC_IN][place.index];
+	return &run->comm->blocks[place.space == CC_OUTPUT ? CC_OUT : CC_IN][place.index];
 }
 
 static size_t count_block(const struct cc_run *run, const struct cc_wide_task *task)
@@ -31,13 +31,13 @@ static size_t count_block(const struct cc_run *run, const struct cc_wide_task *t
 	for (unsigned int i = 0; i < nplaces; i++)
 		if (places[i].space != CC_SLOT)
 			return block_of(run, places[i])->count;
-	return run->engine->blocks[CC_OUT][0].count;
+	return run->comm->blocks[CC_OUT][0].count;
 }
 
 static struct extent extent_of(const struct cc_run *run, unsigned int plane,
 			       const struct cc_wide_task *task)
 {
-	const struct cc_wide *wide = run->engine->wide;
+	const struct cc_wide *wide = run->comm->wide;
 	size_t slice = wide->planes[plane].round * run->nplanes + plane;
 	size_t first = (slice * wide->plan.nchunks + task->chunk) * run->slicing.chunk;
 	size_t count = task->nchunks ? count_block(run, task) : 0;
@@ -54,7 +54,7 @@ static char *locate(const struct cc_run *run, unsigned int plane, struct cc_wide
 	const uint8_t *shift = run->call->shift;
 
 	if (place.space == CC_SLOT)
-		return run->engine->wide->planes[plane].scratch +
+		return run->comm->wide->planes[plane].scratch +
 		       (place.index * run->slicing.chunk << shift[CC_OUT]);
 	return block_of(run, place)->start +
 	       (first << shift[place.space == CC_OUTPUT ? CC_OUT : CC_IN]);
@@ -65,13 +65,12 @@ static size_t bytes_of(const struct cc_run *run, const struct cc_wide_task *task
 	return count << run->call->shift[task->raw ? CC_IN : CC_OUT];
 }
 
-static void record_work(struct cc_engine *engine, unsigned int plane, enum cc_trace_kind kind,
+static void record_work(struct cc_comm *comm, unsigned int plane, enum cc_trace_kind kind,
 			size_t bytes)
 {
-	if (cc_is_traced(engine->traced))
-		cc_trace_data(engine->traced, cc_trace_lap(engine->traced),
-			      cc_route_to(engine, plane, engine->transport.rank), kind, false,
-			      bytes);
+	if (cc_is_traced(comm->traced))
+		cc_trace_data(comm->traced, cc_trace_lap(comm->traced),
+			      cc_route_to(comm, plane, comm->transport.rank), kind, false, bytes);
 }
 
 static void work(struct cc_run *run, unsigned int plane, const struct cc_wide_task *task)
@@ -79,38 +78,37 @@ static void work(struct cc_run *run, unsigned int plane, const struct cc_wide_ta
 	const struct cc_wide_place *places = places_of(run, task);
 	struct extent extent = extent_of(run, plane, task);
 	const struct cc_call *call = run->call;
-	struct cc_engine *engine = run->engine;
+	struct cc_comm *comm = run->comm;
 	struct cc_fold fold;
 
 	if (!extent.count)
 		return;
 	for (unsigned int i = 0; i < task->nsrc; i++)
-		engine->sources[i] = locate(run, plane, places[i], extent.first);
-	engine->destinations[0] = locate(run, plane, places[task->nsrc], extent.first);
-	if (task->kind == CC_WIDE_COPY && engine->sources[0] == engine->destinations[0])
+		comm->sources[i] = locate(run, plane, places[i], extent.first);
+	comm->destinations[0] = locate(run, plane, places[task->nsrc], extent.first);
+	if (task->kind == CC_WIDE_COPY && comm->sources[0] == comm->destinations[0])
 		return;
-	cc_trace_mark(engine->traced);
+	cc_trace_mark(comm->traced);
 	if (task->kind == CC_WIDE_COPY) {
-		memcpy(engine->destinations[0], engine->sources[0],
-		       bytes_of(run, task, extent.count));
-		record_work(engine, plane, CC_TRACE_MEMCPY, bytes_of(run, task, extent.count));
+		memcpy(comm->destinations[0], comm->sources[0], bytes_of(run, task, extent.count));
+		record_work(comm, plane, CC_TRACE_MEMCPY, bytes_of(run, task, extent.count));
 		return;
 	}
 	fold = (struct cc_fold){
-		.src = engine->sources,
-		.dst = engine->destinations,
+		.src = comm->sources,
+		.dst = comm->destinations,
 		.count = extent.count,
 		.nsrc = task->nsrc,
 		.ndst = 1,
-		.divisor = cc_count_terms(call->shape, engine->transport.rank,
-					  engine->transport.nranks),
+		.divisor =
+			cc_count_terms(call->shape, comm->transport.rank, comm->transport.nranks),
 		.far = run->distance != CC_NEAR,
-		.scales = engine->scales,
+		.scales = comm->scales,
 		.period = call->period,
 		.phase = call->period ? extent.first % call->period : 0,
 	};
-	cc_fold(engine, task->final ? call->fold : call->partial_fold, &fold, call->shift);
-	record_work(engine, plane, CC_TRACE_REDUCE_INLINE, extent.count << call->shift[CC_OUT]);
+	cc_fold(comm, task->final ? call->fold : call->partial_fold, &fold, call->shift);
+	record_work(comm, plane, CC_TRACE_REDUCE_INLINE, extent.count << call->shift[CC_OUT]);
 }
 
 /* Counts @bytes of data as moved, and passes the tasks that have none left. */
@@ -135,8 +133,8 @@ static bool is_through(const struct cc_wide_message *message)
 static int add_message(struct cc_run *run, unsigned int plane, const struct cc_wide_task *task,
 		       const struct cc_wide_task *end)
 {
-	struct cc_engine *engine = run->engine;
-	struct cc_wide_plane *at = &engine->wide->planes[plane];
+	struct cc_comm *comm = run->comm;
+	struct cc_wide_plane *at = &comm->wide->planes[plane];
 	struct cc_wide_message *message = &at->messages[at->nmessages];
 
 	*message = (struct cc_wide_message){ task, end, .header = run->call->signature,
@@ -148,15 +146,15 @@ static int add_message(struct cc_run *run, unsigned int plane, const struct cc_w
 	if (is_through(message))
 		return 0;
 	at->nmessages++;
-	if (!cc_is_remote(&engine->transport, task->peer))
+	if (!cc_is_remote(&comm->transport, task->peer))
 		return 0;
-	return cc_find_wire(engine, task->peer, CC_PLANE_WIRE + plane, &message->wire);
+	return cc_find_wire(comm, task->peer, CC_PLANE_WIRE + plane, &message->wire);
 }
 
 /* Does it, if it is a copy or a fold. */
 static int begin_step(struct cc_run *run, unsigned int plane)
 {
-	struct cc_wide *wide = run->engine->wide;
+	struct cc_wide *wide = run->comm->wide;
 	const struct cc_wide_task *task = wide->plan.tasks + wide->planes[plane].task,
 				  *first = task;
 	int err = 0;
@@ -171,8 +169,8 @@ static int begin_step(struct cc_run *run, unsigned int plane)
 		}
 	}
 	wide->planes[plane].task = task - wide->plan.tasks;
-	if (cc_is_traced(run->engine->traced))
-		run->engine->traced->receives_open[plane] = run->engine->traced->plane_end[plane];
+	if (cc_is_traced(run->comm->traced))
+		run->comm->traced->receives_open[plane] = run->comm->traced->plane_end[plane];
 	return err;
 }
 
@@ -205,22 +203,22 @@ static int account(struct cc_run *run, unsigned int plane, struct cc_wide_messag
 		   size_t moved)
 {
 	size_t data = count_data(message, moved), of_header = moved - data;
-	struct cc_engine *engine = run->engine;
+	struct cc_comm *comm = run->comm;
 	struct cc_wire *wire = message->wire;
 
 	message->header_left -= of_header;
 	if (of_header && !message->header_left &&
 	    unlikely(!cc_same_call(&message->header, &run->call->signature)))
-		return cc_fail_disagreement(engine, &run->call->signature, message->peer,
+		return cc_fail_disagreement(comm, &run->call->signature, message->peer,
 					    &message->header);
 	pass(run, plane, message, data);
 	if (message->receives) {
-		cc_tally(engine->peer_bytes, data);
+		cc_tally(comm->peer_bytes, data);
 	} else if (!wire) {
-		cc_tally(engine->staged_bytes, data);
+		cc_tally(comm->staged_bytes, data);
 	} else if (wire->pair && !wire->unflushed) {
 		wire->unflushed = true;
-		engine->wide->unflushed[engine->wide->nunflushed++] = wire;
+		comm->wide->unflushed[comm->wide->nunflushed++] = wire;
 	}
 	return 0;
 }
@@ -228,18 +226,18 @@ static int account(struct cc_run *run, unsigned int plane, struct cc_wide_messag
 /* These two return whether any bytes moved, or an error. */
 static int move_local(struct cc_run *run, unsigned int plane, struct cc_wide_message *message)
 {
-	struct cc_engine *engine = run->engine;
+	struct cc_comm *comm = run->comm;
 	struct cc_transfer transfer;
 	size_t moved;
 
-	if (cc_is_traced(engine->traced) &&
-	    !cc_record_ring_look(engine, plane, message->peer, message->receives))
+	if (cc_is_traced(comm->traced) &&
+	    !cc_record_ring_look(comm, plane, message->peer, message->receives))
 		return false;
 	describe(run, plane, message, &transfer);
-	moved = cc_ring_move(&engine->wide->rings, &engine->transport, message->peer, plane,
+	moved = cc_ring_move(&comm->wide->rings, &comm->transport, message->peer, plane,
 			     message->receives, transfer.pieces, transfer.npieces);
-	if (moved && cc_is_traced(engine->traced))
-		cc_record_ring_move(engine, plane, message->peer, message->receives,
+	if (moved && cc_is_traced(comm->traced))
+		cc_record_ring_move(comm, plane, message->peer, message->receives,
 				    count_data(message, moved));
 	return moved ? account(run, plane, message, moved) ?: true : false;
 }
@@ -254,8 +252,8 @@ static int move_remote(struct cc_run *run, unsigned int plane, struct cc_wide_me
 
 	for (unsigned int i = 0; i < count; i++)
 		describe(run, plane, messages[i], &transfers[i]);
-	cc_trace_mark(run->engine->traced);
-	cc_net_move(run->engine->transport.net, transfers, count);
+	cc_trace_mark(run->comm->traced);
+	cc_net_move(run->comm->transport.net, transfers, count);
 	for (unsigned int i = 0; !err && i < count; i++) {
 		struct cc_wide_message *message = messages[i];
 		size_t data = count_data(message, transfers[i].moved);
@@ -266,7 +264,7 @@ static int move_remote(struct cc_run *run, unsigned int plane, struct cc_wide_me
 		passages[nmoved++] = (struct cc_passage){ message->wire, data, message->receives,
 							  is_through(message) };
 	}
-	cc_note_transfers(run->engine, plane, passages, nmoved);
+	cc_note_transfers(run->comm, plane, passages, nmoved);
 	return err ?: !!nmoved;
 }
 
@@ -290,7 +288,7 @@ static int move_some(struct cc_run *run, unsigned int plane, struct cc_wide_mess
 
 static int move_all(struct cc_run *run, unsigned int plane)
 {
-	struct cc_wide_plane *at = &run->engine->wide->planes[plane];
+	struct cc_wide_plane *at = &run->comm->wide->planes[plane];
 	unsigned int kept = 0;
 	bool any = false;
 
@@ -313,7 +311,7 @@ static int move_all(struct cc_run *run, unsigned int plane)
 /* Up to the end of one try at a step's messages. Returns whether it got on, or an error. */
 static int advance(struct cc_run *run, unsigned int plane)
 {
-	struct cc_wide *wide = run->engine->wide;
+	struct cc_wide *wide = run->comm->wide;
 	struct cc_wide_plane *at = &wide->planes[plane];
 	bool begun = false;
 	int err = 0;
@@ -326,20 +324,20 @@ static int advance(struct cc_run *run, unsigned int plane)
 		}
 		at->task = 0;
 		if (++at->round < run->slicing.rounds)
-			err = cc_check_failure(run->engine);
+			err = cc_check_failure(run->comm);
 	}
 	return err ?: move_all(run, plane) ?: begun;
 }
 
-static bool flush(struct cc_engine *engine)
+static bool flush(struct cc_comm *comm)
 {
-	struct cc_wide *wide = engine->wide;
+	struct cc_wide *wide = comm->wide;
 	unsigned int kept = 0;
 
 	for (unsigned int i = 0; i < wide->nunflushed; i++) {
 		struct cc_wire *wire = wide->unflushed[i];
 
-		wire->unflushed = !cc_wire_flush(engine->transport.net, wire);
+		wire->unflushed = !cc_wire_flush(comm->transport.net, wire);
 		if (wire->unflushed)
 			wide->unflushed[kept++] = wire;
 	}
@@ -351,34 +349,34 @@ static int await_wire(struct cc_run *run, struct cc_wire *wire, bool receives, b
 {
 	if (cc_wire_error(wire)) {
 		run->obstacles->count = 0;
-		return cc_await_explanation(run->engine, wire, run->obstacles) ?:
-			       cc_fail_missed(run->engine, wire->peer);
+		return cc_await_explanation(run->comm, wire, run->obstacles) ?:
+			       cc_fail_missed(run->comm, wire->peer);
 	}
 	if (arming)
-		cc_wire_arm(run->engine->transport.net, wire, receives);
+		cc_wire_arm(run->comm->transport.net, wire, receives);
 	return 0;
 }
 
 /* On one host, the headers show whether a rank that has gone did its part. */
 static int await_ring(struct cc_run *run, unsigned int plane, struct cc_wide_message *message)
 {
-	struct cc_engine *engine = run->engine;
+	struct cc_comm *comm = run->comm;
 	int moved;
 
-	if (!engine->transport.net || !cc_net_has_gone(engine->transport.net, message->peer))
+	if (!comm->transport.net || !cc_net_has_gone(comm->transport.net, message->peer))
 		return 0;
 	/* What it did is looked for after its departure, which would follow that. */
 	moved = move_all(run, plane);
 	if (moved)
 		return moved < 0 ? moved : CC_BLOCKED;
-	return cc_check_failure(engine) ?: cc_fail_missed(engine, message->peer);
+	return cc_check_failure(comm) ?: cc_fail_missed(comm, message->peer);
 }
 
 /* Returns CC_BLOCKED or an error. */
 static int stall(struct cc_run *run, unsigned int peer)
 {
-	struct cc_wide *wide = run->engine->wide;
-	bool arming = cc_stall(run->engine, &wide->stall, run->obstacles, peer), flushing = true;
+	struct cc_wide *wide = run->comm->wide;
+	bool arming = cc_stall(run->comm, &wide->stall, run->obstacles, peer), flushing = true;
 	int err = 0;
 
 	for (unsigned int plane = 0; plane < run->nplanes; plane++) {
@@ -404,7 +402,7 @@ static int stall(struct cc_run *run, unsigned int peer)
 
 static int move_planes(struct cc_run *run)
 {
-	struct cc_wide *wide = run->engine->wide;
+	struct cc_wide *wide = run->comm->wide;
 
 	for (;;) {
 		const struct cc_wide_message *pending = NULL;
@@ -423,7 +421,7 @@ static int move_planes(struct cc_run *run)
 		if (any)
 			cc_unstall(&wide->stall, run->obstacles);
 		if (ended)
-			return flush(run->engine) ? 0 : stall(run, wide->unflushed[0]->peer);
+			return flush(run->comm) ? 0 : stall(run, wide->unflushed[0]->peer);
 		if (!any && pending)
 			return stall(run, pending->peer);
 	}
@@ -431,8 +429,8 @@ static int move_planes(struct cc_run *run)
 
 void cc_wide_start(struct cc_run *run, struct cc_choice choice)
 {
-	struct cc_engine *engine = run->engine;
-	struct cc_wide *wide = engine->wide;
+	struct cc_comm *comm = run->comm;
+	struct cc_wide *wide = comm->wide;
 	const struct cc_call *call = run->call;
 	struct cc_wide_plan *plan = &wide->plan;
 
@@ -443,42 +441,42 @@ void cc_wide_start(struct cc_run *run, struct cc_choice choice)
 	run->algorithm = &plan->algorithm->common;
 	run->nplanes = choice.nplanes;
 	run->slicing = cc_wide_slice(plan, run->count, call->shift[CC_OUT], choice.nplanes);
-	run->distance = cc_distance(engine, run->count << call->shift[CC_OUT], true);
+	run->distance = cc_distance(comm, run->count << call->shift[CC_OUT], true);
 	for (int plane = 0; plane < CC_MAX_PLANES; plane++) {
 		wide->planes[plane].round = 0;
 		wide->planes[plane].task = 0;
 		wide->planes[plane].nmessages = 0;
 	}
 	wide->stall = (struct cc_stall){};
-	wide->stage = engine->transport.net ? CC_WIDE_MOVING : CC_WIDE_OPENING;
-	if (engine->transport.net)
-		cc_record_call(&engine->self->entered, &call->signature);
+	wide->stage = comm->transport.net ? CC_WIDE_MOVING : CC_WIDE_OPENING;
+	if (comm->transport.net)
+		cc_record_call(&comm->self->entered, &call->signature);
 	else
-		cc_post_headers(engine, &call->signature, "", 0);
+		cc_post_headers(comm, &call->signature, "", 0);
 }
 
 /* On one host the rings are in the slots, which are free only between two exchanges of headers. */
 int cc_wide_step(struct cc_run *run)
 {
 	const struct cc_signature *call = &run->call->signature;
-	struct cc_engine *engine = run->engine;
-	struct cc_wide *wide = engine->wide;
+	struct cc_comm *comm = run->comm;
+	struct cc_wide *wide = comm->wide;
 	int err;
 
 	if (wide->stage == CC_WIDE_OPENING) {
-		err = cc_await_headers(engine, call, &run->headers_checked, run->obstacles);
+		err = cc_await_headers(comm, call, &run->headers_checked, run->obstacles);
 		if (err)
 			return err;
 		wide->stage = CC_WIDE_MOVING;
 	}
 	if (wide->stage == CC_WIDE_MOVING) {
 		err = move_planes(run);
-		if (err || engine->transport.net)
+		if (err || comm->transport.net)
 			return err;
 		wide->stage = CC_WIDE_CLOSING;
-		cc_end_exchange(engine);
+		cc_end_exchange(comm);
 		run->headers_checked = 0;
-		cc_post_headers(engine, call, "", 0);
+		cc_post_headers(comm, call, "", 0);
 	}
-	return cc_await_headers(engine, call, &run->headers_checked, run->obstacles);
+	return cc_await_headers(comm, call, &run->headers_checked, run->obstacles);
 }

@@ -50,23 +50,23 @@ struct cc_wide {
 };
 
 /* Does nothing if the slots serve all calls. @hosts names each rank's, or is NULL for one host. */
-int cc_wide_open(struct cc_engine *engine, const uint32_t *hosts, const char *forced,
+int cc_wide_open(struct cc_comm *comm, const uint32_t *hosts, const char *forced,
 		 bool deterministic);
 void cc_wide_close(struct cc_wide *wide);
 size_t cc_wide_bytes(const struct cc_wide *wide);
 
 /* CC_WIDE_ALGORITHMS if the slots are to take the call. */
-struct cc_choice cc_wide_choose(const struct cc_engine *engine, const struct cc_call *call);
+struct cc_choice cc_wide_choose(const struct cc_comm *comm, const struct cc_call *call);
 /* The run's blocks have been listed. */
 void cc_wide_start(struct cc_run *run, struct cc_choice choice);
 /* Returns 0, CC_BLOCKED or an error. */
 int cc_wide_step(struct cc_run *run);
 
 /* Memory for a call aside, whose contents it may lose. NULL has ended the communicator. */
-void *cc_wide_room(struct cc_engine *engine, size_t bytes);
+void *cc_wide_room(struct cc_comm *comm, size_t bytes);
 static inline bool cc_is_aside(const struct cc_run *run)
 {
-	return run->wide && run->call == &run->engine->wide->aside;
+	return run->wide && run->call == &run->comm->wide->aside;
 }
 
 /* Starts @run on an allgather or an all-to-all of @bytes for each rank, as a part of @call. */

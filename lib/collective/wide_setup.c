@@ -44,14 +44,14 @@ static bool allocate(struct cc_wide *wide, const struct cc_transport *transport)
 }
 
 /* The fused path is taken without asking further, so the slots' table must not offer it. */
-static void leave_fused_path(struct cc_engine *engine)
+static void leave_fused_path(struct cc_comm *comm)
 {
-	for (size_t row = 0; row < ARRAY_SIZE(engine->table.options); row++) {
+	for (size_t row = 0; row < ARRAY_SIZE(comm->table.options); row++) {
 		for (int size = 0; size < CC_SIZE_CLASSES; size++) {
-			struct cc_choice *staged = &engine->table.options[row][size].staged;
-			bool wide = engine->transport.net ||
+			struct cc_choice *staged = &comm->table.options[row][size].staged;
+			bool wide = comm->transport.net ||
 				    (row < CC_ARITHMETICS &&
-				     engine->wide->table.choices[CC_PATTERN_ALLREDUCE][row][size]
+				     comm->wide->table.choices[CC_PATTERN_ALLREDUCE][row][size]
 						     .algorithm != CC_WIDE_ALGORITHMS);
 
 			if (wide && staged->algorithm == CC_ONE_SHOT_FUSED)
@@ -60,10 +60,10 @@ static void leave_fused_path(struct cc_engine *engine)
 	}
 }
 
-int cc_wide_open(struct cc_engine *engine, const uint32_t *hosts, const char *forced,
+int cc_wide_open(struct cc_comm *comm, const uint32_t *hosts, const char *forced,
 		 bool deterministic)
 {
-	const struct cc_transport *transport = &engine->transport;
+	const struct cc_transport *transport = &comm->transport;
 	enum cc_medium medium = CC_MEDIUM_MEMORY;
 	uint32_t groups[CC_MAX_RANKS];
 	struct cc_wide *wide;
@@ -71,7 +71,7 @@ int cc_wide_open(struct cc_engine *engine, const uint32_t *hosts, const char *fo
 
 	if (hosts)
 		medium = transport->net->verbs ? CC_MEDIUM_RDMA : CC_MEDIUM_SOCKETS;
-	else if (!find_groups(transport, groups) && (!forced || engine->forced))
+	else if (!find_groups(transport, groups) && (!forced || comm->forced))
 		return 0;
 	wide = calloc(1, sizeof(*wide));
 	err = wide ? cc_topology_make(&wide->topology, hosts ?: groups, transport->nranks, hosts) :
@@ -84,12 +84,12 @@ int cc_wide_open(struct cc_engine *engine, const uint32_t *hosts, const char *fo
 	}
 	if (err || !allocate(wide, transport)) {
 		cc_wide_close(wide);
-		return cc_fail_here(engine,
+		return cc_fail_here(comm,
 				    cc_error(-ENOMEM, "no memory for a communicator's plans"));
 	}
 	cc_rings_lay_out(&wide->rings, transport);
-	engine->wide = wide;
-	leave_fused_path(engine);
+	comm->wide = wide;
+	leave_fused_path(comm);
 	return 0;
 }
 
@@ -117,23 +117,23 @@ size_t cc_wide_bytes(const struct cc_wide *wide)
 				n * sizeof(struct cc_wire *));
 }
 
-struct cc_choice cc_wide_choose(const struct cc_engine *engine, const struct cc_call *call)
+struct cc_choice cc_wide_choose(const struct cc_comm *comm, const struct cc_call *call)
 {
 	struct cc_choice choice =
-		cc_wide_find(&engine->wide->table, call->shape.pattern,
+		cc_wide_find(&comm->wide->table, call->shape.pattern,
 			     cc_has(call->shape, CC_FOLDS) ? call->arithmetic : CC_INTEGERS,
 			     call->count << call->shift[CC_OUT]);
 
-	if (!engine->transport.net && call->shape.pattern != CC_PATTERN_ALLREDUCE)
+	if (!comm->transport.net && call->shape.pattern != CC_PATTERN_ALLREDUCE)
 		choice.algorithm = CC_WIDE_ALGORITHMS;
 	else if (call->uneven)
 		choice = (struct cc_choice){ CC_WIDE_DIRECT, 1 };
 	return choice;
 }
 
-void *cc_wide_room(struct cc_engine *engine, size_t bytes)
+void *cc_wide_room(struct cc_comm *comm, size_t bytes)
 {
-	struct cc_wide *wide = engine->wide;
+	struct cc_wide *wide = comm->wide;
 
 	if (bytes > wide->aside_room) {
 		free(wide->aside_data);
@@ -143,14 +143,14 @@ void *cc_wide_room(struct cc_engine *engine, size_t bytes)
 			memset(wide->aside_data, 0, bytes);
 	}
 	if (!wide->aside_data)
-		cc_fail_here(engine, cc_error(-ENOMEM, "no memory for %zu bytes of a call", bytes));
+		cc_fail_here(comm, cc_error(-ENOMEM, "no memory for %zu bytes of a call", bytes));
 	return wide->aside_data;
 }
 
 void cc_start_aside(struct cc_run *run, const struct cc_signature *call, enum cc_pattern pattern,
 		    const void *send, void *recv, size_t bytes)
 {
-	struct cc_call *aside = &run->engine->wide->aside;
+	struct cc_call *aside = &run->comm->wide->aside;
 
 	*aside = (struct cc_call){ *call,
 				   { (char *)send, recv },

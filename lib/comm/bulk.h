@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-#include "comm/engine.h"
+#include "comm/comm.h"
 
 /* How far from the core an operation's own buffers are likely to be. */
 enum cc_distance {
@@ -14,31 +14,30 @@ enum cc_distance {
 	CC_STREAMED, /* so far that results should bypass the cache */
 };
 
-static inline enum cc_distance cc_distance(const struct cc_engine *engine, size_t bytes,
-					   bool in_place)
+static inline enum cc_distance cc_distance(const struct cc_comm *comm, size_t bytes, bool in_place)
 {
 	/* In place, the lines to be written have just been read, and are in the cache already. */
-	if (bytes >= engine->streaming_bytes && !in_place)
+	if (bytes >= comm->streaming_bytes && !in_place)
 		return CC_STREAMED;
-	return bytes >= engine->far_bytes ? CC_FAR : CC_NEAR;
+	return bytes >= comm->far_bytes ? CC_FAR : CC_NEAR;
 }
 
 /* A fold of one source, in bytes. */
-static inline cc_fold_fn cc_copy_kernel(const struct cc_engine *engine)
+static inline cc_fold_fn cc_copy_kernel(const struct cc_comm *comm)
 {
-	return engine->kernels->fold[COLLCOMM_UINT8][COLLCOMM_BOR];
+	return comm->kernels->fold[COLLCOMM_UINT8][COLLCOMM_BOR];
 }
 
-static inline void cc_copy_bulk(const struct cc_engine *engine, void *to, const void *from,
+static inline void cc_copy_bulk(const struct cc_comm *comm, void *to, const void *from,
 				size_t bytes, enum cc_distance distance)
 {
 	struct cc_fold fold = { &from, &to, bytes, .nsrc = 1, .ndst = 1, .far = true };
 
 	fold.nstreamed = distance == CC_STREAMED;
-	if (distance == CC_NEAR || (distance == CC_FAR && engine->memcpy_goes_far))
+	if (distance == CC_NEAR || (distance == CC_FAR && comm->memcpy_goes_far))
 		memcpy(to, from, bytes);
 	else
-		cc_copy_kernel(engine)(&fold);
+		cc_copy_kernel(comm)(&fold);
 }
 
 #endif

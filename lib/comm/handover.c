@@ -14,13 +14,13 @@
 #define STREAMED_TRIP_FACTOR 3
 #define STREAMED_TRIP_NS 700
 
-static void stream(const struct cc_engine *engine, struct cc_handover *handover, char *to,
+static void stream(const struct cc_comm *comm, struct cc_handover *handover, char *to,
 		   const char *from, size_t bytes)
 {
 	uint64_t start = --handover->to_stream % SHORTEST_SPELL ? 0 : cc_now();
 	size_t known = max_size(handover->streamed_ps, LEAST_STREAMED_PS);
 
-	cc_copy_bulk(engine, to, from, bytes, CC_STREAMED);
+	cc_copy_bulk(comm, to, from, bytes, CC_STREAMED);
 	/* It rises slowly, so that one interruption does not rule streaming out. */
 	if (start)
 		handover->streamed_ps =
@@ -43,13 +43,13 @@ static void try_caches(struct cc_handover *handover, char *to, const char *from,
 	handover->to_stream = handover->spell;
 }
 
-void cc_hand_over_timed(const struct cc_engine *engine, struct cc_handover *handover, char *to,
+void cc_hand_over_timed(const struct cc_comm *comm, struct cc_handover *handover, char *to,
 			const char *from, size_t bytes)
 {
 	for (size_t done = 0, piece; done < bytes; done += piece) {
 		piece = bytes - done < 2 * PIECE_BYTES ? bytes - done : PIECE_BYTES;
 		if (handover->to_stream) {
-			stream(engine, handover, to + done, from + done, piece);
+			stream(comm, handover, to + done, from + done, piece);
 		} else if (handover->untimed) {
 			handover->untimed--;
 			memcpy(to + done, from + done, piece);

@@ -12,11 +12,11 @@
 /* Below this, a trip to memory costs more than it can save. */
 #define CC_LEAST_HANDOVER (4 * CC_KIB)
 
-void cc_hand_over_timed(const struct cc_engine *engine, struct cc_handover *handover, char *to,
+void cc_hand_over_timed(const struct cc_comm *comm, struct cc_handover *handover, char *to,
 			const char *from, size_t bytes);
 
 /* @bytes are a piece of @total. Whether lines are still cached depends on that. */
-static inline void cc_hand_over(const struct cc_engine *engine, struct cc_handovers *handovers,
+static inline void cc_hand_over(const struct cc_comm *comm, struct cc_handovers *handovers,
 				void *to, const void *from, size_t bytes, size_t total)
 {
 	size_t size_class;
@@ -26,7 +26,7 @@ static inline void cc_hand_over(const struct cc_engine *engine, struct cc_handov
 		return;
 	}
 	size_class = (63 - __builtin_clzll(total / CC_LEAST_HANDOVER)) / 2;
-	cc_hand_over_timed(engine, &handovers->by_size[min_size(size_class, CC_HANDOVER_SIZES - 1)],
+	cc_hand_over_timed(comm, &handovers->by_size[min_size(size_class, CC_HANDOVER_SIZES - 1)],
 			   to, from, bytes);
 }
 
@@ -34,7 +34,7 @@ static inline void cc_hand_over(const struct cc_engine *engine, struct cc_handov
  * The cheaper way on AMD, for staging memory with one reader: it stores to each line as it reads.
  * A line that was written comes back five to seven times as fast as one that was only read.
  */
-static inline void cc_take_and_hand_back(const struct cc_engine *engine, void *to, void *from,
+static inline void cc_take_and_hand_back(const struct cc_comm *comm, void *to, void *from,
 					 size_t bytes, enum cc_distance distance)
 {
 	const void *source = from;
@@ -43,7 +43,7 @@ static inline void cc_take_and_hand_back(const struct cc_engine *engine, void *t
 
 	fold.far = distance != CC_NEAR;
 	fold.nstreamed = distance == CC_STREAMED;
-	cc_copy_kernel(engine)(&fold);
+	cc_copy_kernel(comm)(&fold);
 }
 
 #endif

@@ -42,11 +42,11 @@ static bool overwrites_input(const struct cc_fold *fold, const uint8_t shift[2])
 	return false;
 }
 
-void cc_share_fold(struct cc_engine *engine, cc_fold_fn kernel, const struct cc_fold *fold,
+void cc_share_fold(struct cc_comm *comm, cc_fold_fn kernel, const struct cc_fold *fold,
 		   const uint8_t shift[2])
 {
 	size_t most =
-		min_size(engine->lent.nthreads, (fold->count << shift[CC_OUT]) / CC_LEAST_SHARE);
+		min_size(comm->lent.nthreads, (fold->count << shift[CC_OUT]) / CC_LEAST_SHARE);
 	struct shared_fold shared = { kernel, fold, shift,
 				      align_up(div_round_up(fold->count, most), SHARE_UNIT) };
 
@@ -55,14 +55,14 @@ void cc_share_fold(struct cc_engine *engine, cc_fold_fn kernel, const struct cc_
 		return;
 	}
 	cc_in_callback = true;
-	engine->lent.parallel_for(div_round_up(fold->count, shared.share), fold_share, &shared,
-				  engine->lent.parallel_arg);
+	comm->lent.parallel_for(div_round_up(fold->count, shared.share), fold_share, &shared,
+				comm->lent.parallel_arg);
 	cc_in_callback = false;
 }
 
-void cc_run_idle_hook(const struct cc_engine *engine)
+void cc_run_idle_hook(const struct cc_comm *comm)
 {
 	cc_in_callback = true;
-	engine->lent.idle(engine->lent.idle_arg);
+	comm->lent.idle(comm->lent.idle_arg);
 	cc_in_callback = false;
 }

@@ -3,14 +3,14 @@
 #include "comm/wait.h"
 #include "channel/shm/ring.h"
 
-void cc_record_transfers(struct cc_engine *engine, unsigned int stream,
+void cc_record_transfers(struct cc_comm *comm, unsigned int stream,
 			 const struct cc_passage *passages, unsigned int count)
 {
 	unsigned int plane = stream == CC_MESSAGE_STREAM ? 0 : stream;
 	unsigned int doorbell = stream == CC_MESSAGE_STREAM ? CC_TRACE_BELL_MESSAGE :
 							      CC_TRACE_BELL_STREAM + plane;
 	const struct cc_passage *passage, *end = passages + count;
-	struct cc_traced *traced = engine->traced;
+	struct cc_traced *traced = comm->traced;
 	struct cc_lap lap = cc_trace_lap(traced);
 
 	for (passage = passages; passage < end; passage++) {
@@ -21,58 +21,56 @@ void cc_record_transfers(struct cc_engine *engine, unsigned int stream,
 				      passage->bytes);
 		if (!passage->receives && passage->ends)
 			cc_trace_ring(traced, lap, route, doorbell,
-				      engine->links[route.peer].streamed[false][stream]);
+				      comm->links[route.peer].streamed[false][stream]);
 	}
 	for (passage = passages; passage < end; passage++)
 		if (passage->receives && passage->ends)
 			cc_trace_wait(traced, lap.end, cc_route_over(passage->wire, plane),
 				      doorbell,
-				      engine->links[passage->wire->peer].streamed[true][stream]);
+				      comm->links[passage->wire->peer].streamed[true][stream]);
 }
 
-static void record_sight(struct cc_engine *engine, unsigned int plane, unsigned int peer,
-			 uint32_t sent)
+static void record_sight(struct cc_comm *comm, unsigned int plane, unsigned int peer, uint32_t sent)
 {
-	uint32_t *seen = &engine->links[peer].streamed[true][plane];
-	uint64_t now = cc_trace_lap(engine->traced).end;
+	uint32_t *seen = &comm->links[peer].streamed[true][plane];
+	uint64_t now = cc_trace_lap(comm->traced).end;
 
 	if (sent != *seen)
-		cc_trace_wait(engine->traced, now, cc_route_to(engine, plane, peer),
+		cc_trace_wait(comm->traced, now, cc_route_to(comm, plane, peer),
 			      CC_TRACE_BELL_STREAM + plane, sent);
 	*seen = sent;
 }
 
-bool cc_record_ring_look(struct cc_engine *engine, unsigned int plane, unsigned int peer,
-			 bool receives)
+bool cc_record_ring_look(struct cc_comm *comm, unsigned int plane, unsigned int peer, bool receives)
 {
-	const struct cc_transport *transport = &engine->transport;
+	const struct cc_transport *transport = &comm->transport;
 	uint32_t sent;
 
 	if (!receives) {
-		cc_trace_mark(engine->traced);
+		cc_trace_mark(comm->traced);
 		return true;
 	}
 	sent = cc_rung(cc_ring_count(transport, peer, transport->rank, plane, false));
 	if (sent == *cc_ring_count(transport, transport->rank, peer, plane, true))
 		return false;
-	record_sight(engine, plane, peer, sent);
+	record_sight(comm, plane, peer, sent);
 	return true;
 }
 
-void cc_record_ring_move(struct cc_engine *engine, unsigned int plane, unsigned int peer,
-			 bool receives, size_t bytes)
+void cc_record_ring_move(struct cc_comm *comm, unsigned int plane, unsigned int peer, bool receives,
+			 size_t bytes)
 {
-	unsigned int me = engine->transport.rank;
-	uint32_t count = *cc_ring_count(&engine->transport, me, peer, plane, receives);
-	struct cc_lap lap = cc_trace_lap(engine->traced);
+	unsigned int me = comm->transport.rank;
+	uint32_t count = *cc_ring_count(&comm->transport, me, peer, plane, receives);
+	struct cc_lap lap = cc_trace_lap(comm->traced);
 
 	if (bytes)
-		cc_trace_data(engine->traced, lap, cc_route_to(engine, plane, receives ? peer : me),
+		cc_trace_data(comm->traced, lap, cc_route_to(comm, plane, receives ? peer : me),
 			      CC_TRACE_MEMCPY, receives, bytes);
 	if (!receives)
-		cc_trace_ring(engine->traced, lap, cc_route_to(engine, plane, peer),
+		cc_trace_ring(comm->traced, lap, cc_route_to(comm, plane, peer),
 			      CC_TRACE_BELL_STREAM + plane, count);
 	/* More had come since the look. */
-	else if (!cc_reached(engine->links[peer].streamed[true][plane], count))
-		record_sight(engine, plane, peer, count);
+	else if (!cc_reached(comm->links[peer].streamed[true][plane], count))
+		record_sight(comm, plane, peer, count);
 }

@@ -21,23 +21,23 @@ struct cc_passage {
 	bool ends;
 };
 
-void cc_record_transfers(struct cc_engine *engine, unsigned int stream,
+void cc_record_transfers(struct cc_comm *comm, unsigned int stream,
 			 const struct cc_passage *passages, unsigned int count);
 
-static inline void cc_note_transfers(struct cc_engine *engine, unsigned int stream,
+static inline void cc_note_transfers(struct cc_comm *comm, unsigned int stream,
 				     const struct cc_passage *passages, unsigned int count)
 {
 	for (const struct cc_passage *passage = passages; passage < passages + count; passage++)
-		engine->links[passage->wire->peer].streamed[passage->receives][stream] +=
+		comm->links[passage->wire->peer].streamed[passage->receives][stream] +=
 			passage->ends;
-	if (cc_is_traced(engine->traced) && count)
-		cc_record_transfers(engine, stream, passages, count);
+	if (cc_is_traced(comm->traced) && count)
+		cc_record_transfers(comm, stream, passages, count);
 }
 
 /* These two go round cc_ring_move(). The first returns false if there is nothing to receive. */
-bool cc_record_ring_look(struct cc_engine *engine, unsigned int plane, unsigned int peer,
+bool cc_record_ring_look(struct cc_comm *comm, unsigned int plane, unsigned int peer,
 			 bool receives);
-void cc_record_ring_move(struct cc_engine *engine, unsigned int plane, unsigned int peer,
-			 bool receives, size_t bytes);
+void cc_record_ring_move(struct cc_comm *comm, unsigned int plane, unsigned int peer, bool receives,
+			 size_t bytes);
 
 #endif

@@ -24,22 +24,22 @@ static inline void cc_unstall(struct cc_stall *stall, struct cc_obstacles *obsta
 }
 
 /* Gives the step its obstacle. Returns whether it must first arm the wires that hold it up. */
-bool cc_stall(struct cc_engine *engine, struct cc_stall *stall, struct cc_obstacles *obstacles,
+bool cc_stall(struct cc_comm *comm, struct cc_stall *stall, struct cc_obstacles *obstacles,
 	      unsigned int peer);
 
 /*
  * For a wire that has an error. News of its cause may be on the way, so this waits a little for
  * that. Returns CC_BLOCKED, 0 if the peer has gone, or the error that ends the communicator.
  */
-int cc_await_explanation(struct cc_engine *engine, const struct cc_wire *wire,
+int cc_await_explanation(struct cc_comm *comm, const struct cc_wire *wire,
 			 struct cc_obstacles *obstacles);
 
 /* The whole of the above for one wire. Returns CC_BLOCKED, 0 if the peer has gone, or an error. */
-int cc_stall_on_wire(struct cc_engine *engine, struct cc_stall *stall,
-		     struct cc_obstacles *obstacles, struct cc_wire *wire, bool receives);
+int cc_stall_on_wire(struct cc_comm *comm, struct cc_stall *stall, struct cc_obstacles *obstacles,
+		     struct cc_wire *wire, bool receives);
 
 /* cc_net_wire(), which ends the communicator if there is no memory. */
-int cc_find_wire(struct cc_engine *engine, unsigned int peer, enum cc_wire_kind kind,
+int cc_find_wire(struct cc_comm *comm, unsigned int peer, enum cc_wire_kind kind,
 		 struct cc_wire **wire);
 
 /* Adds what is left of @bytes at @start, if the first *@skip bytes of the transfer are done. */

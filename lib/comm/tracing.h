@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * How the executor's deeds appear as tasks. Each is recorded right after it is done, and only while
- * cc_engine.traced is set. A traced call always goes through the scheduler, which sets that, so the
+ * cc_comm.traced is set. A traced call always goes through the scheduler, which sets that, so the
  * inlined paths of direct calls need no tests for it.
  */
 #ifndef CC_EXEC_TRACING_H
 #define CC_EXEC_TRACING_H
 
-#include "comm/engine.h"
+#include "comm/comm.h"
 #include "trace/events.h"
 
 _Static_assert(CC_TRACE_PLANES == CC_MAX_PLANES, "a trace has all planes");
@@ -16,22 +16,20 @@ struct cc_run;
 struct cc_wire;
 
 /* Within the host, or else over @wire. */
-struct cc_trace_route cc_route_to(const struct cc_engine *engine, unsigned int plane,
+struct cc_trace_route cc_route_to(const struct cc_comm *comm, unsigned int plane,
 				  unsigned int peer);
 struct cc_trace_route cc_route_over(const struct cc_wire *wire, unsigned int plane);
 
 /* These read the clock themselves, and are on plane 0. */
-void cc_record_copy(struct cc_engine *engine, unsigned int peer, bool inbound, size_t bytes);
-void cc_record_ring(struct cc_engine *engine, unsigned int peer, unsigned int doorbell,
-		    uint32_t ring);
-void cc_record_wait(struct cc_engine *engine, unsigned int peer, unsigned int doorbell,
-		    uint32_t ring);
+void cc_record_copy(struct cc_comm *comm, unsigned int peer, bool inbound, size_t bytes);
+void cc_record_ring(struct cc_comm *comm, unsigned int peer, unsigned int doorbell, uint32_t ring);
+void cc_record_wait(struct cc_comm *comm, unsigned int peer, unsigned int doorbell, uint32_t ring);
 /* It has been settled, by the engine or else by the CPU. */
-void cc_record_offloaded(struct cc_engine *engine, const struct cc_copy *copy, bool by_engine);
+void cc_record_offloaded(struct cc_comm *comm, const struct cc_copy *copy, bool by_engine);
 
 /* With @bytes of data in all. */
-void cc_record_headers_posted(struct cc_engine *engine, size_t bytes);
-void cc_record_headers_seen(struct cc_engine *engine, unsigned int first, unsigned int end);
+void cc_record_headers_posted(struct cc_comm *comm, size_t bytes);
+void cc_record_headers_seen(struct cc_comm *comm, unsigned int first, unsigned int end);
 void cc_record_fused_start(struct cc_run *run);
 void cc_record_fused_end(struct cc_run *run);
 

@@ -28,7 +28,7 @@ static const struct {
 	[CC_SLEEP] = { 0, 0 },
 };
 
-bool cc_linger(const struct cc_engine *hooked, const struct cc_obstacles *obstacles,
+bool cc_linger(const struct cc_comm *hooked, const struct cc_obstacles *obstacles,
 	       enum cc_patience patience)
 {
 	uint64_t start = cc_now();
@@ -52,7 +52,7 @@ static bool awaits_peer(const struct cc_obstacles *obstacles)
 }
 
 /* Says which peers need wake this rank. With none, it names itself. */
-static uint32_t sleep_token(const struct cc_engine *engine, const struct cc_obstacles *obstacles)
+static uint32_t sleep_token(const struct cc_comm *comm, const struct cc_obstacles *obstacles)
 {
 	uint32_t token = CC_AWAKE;
 
@@ -63,10 +63,10 @@ static uint32_t sleep_token(const struct cc_engine *engine, const struct cc_obst
 			token = obstacles->list[i].peer + 1;
 		}
 	}
-	return token ?: engine->transport.rank + 1;
+	return token ?: comm->transport.rank + 1;
 }
 
-static int check_all(struct cc_engine *engine, const struct cc_obstacles *obstacles, bool thorough)
+static int check_all(struct cc_comm *comm, const struct cc_obstacles *obstacles, bool thorough)
 {
 	bool any = false;
 	int err = 0;
@@ -74,43 +74,43 @@ static int check_all(struct cc_engine *engine, const struct cc_obstacles *obstac
 	for (; !err && obstacles; obstacles = obstacles->next) {
 		any |= awaits_peer(obstacles);
 		if (awaits_peer(obstacles) && !cc_is_cleared(obstacles))
-			err = obstacles->diagnosis->check(engine, obstacles, thorough);
+			err = obstacles->diagnosis->check(comm, obstacles, thorough);
 	}
-	return any ? err : cc_check_any_failure(engine);
+	return any ? err : cc_check_any_failure(comm);
 }
 
-static int doze(struct cc_engine *engine, const struct cc_obstacles *obstacles, uint64_t ns)
+static int doze(struct cc_comm *comm, const struct cc_obstacles *obstacles, uint64_t ns)
 {
-	uint32_t token = sleep_token(engine, obstacles);
+	uint32_t token = sleep_token(comm, obstacles);
 	int err = 0;
 
-	WRITE_ONCE(engine->self->sleeping, token);
+	WRITE_ONCE(comm->self->sleeping, token);
 	/*
 	 * Orders the flag before the second look. Pairs with the barriers in cc_fence_rings(),
 	 * cc_wake_all() and cc_proxy_kick(): either they see the flag, or this sees what they did.
 	 */
 	smp_mb();
 	if (!cc_any_cleared(obstacles)) {
-		err = check_all(engine, obstacles, false);
+		err = check_all(comm, obstacles, false);
 		if (!err) {
-			cc_tally(engine->sleeps, 1);
-			engine->transport.ops->sleep(&engine->transport, token, ns);
+			cc_tally(comm->sleeps, 1);
+			comm->transport.ops->sleep(&comm->transport, token, ns);
 		}
 	}
-	WRITE_ONCE(engine->self->sleeping, CC_AWAKE);
+	WRITE_ONCE(comm->self->sleeping, CC_AWAKE);
 	return err;
 }
 
 /* Probing costs a system call for each rank, so a rank skips it if another has just done it. */
-static void probe(struct cc_engine *engine, bool must)
+static void probe(struct cc_comm *comm, bool must)
 {
-	uint32_t *probes = &engine->transport.board->probes;
+	uint32_t *probes = &comm->transport.board->probes;
 
-	if (must || READ_ONCE(*probes) == engine->probes_seen) {
-		engine->transport.ops->probe(&engine->transport);
+	if (must || READ_ONCE(*probes) == comm->probes_seen) {
+		comm->transport.ops->probe(&comm->transport);
 		__atomic_fetch_add(probes, 1, __ATOMIC_RELAXED);
 	}
-	engine->probes_seen = READ_ONCE(*probes);
+	comm->probes_seen = READ_ONCE(*probes);
 }
 
 /* What is due next, for a list of obstacles. */
@@ -121,7 +121,7 @@ struct agenda {
 };
 
 /* Starts the timeouts that are not running. An engine's copy has its own, in the module. */
-static struct agenda make_agenda(const struct cc_engine *engine, struct cc_obstacles *obstacles,
+static struct agenda make_agenda(const struct cc_comm *comm, struct cc_obstacles *obstacles,
 				 uint64_t now)
 {
 	struct agenda agenda = { .deadline = CC_NEVER };
@@ -140,7 +140,7 @@ static struct agenda make_agenda(const struct cc_engine *engine, struct cc_obsta
 			agenda.expiring = obstacles;
 		}
 	}
-	agenda.probe = max_size(oldest, engine->last_probe) + PROBE_PERIOD;
+	agenda.probe = max_size(oldest, comm->last_probe) + PROBE_PERIOD;
 	return agenda;
 }
 
@@ -163,56 +163,55 @@ bool cc_is_held_up(const struct cc_obstacles *obstacles, uint64_t now)
 }
 
 /* Sets *@ns to how long nothing more is due. */
-static int watch(struct cc_engine *engine, struct cc_obstacles *obstacles, uint64_t *ns)
+static int watch(struct cc_comm *comm, struct cc_obstacles *obstacles, uint64_t *ns)
 {
 	uint64_t now = cc_run_time();
-	struct agenda agenda = make_agenda(engine, obstacles, now);
+	struct agenda agenda = make_agenda(comm, obstacles, now);
 	bool expired = agenda.expiring && now >= agenda.deadline;
 	int err = 0;
 
-	if (cc_is_traced(engine->trace))
-		cc_trace_waiting(engine->trace, cc_now(), first_awaited(obstacles));
+	if (cc_is_traced(comm->trace))
+		cc_trace_waiting(comm->trace, cc_now(), first_awaited(obstacles));
 	if (now >= agenda.probe || expired) {
-		probe(engine, expired);
-		engine->last_probe = now;
+		probe(comm, expired);
+		comm->last_probe = now;
 		agenda.probe = now + PROBE_PERIOD;
 		/* A proxy answers only while its caller waits too. */
 		if (!cc_in_proxy && cc_is_held_up(obstacles, now))
 			cc_census_answer();
-		err = check_all(engine, obstacles, true);
+		err = check_all(comm, obstacles, true);
 	}
 	if (!err && expired && !cc_is_cleared(agenda.expiring))
-		err = agenda.expiring->diagnosis->time_out(engine, agenda.expiring);
+		err = agenda.expiring->diagnosis->time_out(comm, agenda.expiring);
 	*ns = expired ? 0 : min_size(agenda.probe, agenda.deadline) - now;
 	return err;
 }
 
-int cc_watch(struct cc_engine *engine, struct cc_obstacles *obstacles)
+int cc_watch(struct cc_comm *comm, struct cc_obstacles *obstacles)
 {
 	uint64_t ns;
 
-	return watch(engine, obstacles, &ns) ?: check_all(engine, obstacles, false);
+	return watch(comm, obstacles, &ns) ?: check_all(comm, obstacles, false);
 }
 
-int cc_sleep_once(struct cc_engine *engine, struct cc_obstacles *obstacles)
+int cc_sleep_once(struct cc_comm *comm, struct cc_obstacles *obstacles)
 {
-	bool hooked = cc_has_idle_hook(engine);
+	bool hooked = cc_has_idle_hook(comm);
 	uint64_t ns;
 
 	for (int calls = 0; hooked && calls < IDLE_CALLS_A_NAP; calls++)
-		cc_run_idle_hook(engine);
-	return watch(engine, obstacles, &ns) ?:
-		       doze(engine, obstacles, hooked ? min_size(ns, IDLE_NAP) : ns);
+		cc_run_idle_hook(comm);
+	return watch(comm, obstacles, &ns) ?:
+		       doze(comm, obstacles, hooked ? min_size(ns, IDLE_NAP) : ns);
 }
 
-int cc_wait_long(struct cc_engine *engine, struct cc_obstacles *obstacles,
-		 enum cc_patience patience)
+int cc_wait_long(struct cc_comm *comm, struct cc_obstacles *obstacles, enum cc_patience patience)
 {
 	int err = 0;
 
-	if (cc_linger(cc_has_idle_hook(engine) ? engine : NULL, obstacles, patience))
+	if (cc_linger(cc_has_idle_hook(comm) ? comm : NULL, obstacles, patience))
 		return 0;
 	while (!err && !cc_any_cleared(obstacles))
-		err = cc_sleep_once(engine, obstacles);
+		err = cc_sleep_once(comm, obstacles);
 	return err;
 }

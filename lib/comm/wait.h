@@ -16,8 +16,8 @@ struct cc_obstacles;
 /* How to tell why one kind of operation waits. Both return the error that ends the communicator. */
 struct cc_diagnosis {
 	/* Or 0, if the wait may yet end. It is @thorough when the dead have just been marked. */
-	int (*check)(struct cc_engine *engine, const struct cc_obstacles *obstacles, bool thorough);
-	int (*time_out)(struct cc_engine *engine, const struct cc_obstacles *obstacles);
+	int (*check)(struct cc_comm *comm, const struct cc_obstacles *obstacles, bool thorough);
+	int (*time_out)(struct cc_comm *comm, const struct cc_obstacles *obstacles);
 	const char *deed; /* what the peer is to do, if that is always the same */
 };
 
@@ -93,12 +93,12 @@ static inline void cc_prefetch(const char *data, size_t bytes)
 }
 
 /* Rings one peer, and wakes it if need be. */
-static inline void cc_ring_peer(struct cc_engine *engine, unsigned int peer, uint32_t *bell,
+static inline void cc_ring_peer(struct cc_comm *comm, unsigned int peer, uint32_t *bell,
 				uint32_t value)
 {
 	cc_ring(bell, value);
 	cc_fence_rings();
-	cc_wake_if_waiting(&engine->transport, peer);
+	cc_wake_if_waiting(&comm->transport, peer);
 }
 
 static inline bool cc_is_cleared(const struct cc_obstacles *obstacles)
@@ -123,29 +123,28 @@ static inline bool cc_any_cleared(const struct cc_obstacles *obstacles)
  * Waits for as long as @patience stays awake, and runs the idle hook of @hooked, if there is one.
  * Returns whether an obstacle has cleared.
  */
-bool cc_linger(const struct cc_engine *hooked, const struct cc_obstacles *obstacles,
+bool cc_linger(const struct cc_comm *hooked, const struct cc_obstacles *obstacles,
 	       enum cc_patience patience);
 
 /* For a thread that does not sleep here: looks once for failures, deaths and timeouts. */
-int cc_watch(struct cc_engine *engine, struct cc_obstacles *obstacles);
+int cc_watch(struct cc_comm *comm, struct cc_obstacles *obstacles);
 
 /* Looks for the same, and sleeps for at most a tick. */
-int cc_sleep_once(struct cc_engine *engine, struct cc_obstacles *obstacles);
+int cc_sleep_once(struct cc_comm *comm, struct cc_obstacles *obstacles);
 
 /* See health/census.h. */
 bool cc_is_held_up(const struct cc_obstacles *obstacles, uint64_t now);
 
 /* These return 0 once an obstacle has cleared, or the error that ends the communicator. */
-int cc_wait_long(struct cc_engine *engine, struct cc_obstacles *obstacles,
-		 enum cc_patience patience);
+int cc_wait_long(struct cc_comm *comm, struct cc_obstacles *obstacles, enum cc_patience patience);
 
 /* Polls before the clock is first read: a few microseconds, which most waits end within. */
 #define CC_QUICK_POLLS 64
 
 /* For one operation alone. */
-static inline int cc_wait(struct cc_engine *engine, struct cc_obstacles *obstacles)
+static inline int cc_wait(struct cc_comm *comm, struct cc_obstacles *obstacles)
 {
-	for (int polls = engine->patience == CC_YIELD ? 0 : CC_QUICK_POLLS; polls; polls--) {
+	for (int polls = comm->patience == CC_YIELD ? 0 : CC_QUICK_POLLS; polls; polls--) {
 		cpu_relax();
 		/*
 		 * Otherwise the data's cache misses would start only once the doorbell's had ended.
@@ -154,18 +153,18 @@ static inline int cc_wait(struct cc_engine *engine, struct cc_obstacles *obstacl
 		if (cc_is_cleared(obstacles))
 			return 0;
 	}
-	return cc_wait_long(engine, obstacles, engine->patience);
+	return cc_wait_long(comm, obstacles, comm->patience);
 }
 
 /* Calls @step, an expression, until the operation has ended. It is the operation's result. */
-#define cc_step_to_end(engine, obstacles, step)                                             \
-	({                                                                                  \
-		int __err;                                                                  \
-		do {                                                                        \
-			(obstacles)->count = 0;                                             \
-			__err = (step);                                                     \
-		} while (__err == CC_BLOCKED && !(__err = cc_wait((engine), (obstacles)))); \
-		__err;                                                                      \
+#define cc_step_to_end(comm, obstacles, step)                                             \
+	({                                                                                \
+		int __err;                                                                \
+		do {                                                                      \
+			(obstacles)->count = 0;                                           \
+			__err = (step);                                                   \
+		} while (__err == CC_BLOCKED && !(__err = cc_wait((comm), (obstacles)))); \
+		__err;                                                                    \
 	})
 
 #endif

@@ -13,9 +13,9 @@
 #define ABORT_GRACE (250 * CC_MSEC)
 
 /* Init is call 0. */
-static uint32_t call_number(const struct cc_engine *engine, uint32_t turn)
+static uint32_t call_number(const struct cc_comm *comm, uint32_t turn)
 {
-	return turn - engine->transport.board->origin - 1;
+	return turn - comm->transport.board->origin - 1;
 }
 
 enum argument {
@@ -72,193 +72,188 @@ static const char *describe(char text[CALL_TEXT], struct cc_signature call)
 	return text;
 }
 
-int cc_adopt_failure(struct cc_engine *engine, uint64_t failure)
+int cc_adopt_failure(struct cc_comm *comm, uint64_t failure)
 {
 	uint64_t earlier = 0;
 	int err;
 
 	/* The board's can give way to one in an earlier call, but a rank's error never changes. */
-	if (!try_cmpxchg(&engine->failure, &earlier, failure))
-		return cc_recall_failure(&engine->transport, earlier);
-	err = cc_recall_failure(&engine->transport, failure);
-	cc_debug("rank %u: %s", engine->transport.rank, cc_error_text());
+	if (!try_cmpxchg(&comm->failure, &earlier, failure))
+		return cc_recall_failure(&comm->transport, earlier);
+	err = cc_recall_failure(&comm->transport, failure);
+	cc_debug("rank %u: %s", comm->transport.rank, cc_error_text());
 	return err;
 }
 
-int cc_fail(struct cc_engine *engine, int err)
+int cc_fail(struct cc_comm *comm, int err)
 {
-	uint64_t failure = cc_failure(READ_ONCE(engine->stamp), engine->transport.rank, err);
+	uint64_t failure = cc_failure(READ_ONCE(comm->stamp), comm->transport.rank, err);
 
-	return cc_adopt_failure(engine,
-				cc_post_failure(&engine->transport, failure, cc_error_text()));
+	return cc_adopt_failure(comm, cc_post_failure(&comm->transport, failure, cc_error_text()));
 }
 
-int cc_fail_here(struct cc_engine *engine, int err)
+int cc_fail_here(struct cc_comm *comm, int err)
 {
-	return cc_fail(engine, cc_blame(engine->transport.rank, err));
+	return cc_fail(comm, cc_blame(comm->transport.rank, err));
 }
 
-int cc_fail_refusal(struct cc_engine *engine, unsigned int refuser,
-		    const struct cc_signature *refused, unsigned int caller,
-		    struct cc_signature call)
+int cc_fail_refusal(struct cc_comm *comm, unsigned int refuser, const struct cc_signature *refused,
+		    unsigned int caller, struct cc_signature call)
 {
 	char text[2][CALL_TEXT];
 
 	cc_explain("ranks disagree about call %u: rank %u called %s, but rank %u refused its %s; see that rank's error",
-		   call_number(engine, call.turn), caller, describe(text[0], call), refuser,
+		   call_number(comm, call.turn), caller, describe(text[0], call), refuser,
 		   refused->what ? describe(text[1], *refused) : "call");
-	return cc_fail(engine, -EPROTO);
+	return cc_fail(comm, -EPROTO);
 }
 
-static int fail_refusal(struct cc_engine *engine, unsigned int refuser, unsigned int caller,
+static int fail_refusal(struct cc_comm *comm, unsigned int refuser, unsigned int caller,
 			struct cc_signature call)
 {
-	const struct cc_transport *transport = &engine->transport;
+	const struct cc_transport *transport = &comm->transport;
 	struct cc_signature refused = cc_read_call(&cc_member(transport, refuser)->refused);
 
 	/* Only its neighbours hear what it refused, and they will say so. */
 	for (int naps = 0; cc_is_remote(transport, refuser) && naps < REFUSAL_NAPS; naps++) {
-		int err = cc_check_across_hosts(engine, false);
+		int err = cc_check_across_hosts(comm, false);
 
 		if (err)
 			return err;
 		cc_nap(CC_MSEC);
 	}
-	return cc_fail_refusal(engine, refuser, &refused, caller, call);
+	return cc_fail_refusal(comm, refuser, &refused, caller, call);
 }
 
-int cc_fail_uneven(struct cc_engine *engine, const struct cc_signature *call, unsigned int sender,
+int cc_fail_uneven(struct cc_comm *comm, const struct cc_signature *call, unsigned int sender,
 		   uint64_t sent, uint64_t expected)
 {
 	char text[CALL_TEXT];
 
 	cc_explain("ranks disagree about call %u, %s: rank %u sends %" PRIu64
 		   " elements to rank %u, which expects %" PRIu64 "; check their counts",
-		   call_number(engine, call->turn), describe(text, *call), sender, sent,
-		   engine->transport.rank, expected);
-	return cc_fail(engine, -EPROTO);
+		   call_number(comm, call->turn), describe(text, *call), sender, sent,
+		   comm->transport.rank, expected);
+	return cc_fail(comm, -EPROTO);
 }
 
-int cc_fail_disagreement(struct cc_engine *engine, const struct cc_signature *mine,
-			 unsigned int peer, const struct cc_signature *theirs)
+int cc_fail_disagreement(struct cc_comm *comm, const struct cc_signature *mine, unsigned int peer,
+			 const struct cc_signature *theirs)
 {
-	unsigned int me = engine->transport.rank;
+	unsigned int me = comm->transport.rank;
 	char text[2][CALL_TEXT];
 
 	/* Only a refusal takes a turn without a header. */
 	if (theirs->turn != mine->turn)
-		return cc_reached(theirs->turn, mine->turn) ?
-			       fail_refusal(engine, peer, me, *mine) :
-			       fail_refusal(engine, me, peer, *theirs);
+		return cc_reached(theirs->turn, mine->turn) ? fail_refusal(comm, peer, me, *mine) :
+							      fail_refusal(comm, me, peer, *theirs);
 	cc_explain("ranks disagree about call %u: rank %u called %s, but rank %u called %s; all must make the same calls in the same order",
-		   call_number(engine, mine->turn), me, describe(text[0], *mine), peer,
+		   call_number(comm, mine->turn), me, describe(text[0], *mine), peer,
 		   describe(text[1], *theirs));
-	return cc_fail(engine, -EPROTO);
+	return cc_fail(comm, -EPROTO);
 }
 
-static bool has_finished(const struct cc_engine *engine, const struct cc_member *member)
+static bool has_finished(const struct cc_comm *comm, const struct cc_member *member)
 {
 	/* Pairs with the release in cc_end_turn(). */
-	return cc_reached(smp_load_acquire(&member->finished), engine->turn);
+	return cc_reached(smp_load_acquire(&member->finished), comm->turn);
 }
 
-static const char *describe_departure(const struct cc_engine *engine, unsigned int peer,
+static const char *describe_departure(const struct cc_comm *comm, unsigned int peer,
 				      enum cc_presence presence)
 {
-	if (presence == CC_PRESENT && cc_is_closing(&engine->transport, peer))
+	if (presence == CC_PRESENT && cc_is_closing(&comm->transport, peer))
 		return "began to destroy its communicator or to exit";
 	return presence == CC_LEFT ? "destroyed its communicator" : "died or exited";
 }
 
-int cc_fail_departure(struct cc_engine *engine, unsigned int peer, const char *deed)
+int cc_fail_departure(struct cc_comm *comm, unsigned int peer, const char *deed)
 {
 	cc_explain("rank %u %s, and did not %s; see that rank's output", peer,
-		   describe_departure(engine, peer, cc_find_presence(&engine->transport, peer)),
-		   deed);
-	return cc_fail(engine, -ECONNRESET);
+		   describe_departure(comm, peer, cc_find_presence(&comm->transport, peer)), deed);
+	return cc_fail(comm, -ECONNRESET);
 }
 
-int cc_fail_lateness(struct cc_engine *engine, unsigned int peer, const char *deed, int timeout_ms)
+int cc_fail_lateness(struct cc_comm *comm, unsigned int peer, const char *deed, int timeout_ms)
 {
 	cc_explain("rank %u did not %s within %d ms (COLLCOMM_TIMEOUT_MS)", peer, deed, timeout_ms);
-	return cc_fail(engine, -ETIMEDOUT);
+	return cc_fail(comm, -ETIMEDOUT);
 }
 
-int cc_check_pair(struct cc_engine *engine, const struct cc_obstacles *obstacles, bool thorough)
+int cc_check_pair(struct cc_comm *comm, const struct cc_obstacles *obstacles, bool thorough)
 {
 	unsigned int peer = obstacles->list[0].peer;
-	int err = cc_check_any_failure(engine);
+	int err = cc_check_any_failure(comm);
 
 	/* Its doorbell is read after its departure, which would follow a ring. */
-	if (!err && cc_is_gone(cc_member(&engine->transport, peer)) && !cc_is_cleared(obstacles))
-		return cc_fail_departure(engine, peer, obstacles->diagnosis->deed);
+	if (!err && cc_is_gone(cc_member(&comm->transport, peer)) && !cc_is_cleared(obstacles))
+		return cc_fail_departure(comm, peer, obstacles->diagnosis->deed);
 	return err;
 }
 
-int cc_time_out_pair(struct cc_engine *engine, const struct cc_obstacles *obstacles)
+int cc_time_out_pair(struct cc_comm *comm, const struct cc_obstacles *obstacles)
 {
-	return cc_fail_lateness(engine, obstacles->list[0].peer, obstacles->diagnosis->deed,
+	return cc_fail_lateness(comm, obstacles->list[0].peer, obstacles->diagnosis->deed,
 				obstacles->timeout_ms);
 }
 
-int cc_fail_absence(struct cc_engine *engine, unsigned int peer, enum cc_presence presence)
+int cc_fail_absence(struct cc_comm *comm, unsigned int peer, enum cc_presence presence)
 {
 	char text[CALL_TEXT];
 
 	cc_explain("rank %u %s without doing its part of call %u, %s; see that rank's output", peer,
-		   describe_departure(engine, peer, presence), call_number(engine, engine->turn),
-		   describe(text, engine->self->entered));
-	return cc_fail(engine, -ECONNRESET);
+		   describe_departure(comm, peer, presence), call_number(comm, comm->turn),
+		   describe(text, comm->self->entered));
+	return cc_fail(comm, -ECONNRESET);
 }
 
-static int check_peer(struct cc_engine *engine, unsigned int peer)
+static int check_peer(struct cc_comm *comm, unsigned int peer)
 {
-	const struct cc_member *member = cc_member(&engine->transport, peer);
-	const struct cc_signature *theirs = &cc_mail_from(engine, peer)->signature;
-	const struct cc_signature *mine = &engine->self->entered;
+	const struct cc_member *member = cc_member(&comm->transport, peer);
+	const struct cc_signature *theirs = &cc_mail_from(comm, peer)->signature;
+	const struct cc_signature *mine = &comm->self->entered;
 	/* Presence, progress, header: each is read after what would imply it. */
 	enum cc_presence presence = cc_presence(member);
 	bool finished;
 
 	if (presence == CC_ABSENT)
 		return 0;
-	finished = has_finished(engine, member);
-	if (cc_header_arrived(engine, peer)) {
+	finished = has_finished(comm, member);
+	if (cc_header_arrived(comm, peer)) {
 		if (!cc_same_call(mine, theirs))
-			return cc_fail_disagreement(engine, mine, peer, theirs);
+			return cc_fail_disagreement(comm, mine, peer, theirs);
 	} else if (finished) {
-		return fail_refusal(engine, peer, engine->transport.rank, *mine);
+		return fail_refusal(comm, peer, comm->transport.rank, *mine);
 	}
-	return finished || presence == CC_PRESENT ? 0 : cc_fail_absence(engine, peer, presence);
+	return finished || presence == CC_PRESENT ? 0 : cc_fail_absence(comm, peer, presence);
 }
 
-int cc_check_peers(struct cc_engine *engine)
+int cc_check_peers(struct cc_comm *comm)
 {
 	int err = 0;
 
-	for (unsigned int peer = 0; !err && peer < engine->transport.nranks; peer++)
-		if (peer != engine->transport.rank)
-			err = check_peer(engine, peer);
+	for (unsigned int peer = 0; !err && peer < comm->transport.nranks; peer++)
+		if (peer != comm->transport.rank)
+			err = check_peer(comm, peer);
 	return err;
 }
 
-void cc_explain_lateness(const struct cc_engine *engine, const bool *late, bool arrived,
-			 int timeout_ms)
+void cc_explain_lateness(const struct cc_comm *comm, const bool *late, bool arrived, int timeout_ms)
 {
 	char ranks[CC_RANK_LIST_MAX], text[CALL_TEXT];
 
-	cc_list_ranks(ranks, late, engine->transport.nranks);
+	cc_list_ranks(ranks, late, comm->transport.nranks);
 	cc_explain("%s did not %s call %u, %s, within %d ms (COLLCOMM_TIMEOUT_MS)", ranks,
-		   arrived ? "go on with" : "arrive at", call_number(engine, engine->turn),
-		   describe(text, engine->self->entered), timeout_ms);
+		   arrived ? "go on with" : "arrive at", call_number(comm, comm->turn),
+		   describe(text, comm->self->entered), timeout_ms);
 }
 
-void cc_add_whereabouts(const struct cc_engine *engine, unsigned int rank, struct cc_signature last)
+void cc_add_whereabouts(const struct cc_comm *comm, unsigned int rank, struct cc_signature last)
 {
 	char text[CALL_TEXT];
 
 	cc_explain("%s; rank %u was last in call %u, %s", cc_error_text(), rank,
-		   last.what ? call_number(engine, last.turn) : 0, describe(text, last));
+		   last.what ? call_number(comm, last.turn) : 0, describe(text, last));
 }
 
 /* Follows the waits from @rank to a rank that waits for nobody: the one that holds up the rest. */
@@ -274,86 +269,86 @@ static unsigned int find_stalled(const struct cc_transport *transport, unsigned 
 	return rank;
 }
 
-static int time_out(struct cc_engine *engine, const struct cc_obstacles *obstacles)
+static int time_out(struct cc_comm *comm, const struct cc_obstacles *obstacles)
 {
-	const struct cc_transport *transport = &engine->transport;
+	const struct cc_transport *transport = &comm->transport;
 	bool absent[CC_MAX_RANKS], late[CC_MAX_RANKS], any_absent = false, any_late = false;
 
 	if (transport->net)
-		return cc_time_out_across_hosts(engine, obstacles);
+		return cc_time_out_across_hosts(comm, obstacles);
 	for (unsigned int rank = 0; rank < transport->nranks; rank++) {
 		absent[rank] = cc_presence(cc_member(transport, rank)) == CC_ABSENT;
-		late[rank] = rank != transport->rank && !cc_header_arrived(engine, rank);
+		late[rank] = rank != transport->rank && !cc_header_arrived(comm, rank);
 		any_absent |= absent[rank];
 		any_late |= late[rank];
 	}
 	if (any_absent)
-		return cc_fail(engine, cc_explain_absence(absent, transport->nranks,
-							  obstacles->timeout_ms));
+		return cc_fail(comm, cc_explain_absence(absent, transport->nranks,
+							obstacles->timeout_ms));
 	if (!any_late)
 		late[find_stalled(transport, obstacles->list[0].peer)] = true;
-	cc_explain_lateness(engine, late, !any_late, obstacles->timeout_ms);
+	cc_explain_lateness(comm, late, !any_late, obstacles->timeout_ms);
 	for (unsigned int rank = 0, detailed = 0; rank < transport->nranks; rank++)
 		if (late[rank] && detailed++ < CC_LATE_RANKS_DETAILED)
-			cc_add_whereabouts(engine, rank,
+			cc_add_whereabouts(comm, rank,
 					   cc_read_call(&cc_member(transport, rank)->entered));
-	return cc_fail(engine, -ETIMEDOUT);
+	return cc_fail(comm, -ETIMEDOUT);
 }
 
-void cc_spread_failure(struct cc_engine *engine)
+void cc_spread_failure(struct cc_comm *comm)
 {
-	uint64_t failure = cc_read_failure(engine->transport.board);
+	uint64_t failure = cc_read_failure(comm->transport.board);
 
-	cc_post_failure(&engine->transport,
-			cc_failure(engine->stamp, cc_failure_rank(failure),
+	cc_post_failure(&comm->transport,
+			cc_failure(comm->stamp, cc_failure_rank(failure),
 				   cc_failure_errno(failure)),
 			NULL);
 }
 
-static int check_closing_peers(struct cc_engine *engine)
+static int check_closing_peers(struct cc_comm *comm)
 {
-	const struct cc_transport *transport = &engine->transport;
+	const struct cc_transport *transport = &comm->transport;
 
 	for (unsigned int peer = 0; peer < transport->nranks; peer++) {
 		struct cc_closing closing = cc_read_closing(transport, peer, transport->rank);
 
 		if (peer != transport->rank && closing.flags &&
-		    !cc_reached(closing.last_turn, engine->turn))
-			return cc_fail_absence(engine, peer, CC_PRESENT);
+		    !cc_reached(closing.last_turn, comm->turn))
+			return cc_fail_absence(comm, peer, CC_PRESENT);
 	}
 	return 0;
 }
 
-static int check(struct cc_engine *engine, const struct cc_obstacles *obstacles, bool thorough)
+static int check(struct cc_comm *comm, const struct cc_obstacles *obstacles, bool thorough)
 {
-	uint64_t failure = cc_read_failure(engine->transport.board);
+	uint64_t failure = cc_read_failure(comm->transport.board);
 
 	/* A rank that is ahead has aborted. A stopped peer must not keep this one from hearing. */
 	if (thorough && cc_failure_errno(failure) == -ECANCELED &&
 	    cc_run_time() - obstacles->since >= ABORT_GRACE)
-		cc_spread_failure(engine);
-	if (engine->transport.net)
-		return cc_check_across_hosts(engine, thorough);
+		cc_spread_failure(comm);
+	if (comm->transport.net)
+		return cc_check_across_hosts(comm, thorough);
 	if (!thorough)
-		return cc_check_failure(engine) ?: check_peer(engine, obstacles->list[0].peer);
-	return cc_check_failure(engine) ?: cc_check_peers(engine) ?: check_closing_peers(engine);
+		return cc_check_failure(comm) ?: check_peer(comm, obstacles->list[0].peer);
+	return cc_check_failure(comm) ?: cc_check_peers(comm) ?: check_closing_peers(comm);
 }
 
 const struct cc_diagnosis cc_collective_diagnosis = { check, time_out, NULL };
 
-void cc_abort(struct cc_engine *engine)
+void cc_abort(struct cc_comm *comm)
 {
-	struct cc_transport *transport = &engine->transport;
+	struct cc_transport *transport = &comm->transport;
 
-	cc_post_failure(transport,
-			cc_failure(READ_ONCE(engine->stamp), transport->rank, -ECANCELED), NULL);
+	cc_post_failure(transport, cc_failure(READ_ONCE(comm->stamp), transport->rank, -ECANCELED),
+			NULL);
 }
 
-void cc_await_sibling_threads(struct cc_engine *engine)
+void cc_await_sibling_threads(struct cc_comm *comm)
 {
-	const struct cc_transport *transport = &engine->transport;
+	const struct cc_transport *transport = &comm->transport;
 
-	if (!READ_ONCE(engine->failure))
+	if (!READ_ONCE(comm->failure))
 		return;
 	/* Orders the failure before their marks. Pairs with the barrier in enter_windows(). */
 	smp_mb();
@@ -364,7 +359,7 @@ void cc_await_sibling_threads(struct cc_engine *engine)
 		    !cc_same_process(transport, rank))
 			continue;
 		/* Pairs with the release in leave_windows(). */
-		while (smp_load_acquire(&member->in_windows) == cc_windows_mark(engine))
+		while (smp_load_acquire(&member->in_windows) == cc_windows_mark(comm))
 			cc_nap(100 * CC_USEC);
 	}
 }

@@ -18,65 +18,64 @@
 #define LEAST_PIECE (4 * CC_KIB)
 #define WINDOW_PIECE (4 * CC_MIB)
 
-static size_t piece_bytes(const struct cc_engine *engine, size_t bytes, size_t done)
+static size_t piece_bytes(const struct cc_comm *comm, size_t bytes, size_t done)
 {
 	size_t piece = max_size(align_up(bytes / CC_PIPE_PARCELS, CC_LINE), LEAST_PIECE);
 
-	return min_size(min_size(piece, engine->transport.parcel_bytes), bytes - done);
+	return min_size(min_size(piece, comm->transport.parcel_bytes), bytes - done);
 }
 
-static struct cc_pipe_end pipe_of(const struct cc_engine *engine, const struct cc_message *message)
+static struct cc_pipe_end pipe_of(const struct cc_comm *comm, const struct cc_message *message)
 {
-	unsigned int me = engine->transport.rank;
+	unsigned int me = comm->transport.rank;
 
-	return message->receives ? cc_pipe_between(engine, CC_MESSAGES, message->peer, me) :
-				   cc_pipe_between(engine, CC_MESSAGES, me, message->peer);
+	return message->receives ? cc_pipe_between(comm, CC_MESSAGES, message->peer, me) :
+				   cc_pipe_between(comm, CC_MESSAGES, me, message->peer);
 }
 
 /* With a @window it is an offer; otherwise the piece at @done. Returns the bytes in it. */
-static size_t post(struct cc_engine *engine, const struct cc_message *message,
+static size_t post(struct cc_comm *comm, const struct cc_message *message,
 		   const struct cc_window *window, size_t done)
 {
 	size_t total = cc_message_span(message).size;
-	size_t bytes = window ? 0 : piece_bytes(engine, total, done);
-	uint32_t number = ++engine->links[message->peer].posted[CC_MESSAGES];
-	struct cc_pipe_end end = pipe_of(engine, message);
+	size_t bytes = window ? 0 : piece_bytes(comm, total, done);
+	uint32_t number = ++comm->links[message->peer].posted[CC_MESSAGES];
+	struct cc_pipe_end end = pipe_of(comm, message);
 	struct cc_parcel *parcel = cc_parcel(end, number);
-	char *data = cc_parcel_data(engine, end, number, bytes);
+	char *data = cc_parcel_data(comm, end, number, bytes);
 
-	if (bytes && engine->hands_back)
+	if (bytes && comm->hands_back)
 		memcpy(data, message->data + done, bytes);
 	else if (bytes)
-		cc_hand_over(engine, &engine->extras[message->peer].messages, data,
+		cc_hand_over(comm, &comm->extras[message->peer].messages, data,
 			     message->data + done, bytes, total);
-	if (cc_is_traced(engine->traced))
-		cc_record_copy(engine, engine->transport.rank, false, bytes);
+	if (cc_is_traced(comm->traced))
+		cc_record_copy(comm, comm->transport.rank, false, bytes);
 	parcel->detail = message->dtype;
 	parcel->count = message->count;
 	parcel->window = window ? window->id : 0;
 	parcel->offset = window ? message->data - window->own.address : 0;
-	cc_ring_peer(engine, message->peer, &parcel->stamp, engine->origin + number);
-	cc_tally(engine->staged_bytes, bytes);
-	if (cc_is_traced(engine->traced))
-		cc_record_ring(engine, message->peer, CC_TRACE_BELL_PARCEL, number);
+	cc_ring_peer(comm, message->peer, &parcel->stamp, comm->origin + number);
+	cc_tally(comm->staged_bytes, bytes);
+	if (cc_is_traced(comm->traced))
+		cc_record_ring(comm, message->peer, CC_TRACE_BELL_PARCEL, number);
 	return bytes;
 }
 
 /* It pays from the same size as for a broadcast. */
-static const struct cc_window *find_offer(struct cc_engine *engine,
-					  const struct cc_message *message)
+static const struct cc_window *find_offer(struct cc_comm *comm, const struct cc_message *message)
 {
 	struct cc_span span = cc_message_span(message);
 	const struct cc_options *options =
-		cc_table_find(&engine->table, cc_table_row(CC_PATTERN_BROADCAST, 0), span.size);
+		cc_table_find(&comm->table, cc_table_row(CC_PATTERN_BROADCAST, 0), span.size);
 
 	if (options->read_only[false].algorithm == CC_ALGORITHMS ||
-	    message->peer == engine->transport.rank)
+	    message->peer == comm->transport.rank)
 		return NULL;
-	return cc_window_round(engine, span);
+	return cc_window_round(comm, span);
 }
 
-static int step_send(struct cc_engine *engine, const struct cc_message *message,
+static int step_send(struct cc_comm *comm, const struct cc_message *message,
 		     struct cc_message_progress *progress, struct cc_obstacles *obstacles)
 {
 	size_t total = cc_message_span(message).size;
@@ -84,52 +83,52 @@ static int step_send(struct cc_engine *engine, const struct cc_message *message,
 	int err;
 
 	if (progress->stage == CC_UNSTARTED) {
-		const struct cc_window *window = find_offer(engine, message);
+		const struct cc_window *window = find_offer(comm, message);
 
-		err = cc_await_room(engine, CC_MESSAGES, peer, obstacles);
+		err = cc_await_room(comm, CC_MESSAGES, peer, obstacles);
 		if (err)
 			return err;
-		progress->done = post(engine, message, window, 0);
+		progress->done = post(comm, message, window, 0);
 		progress->stage = window ? CC_OFFERED : CC_PIPED;
 	}
 	if (progress->stage == CC_OFFERED) {
-		err = cc_await_taken(engine, CC_MESSAGES, peer,
-				     engine->links[peer].posted[CC_MESSAGES], obstacles);
-		if (err || !pipe_of(engine, message).pipe->declined)
+		err = cc_await_taken(comm, CC_MESSAGES, peer, comm->links[peer].posted[CC_MESSAGES],
+				     obstacles);
+		if (err || !pipe_of(comm, message).pipe->declined)
 			return err;
 		progress->stage = CC_PIPED;
 	}
 	while (progress->done < total) {
-		err = cc_check_any_failure(engine) ?:
-			      cc_await_room(engine, CC_MESSAGES, peer, obstacles);
+		err = cc_check_any_failure(comm) ?:
+						   cc_await_room(comm, CC_MESSAGES, peer, obstacles);
 		if (err)
 			return err;
-		progress->done += post(engine, message, NULL, progress->done);
+		progress->done += post(comm, message, NULL, progress->done);
 	}
 	return 0;
 }
 
-static void take(struct cc_engine *engine, const struct cc_message *message)
+static void take(struct cc_comm *comm, const struct cc_message *message)
 {
-	uint32_t number = ++engine->links[message->peer].taken;
+	uint32_t number = ++comm->links[message->peer].taken;
 
-	cc_ring_peer(engine, message->peer, &pipe_of(engine, message).pipe->taken,
-		     engine->origin + number);
-	if (cc_is_traced(engine->traced))
-		cc_record_ring(engine, message->peer, CC_TRACE_BELL_PARCEL_TAKEN, number);
+	cc_ring_peer(comm, message->peer, &pipe_of(comm, message).pipe->taken,
+		     comm->origin + number);
+	if (cc_is_traced(comm->traced))
+		cc_record_ring(comm, message->peer, CC_TRACE_BELL_PARCEL_TAKEN, number);
 }
 
-static void answer_offer(struct cc_engine *engine, const struct cc_message *message, bool declined)
+static void answer_offer(struct cc_comm *comm, const struct cc_message *message, bool declined)
 {
-	pipe_of(engine, message).pipe->declined = declined;
-	take(engine, message);
+	pipe_of(comm, message).pipe->declined = declined;
+	take(comm, message);
 }
 
 /* The same doubts as after a zero-copy collective: see leave_windows(). */
-static int accept_offer(struct cc_engine *engine, const struct cc_message *message,
+static int accept_offer(struct cc_comm *comm, const struct cc_message *message,
 			const struct cc_window *window)
 {
-	struct cc_transport *transport = &engine->transport;
+	struct cc_transport *transport = &comm->transport;
 	int err;
 
 	/*
@@ -137,19 +136,19 @@ static int accept_offer(struct cc_engine *engine, const struct cc_message *messa
 	 * cc_revoke_window().
 	 */
 	smp_mb();
-	err = cc_check_any_failure(engine);
+	err = cc_check_any_failure(comm);
 	if (err)
 		return err;
-	if (!cc_window_is_open(engine, window, message->peer) ||
+	if (!cc_window_is_open(comm, window, message->peer) ||
 	    (transport->ops->pins_lost && transport->ops->pins_lost(transport) &&
 	     cc_is_gone(cc_member(transport, message->peer))))
-		return cc_fail_departure(engine, message->peer, "finish a send");
-	cc_tally(engine->peer_bytes, cc_message_span(message).size);
-	answer_offer(engine, message, false);
+		return cc_fail_departure(comm, message->peer, "finish a send");
+	cc_tally(comm->peer_bytes, cc_message_span(message).size);
+	answer_offer(comm, message, false);
 	return 0;
 }
 
-static int pull(struct cc_engine *engine, const struct cc_message *message,
+static int pull(struct cc_comm *comm, const struct cc_message *message,
 		const struct cc_window *window, const char *from)
 {
 	const struct cc_window_view *view = &window->views[message->peer];
@@ -160,22 +159,22 @@ static int pull(struct cc_engine *engine, const struct cc_message *message,
 	for (size_t done = 0, bytes; !err && open && done < total; done += bytes) {
 		bytes = min_size(total - done, WINDOW_PIECE);
 		if (view->route == CC_PINNED && !cc_cut_at_mapping(view, offset + done, &bytes)) {
-			err = cc_read_part(engine, window, message->peer, offset + done,
+			err = cc_read_part(comm, window, message->peer, offset + done,
 					   (struct cc_span){ message->data + done, bytes });
 			continue;
 		}
-		open = cc_visit(engine, window, message->peer);
+		open = cc_visit(comm, window, message->peer);
 		if (open)
-			cc_copy_bulk(engine, message->data + done, from + done, bytes,
-				     max_size(cc_distance(engine, total, false), CC_FAR));
-		cc_end_visit(engine);
+			cc_copy_bulk(comm, message->data + done, from + done, bytes,
+				     max_size(cc_distance(comm, total, false), CC_FAR));
+		cc_end_visit(comm);
 	}
-	if (!err && open && cc_is_traced(engine->traced))
-		cc_record_copy(engine, message->peer, true, total);
-	return err ?: accept_offer(engine, message, window);
+	if (!err && open && cc_is_traced(comm->traced))
+		cc_record_copy(comm, message->peer, true, total);
+	return err ?: accept_offer(comm, message, window);
 }
 
-static bool offload(struct cc_engine *engine, const struct cc_message *message,
+static bool offload(struct cc_comm *comm, const struct cc_message *message,
 		    struct cc_message_progress *progress, const char *from,
 		    const struct cc_obstacles *obstacles)
 {
@@ -184,172 +183,170 @@ static bool offload(struct cc_engine *engine, const struct cc_message *message,
 	struct cc_span span = cc_message_span(message);
 	bool started;
 
-	if (!message->offloads || !engine->transport.has_engine || !view->handle ||
-	    span.size < CC_ENGINE_BYTES || !cc_offload_hold(engine, &progress->destination, span))
+	if (!message->offloads || !comm->transport.has_engine || !view->handle ||
+	    span.size < CC_ENGINE_BYTES || !cc_offload_hold(comm, &progress->destination, span))
 		return false;
 	progress->copy = (struct cc_copy){ &source,
 					   &progress->destination,
 					   from,
 					   message->data,
 					   span.size,
-					   .peer = engine->transport.rank,
+					   .peer = comm->transport.rank,
 					   .owner = message->peer };
-	started = cc_offload_start(engine, &progress->copy, obstacles);
+	started = cc_offload_start(comm, &progress->copy, obstacles);
 	progress->copy.source = NULL;
 	if (started)
 		progress->stage = CC_OFFLOADED;
 	else
-		cc_offload_release(engine, &progress->destination);
+		cc_offload_release(comm, &progress->destination);
 	return started;
 }
 
-static int settle(struct cc_engine *engine, const struct cc_message *message,
+static int settle(struct cc_comm *comm, const struct cc_message *message,
 		  struct cc_message_progress *progress, struct cc_obstacles *obstacles)
 {
-	int err = cc_offload_step(engine, &progress->copy, obstacles);
+	int err = cc_offload_step(comm, &progress->copy, obstacles);
 
 	if (err && err != CC_DECLINED)
 		return err;
-	cc_offload_end(engine, &progress->copy);
-	cc_message_abandon(engine, progress);
+	cc_offload_end(comm, &progress->copy);
+	cc_message_abandon(comm, progress);
 	if (err)
-		return pull(engine, message, progress->window, progress->copy.from);
-	return accept_offer(engine, message, progress->window);
+		return pull(comm, message, progress->window, progress->copy.from);
+	return accept_offer(comm, message, progress->window);
 }
 
 /* Returns CC_DECLINED if the pieces are to follow. */
-static int consider_offer(struct cc_engine *engine, const struct cc_message *message,
+static int consider_offer(struct cc_comm *comm, const struct cc_message *message,
 			  struct cc_message_progress *progress, const struct cc_parcel *parcel,
 			  struct cc_obstacles *obstacles)
 {
-	const struct cc_window *window = cc_window_by_id(engine, parcel->window);
+	const struct cc_window *window = cc_window_by_id(comm, parcel->window);
 	const struct cc_window_view *view = window ? &window->views[message->peer] : NULL;
 
 	if (!view || !cc_fits(parcel->offset, cc_message_span(message).size, view->size)) {
-		answer_offer(engine, message, true);
+		answer_offer(comm, message, true);
 		return CC_DECLINED;
 	}
 	progress->window = window;
-	if (offload(engine, message, progress, view->base + parcel->offset, obstacles))
-		return settle(engine, message, progress, obstacles);
-	return pull(engine, message, window, view->base + parcel->offset);
+	if (offload(comm, message, progress, view->base + parcel->offset, obstacles))
+		return settle(comm, message, progress, obstacles);
+	return pull(comm, message, window, view->base + parcel->offset);
 }
 
-int cc_fail_mismatch(struct cc_engine *engine, const struct cc_message *message, uint64_t count,
+int cc_fail_mismatch(struct cc_comm *comm, const struct cc_message *message, uint64_t count,
 		     unsigned int dtype)
 {
 	cc_explain("ranks disagree about a message: rank %u called send(count %" PRIu64
 		   ", %s), but rank %u called recv(count %zu, %s); a pair's calls match in order",
-		   message->peer, count, cc_dtype_name(dtype), engine->transport.rank,
-		   message->count, cc_dtype_name(message->dtype));
-	return cc_fail(engine, -EPROTO);
+		   message->peer, count, cc_dtype_name(dtype), comm->transport.rank, message->count,
+		   cc_dtype_name(message->dtype));
+	return cc_fail(comm, -EPROTO);
 }
 
-static int step_receive(struct cc_engine *engine, const struct cc_message *message,
+static int step_receive(struct cc_comm *comm, const struct cc_message *message,
 			struct cc_message_progress *progress, struct cc_obstacles *obstacles)
 {
-	struct cc_pipe_end end = pipe_of(engine, message);
+	struct cc_pipe_end end = pipe_of(comm, message);
 	size_t total = cc_message_span(message).size;
 
 	if (progress->stage == CC_OFFLOADED)
-		return settle(engine, message, progress, obstacles);
+		return settle(comm, message, progress, obstacles);
 	for (;;) {
-		uint32_t number = engine->links[message->peer].taken + 1;
+		uint32_t number = comm->links[message->peer].taken + 1;
 		const struct cc_parcel *parcel = cc_parcel(end, number);
-		size_t bytes = piece_bytes(engine, total, progress->done);
-		char *data = cc_parcel_data(engine, end, number, bytes);
+		size_t bytes = piece_bytes(comm, total, progress->done);
+		char *data = cc_parcel_data(comm, end, number, bytes);
 		uint32_t seen = cc_rung(&parcel->stamp);
 
-		if (seen != engine->origin + number) {
+		if (seen != comm->origin + number) {
 			obstacles->announced = data;
 			obstacles->announced_bytes =
 				bytes <= CC_FUSED_BYTES ? cc_bytes_beyond_header(bytes) : 0;
 			return cc_block_anew(obstacles, &parcel->stamp, seen, message->peer);
 		}
-		if (cc_is_traced(engine->traced))
-			cc_record_wait(engine, message->peer, CC_TRACE_BELL_PARCEL, number);
+		if (cc_is_traced(comm->traced))
+			cc_record_wait(comm, message->peer, CC_TRACE_BELL_PARCEL, number);
 		if (unlikely(parcel->count != message->count || parcel->detail != message->dtype))
-			return cc_fail_mismatch(engine, message, parcel->count, parcel->detail);
+			return cc_fail_mismatch(comm, message, parcel->count, parcel->detail);
 		if (parcel->window) {
-			int err = consider_offer(engine, message, progress, parcel, obstacles);
+			int err = consider_offer(comm, message, progress, parcel, obstacles);
 
 			if (err != CC_DECLINED)
 				return err;
 			continue;
 		}
-		if (bytes > CC_FUSED_BYTES && engine->hands_back)
-			cc_take_and_hand_back(engine, message->data + progress->done, data, bytes,
-					      cc_distance(engine, total, false));
+		if (bytes > CC_FUSED_BYTES && comm->hands_back)
+			cc_take_and_hand_back(comm, message->data + progress->done, data, bytes,
+					      cc_distance(comm, total, false));
 		else if (bytes)
-			cc_copy_bulk(engine, message->data + progress->done, data, bytes,
-				     cc_distance(engine, total, false));
-		if (cc_is_traced(engine->traced))
-			cc_record_copy(engine, message->peer, true, bytes);
-		take(engine, message);
-		cc_tally(engine->peer_bytes, bytes);
+			cc_copy_bulk(comm, message->data + progress->done, data, bytes,
+				     cc_distance(comm, total, false));
+		if (cc_is_traced(comm->traced))
+			cc_record_copy(comm, message->peer, true, bytes);
+		take(comm, message);
+		cc_tally(comm->peer_bytes, bytes);
 		progress->done += bytes;
 		if (progress->done == total)
 			return 0;
 	}
 }
 
-int cc_message_step(struct cc_engine *engine, const struct cc_message *message,
+int cc_message_step(struct cc_comm *comm, const struct cc_message *message,
 		    struct cc_message_progress *progress, struct cc_obstacles *obstacles)
 {
-	if (cc_is_remote(&engine->transport, message->peer))
-		return cc_remote_message_step(engine, message, &progress->remote, obstacles);
-	return (message->receives ? step_receive : step_send)(engine, message, progress, obstacles);
+	if (cc_is_remote(&comm->transport, message->peer))
+		return cc_remote_message_step(comm, message, &progress->remote, obstacles);
+	return (message->receives ? step_receive : step_send)(comm, message, progress, obstacles);
 }
 
-void cc_message_abandon(struct cc_engine *engine, struct cc_message_progress *progress)
+void cc_message_abandon(struct cc_comm *comm, struct cc_message_progress *progress)
 {
 	if (progress->stage == CC_OFFLOADED)
-		cc_offload_release(engine, &progress->destination);
+		cc_offload_release(comm, &progress->destination);
 	progress->stage = CC_UNSTARTED;
 }
 
-int cc_message_execute(struct cc_engine *engine, const struct cc_message *message)
+int cc_message_execute(struct cc_comm *comm, const struct cc_message *message)
 {
 	struct cc_message_progress progress;
 	struct cc_obstacles obstacles;
 
 	cc_message_prepare(&progress);
-	cc_obstacles_init(&obstacles, cc_message_diagnosis(message), engine->timeout_ms);
-	return cc_step_to_end(engine, &obstacles,
-			      cc_message_step(engine, message, &progress, &obstacles));
+	cc_obstacles_init(&obstacles, cc_message_diagnosis(message), comm->timeout_ms);
+	return cc_step_to_end(comm, &obstacles,
+			      cc_message_step(comm, message, &progress, &obstacles));
 }
 
 /* Whether a closing @peer has done its half of all the messages that it ever will. */
-static bool has_no_more(struct cc_engine *engine, unsigned int peer, bool receives)
+static bool has_no_more(struct cc_comm *comm, unsigned int peer, bool receives)
 {
-	struct cc_closing closing = cc_ask_closing(&engine->transport, peer);
+	struct cc_closing closing = cc_ask_closing(&comm->transport, peer);
 
 	return (closing.flags & (receives ? CC_NO_MORE_SENDS : CC_NO_MORE_RECEIVES)) &&
-	       cc_reached(engine->links[peer].remote_messages[receives],
-			  closing.messages[!receives]);
+	       cc_reached(comm->links[peer].remote_messages[receives], closing.messages[!receives]);
 }
 
-static int check(struct cc_engine *engine, const struct cc_obstacles *obstacles, bool thorough,
+static int check(struct cc_comm *comm, const struct cc_obstacles *obstacles, bool thorough,
 		 bool receives)
 {
 	unsigned int peer = obstacles->list[0].peer;
-	int err = cc_check_pair(engine, obstacles, thorough);
+	int err = cc_check_pair(comm, obstacles, thorough);
 
 	/* Its doorbell is read after its record, which would follow a ring. */
-	if (!err && thorough && has_no_more(engine, peer, receives) && !cc_is_cleared(obstacles))
-		return cc_fail_departure(engine, peer, obstacles->diagnosis->deed);
+	if (!err && thorough && has_no_more(comm, peer, receives) && !cc_is_cleared(obstacles))
+		return cc_fail_departure(comm, peer, obstacles->diagnosis->deed);
 	return err;
 }
 
-static int check_send(struct cc_engine *engine, const struct cc_obstacles *obstacles, bool thorough)
+static int check_send(struct cc_comm *comm, const struct cc_obstacles *obstacles, bool thorough)
 {
-	return check(engine, obstacles, thorough, false);
+	return check(comm, obstacles, thorough, false);
 }
 
-static int check_receive(struct cc_engine *engine, const struct cc_obstacles *obstacles,
-			 bool thorough)
+static int check_receive(struct cc_comm *comm, const struct cc_obstacles *obstacles, bool thorough)
 {
-	return check(engine, obstacles, thorough, true);
+	return check(comm, obstacles, thorough, true);
 }
 
 const struct cc_diagnosis *cc_message_diagnosis(const struct cc_message *message)

@@ -43,16 +43,16 @@ static inline void cc_message_prepare(struct cc_message_progress *progress)
 const struct cc_diagnosis *cc_message_diagnosis(const struct cc_message *message);
 
 /* The sender has @count elements of @dtype, which this receive does not expect. */
-__cold int cc_fail_mismatch(struct cc_engine *engine, const struct cc_message *message,
-			    uint64_t count, unsigned int dtype);
+__cold int cc_fail_mismatch(struct cc_comm *comm, const struct cc_message *message, uint64_t count,
+			    unsigned int dtype);
 
 /* Returns 0, CC_BLOCKED or an error. */
-int cc_message_step(struct cc_engine *engine, const struct cc_message *message,
+int cc_message_step(struct cc_comm *comm, const struct cc_message *message,
 		    struct cc_message_progress *progress, struct cc_obstacles *obstacles);
 /* Follows any error, and cc_offload_cancel(). */
-void cc_message_abandon(struct cc_engine *engine, struct cc_message_progress *progress);
+void cc_message_abandon(struct cc_comm *comm, struct cc_message_progress *progress);
 
 /* For a rank that has nothing else under way. */
-int cc_message_execute(struct cc_engine *engine, const struct cc_message *message);
+int cc_message_execute(struct cc_comm *comm, const struct cc_message *message);
 
 #endif

@@ -4,7 +4,7 @@
 #include "message/message.h"
 #include "comm/passage.h"
 
-static size_t move_more(struct cc_engine *engine, const struct cc_message *message,
+static size_t move_more(struct cc_comm *comm, const struct cc_message *message,
 			struct cc_remote_progress *progress, struct cc_wire *wire)
 {
 	struct cc_transfer transfer = { wire, .receives = message->receives };
@@ -14,11 +14,11 @@ static size_t move_more(struct cc_engine *engine, const struct cc_message *messa
 	cc_add_piece(&transfer, &progress->header, sizeof(progress->header), &skip);
 	if (!message->receives || !transfer.npieces)
 		cc_add_piece(&transfer, message->data, bytes, &skip);
-	cc_trace_mark(engine->traced);
-	cc_net_move(engine->transport.net, &transfer, 1);
+	cc_trace_mark(comm->traced);
+	cc_net_move(comm->transport.net, &transfer, 1);
 	progress->done += transfer.moved;
 	if (transfer.moved)
-		cc_note_transfers(engine, CC_MESSAGE_STREAM,
+		cc_note_transfers(comm, CC_MESSAGE_STREAM,
 				  &(struct cc_passage){
 					  wire,
 					  transfer.moved - min_size(transfer.moved, header_left),
@@ -28,35 +28,35 @@ static size_t move_more(struct cc_engine *engine, const struct cc_message *messa
 	return transfer.moved;
 }
 
-int cc_remote_message_step(struct cc_engine *engine, const struct cc_message *message,
+int cc_remote_message_step(struct cc_comm *comm, const struct cc_message *message,
 			   struct cc_remote_progress *progress, struct cc_obstacles *obstacles)
 {
 	struct cc_message_header *header = &progress->header;
 	size_t bytes = cc_message_span(message).size;
 	struct cc_wire *wire;
-	int err = cc_find_wire(engine, message->peer,
+	int err = cc_find_wire(comm, message->peer,
 			       message->receives ? CC_MESSAGES_IN : CC_MESSAGES_OUT, &wire);
 
 	if (!message->receives)
 		*header = (struct cc_message_header){ message->count, message->dtype };
 	while (!err && progress->done < sizeof(*header) + bytes &&
-	       move_more(engine, message, progress, wire)) {
+	       move_more(comm, message, progress, wire)) {
 		cc_unstall(&progress->stall, obstacles);
 		if (progress->done == sizeof(*header) &&
 		    (header->count != message->count || header->dtype != message->dtype))
-			return cc_fail_mismatch(engine, message, header->count,
+			return cc_fail_mismatch(comm, message, header->count,
 						min_size(header->dtype, UINT8_MAX));
 		if (progress->done < sizeof(*header) + bytes)
-			err = cc_check_any_failure(engine);
+			err = cc_check_any_failure(comm);
 	}
 	if (err)
 		return err;
 	if (progress->done == sizeof(*header) + bytes &&
-	    (message->receives || cc_wire_flush(engine->transport.net, wire))) {
-		cc_tally(engine->peer_bytes, message->receives ? bytes : 0);
-		engine->links[message->peer].remote_messages[message->receives]++;
+	    (message->receives || cc_wire_flush(comm->transport.net, wire))) {
+		cc_tally(comm->peer_bytes, message->receives ? bytes : 0);
+		comm->links[message->peer].remote_messages[message->receives]++;
 		return 0;
 	}
-	return cc_stall_on_wire(engine, &progress->stall, obstacles, wire, message->receives) ?:
-		       cc_fail_departure(engine, message->peer, obstacles->diagnosis->deed);
+	return cc_stall_on_wire(comm, &progress->stall, obstacles, wire, message->receives) ?:
+		       cc_fail_departure(comm, message->peer, obstacles->diagnosis->deed);
 }

@@ -24,7 +24,7 @@ static int explain_insistence(void)
 			cc_error_text());
 }
 
-static int take_vote(struct cc_engine *engine, const struct cc_job *job, int status,
+static int take_vote(struct cc_comm *comm, const struct cc_job *job, int status,
 		     struct tally *tally)
 {
 	struct vote mine = {}, all[CC_MAX_RANKS];
@@ -34,7 +34,7 @@ static int take_vote(struct cc_engine *engine, const struct cc_job *job, int sta
 	mine.insists = !job->allows_shm && job->allows_kmod;
 	mine.shares = job->allows_shm || job->allows_kmod;
 	mine.host_id = job->terms.host_id;
-	err = cc_gather(engine, CC_INIT, &mine, all, sizeof(mine));
+	err = cc_gather(comm, CC_INIT, &mine, all, sizeof(mine));
 	if (err)
 		return err;
 	*tally = (struct tally){ .unable = -1 };
@@ -49,16 +49,16 @@ static int take_vote(struct cc_engine *engine, const struct cc_job *job, int sta
 }
 
 /* If this rank has a @status, the thread's last error explains it. */
-static int fall_back(struct cc_engine *engine, int status, const struct tally *tally)
+static int fall_back(struct cc_comm *comm, int status, const struct tally *tally)
 {
 	if (status)
-		cc_debug("rank %u: kmod is off: %s", engine->transport.rank, cc_error_text());
+		cc_debug("rank %u: kmod is off: %s", comm->transport.rank, cc_error_text());
 	if (!tally->any_insists)
 		return 0;
-	if (tally->unable == (int)engine->transport.rank)
-		return cc_fail_here(engine, explain_insistence());
+	if (tally->unable == (int)comm->transport.rank)
+		return cc_fail_here(comm, explain_insistence());
 	/* It ends with that rank's failure. */
-	return cc_gather(engine, CC_INIT, NULL, NULL, 0);
+	return cc_gather(comm, CC_INIT, NULL, NULL, 0);
 }
 
 static int create_domain(struct cc_transport *transport)
@@ -80,35 +80,35 @@ static int join_domain(struct cc_transport *transport)
 	return cc_kmod_join(transport, &key);
 }
 
-int cc_agree_on_transport(struct cc_engine *engine, const struct cc_job *job)
+int cc_agree_on_transport(struct cc_comm *comm, const struct cc_job *job)
 {
-	struct cc_transport *transport = &engine->transport;
+	struct cc_transport *transport = &comm->transport;
 	bool leads = transport->rank == cc_first_local(transport);
 	struct tally tally = {};
 	int status, err;
 
 	/* The ranks met through the module. */
 	if (transport->kmod)
-		return cc_gather(engine, CC_INIT, NULL, NULL, 0);
+		return cc_gather(comm, CC_INIT, NULL, NULL, 0);
 	status = cc_open_kmod(job, transport);
 	if (!status && leads)
 		status = create_domain(transport);
-	err = take_vote(engine, job, status, &tally);
+	err = take_vote(comm, job, status, &tally);
 	if (!err && tally.apart && !transport->net && transport->nranks > 1) {
 		cc_kmod_close(transport);
 		return CC_HOSTS_APART;
 	}
 	if (!err && tally.unable < 0) {
 		status = leads ? 0 : join_domain(transport);
-		err = take_vote(engine, job, status, &tally);
+		err = take_vote(comm, job, status, &tally);
 	}
 	if (!err && tally.unable < 0) {
 		cc_kmod_activate(transport);
 		/* No signal must land before its doorbell has moved. */
-		return transport->net ? cc_gather(engine, CC_INIT, NULL, NULL, 0) : 0;
+		return transport->net ? cc_gather(comm, CC_INIT, NULL, NULL, 0) : 0;
 	}
 	cc_kmod_close(transport);
-	return err ?: fall_back(engine, status, &tally);
+	return err ?: fall_back(comm, status, &tally);
 }
 
 int cc_choose_local_transport(struct collcomm_comm **comms, const struct cc_job *job)
@@ -119,7 +119,7 @@ int cc_choose_local_transport(struct collcomm_comm **comms, const struct cc_job 
 	if (!job->allows_shm && !job->allows_kmod)
 		return cc_error(-ENODEV, "the ranks of one process need shm or kmod; allow one");
 	for (int rank = 0; !status && rank < job->terms.nranks; rank++) {
-		struct cc_transport *transport = &comms[rank]->engine.transport;
+		struct cc_transport *transport = &comms[rank]->core.transport;
 
 		status = cc_open_kmod(job, transport);
 		if (!status)
@@ -127,7 +127,7 @@ int cc_choose_local_transport(struct collcomm_comm **comms, const struct cc_job 
 					cc_kmod_create(transport, &key);
 	}
 	for (int rank = 0; rank < job->terms.nranks; rank++)
-		(status ? cc_kmod_close : cc_kmod_activate)(&comms[rank]->engine.transport);
+		(status ? cc_kmod_close : cc_kmod_activate)(&comms[rank]->core.transport);
 	if (status)
 		cc_debug("kmod is off: %s", cc_error_text());
 	return status && !job->allows_shm ? explain_insistence() : 0;

@@ -10,7 +10,7 @@
 #define CC_HOSTS_APART 1
 
 /* A collective of init, which also waits for all ranks to come. Returns 0, that, or an error. */
-int cc_agree_on_transport(struct cc_engine *engine, const struct cc_job *job);
+int cc_agree_on_transport(struct cc_comm *comm, const struct cc_job *job);
 
 /* The same for ranks that are all made by the calling thread. */
 int cc_choose_local_transport(struct collcomm_comm **comms, const struct cc_job *job);

@@ -3,9 +3,9 @@
 
 #include "stream/closing.h"
 
-static struct cc_closing describe_completed(const struct cc_engine *engine, unsigned int peer)
+static struct cc_closing describe_completed(const struct cc_comm *comm, unsigned int peer)
 {
-	const struct cc_link *link = &engine->links[peer];
+	const struct cc_link *link = &comm->links[peer];
 	struct cc_closing closing = {
 		.flags = CC_IS_CLOSING | CC_NO_MORE_SENDS | CC_NO_MORE_RECEIVES,
 		.messages = { link->remote_messages[0], link->remote_messages[1] },
@@ -18,14 +18,14 @@ static struct cc_closing describe_completed(const struct cc_engine *engine, unsi
 	return closing;
 }
 
-static void announce(struct cc_engine *engine, const struct cc_operations *queued)
+static void announce(struct cc_comm *comm, const struct cc_operations *queued)
 {
 	struct cc_closing closings[CC_MAX_RANKS];
 	const struct cc_operation *operation;
-	uint32_t last_turn = engine->turn - 1;
+	uint32_t last_turn = comm->turn - 1;
 
-	for (unsigned int peer = 0; peer < engine->transport.nranks; peer++)
-		closings[peer] = describe_completed(engine, peer);
+	for (unsigned int peer = 0; peer < comm->transport.nranks; peer++)
+		closings[peer] = describe_completed(comm, peer);
 	TAILQ_FOREACH(operation, queued, live) {
 		const struct cc_message *message = &operation->message;
 		const struct cc_put *put = &operation->put;
@@ -39,9 +39,9 @@ static void announce(struct cc_engine *engine, const struct cc_operations *queue
 		else if (operation->kind == CC_OP_PUT && put->signal != CC_NO_SIGNAL)
 			closings[put->peer].no_more_signals[put->context] &= ~(1U << put->signal);
 	}
-	for (unsigned int peer = 0; peer < engine->transport.nranks; peer++)
+	for (unsigned int peer = 0; peer < comm->transport.nranks; peer++)
 		closings[peer].last_turn = last_turn;
-	cc_announce_closing(&engine->transport, closings);
+	cc_announce_closing(&comm->transport, closings);
 }
 
 static bool caller_waits(const struct cc_scheduler *scheduler)
@@ -63,7 +63,7 @@ void cc_attend_to_closing(struct cc_scheduler *scheduler, uint64_t now)
 	uint64_t closing_time = smp_load_acquire(&queue->closing_time);
 
 	if (closing_time && now >= closing_time && !READ_ONCE(queue->incoming))
-		announce(queue->engine, &scheduler->live);
+		announce(queue->comm, &scheduler->live);
 	if (cc_is_held_up(scheduler->obstacles, now) && caller_waits(scheduler))
 		cc_census_answer();
 }
@@ -74,7 +74,7 @@ void cc_close_at_exit(struct cc_census_entry *entry)
 
 	/* After the last operations. Pairs with the acquire in cc_attend_to_closing(). */
 	smp_store_release(&queue->closing_time, cc_run_time());
-	/* Hands over the engine. Pairs with the release in cc_queue_retire(). */
+	/* Hands over the communicator. Pairs with the release in cc_queue_retire(). */
 	if (smp_load_acquire(&queue->retired) == READ_ONCE(queue->submitted))
-		announce(queue->engine, &(struct cc_operations){});
+		announce(queue->comm, &(struct cc_operations){});
 }

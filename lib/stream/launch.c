@@ -88,7 +88,7 @@ static bool needs_proxy(struct cc_queue *queue, bool several)
 		return false;
 	err = cc_proxy_start(queue);
 	if (err)
-		cc_fail_here(queue->engine, err);
+		cc_fail_here(queue->comm, err);
 	return !err;
 }
 
@@ -109,8 +109,8 @@ static void await_any(struct cc_queue *queues)
 		uint64_t waited = cc_now() - start;
 
 		for (struct cc_queue *queue = queues; queue; queue = queue->batch.next)
-			if (cc_has_idle_hook(queue->engine))
-				cc_run_idle_hook(queue->engine);
+			if (cc_has_idle_hook(queue->comm))
+				cc_run_idle_hook(queue->comm);
 		if (waited < YIELDING_TIME) {
 			sched_yield();
 			continue;
@@ -119,7 +119,7 @@ static void await_any(struct cc_queue *queues)
 			struct cc_scheduler *scheduler = &queue->scheduler;
 			int err = cc_scheduler_is_idle(scheduler) ?
 					  0 :
-					  cc_watch(queue->engine, scheduler->obstacles);
+					  cc_watch(queue->comm, scheduler->obstacles);
 
 			if (err) {
 				cc_scheduler_fail(scheduler, err);
@@ -133,9 +133,9 @@ static void await_any(struct cc_queue *queues)
 static void await_one(struct cc_queue *queue)
 {
 	struct cc_obstacles *obstacles = queue->scheduler.obstacles;
-	struct cc_engine *engine = queue->engine;
-	int err = obstacles->next ? cc_wait_long(engine, obstacles, engine->patience) :
-				    cc_wait(engine, obstacles);
+	struct cc_comm *comm = queue->comm;
+	int err = obstacles->next ? cc_wait_long(comm, obstacles, comm->patience) :
+				    cc_wait(comm, obstacles);
 
 	if (err)
 		cc_scheduler_fail(&queue->scheduler, err);

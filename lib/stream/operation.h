@@ -21,7 +21,7 @@ enum cc_operation_kind {
 /* A collective of set-up. It blocks its thread, but only once all ranks have come to it. */
 struct cc_procedure {
 	struct cc_signature signature;
-	int (*run)(struct cc_engine *engine, void *arguments); /* its extra memory */
+	int (*run)(struct cc_comm *comm, void *arguments); /* its extra memory */
 };
 
 struct cc_queue;
@@ -73,15 +73,15 @@ struct cc_operation {
 /* What depends on the kind. @collective is the state of the one that can be under way. */
 
 /* At once, in the order of the calls. Returns its lane's number, or -1 for none. */
-int cc_operation_admit(struct cc_engine *engine, struct cc_operation *operation);
+int cc_operation_admit(struct cc_comm *comm, struct cc_operation *operation);
 size_t cc_count_lanes(unsigned int nranks);
 /* Returns 0, CC_BLOCKED or an error. */
-int cc_operation_step(struct cc_engine *engine, struct cc_operation *operation,
+int cc_operation_step(struct cc_comm *comm, struct cc_operation *operation,
 		      struct cc_progress *collective);
 /* For one that has started, after any failure. */
-void cc_operation_abandon(struct cc_engine *engine, struct cc_operation *operation,
+void cc_operation_abandon(struct cc_comm *comm, struct cc_operation *operation,
 			  struct cc_progress *collective, int err);
-bool cc_operation_uses(const struct cc_engine *engine, const struct cc_operation *operation,
+bool cc_operation_uses(const struct cc_comm *comm, const struct cc_operation *operation,
 		       const struct cc_progress *collective, const struct cc_window *window);
 
 #endif

@@ -25,8 +25,8 @@ size_t cc_proxy_bytes(void)
 
 void cc_proxy_kick(struct cc_queue *queue)
 {
-	struct cc_transport *transport = &queue->engine->transport;
-	uint32_t *sleeping = &queue->engine->self->sleeping;
+	struct cc_transport *transport = &queue->comm->transport;
+	uint32_t *sleeping = &queue->comm->self->sleeping;
 
 	/* Pairs with the acquire in serve(). */
 	__atomic_fetch_add(&queue->kicks, 1, __ATOMIC_SEQ_CST);
@@ -44,14 +44,14 @@ void cc_proxy_submit(struct cc_queue *queue, struct cc_operation *latest,
 	struct cc_operation *before = NULL;
 
 	queue->submitted += count;
-	/* Publishes them, and hands over the engine. Pairs with the exchange in serve(). */
+	/* Publishes them, and hands over the communicator. Pairs with the exchange in serve(). */
 	do
 		earliest->next = before;
 	while (!try_cmpxchg(&queue->incoming, &before, latest));
 	cc_proxy_kick(queue);
 }
 
-/* The engine may be the caller's now, and with it the rank's own way to sleep. */
+/* The communicator may be the caller's now, and with it the rank's own way to sleep. */
 static void rest(struct cc_queue *queue, const struct cc_obstacles *kick, enum cc_patience patience)
 {
 	if (cc_linger(NULL, kick, patience))
@@ -66,12 +66,12 @@ static void rest(struct cc_queue *queue, const struct cc_obstacles *kick, enum c
 
 static void await_progress(struct cc_proxy *proxy, struct cc_obstacles *kick)
 {
-	struct cc_engine *engine = proxy->scheduler.queue->engine;
+	struct cc_comm *comm = proxy->scheduler.queue->comm;
 	int err = 0;
 
 	kick->next = proxy->scheduler.obstacles;
-	if (cc_linger(cc_has_idle_hook(engine) ? engine : NULL, kick,
-		      engine->transport.copies_pending ? CC_SLEEP : proxy->patience))
+	if (cc_linger(cc_has_idle_hook(comm) ? comm : NULL, kick,
+		      comm->transport.copies_pending ? CC_SLEEP : proxy->patience))
 		return;
 	while (!err && !cc_any_cleared(kick)) {
 		uint64_t now = cc_run_time();
@@ -80,7 +80,7 @@ static void await_progress(struct cc_proxy *proxy, struct cc_obstacles *kick)
 			proxy->next_tick = now + CC_TICK;
 			cc_attend_to_closing(&proxy->scheduler, now);
 		}
-		err = cc_sleep_once(engine, kick);
+		err = cc_sleep_once(comm, kick);
 	}
 	if (err)
 		cc_scheduler_fail(&proxy->scheduler, err);
@@ -117,7 +117,7 @@ static void *serve(void *arg)
 
 int cc_proxy_start(struct cc_queue *queue)
 {
-	const struct cc_engine *engine = queue->engine;
+	const struct cc_comm *comm = queue->comm;
 	struct cc_proxy *proxy;
 	int err;
 
@@ -129,10 +129,10 @@ int cc_proxy_start(struct cc_queue *queue)
 	cc_scheduler_init(&proxy->scheduler, queue);
 	cc_watch_for_exit();
 	/* Unless it has been given CPUs, it shares the caller's. */
-	proxy->patience = engine->patience;
-	if (engine->patience != CC_SLEEP)
-		proxy->patience = cc_cpus_count(&engine->thread_cpus) ? CC_SPIN : CC_YIELD;
-	err = cc_thread_start(&proxy->thread, &engine->thread_cpus, serve, proxy);
+	proxy->patience = comm->patience;
+	if (comm->patience != CC_SLEEP)
+		proxy->patience = cc_cpus_count(&comm->thread_cpus) ? CC_SPIN : CC_YIELD;
+	err = cc_thread_start(&proxy->thread, &comm->thread_cpus, serve, proxy);
 	if (err)
 		free(proxy);
 	else
@@ -143,7 +143,7 @@ int cc_proxy_start(struct cc_queue *queue)
 void cc_proxy_stop(struct cc_queue *queue)
 {
 	/* A forked child has no such thread. */
-	if (queue->proxy && queue->engine->transport.process == cc_process_token) {
+	if (queue->proxy && queue->comm->transport.process == cc_process_token) {
 		/*
 		 * A queue that ends within a tick needs no announcement. This follows the last
 		 * operations. Pairs with the acquire in cc_attend_to_closing().

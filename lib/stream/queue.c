@@ -14,17 +14,17 @@ struct cc_failed_stream {
 	uint64_t ticket; /* of the first operation that was dropped */
 };
 
-int cc_queue_init(struct cc_queue *queue, struct cc_engine *engine)
+int cc_queue_init(struct cc_queue *queue, struct cc_comm *comm)
 {
-	queue->engine = engine;
+	queue->comm = comm;
 	cc_scheduler_init(&queue->scheduler, queue);
-	queue->lanes = calloc(cc_count_lanes(engine->transport.nranks), sizeof(void *));
+	queue->lanes = calloc(cc_count_lanes(comm->transport.nranks), sizeof(void *));
 	return queue->lanes ? 0 : cc_error(-ENOMEM, "no memory for a communicator");
 }
 
 void cc_queue_open(struct cc_queue *queue)
 {
-	cc_census_add(&queue->census, &queue->engine->transport, cc_close_at_exit);
+	cc_census_add(&queue->census, &queue->comm->transport, cc_close_at_exit);
 }
 
 static void free_chain(struct cc_operation *operation)
@@ -77,9 +77,9 @@ int cc_queue_finish(struct cc_queue *queue)
 {
 	cc_proxy_stop(queue);
 	/* A forked child may find the streams locked, and their errors are its parent's. */
-	if (queue->engine->transport.process != cc_process_token)
+	if (queue->comm->transport.process != cc_process_token)
 		return 0;
-	return release_failed_streams(queue) ? cc_check_any_failure(queue->engine) : 0;
+	return release_failed_streams(queue) ? cc_check_any_failure(queue->comm) : 0;
 }
 
 void cc_queue_exit(struct cc_queue *queue)
@@ -92,7 +92,7 @@ void cc_queue_exit(struct cc_queue *queue)
 
 size_t cc_queue_bytes(const struct cc_queue *queue)
 {
-	return cc_count_lanes(queue->engine->transport.nranks) * sizeof(void *) +
+	return cc_count_lanes(queue->comm->transport.nranks) * sizeof(void *) +
 	       queue->allocated * sizeof(struct cc_operation) +
 	       (queue->proxy ? cc_proxy_bytes() : 0);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A communicator's queue, between its caller and its proxy. One thread at a time drives the engine:
- * the caller while all that it has submitted is retired, and otherwise the proxy.
+ * A communicator's queue, between its caller and its proxy. One thread at a time drives it: the
+ * caller while all that it has submitted is retired, and otherwise the proxy.
  * selftests/models/proxy.pml models this.
  */
 #ifndef CC_QUEUE_QUEUE_H
@@ -16,7 +16,7 @@ struct cc_failed_stream;
 struct cc_proxy;
 
 struct cc_queue {
-	struct cc_engine *engine;
+	struct cc_comm *comm;
 	struct cc_operation **lanes; /* the driver's: the last in each */
 
 	/* The caller's. */
@@ -52,7 +52,7 @@ struct cc_queue {
 	char end_apart[CC_APART];
 };
 
-int cc_queue_init(struct cc_queue *queue, struct cc_engine *engine);
+int cc_queue_init(struct cc_queue *queue, struct cc_comm *comm);
 /* Follows a successful init. */
 void cc_queue_open(struct cc_queue *queue);
 /* Waits for the proxy to finish its work. Returns an error of it that nobody has collected. */
@@ -64,7 +64,7 @@ size_t cc_queue_bytes(const struct cc_queue *queue);
 /* For the caller: how many operations are not retired, at most. */
 static inline uint64_t cc_queue_count(struct cc_queue *queue)
 {
-	/* Hands over the engine. Pairs with the release in cc_queue_retire(). */
+	/* Hands over the communicator. Pairs with the release in cc_queue_retire(). */
 	queue->known_retired = smp_load_acquire(&queue->retired);
 	return queue->submitted - queue->known_retired;
 }
@@ -76,7 +76,7 @@ static __always_inline bool cc_queue_is_idle(struct cc_queue *queue)
 
 static inline void cc_queue_retire(struct cc_queue *queue)
 {
-	/* After the driver's last use of the engine. Pairs with the acquire in cc_queue_count(). */
+	/* After the driver's last use. Pairs with the acquire in cc_queue_count(). */
 	smp_store_release(&queue->retired, queue->retired + 1);
 }
 

@@ -51,7 +51,7 @@ static void hold_for_stream(struct cc_scheduler *scheduler, struct cc_operation 
 
 static void admit(struct cc_scheduler *scheduler, struct cc_operation *operation)
 {
-	int lane = cc_operation_admit(scheduler->queue->engine, operation);
+	int lane = cc_operation_admit(scheduler->queue->comm, operation);
 
 	TAILQ_INSERT_TAIL(&scheduler->live, operation, live);
 	operation->serial = scheduler->serial++;
@@ -181,7 +181,7 @@ static bool is_in_use(const struct cc_scheduler *scheduler, const struct cc_wind
 	const struct cc_operation *other;
 
 	TAILQ_FOREACH(other, &scheduler->live, live)
-		if (cc_operation_uses(scheduler->queue->engine, other, &scheduler->collective,
+		if (cc_operation_uses(scheduler->queue->comm, other, &scheduler->collective,
 				      window))
 			return true;
 	return false;
@@ -200,7 +200,7 @@ static int step(struct cc_scheduler *scheduler, struct cc_operation *operation)
 	if ((operation->kind == CC_OP_COLLECTIVE || operation->kind == CC_OP_PROCEDURE) &&
 	    !operation->started && follows_put(scheduler, operation))
 		return CC_BLOCKED;
-	err = cc_operation_step(scheduler->queue->engine, operation, &scheduler->collective);
+	err = cc_operation_step(scheduler->queue->comm, operation, &scheduler->collective);
 	if (!err || (operation->kind == CC_OP_PUT && operation->progress.put.offloaded))
 		leave_lane(scheduler, operation);
 	return err;
@@ -226,11 +226,11 @@ void cc_scheduler_fail(struct cc_scheduler *scheduler, int err)
 	struct cc_operation *operation, *next;
 	struct cc_saved_error cause;
 
-	err = cc_offload_cancel(queue->engine, err);
+	err = cc_offload_cancel(queue->comm, err);
 	cause = cc_save_error();
 	TAILQ_FOREACH(operation, &scheduler->live, live) {
 		if (operation->started)
-			cc_operation_abandon(queue->engine, operation, &scheduler->collective, err);
+			cc_operation_abandon(queue->comm, operation, &scheduler->collective, err);
 		if (operation->lane)
 			*operation->lane = NULL;
 		if (operation->stream)
@@ -254,7 +254,7 @@ void cc_scheduler_fail(struct cc_scheduler *scheduler, int err)
 
 bool cc_scheduler_pass(struct cc_scheduler *scheduler)
 {
-	struct cc_engine *engine = scheduler->queue->engine;
+	struct cc_comm *comm = scheduler->queue->comm;
 	struct cc_obstacles **blocked = &scheduler->obstacles;
 	struct cc_operation *operation, *next;
 	bool again = false;
@@ -278,13 +278,13 @@ bool cc_scheduler_pass(struct cc_scheduler *scheduler)
 	if (cc_scheduler_is_idle(scheduler))
 		return true;
 	if (err >= 0 && scheduler->obstacles && !(++scheduler->passes % PASSES_BETWEEN_WATCHES))
-		err = cc_watch(engine, scheduler->obstacles);
+		err = cc_watch(comm, scheduler->obstacles);
 	if (err < 0) {
 		cc_scheduler_fail(scheduler, err);
 		return true;
 	}
 	/* Only now, so that a group's copies go in one submission. */
-	again |= cc_offload_poll(engine);
+	again |= cc_offload_poll(comm);
 	if (!again)
 		hook_held(scheduler);
 	return again;

@@ -7,7 +7,7 @@
 
 TAILQ_HEAD(cc_operations, cc_operation);
 
-/* While it has no live operation, it does not touch the engine. */
+/* While it has no live operation, it does not touch the communicator. */
 struct cc_scheduler {
 	struct cc_queue *queue;
 	struct cc_operations live; /* in the order of their calls */

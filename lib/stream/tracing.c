@@ -56,7 +56,7 @@ void cc_name_algorithms(struct cc_trace_header *header)
 	}
 }
 
-static struct cc_trace_event describe_collective(const struct cc_engine *engine,
+static struct cc_trace_event describe_collective(const struct cc_comm *comm,
 						 const struct cc_signature *call)
 {
 	enum cc_collective collective = (uint8_t)call->what;
@@ -66,9 +66,9 @@ static struct cc_trace_event describe_collective(const struct cc_engine *engine,
 
 	return (struct cc_trace_event){
 		.detail = calls[collective],
-		.peer = rooted && call->detail < engine->transport.nranks ? call->detail :
-									    CC_TRACE_NOBODY,
-		.begin = { call->count, engine->calls, (uint8_t)(call->what >> 8),
+		.peer = rooted && call->detail < comm->transport.nranks ? call->detail :
+									  CC_TRACE_NOBODY,
+		.begin = { call->count, comm->calls, (uint8_t)(call->what >> 8),
 			   (uint8_t)(call->what >> 16) },
 	};
 }
@@ -86,7 +86,7 @@ static struct cc_trace_event describe_put(const struct cc_put *put)
 	};
 }
 
-static struct cc_trace_event describe(const struct cc_engine *engine,
+static struct cc_trace_event describe(const struct cc_comm *comm,
 				      const struct cc_operation *operation)
 {
 	const struct cc_message *message = &operation->message;
@@ -94,7 +94,7 @@ static struct cc_trace_event describe(const struct cc_engine *engine,
 
 	switch (operation->kind) {
 	case CC_OP_PROCEDURE:
-		return describe_collective(engine, &operation->procedure.signature);
+		return describe_collective(comm, &operation->procedure.signature);
 	case CC_OP_MESSAGE:
 		return (struct cc_trace_event){
 			.detail = message->receives ? CC_TRACE_RECV : CC_TRACE_SEND,
@@ -112,13 +112,13 @@ static struct cc_trace_event describe(const struct cc_engine *engine,
 				   .context = wait->ctx },
 		};
 	default:
-		return describe_collective(engine, &operation->call.signature);
+		return describe_collective(comm, &operation->call.signature);
 	}
 }
 
-void cc_record_begin(struct cc_engine *engine, struct cc_operation *operation)
+void cc_record_begin(struct cc_comm *comm, struct cc_operation *operation)
 {
-	cc_trace_begin(&operation->traced, operation->trace, describe(engine, operation));
+	cc_trace_begin(&operation->traced, operation->trace, describe(comm, operation));
 }
 
 /* Whether or not this rank has it, so that all ranks that know a call's counts give it one size. */
@@ -131,9 +131,9 @@ static size_t measure_buffer(const struct cc_call *call, enum cc_side side, unsi
 	return count << call->shift[side];
 }
 
-static size_t measure(const struct cc_engine *engine, const struct cc_operation *operation)
+static size_t measure(const struct cc_comm *comm, const struct cc_operation *operation)
 {
-	unsigned int nranks = engine->transport.nranks;
+	unsigned int nranks = comm->transport.nranks;
 
 	switch (operation->kind) {
 	case CC_OP_COLLECTIVE:
@@ -148,7 +148,7 @@ static size_t measure(const struct cc_engine *engine, const struct cc_operation 
 	}
 }
 
-void cc_record_end(struct cc_engine *engine, struct cc_operation *operation, int err)
+void cc_record_end(struct cc_comm *comm, struct cc_operation *operation, int err)
 {
 	bool planned = operation->kind == CC_OP_COLLECTIVE && !err;
 
@@ -156,18 +156,18 @@ void cc_record_end(struct cc_engine *engine, struct cc_operation *operation, int
 		cc_trace_failure(operation->trace, cc_error_text());
 	cc_trace_end(&operation->traced,
 		     (struct cc_trace_event){
-			     .detail = index_of(planned ? engine->last_algorithm : NULL),
+			     .detail = index_of(planned ? comm->last_algorithm : NULL),
 			     .peer = CC_TRACE_NOBODY,
-			     .end = { measure(engine, operation),
+			     .end = { measure(comm, operation),
 				      operation->kind == CC_OP_REFUSAL ? EINVAL : -err } });
 }
 
-void cc_record_signals_seen(struct cc_engine *engine, const struct cc_awaiting *awaiting,
+void cc_record_signals_seen(struct cc_comm *comm, const struct cc_awaiting *awaiting,
 			    unsigned int first)
 {
 	for (unsigned int i = first; i < awaiting->next; i++)
-		cc_record_wait(engine, awaiting->waits[i].peer,
+		cc_record_wait(comm, awaiting->waits[i].peer,
 			       cc_signal_doorbell(awaiting->waits[i].ctx,
 						  awaiting->waits[i].signal),
-			       engine->origin + awaiting->targets[i]);
+			       comm->origin + awaiting->targets[i]);
 }

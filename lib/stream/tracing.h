@@ -7,11 +7,11 @@
 
 void cc_name_algorithms(struct cc_trace_header *header);
 
-void cc_record_begin(struct cc_engine *engine, struct cc_operation *operation);
+void cc_record_begin(struct cc_comm *comm, struct cc_operation *operation);
 /* If there is an @err, the thread's last error explains it. */
-void cc_record_end(struct cc_engine *engine, struct cc_operation *operation, int err);
+void cc_record_end(struct cc_comm *comm, struct cc_operation *operation, int err);
 /* Of its descriptors from @first on that have been met. */
-void cc_record_signals_seen(struct cc_engine *engine, const struct cc_awaiting *awaiting,
+void cc_record_signals_seen(struct cc_comm *comm, const struct cc_awaiting *awaiting,
 			    unsigned int first);
 
 #endif

@@ -3,17 +3,17 @@
 #ifndef CC_EXEC_LANDER_H
 #define CC_EXEC_LANDER_H
 
-#include "comm/engine.h"
+#include "comm/comm.h"
 
 /* These do nothing if it runs already, or does not run. */
-int cc_lander_start(struct cc_engine *engine);
-void cc_lander_stop(struct cc_engine *engine);
+int cc_lander_start(struct cc_comm *comm);
+void cc_lander_stop(struct cc_comm *comm);
 
 /* Between these neither it nor the network's thread touches a window, or their table. */
-void cc_lander_exclude(struct cc_engine *engine);
-void cc_lander_admit(struct cc_engine *engine);
+void cc_lander_exclude(struct cc_comm *comm);
+void cc_lander_admit(struct cc_comm *comm);
 
 /* Wakes @peer's if it sleeps. The caller has posted a parcel, and then fenced. */
-void cc_lander_wake(const struct cc_engine *engine, unsigned int peer);
+void cc_lander_wake(const struct cc_comm *comm, unsigned int peer);
 
 #endif

@@ -6,10 +6,10 @@
 #include "window/offload.h"
 #include "window/windows.h"
 
-bool cc_offload_hold(struct cc_engine *engine, struct cc_pinned *pinned, struct cc_span span)
+bool cc_offload_hold(struct cc_comm *comm, struct cc_pinned *pinned, struct cc_span span)
 {
-	struct cc_transport *transport = &engine->transport;
-	const struct cc_window *window = cc_window_round(engine, span);
+	struct cc_transport *transport = &comm->transport;
+	const struct cc_window *window = cc_window_round(comm, span);
 
 	if (window && window->own.handle) {
 		*pinned = (struct cc_pinned){ window->own.handle,
@@ -21,36 +21,36 @@ bool cc_offload_hold(struct cc_engine *engine, struct cc_pinned *pinned, struct 
 	return pinned->temporary;
 }
 
-void cc_offload_release(struct cc_engine *engine, struct cc_pinned *pinned)
+void cc_offload_release(struct cc_comm *comm, struct cc_pinned *pinned)
 {
 	if (pinned->temporary)
-		engine->transport.ops->unpin(&engine->transport, pinned);
+		comm->transport.ops->unpin(&comm->transport, pinned);
 	*pinned = (struct cc_pinned){};
 }
 
-bool cc_offload_start(struct cc_engine *engine, struct cc_copy *copy,
+bool cc_offload_start(struct cc_comm *comm, struct cc_copy *copy,
 		      const struct cc_obstacles *obstacles)
 {
-	struct cc_transport *transport = &engine->transport;
+	struct cc_transport *transport = &comm->transport;
 
-	copy->started = cc_is_traced(engine->traced) ? cc_trace_lap(engine->traced).end : 0;
+	copy->started = cc_is_traced(comm->traced) ? cc_trace_lap(comm->traced).end : 0;
 	return transport->has_engine &&
 	       transport->ops->copy_start(transport, copy, obstacles->timeout_ms);
 }
 
-int cc_offload_step(struct cc_engine *engine, const struct cc_copy *copy,
+int cc_offload_step(struct cc_comm *comm, const struct cc_copy *copy,
 		    struct cc_obstacles *obstacles)
 {
 	switch (copy->result) {
 	case CC_COPY_PENDING:
-		return cc_block_on_engines(engine, obstacles);
+		return cc_block_on_engines(comm, obstacles);
 	case 0:
 		return 0;
 	/* A late piece may still land, so nothing that follows could be trusted. */
 	case -ETIMEDOUT:
 	case -ECANCELED:
 	case -EIO:
-		return cc_fail_here(engine,
+		return cc_fail_here(comm,
 				    cc_error(copy->result == -ETIMEDOUT ? -ETIMEDOUT : -EIO,
 					     "a DMA engine %s a copy of %zu bytes; see the kernel's log",
 					     copy->result == -EIO ? "failed in" : "did not finish",
@@ -60,9 +60,9 @@ int cc_offload_step(struct cc_engine *engine, const struct cc_copy *copy,
 	}
 }
 
-int cc_offload_cancel(struct cc_engine *engine, int err)
+int cc_offload_cancel(struct cc_comm *comm, int err)
 {
-	struct cc_transport *transport = &engine->transport;
+	struct cc_transport *transport = &comm->transport;
 
 	if (!transport->ops->copy_cancel || transport->ops->copy_cancel(transport))
 		return err;
@@ -71,9 +71,9 @@ int cc_offload_cancel(struct cc_engine *engine, int err)
 			cc_error_text());
 }
 
-int cc_check_engines(struct cc_engine *engine)
+int cc_check_engines(struct cc_comm *comm)
 {
-	struct cc_transport *transport = &engine->transport;
+	struct cc_transport *transport = &comm->transport;
 
 	if (!transport->ops->engine_holds || transport->process != cc_process_token ||
 	    !transport->ops->engine_holds(transport))
@@ -82,13 +82,13 @@ int cc_check_engines(struct cc_engine *engine)
 			"a DMA engine could not be stopped, and may still write this rank's memory; keep that, and see the kernel's log");
 }
 
-void cc_offload_end(struct cc_engine *engine, const struct cc_copy *copy)
+void cc_offload_end(struct cc_comm *comm, const struct cc_copy *copy)
 {
-	engine->transport.ops->copy_end(&engine->transport, copy);
+	comm->transport.ops->copy_end(&comm->transport, copy);
 	if (copy->result)
 		return;
-	cc_tally(engine->engine_bytes, copy->bytes);
-	cc_tally(engine->engine_copies, 1);
-	if (cc_is_traced(engine->traced))
-		cc_record_offloaded(engine, copy, true);
+	cc_tally(comm->engine_bytes, copy->bytes);
+	cc_tally(comm->engine_copies, 1);
+	if (cc_is_traced(comm->traced))
+		cc_record_offloaded(comm, copy, true);
 }

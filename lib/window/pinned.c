@@ -2,13 +2,13 @@
 #include <errno.h>
 
 #include "health/failure.h"
-#include "exec/pinned.h"
+#include "window/pinned.h"
 #include "window/windows.h"
 
-bool cc_verify_part(struct cc_engine *engine, const struct cc_window *window, unsigned int owner)
+bool cc_verify_part(struct cc_comm *comm, const struct cc_window *window, unsigned int owner)
 {
-	struct cc_window_view *view = &engine->windows.slots[window->own.slot]->views[owner];
-	struct cc_transport *transport = &engine->transport;
+	struct cc_window_view *view = &comm->windows.slots[window->own.slot]->views[owner];
+	struct cc_transport *transport = &comm->transport;
 
 	/* Verifying takes time in proportion to the part, and replaced pages do not come back. */
 	if (!view->stale && !transport->ops->window_verify(transport, view->handle)) {
@@ -19,44 +19,44 @@ bool cc_verify_part(struct cc_engine *engine, const struct cc_window *window, un
 	return !view->stale && !READ_ONCE(*view->mark);
 }
 
-static __cold int fail_access(struct cc_engine *engine, unsigned int owner, int err)
+static __cold int fail_access(struct cc_comm *comm, unsigned int owner, int err)
 {
 	if (err == -ENOENT)
-		return cc_fail_here(engine,
+		return cc_fail_here(comm,
 				    cc_error(-ECONNRESET,
 					     "rank %u died, or closed a window that was in use",
 					     owner));
 	if (err == -ESTALE)
-		return cc_fail_here(engine,
+		return cc_fail_here(comm,
 				    cc_error(-EFAULT,
 					     "rank %u has unmapped or protected memory that is still in a window; deregister a window before freeing it",
 					     owner));
 	errno = -err;
 	err = cc_system_error("copy to or from rank %u's window through the module", owner);
-	return cc_fail_here(engine, err == -EINVAL ? -EIO : err);
+	return cc_fail_here(comm, err == -EINVAL ? -EIO : err);
 }
 
-int cc_write_part(struct cc_engine *engine, const struct cc_window *window, unsigned int owner,
+int cc_write_part(struct cc_comm *comm, const struct cc_window *window, unsigned int owner,
 		  size_t offset, struct cc_span source)
 {
-	struct cc_transport *transport = &engine->transport;
+	struct cc_transport *transport = &comm->transport;
 	int err = -ENOENT;
 
 	/* This needs no visit, since the module lets nothing through after the unpinning. */
-	if (cc_window_is_open(engine, window, owner))
+	if (cc_window_is_open(comm, window, owner))
 		err = transport->ops->window_access(transport, window->views[owner].handle, offset,
 						    source, true);
-	if (err == -ENOENT && !cc_window_is_open(engine, window, owner))
-		return cc_fail_dropped_put(engine, transport->rank, owner);
-	return err ? fail_access(engine, owner, err) : 0;
+	if (err == -ENOENT && !cc_window_is_open(comm, window, owner))
+		return cc_fail_dropped_put(comm, transport->rank, owner);
+	return err ? fail_access(comm, owner, err) : 0;
 }
 
-int cc_read_part(struct cc_engine *engine, const struct cc_window *window, unsigned int owner,
+int cc_read_part(struct cc_comm *comm, const struct cc_window *window, unsigned int owner,
 		 size_t offset, struct cc_span destination)
 {
-	struct cc_transport *transport = &engine->transport;
+	struct cc_transport *transport = &comm->transport;
 	int err = transport->ops->window_access(transport, window->views[owner].handle, offset,
 						destination, false);
 
-	return err ? fail_access(engine, owner, err) : 0;
+	return err ? fail_access(comm, owner, err) : 0;
 }

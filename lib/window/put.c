@@ -21,21 +21,20 @@ static const struct cc_window_view *view_of(const struct cc_put *put)
 	return &put->window->views[put->peer];
 }
 
-static __cold void record_piece(struct cc_engine *engine, const struct cc_put *put, size_t bytes)
+static __cold void record_piece(struct cc_comm *comm, const struct cc_put *put, size_t bytes)
 {
-	struct cc_trace_route route = cc_route_to(engine, 0, put->peer);
+	struct cc_trace_route route = cc_route_to(comm, 0, put->peer);
 
 	if (view_of(put)->route >= CC_WRITTEN)
 		route.link = view_of(put)->route == CC_WRITTEN ? CC_TRACE_CROSS_MEMORY :
 								 CC_TRACE_RELAY;
-	cc_trace_data(engine->traced, cc_trace_lap(engine->traced), route, CC_TRACE_MEMCPY, false,
+	cc_trace_data(comm->traced, cc_trace_lap(comm->traced), route, CC_TRACE_MEMCPY, false,
 		      bytes);
 }
 
-static int write_piece(struct cc_engine *engine, const struct cc_put *put, size_t done,
-		       size_t bytes)
+static int write_piece(struct cc_comm *comm, const struct cc_put *put, size_t done, size_t bytes)
 {
-	struct cc_access *access = &engine->self->access;
+	struct cc_access *access = &comm->self->access;
 	bool open;
 	int err;
 
@@ -43,26 +42,26 @@ static int write_piece(struct cc_engine *engine, const struct cc_put *put, size_
 	WRITE_ONCE(access->remote.iov_base, view_of(put)->base + put->offset + done);
 	WRITE_ONCE(access->remote.iov_len, bytes);
 	WRITE_ONCE(access->thread, gettid());
-	open = cc_visit_to_write(engine, put->window, put->peer, put->offset + done, bytes);
-	err = open ? cc_remote_write(&engine->extras[put->peer].process, &access->remote,
+	open = cc_visit_to_write(comm, put->window, put->peer, put->offset + done, bytes);
+	err = open ? cc_remote_write(&comm->extras[put->peer].process, &access->remote,
 				     put->source + done, bytes) :
 		     0;
-	cc_end_visit(engine);
+	cc_end_visit(comm);
 	/* Follows the end of the visit. Pairs with the acquire in cut_off_put(). */
 	smp_store_release(&access->thread, 0);
 	if (!open)
-		return cc_fail_dropped_put(engine, engine->transport.rank, put->peer);
+		return cc_fail_dropped_put(comm, comm->transport.rank, put->peer);
 	if (!err) {
-		cc_tally(engine->written_bytes, bytes);
+		cc_tally(comm->written_bytes, bytes);
 		return 0;
 	}
 	/* The peer may be alive, so no signal must follow. */
 	if (err == -ESRCH)
-		return cc_fail_here(engine, cc_error(-ECONNRESET, "rank %u died", put->peer));
+		return cc_fail_here(comm, cc_error(-ECONNRESET, "rank %u died", put->peer));
 	errno = -err;
 	err = cc_system_error("put into rank %u with process_vm_writev()%s", put->peer,
 			      err == -EFAULT ? "" : " (COLLCOMM_CROSS_MEMORY=0 avoids it)");
-	return cc_fail_here(engine, err == -EINVAL ? -EIO : err);
+	return cc_fail_here(comm, err == -EINVAL ? -EIO : err);
 }
 
 static bool overlaps_itself(const struct cc_put *put)
@@ -71,48 +70,47 @@ static bool overlaps_itself(const struct cc_put *put)
 	       cc_overlap(view_of(put)->base + put->offset, put->bytes, put->source, put->bytes);
 }
 
-static int store_piece(struct cc_engine *engine, const struct cc_put *put, size_t done,
-		       size_t bytes)
+static int store_piece(struct cc_comm *comm, const struct cc_put *put, size_t done, size_t bytes)
 {
 	char *to = view_of(put)->base + put->offset + done;
 
-	if (!cc_visit_to_write(engine, put->window, put->peer, put->offset + done, bytes)) {
-		cc_end_visit(engine);
-		return cc_fail_dropped_put(engine, engine->transport.rank, put->peer);
+	if (!cc_visit_to_write(comm, put->window, put->peer, put->offset + done, bytes)) {
+		cc_end_visit(comm);
+		return cc_fail_dropped_put(comm, comm->transport.rank, put->peer);
 	}
 	if (overlaps_itself(put))
 		memmove(to, put->source, bytes);
-	else if (cc_distance(engine, put->bytes, false) == CC_STREAMED)
-		cc_copy_bulk(engine, to, put->source + done, bytes, CC_STREAMED);
+	else if (cc_distance(comm, put->bytes, false) == CC_STREAMED)
+		cc_copy_bulk(comm, to, put->source + done, bytes, CC_STREAMED);
 	else
-		cc_hand_over(engine, &engine->extras[put->peer].puts, to, put->source + done, bytes,
+		cc_hand_over(comm, &comm->extras[put->peer].puts, to, put->source + done, bytes,
 			     put->bytes);
-	cc_end_visit(engine);
-	cc_tally(engine->stored_bytes, bytes);
+	cc_end_visit(comm);
+	cc_tally(comm->stored_bytes, bytes);
 	return 0;
 }
 
 /* Does at most *@bytes, and leaves there how many it did. */
-static int put_pinned_piece(struct cc_engine *engine, const struct cc_put *put, size_t done,
+static int put_pinned_piece(struct cc_comm *comm, const struct cc_put *put, size_t done,
 			    size_t *bytes)
 {
 	size_t offset = put->offset + done;
 	int err;
 
 	if (cc_cut_at_mapping(view_of(put), offset, bytes) &&
-	    cc_part_is_current(engine, put->window, put->peer)) {
-		err = store_piece(engine, put, done, *bytes);
+	    cc_part_is_current(comm, put->window, put->peer)) {
+		err = store_piece(comm, put, done, *bytes);
 		/* The owner may have replaced the pages while this rank was storing. */
-		if (err || cc_part_is_current(engine, put->window, put->peer))
+		if (err || cc_part_is_current(comm, put->window, put->peer))
 			return err;
 	} else {
-		cc_tally(engine->stored_bytes, *bytes);
+		cc_tally(comm->stored_bytes, *bytes);
 	}
-	return cc_write_part(engine, put->window, put->peer, offset,
+	return cc_write_part(comm, put->window, put->peer, offset,
 			     (struct cc_span){ put->source + done, *bytes });
 }
 
-static int place(struct cc_engine *engine, const struct cc_put *put)
+static int place(struct cc_comm *comm, const struct cc_put *put)
 {
 	size_t piece = overlaps_itself(put) ? put->bytes : PIECE_BYTES;
 	int err = 0;
@@ -120,97 +118,97 @@ static int place(struct cc_engine *engine, const struct cc_put *put)
 	for (size_t done = 0, bytes; !err && done < put->bytes; done += bytes) {
 		bytes = min_size(put->bytes - done, piece);
 		if (view_of(put)->route == CC_WRITTEN)
-			err = write_piece(engine, put, done, bytes);
+			err = write_piece(comm, put, done, bytes);
 		else if (view_of(put)->route == CC_PINNED)
-			err = put_pinned_piece(engine, put, done, &bytes);
+			err = put_pinned_piece(comm, put, done, &bytes);
 		else
-			err = store_piece(engine, put, done, bytes);
-		if (!err && cc_is_traced(engine->traced))
-			record_piece(engine, put, bytes);
+			err = store_piece(comm, put, done, bytes);
+		if (!err && cc_is_traced(comm->traced))
+			record_piece(comm, put, bytes);
 		if (!err && done + bytes < put->bytes)
-			err = cc_check_any_failure(engine);
+			err = cc_check_any_failure(comm);
 	}
 	return err;
 }
 
-static void post_piece(struct cc_engine *engine, const struct cc_put *put,
+static void post_piece(struct cc_comm *comm, const struct cc_put *put,
 		       struct cc_put_progress *progress)
 {
 	struct cc_pipe_end end =
-		cc_pipe_between(engine, CC_RELAYED_PUTS, engine->transport.rank, put->peer);
-	size_t bytes = min_size(put->bytes - progress->done, engine->transport.parcel_bytes);
-	uint32_t number = ++engine->links[put->peer].posted[CC_RELAYED_PUTS];
+		cc_pipe_between(comm, CC_RELAYED_PUTS, comm->transport.rank, put->peer);
+	size_t bytes = min_size(put->bytes - progress->done, comm->transport.parcel_bytes);
+	uint32_t number = ++comm->links[put->peer].posted[CC_RELAYED_PUTS];
 	struct cc_parcel *parcel = cc_parcel(end, number);
 
-	memcpy(cc_parcel_data(engine, end, number, bytes), put->source + progress->done, bytes);
-	if (cc_is_traced(engine->traced))
-		record_piece(engine, put, bytes);
+	memcpy(cc_parcel_data(comm, end, number, bytes), put->source + progress->done, bytes);
+	if (cc_is_traced(comm->traced))
+		record_piece(comm, put, bytes);
 	parcel->detail = view_of(put)->slot;
 	parcel->count = bytes;
 	parcel->window = put->window->id;
 	parcel->offset = put->offset + progress->done;
-	cc_ring(&parcel->stamp, engine->origin + number);
+	cc_ring(&parcel->stamp, comm->origin + number);
 	cc_fence_rings();
-	cc_lander_wake(engine, put->peer);
+	cc_lander_wake(comm, put->peer);
 	progress->done += bytes;
 	progress->last_parcel = number;
-	cc_tally(engine->relayed_bytes, bytes);
-	if (cc_is_traced(engine->traced))
-		cc_record_ring(engine, put->peer, CC_TRACE_BELL_RELAYED, number);
+	cc_tally(comm->relayed_bytes, bytes);
+	if (cc_is_traced(comm->traced))
+		cc_record_ring(comm, put->peer, CC_TRACE_BELL_RELAYED, number);
 }
 
-static int relay(struct cc_engine *engine, const struct cc_put *put,
-		 struct cc_put_progress *progress, struct cc_obstacles *obstacles)
+static int relay(struct cc_comm *comm, const struct cc_put *put, struct cc_put_progress *progress,
+		 struct cc_obstacles *obstacles)
 {
 	int err = 0;
 
 	while (!err && progress->done < put->bytes) {
-		err = cc_check_any_failure(engine) ?:
-			      cc_await_room(engine, CC_RELAYED_PUTS, put->peer, obstacles);
+		err = cc_check_any_failure(comm) ?:
+			      cc_await_room(comm, CC_RELAYED_PUTS, put->peer, obstacles);
 		if (!err)
-			post_piece(engine, put, progress);
+			post_piece(comm, put, progress);
 	}
 	err = err   ?:
-		      cc_await_taken(engine, CC_RELAYED_PUTS, put->peer, progress->last_parcel,
+		      cc_await_taken(comm, CC_RELAYED_PUTS, put->peer, progress->last_parcel,
 				     obstacles);
 	/* The target posts a failure before it takes a parcel that it has dropped. */
-	return err ?: cc_check_any_failure(engine);
+	return err ?: cc_check_any_failure(comm);
 }
 
-static int step_cpu(struct cc_engine *engine, const struct cc_put *put,
+static int step_cpu(struct cc_comm *comm, const struct cc_put *put,
 		    struct cc_put_progress *progress, struct cc_obstacles *obstacles)
 {
 	uint32_t ring;
 	int err = 0;
 
-	if (cc_is_remote(&engine->transport, put->peer))
-		return cc_remote_put_step(engine, put, &progress->remote, obstacles);
+	if (cc_is_remote(&comm->transport, put->peer))
+		return cc_remote_put_step(comm, put, &progress->remote, obstacles);
 	if (put->bytes && view_of(put)->route == CC_RELAYED)
-		err = relay(engine, put, progress, obstacles);
+		err = relay(comm, put, progress, obstacles);
 	else if (put->bytes)
-		err = place(engine, put);
+		err = place(comm, put);
 	if (err || put->signal == CC_NO_SIGNAL)
 		return err;
-	ring = progress->offloaded ? progress->copy.ring : cc_count_signal(engine, put);
-	cc_ring_peer(engine, put->peer, cc_put_bell(engine, put), ring);
-	if (cc_is_traced(engine->traced))
-		cc_record_ring(engine, put->peer, cc_signal_doorbell(put->context, put->signal),
+	ring = progress->offloaded ? progress->copy.ring : cc_count_signal(comm, put);
+	cc_ring_peer(comm, put->peer, cc_put_bell(comm, put), ring);
+	if (cc_is_traced(comm->traced))
+		cc_record_ring(comm, put->peer, cc_signal_doorbell(put->context, put->signal),
 			       ring);
 	return 0;
 }
 
-static bool suits_engine(struct cc_engine *engine, const struct cc_put *put, bool queue_busy)
+static bool suits_engine(struct cc_comm *comm, const struct cc_put *put, bool queue_busy)
 {
-	if (!put->offloads || !engine->transport.has_engine)
+	if (!put->offloads || !comm->transport.has_engine)
 		return false;
 	if (!put->bytes)
 		return queue_busy && put->signal != CC_NO_SIGNAL;
 	return put->bytes >= CC_ENGINE_BYTES && view_of(put)->handle && !overlaps_itself(put) &&
-	       cc_window_is_open(engine, put->window, put->peer) &&
-	       cc_part_is_current(engine, put->window, put->peer);
+	       cc_window_is_open(comm, put->window, put->peer) &&
+	       cc_part_is_current(comm, put->window, put->peer);
 }
 
-static bool offload(struct cc_engine *engine, const struct cc_put *put,
+static bool offload(struct cc_comm *comm, const struct cc_put *put,
 		    struct cc_put_progress *progress, const struct cc_obstacles *obstacles)
 {
 	struct cc_copy *copy = &progress->copy;
@@ -222,87 +220,86 @@ static bool offload(struct cc_engine *engine, const struct cc_put *put,
 				  .bytes = put->bytes,
 				  .peer = put->peer,
 				  .context = put->context,
-				  .owner = engine->transport.rank };
+				  .owner = comm->transport.rank };
 	if (put->bytes) {
 		const struct cc_window_view *view = view_of(put);
 
 		if (!progress->source.span.size)
-			cc_offload_hold(engine, &progress->source,
+			cc_offload_hold(comm, &progress->source,
 					(struct cc_span){ put->source, put->bytes });
 		destination =
 			(struct cc_pinned){ view->handle, .span = { view->base, view->size } };
 		copy->to = view->base + put->offset;
 	}
 	if (put->signal != CC_NO_SIGNAL) {
-		copy->bell = cc_put_bell(engine, put);
+		copy->bell = cc_put_bell(comm, put);
 		copy->doorbell = cc_signal_doorbell(put->context, put->signal);
 	}
 	progress->offloaded = (!put->bytes || progress->source.handle) &&
-			      cc_offload_start(engine, copy, obstacles);
+			      cc_offload_start(comm, copy, obstacles);
 	copy->destination = NULL;
 	if (!progress->offloaded)
 		return false;
-	progress->place = engine->links[put->peer].offloaded[put->context]++;
+	progress->place = comm->links[put->peer].offloaded[put->context]++;
 	if (copy->bell)
-		copy->ring = cc_count_signal(engine, put);
+		copy->ring = cc_count_signal(comm, put);
 	return true;
 }
 
 /* In their order, so that what an engine has declined is done in it too. */
-static int settle(struct cc_engine *engine, const struct cc_put *put,
-		  struct cc_put_progress *progress, struct cc_obstacles *obstacles)
+static int settle(struct cc_comm *comm, const struct cc_put *put, struct cc_put_progress *progress,
+		  struct cc_obstacles *obstacles)
 {
-	uint32_t *settled = &engine->links[put->peer].settled[put->context];
-	int err = *settled == progress->place ?
-			  cc_offload_step(engine, &progress->copy, obstacles) :
-			  CC_BLOCKED;
+	uint32_t *settled = &comm->links[put->peer].settled[put->context];
+	int err = *settled == progress->place ? cc_offload_step(comm, &progress->copy, obstacles) :
+						CC_BLOCKED;
 
 	if (err == CC_DECLINED) {
-		err = step_cpu(engine, put, progress, obstacles);
+		err = step_cpu(comm, put, progress, obstacles);
 	} else if (!err && progress->copy.bell) {
 		/* The engine's ring came before its completion. The module knows no sleep flags. */
 		cc_fence_rings();
-		cc_wake_if_waiting(&engine->transport, put->peer);
+		cc_wake_if_waiting(&comm->transport, put->peer);
 	}
 	if (err)
 		return err;
 	++*settled;
-	cc_offload_end(engine, &progress->copy);
-	cc_offload_release(engine, &progress->source);
+	cc_offload_end(comm, &progress->copy);
+	cc_offload_release(comm, &progress->source);
 	return 0;
 }
 
-int cc_put_step(struct cc_engine *engine, const struct cc_put *put,
-		struct cc_put_progress *progress, struct cc_obstacles *obstacles)
+int cc_put_step(struct cc_comm *comm, const struct cc_put *put, struct cc_put_progress *progress,
+		struct cc_obstacles *obstacles)
 {
-	const struct cc_link *link = &engine->links[put->peer];
+	const struct cc_link *link = &comm->links[put->peer];
 	bool queue_busy = link->offloaded[put->context] != link->settled[put->context];
 
 	if (!progress->offloaded && !progress->by_cpu &&
-	    !(suits_engine(engine, put, queue_busy) && offload(engine, put, progress, obstacles))) {
+	    !(suits_engine(comm, put, queue_busy) && offload(comm, put, progress, obstacles))) {
 		/* With a source that is held, it lacked only room. */
-		if (queue_busy || (progress->source.handle && engine->transport.copies_pending))
-			return cc_block_on_engines(engine, obstacles);
-		cc_offload_release(engine, &progress->source);
+		if (queue_busy || (progress->source.handle && comm->transport.copies_pending))
+			return cc_block_on_engines(comm, obstacles);
+		cc_offload_release(comm, &progress->source);
 		progress->by_cpu = true;
 	}
-	return (progress->by_cpu ? step_cpu : settle)(engine, put, progress, obstacles);
+	return (progress->by_cpu ? step_cpu : settle)(comm, put, progress, obstacles);
 }
 
-void cc_put_abandon(struct cc_engine *engine, struct cc_put_progress *progress)
+void cc_put_abandon(struct cc_comm *comm, struct cc_put_progress *progress)
 {
-	cc_offload_release(engine, &progress->source);
+	cc_offload_release(comm, &progress->source);
 	cc_remote_put_abandon(&progress->remote);
 }
 
-int cc_put_execute_slowly(struct cc_engine *engine, const struct cc_put *put)
+int cc_put_execute_slowly(struct cc_comm *comm, const struct cc_put *put)
 {
 	struct cc_put_progress progress = {};
 	struct cc_obstacles obstacles;
 	int err;
 
-	cc_obstacles_init(&obstacles, &cc_put_diagnosis, engine->timeout_ms);
-	err = cc_step_to_end(engine, &obstacles, step_cpu(engine, put, &progress, &obstacles));
+	cc_obstacles_init(&obstacles, &cc_put_diagnosis, comm->timeout_ms);
+	err = cc_step_to_end(comm, &obstacles, step_cpu(comm, put, &progress, &obstacles));
 	if (err)
 		cc_remote_put_abandon(&progress.remote);
 	return err;

@@ -37,59 +37,56 @@ struct cc_put_progress {
 extern const struct cc_diagnosis cc_put_diagnosis;
 
 /* Returns 0, CC_BLOCKED or an error. */
-int cc_put_step(struct cc_engine *engine, const struct cc_put *put,
-		struct cc_put_progress *progress, struct cc_obstacles *obstacles);
+int cc_put_step(struct cc_comm *comm, const struct cc_put *put, struct cc_put_progress *progress,
+		struct cc_obstacles *obstacles);
 /* Follows any error, and cc_offload_cancel(). */
-void cc_put_abandon(struct cc_engine *engine, struct cc_put_progress *progress);
+void cc_put_abandon(struct cc_comm *comm, struct cc_put_progress *progress);
 
-int cc_put_execute_slowly(struct cc_engine *engine, const struct cc_put *put);
+int cc_put_execute_slowly(struct cc_comm *comm, const struct cc_put *put);
 
-static __always_inline uint32_t *cc_signal_bell(const struct cc_engine *engine, size_t from,
-						size_t to, unsigned int context,
-						unsigned int signal)
+static __always_inline uint32_t *cc_signal_bell(const struct cc_comm *comm, size_t from, size_t to,
+						unsigned int context, unsigned int signal)
 {
-	const struct cc_transport *transport = &engine->transport;
+	const struct cc_transport *transport = &comm->transport;
 
 	return &transport->signals[from * transport->nranks + to].bell[context][signal];
 }
 
 /* The count is kept here too: to load it from the peer's cache would be a trip more. */
-static __always_inline uint32_t cc_count_signal(struct cc_engine *engine, const struct cc_put *put)
+static __always_inline uint32_t cc_count_signal(struct cc_comm *comm, const struct cc_put *put)
 {
-	return engine->origin + ++engine->links[put->peer].signalled[put->context][put->signal];
+	return comm->origin + ++comm->links[put->peer].signalled[put->context][put->signal];
 }
 
-static __always_inline uint32_t *cc_put_bell(const struct cc_engine *engine,
-					     const struct cc_put *put)
+static __always_inline uint32_t *cc_put_bell(const struct cc_comm *comm, const struct cc_put *put)
 {
-	return cc_signal_bell(engine, engine->transport.rank, put->peer, put->context, put->signal);
+	return cc_signal_bell(comm, comm->transport.rank, put->peer, put->context, put->signal);
 }
 
 /* For a rank that has nothing else under way. */
-static __always_inline int cc_put_execute(struct cc_engine *engine, const struct cc_put *put)
+static __always_inline int cc_put_execute(struct cc_comm *comm, const struct cc_put *put)
 {
-	if (cc_is_remote(&engine->transport, put->peer))
-		return cc_put_execute_slowly(engine, put);
+	if (cc_is_remote(&comm->transport, put->peer))
+		return cc_put_execute_slowly(comm, put);
 	if (put->bytes) {
 		const struct cc_window_view *view = &put->window->views[put->peer];
 
 		if (view->route != CC_MAPPED || put->bytes >= CC_LEAST_HANDOVER)
-			return cc_put_execute_slowly(engine, put);
+			return cc_put_execute_slowly(comm, put);
 		/* Stores would take their lines back from the peer one after another. */
 		for (size_t at = 0; at < min_size(put->bytes, CC_KIB); at += CC_LINE)
 			prefetchw(view->base + put->offset + at);
-		if (unlikely(!cc_visit_to_write(engine, put->window, put->peer, put->offset,
+		if (unlikely(!cc_visit_to_write(comm, put->window, put->peer, put->offset,
 						put->bytes))) {
-			cc_end_visit(engine);
-			return cc_fail_dropped_put(engine, engine->transport.rank, put->peer);
+			cc_end_visit(comm);
+			return cc_fail_dropped_put(comm, comm->transport.rank, put->peer);
 		}
 		memmove(view->base + put->offset, put->source, put->bytes);
-		cc_end_visit(engine);
-		cc_tally(engine->stored_bytes, put->bytes);
+		cc_end_visit(comm);
+		cc_tally(comm->stored_bytes, put->bytes);
 	}
 	if (put->signal != CC_NO_SIGNAL)
-		cc_ring_peer(engine, put->peer, cc_put_bell(engine, put),
-			     cc_count_signal(engine, put));
+		cc_ring_peer(comm, put->peer, cc_put_bell(comm, put), cc_count_signal(comm, put));
 	return 0;
 }
 

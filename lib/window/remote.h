@@ -20,15 +20,15 @@ struct cc_remote_progress {
 struct cc_message;
 struct cc_put;
 
-int cc_remote_message_step(struct cc_engine *engine, const struct cc_message *message,
+int cc_remote_message_step(struct cc_comm *comm, const struct cc_message *message,
 			   struct cc_remote_progress *progress, struct cc_obstacles *obstacles);
-int cc_remote_put_step(struct cc_engine *engine, const struct cc_put *put,
+int cc_remote_put_step(struct cc_comm *comm, const struct cc_put *put,
 		       struct cc_remote_progress *progress, struct cc_obstacles *obstacles);
 
 /* Follows any error. */
 void cc_remote_put_abandon(struct cc_remote_progress *progress);
 
-/* A cc_land_fn, whose argument is the engine. */
-bool cc_land_remote_puts(void *engine, struct cc_wire *wire);
+/* A cc_land_fn, whose argument is the communicator. */
+bool cc_land_remote_puts(void *comm, struct cc_wire *wire);
 
 #endif

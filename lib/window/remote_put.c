@@ -12,14 +12,14 @@
 /* From this size, finding the source in a window costs less than a copy. */
 #define LEAST_UNCOPIED (8 * CC_KIB)
 
-static const struct cc_verbs_region *region_round(const struct cc_engine *engine,
+static const struct cc_verbs_region *region_round(const struct cc_comm *comm,
 						  const struct cc_put *put)
 {
 	const struct cc_window *window;
 
 	if (put->bytes < LEAST_UNCOPIED)
 		return NULL;
-	TAILQ_FOREACH(window, &engine->windows.list, link)
+	TAILQ_FOREACH(window, &comm->windows.list, link)
 		if (window->region &&
 		    cc_fits((uintptr_t)put->source - (uintptr_t)window->own.address, put->bytes,
 			    window->own.size))
@@ -41,7 +41,7 @@ static struct cc_put_frame frame_of(const struct cc_put *put, bool direct)
 }
 
 /* Returns whether it has all been taken. */
-static bool send_more(struct cc_engine *engine, const struct cc_put *put,
+static bool send_more(struct cc_comm *comm, const struct cc_put *put,
 		      struct cc_remote_progress *progress, struct cc_wire *wire)
 {
 	const struct cc_window_view *view = put->bytes ? &put->window->views[put->peer] : NULL;
@@ -59,7 +59,7 @@ static bool send_more(struct cc_engine *engine, const struct cc_put *put,
 		size_t done = progress->written;
 
 		progress->written += cc_wire_write(wire, put->source + done, put->bytes - done,
-						   region_round(engine, put),
+						   region_round(comm, put),
 						   (uintptr_t)view->base + put->offset + done,
 						   view->key);
 		if (progress->written < put->bytes)
@@ -70,7 +70,7 @@ static bool send_more(struct cc_engine *engine, const struct cc_put *put,
 	cc_add_piece(&transfer, put->source, frame.bytes, &skip);
 	if (!transfer.npieces)
 		return true;
-	cc_net_move(engine->transport.net, &transfer, 1);
+	cc_net_move(comm->transport.net, &transfer, 1);
 	progress->done += transfer.moved;
 	return progress->done == sizeof(frame) + frame.bytes;
 }
@@ -83,7 +83,7 @@ static size_t count_posted(const struct cc_remote_progress *progress)
 }
 
 /* One try. Returns whether it has all been taken. */
-static bool post(struct cc_engine *engine, const struct cc_put *put,
+static bool post(struct cc_comm *comm, const struct cc_put *put,
 		 struct cc_remote_progress *progress, struct cc_wire *wire)
 {
 	size_t posted = count_posted(progress), done = progress->done;
@@ -91,24 +91,24 @@ static bool post(struct cc_engine *engine, const struct cc_put *put,
 	struct cc_lap lap;
 	uint32_t ring;
 
-	cc_trace_mark(engine->traced);
-	taken = send_more(engine, put, progress, wire);
+	cc_trace_mark(comm->traced);
+	taken = send_more(comm, put, progress, wire);
 	rang = taken && progress->done != done && put->signal != CC_NO_SIGNAL;
-	ring = rang ? cc_count_signal(engine, put) : 0;
-	if (!cc_is_traced(engine->traced))
+	ring = rang ? cc_count_signal(comm, put) : 0;
+	if (!cc_is_traced(comm->traced))
 		return taken;
-	lap = cc_trace_lap(engine->traced);
+	lap = cc_trace_lap(comm->traced);
 	if (count_posted(progress) != posted)
-		cc_trace_data(engine->traced, lap, cc_route_over(wire, 0), CC_TRACE_RDMA_PAYLOAD,
+		cc_trace_data(comm->traced, lap, cc_route_over(wire, 0), CC_TRACE_RDMA_PAYLOAD,
 			      false, count_posted(progress) - posted);
 	if (rang)
-		cc_trace_ring(engine->traced, lap, cc_route_over(wire, 0),
+		cc_trace_ring(comm->traced, lap, cc_route_over(wire, 0),
 			      cc_signal_doorbell(put->context, put->signal), ring);
 	return taken;
 }
 
 /* Whether the target has acknowledged what was sent, if that had data for its thread. */
-static bool has_landed(struct cc_engine *engine, const struct cc_put *put,
+static bool has_landed(struct cc_comm *comm, const struct cc_put *put,
 		       const struct cc_remote_progress *progress, struct cc_wire *wire)
 {
 	char ack;
@@ -116,28 +116,28 @@ static bool has_landed(struct cc_engine *engine, const struct cc_put *put,
 					.pieces = { { &ack, sizeof(ack) } } };
 
 	if (!put->bytes || progress->written)
-		return cc_wire_flush(engine->transport.net, wire);
-	cc_net_move(engine->transport.net, &transfer, 1);
+		return cc_wire_flush(comm->transport.net, wire);
+	cc_net_move(comm->transport.net, &transfer, 1);
 	return transfer.moved;
 }
 
 /* A rank that has gone will wait for no signal and enter no collective, so nothing is lost. */
-static int stall_or_drop(struct cc_engine *engine, struct cc_remote_progress *progress,
+static int stall_or_drop(struct cc_comm *comm, struct cc_remote_progress *progress,
 			 struct cc_obstacles *obstacles, struct cc_wire *wire, bool receives)
 {
-	if (!cc_net_has_gone(engine->transport.net, wire->peer))
-		return cc_stall_on_wire(engine, &progress->stall, obstacles, wire, receives);
+	if (!cc_net_has_gone(comm->transport.net, wire->peer))
+		return cc_stall_on_wire(comm, &progress->stall, obstacles, wire, receives);
 	/* It may only have been cut off, and must not take later puts for the rest of this one. */
 	if (cc_wire_state(wire) == CC_OPEN)
 		cc_wire_fail(wire, cc_error(-ECONNRESET, "the peer has gone"));
-	return cc_check_any_failure(engine);
+	return cc_check_any_failure(comm);
 }
 
-int cc_remote_put_step(struct cc_engine *engine, const struct cc_put *put,
+int cc_remote_put_step(struct cc_comm *comm, const struct cc_put *put,
 		       struct cc_remote_progress *progress, struct cc_obstacles *obstacles)
 {
 	struct cc_wire *wire;
-	int err = cc_find_wire(engine, put->peer, CC_PUTS_OUT, &wire);
+	int err = cc_find_wire(comm, put->peer, CC_PUTS_OUT, &wire);
 
 	/* Another context's is partly sent. Its end starts another pass of the scheduler. */
 	if (err || (wire->writer && wire->writer != progress))
@@ -146,18 +146,18 @@ int cc_remote_put_step(struct cc_engine *engine, const struct cc_put *put,
 	progress->wire = wire;
 	for (;;) {
 		size_t before = progress->done + progress->written;
-		bool posted = post(engine, put, progress, wire);
+		bool posted = post(comm, put, progress, wire);
 
-		if (posted && has_landed(engine, put, progress, wire)) {
-			cc_tally(engine->sent_bytes, put->bytes);
+		if (posted && has_landed(comm, put, progress, wire)) {
+			cc_tally(comm->sent_bytes, put->bytes);
 			break;
 		}
 		if (progress->done + progress->written == before) {
-			err = stall_or_drop(engine, progress, obstacles, wire, posted);
+			err = stall_or_drop(comm, progress, obstacles, wire, posted);
 			break;
 		}
 		cc_unstall(&progress->stall, obstacles);
-		err = cc_check_any_failure(engine);
+		err = cc_check_any_failure(comm);
 		if (err)
 			break;
 	}
@@ -175,12 +175,12 @@ void cc_remote_put_abandon(struct cc_remote_progress *progress)
 		cc_verbs_halt(wire->pair);
 }
 
-static void reject(struct cc_engine *engine, struct cc_wire *wire)
+static void reject(struct cc_comm *comm, struct cc_wire *wire)
 {
 	cc_explain("rank %u sent rank %u a put that is outside its window, or makes no sense",
-		   wire->peer, engine->transport.rank);
+		   wire->peer, comm->transport.rank);
 	cc_wire_fail(wire, -EPROTO);
-	cc_fail(engine, -EPROTO);
+	cc_fail(comm, -EPROTO);
 }
 
 static bool is_sane(const struct cc_put_frame *frame)
@@ -190,51 +190,51 @@ static bool is_sane(const struct cc_put_frame *frame)
 }
 
 /* Returns whether any came. After a put that it drops, it lands nothing more from that peer. */
-static bool land_data(struct cc_engine *engine, struct cc_wire *wire)
+static bool land_data(struct cc_comm *comm, struct cc_wire *wire)
 {
 	struct cc_transfer transfer = { wire, .receives = true, .npieces = 1 };
 	struct cc_put_frame *frame = &wire->frame;
 	const struct cc_window *window;
 	bool open, fits;
 
-	cc_lander_exclude(engine);
-	window = engine->windows.slots ? engine->windows.slots[frame->slot] : NULL;
+	cc_lander_exclude(comm);
+	window = comm->windows.slots ? comm->windows.slots[frame->slot] : NULL;
 	open = window && window->id == frame->window;
 	fits = open && cc_fits(frame->offset, frame->bytes, window->own.size);
 	if (fits) {
 		transfer.pieces[0] =
 			(struct iovec){ cc_displace(window->own.address, frame->offset),
 					frame->bytes };
-		cc_net_move(engine->transport.net, &transfer, 1);
+		cc_net_move(comm->transport.net, &transfer, 1);
 	}
-	cc_lander_admit(engine);
+	cc_lander_admit(comm);
 	if (!open)
-		cc_wire_fail(wire, cc_fail_dropped_put(engine, wire->peer, engine->transport.rank));
+		cc_wire_fail(wire, cc_fail_dropped_put(comm, wire->peer, comm->transport.rank));
 	else if (!fits)
-		reject(engine, wire);
+		reject(comm, wire);
 	/* The window is not writable. Its peer must not take that for a lost connection. */
 	else if (wire->error == -EFAULT)
-		cc_fail_here(engine, cc_error(-EFAULT, "a window is not writable"));
+		cc_fail_here(comm, cc_error(-EFAULT, "a window is not writable"));
 	frame->offset += transfer.moved;
 	frame->bytes -= transfer.moved;
 	return transfer.moved;
 }
 
-static void ring_signal(struct cc_engine *engine, const struct cc_wire *wire)
+static void ring_signal(struct cc_comm *comm, const struct cc_wire *wire)
 {
-	uint32_t *bell = cc_signal_bell(engine, wire->peer, engine->transport.rank,
-					wire->frame.context, wire->frame.signal);
+	uint32_t *bell = cc_signal_bell(comm, wire->peer, comm->transport.rank, wire->frame.context,
+					wire->frame.signal);
 
 	cc_ring(bell, *bell + 1);
-	cc_wake_self(&engine->transport);
+	cc_wake_self(&comm->transport);
 }
 
 /* Only one is ever on its way, so there is room for it. */
-static bool acknowledge(struct cc_engine *engine, struct cc_wire *wire)
+static bool acknowledge(struct cc_comm *comm, struct cc_wire *wire)
 {
 	struct cc_transfer transfer = { wire, .npieces = 1, .pieces = { { "", 1 } } };
 
-	cc_net_move(engine->transport.net, &transfer, 1);
+	cc_net_move(comm->transport.net, &transfer, 1);
 	wire->owes_ack = !transfer.moved;
 	return transfer.moved;
 }
@@ -242,33 +242,33 @@ static bool acknowledge(struct cc_engine *engine, struct cc_wire *wire)
 bool cc_land_remote_puts(void *arg, struct cc_wire *wire)
 {
 	struct cc_put_frame *frame = &wire->frame;
-	struct cc_engine *engine = arg;
+	struct cc_comm *comm = arg;
 
 	if (wire->owes_ack && !wire->frame_bytes)
-		return acknowledge(engine, wire);
+		return acknowledge(comm, wire);
 	if (wire->frame_bytes < sizeof(*frame)) {
 		struct cc_transfer transfer = { wire, .receives = true };
 		size_t skip = wire->frame_bytes;
 
 		cc_add_piece(&transfer, frame, sizeof(*frame), &skip);
-		cc_net_move(engine->transport.net, &transfer, 1);
+		cc_net_move(comm->transport.net, &transfer, 1);
 		wire->frame_bytes += transfer.moved;
 		if (wire->frame_bytes < sizeof(*frame))
 			return transfer.moved;
 	}
 	if (!is_sane(frame)) {
-		reject(engine, wire);
+		reject(comm, wire);
 		return false;
 	}
 	wire->owes_ack |= !!frame->bytes;
-	if (frame->bytes && !land_data(engine, wire))
+	if (frame->bytes && !land_data(comm, wire))
 		return false;
 	if (frame->bytes)
 		return true;
 	wire->frame_bytes = 0;
 	if (frame->signal != CC_NO_SIGNAL)
-		ring_signal(engine, wire);
+		ring_signal(comm, wire);
 	if (wire->owes_ack)
-		acknowledge(engine, wire);
+		acknowledge(comm, wire);
 	return true;
 }

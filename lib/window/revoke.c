@@ -57,10 +57,10 @@ static bool find_visit(const struct cc_transport *transport, const struct cc_win
 	return READ_ONCE(access->window) == mark;
 }
 
-static bool cancel_system_call(struct cc_engine *engine, const struct cc_window *window,
+static bool cancel_system_call(struct cc_comm *comm, const struct cc_window *window,
 			       unsigned int rank, int thread)
 {
-	struct cc_transport *transport = &engine->transport;
+	struct cc_transport *transport = &comm->transport;
 	uint64_t start = cc_run_time();
 	struct cc_span written;
 
@@ -68,17 +68,17 @@ static bool cancel_system_call(struct cc_engine *engine, const struct cc_window 
 	/* Before the thread's state is read. Pairs with the barrier in the kernel's wake-up. */
 	smp_mb();
 	while (find_visit(transport, window, rank, &written) &&
-	       cc_thread_may_be_writing(&engine->extras[rank].process, thread))
+	       cc_thread_may_be_writing(&comm->extras[rank].process, thread))
 		if (!wait_a_little(transport, start, SYSTEM_CALL_GRACE))
 			return false;
 	return true;
 }
 
 /* Pinned memory needs nothing here, since closing the window goes on to unpin it. */
-static int cut_off_put(struct cc_engine *engine, const struct cc_window *window, unsigned int rank,
+static int cut_off_put(struct cc_comm *comm, const struct cc_window *window, unsigned int rank,
 		       struct cc_span written)
 {
-	struct cc_transport *transport = &engine->transport;
+	struct cc_transport *transport = &comm->transport;
 	/* Pairs with the release in write_piece(). */
 	int thread = smp_load_acquire(&cc_member(transport, rank)->access.thread);
 	char text[CC_ERROR_MAX];
@@ -88,20 +88,20 @@ static int cut_off_put(struct cc_engine *engine, const struct cc_window *window,
 		 rank, transport->rank);
 	cc_post_lost_put(transport, -ECONNRESET, text);
 	if (window->own.publishes ? cc_shm_unshare(transport, written) :
-				    !thread || cancel_system_call(engine, window, rank, thread))
+				    !thread || cancel_system_call(comm, window, rank, thread))
 		return 0;
 	return cc_error(-EBUSY,
 			"rank %u could not be cut off from the window, and may still write it; keep its memory",
 			rank);
 }
 
-int cc_revoke_window(struct cc_engine *engine, struct cc_window *window)
+int cc_revoke_window(struct cc_comm *comm, struct cc_window *window)
 {
-	struct cc_transport *transport = &engine->transport;
+	struct cc_transport *transport = &comm->transport;
 	uint64_t start = cc_run_time();
 	int err = 0;
 
-	WRITE_ONCE(*cc_window_flag(engine, transport->rank, window->own.slot), 0);
+	WRITE_ONCE(*cc_window_flag(comm, transport->rank, window->own.slot), 0);
 	/* Before the marks are read. Pairs with those in cc_visit_to_write() and accept_offer(). */
 	smp_mb();
 	for (unsigned int rank = 0; rank < transport->nranks; rank++) {
@@ -112,7 +112,7 @@ int cc_revoke_window(struct cc_engine *engine, struct cc_window *window)
 					  cc_same_process(transport, rank) ? CC_NEVER : GRACE))
 				continue;
 			if (written.size)
-				err = cut_off_put(engine, window, rank, written) ?: err;
+				err = cut_off_put(comm, window, rank, written) ?: err;
 			break;
 		}
 	}
@@ -122,29 +122,27 @@ int cc_revoke_window(struct cc_engine *engine, struct cc_window *window)
 	return err;
 }
 
-static bool is_storing(const struct cc_engine *engine, unsigned int rank)
+static bool is_storing(const struct cc_comm *comm, unsigned int rank)
 {
-	const struct cc_transport *transport = &engine->transport;
+	const struct cc_transport *transport = &comm->transport;
 
 	if (!is_local_peer(transport, rank))
 		return false;
 	/* Pairs with the release in cc_end_peer_stores(). */
-	return smp_load_acquire(&cc_member(transport, rank)->access.call) ==
-	       cc_windows_mark(engine);
+	return smp_load_acquire(&cc_member(transport, rank)->access.call) == cc_windows_mark(comm);
 }
 
-void cc_revoke_output(struct cc_engine *engine, const struct cc_window *window,
-		      struct cc_span output)
+void cc_revoke_output(struct cc_comm *comm, const struct cc_window *window, struct cc_span output)
 {
-	struct cc_window *own = engine->windows.slots[window->own.slot];
-	struct cc_transport *transport = &engine->transport;
+	struct cc_window *own = comm->windows.slots[window->own.slot];
+	struct cc_transport *transport = &comm->transport;
 	uint64_t start = cc_run_time();
 	bool stalled = false;
 
 	/* Orders the failure before the marks. Pairs with the barrier in cc_begin_peer_stores(). */
 	smp_mb();
 	for (unsigned int rank = 0; rank < transport->nranks; rank++) {
-		while (is_storing(engine, rank)) {
+		while (is_storing(comm, rank)) {
 			if (!wait_a_little(transport, start,
 					   cc_same_process(transport, rank) ? CC_NEVER : GRACE)) {
 				stalled = true;

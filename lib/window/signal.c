@@ -12,68 +12,68 @@ static const struct cc_awaiting *awaiting_of(const struct cc_obstacles *obstacle
 	return container_of(obstacles, const struct cc_awaiting, obstacles);
 }
 
-static const char *describe(char text[DEED_TEXT], const struct cc_engine *engine,
+static const char *describe(char text[DEED_TEXT], const struct cc_comm *comm,
 			    const struct collcomm_wait *wait, uint64_t missing)
 {
 	snprintf(text, DEED_TEXT, "send rank %u signal %d on context %d (%" PRIu64 " missing)",
-		 engine->transport.rank, wait->signal, wait->ctx, missing);
+		 comm->transport.rank, wait->signal, wait->ctx, missing);
 	return text;
 }
 
-static uint32_t count_landed(const struct cc_engine *engine, unsigned int peer)
+static uint32_t count_landed(const struct cc_comm *comm, unsigned int peer)
 {
 	uint32_t landed = 0;
 
 	for (int context = 0; context < COLLCOMM_MAX_CONTEXTS; context++)
 		for (int signal = 0; signal < COLLCOMM_MAX_SIGNALS; signal++)
-			landed += cc_rung(cc_signal_bell(engine, peer, engine->transport.rank,
-							 context, signal)) -
-				  engine->origin;
+			landed += cc_rung(cc_signal_bell(comm, peer, comm->transport.rank, context,
+							 signal)) -
+				  comm->origin;
 	return landed;
 }
 
 /* Whether the peer is closing, and the last of these signals that it will send has landed. */
-static bool has_no_more(struct cc_engine *engine, const struct collcomm_wait *wait)
+static bool has_no_more(struct cc_comm *comm, const struct collcomm_wait *wait)
 {
-	struct cc_closing closing = cc_ask_closing(&engine->transport, wait->peer);
+	struct cc_closing closing = cc_ask_closing(&comm->transport, wait->peer);
 
 	return (closing.no_more_signals[wait->ctx] >> wait->signal & 1) &&
-	       (!cc_is_remote(&engine->transport, wait->peer) ||
-		cc_reached(count_landed(engine, wait->peer), closing.signals));
+	       (!cc_is_remote(&comm->transport, wait->peer) ||
+		cc_reached(count_landed(comm, wait->peer), closing.signals));
 }
 
 /* A slow peer must not hide the death of one that is awaited after it. */
-static int check(struct cc_engine *engine, const struct cc_obstacles *obstacles, bool thorough)
+static int check(struct cc_comm *comm, const struct cc_obstacles *obstacles, bool thorough)
 {
 	const struct cc_awaiting *awaiting = awaiting_of(obstacles);
 	unsigned int end = thorough ? awaiting->nwaits : awaiting->next + 1;
-	int err = cc_check_any_failure(engine);
+	int err = cc_check_any_failure(comm);
 	char text[DEED_TEXT];
 
 	for (unsigned int i = awaiting->next; !err && i < end; i++) {
 		const struct collcomm_wait *wait = &awaiting->waits[i];
 		/* Its signals are read after its departure, which would follow them. */
-		bool gone = cc_find_presence(&engine->transport, wait->peer) >= CC_LEFT ||
-			    (thorough && has_no_more(engine, wait));
-		uint64_t missing = gone ? cc_signals_missing(engine, awaiting, i) : 0;
+		bool gone = cc_find_presence(&comm->transport, wait->peer) >= CC_LEFT ||
+			    (thorough && has_no_more(comm, wait));
+		uint64_t missing = gone ? cc_signals_missing(comm, awaiting, i) : 0;
 
 		if (missing)
-			err = cc_fail_departure(engine, wait->peer,
-						describe(text, engine, wait, missing));
+			err = cc_fail_departure(comm, wait->peer,
+						describe(text, comm, wait, missing));
 	}
 	return err;
 }
 
-static int time_out(struct cc_engine *engine, const struct cc_obstacles *obstacles)
+static int time_out(struct cc_comm *comm, const struct cc_obstacles *obstacles)
 {
 	const struct cc_awaiting *awaiting = awaiting_of(obstacles);
 	const struct collcomm_wait *wait = &awaiting->waits[awaiting->next];
-	uint64_t missing = cc_signals_missing(engine, awaiting, awaiting->next);
+	uint64_t missing = cc_signals_missing(comm, awaiting, awaiting->next);
 	char text[DEED_TEXT];
 
 	if (!missing)
 		return 0;
-	return cc_fail_lateness(engine, wait->peer, describe(text, engine, wait, missing),
+	return cc_fail_lateness(comm, wait->peer, describe(text, comm, wait, missing),
 				obstacles->timeout_ms);
 }
 

@@ -18,18 +18,18 @@ struct cc_awaiting {
 
 extern const struct cc_diagnosis cc_signal_diagnosis;
 
-static __always_inline struct cc_signal_count *cc_signal_count(const struct cc_engine *engine,
+static __always_inline struct cc_signal_count *cc_signal_count(const struct cc_comm *comm,
 							       const struct collcomm_wait *wait)
 {
-	return &engine->links[wait->peer].received[wait->ctx][wait->signal];
+	return &comm->links[wait->peer].received[wait->ctx][wait->signal];
 }
 
 /* Waits get their signals in the order of these calls. */
-static __always_inline void cc_claim_signals(struct cc_engine *engine, struct cc_awaiting *awaiting)
+static __always_inline void cc_claim_signals(struct cc_comm *comm, struct cc_awaiting *awaiting)
 {
 	awaiting->next = 0;
 	for (unsigned int i = 0; i < awaiting->nwaits; i++) {
-		struct cc_signal_count *count = cc_signal_count(engine, &awaiting->waits[i]);
+		struct cc_signal_count *count = cc_signal_count(comm, &awaiting->waits[i]);
 
 		count->awaited += awaiting->waits[i].count;
 		if (awaiting->targets)
@@ -37,40 +37,40 @@ static __always_inline void cc_claim_signals(struct cc_engine *engine, struct cc
 	}
 }
 
-static __always_inline const uint32_t *cc_awaited_bell(const struct cc_engine *engine,
+static __always_inline const uint32_t *cc_awaited_bell(const struct cc_comm *comm,
 						       const struct collcomm_wait *wait)
 {
-	return cc_signal_bell(engine, wait->peer, engine->transport.rank, wait->ctx, wait->signal);
+	return cc_signal_bell(comm, wait->peer, comm->transport.rank, wait->ctx, wait->signal);
 }
 
 /* How many of wait @index's signals have not come. */
-static __always_inline uint64_t cc_signals_missing(struct cc_engine *engine,
+static __always_inline uint64_t cc_signals_missing(struct cc_comm *comm,
 						   const struct cc_awaiting *awaiting,
 						   unsigned int index)
 {
 	const struct collcomm_wait *wait = &awaiting->waits[index];
-	struct cc_signal_count *count = cc_signal_count(engine, wait);
+	struct cc_signal_count *count = cc_signal_count(comm, wait);
 	uint64_t target = awaiting->targets ? awaiting->targets[index] : count->awaited;
 
-	count->seen += (uint32_t)(cc_rung(cc_awaited_bell(engine, wait)) - engine->origin -
+	count->seen += (uint32_t)(cc_rung(cc_awaited_bell(comm, wait)) - comm->origin -
 				  (uint32_t)count->seen);
 	return target > count->seen ? target - count->seen : 0;
 }
 
 /* Returns 0, CC_BLOCKED or an error. */
-static __always_inline int cc_await_signals(struct cc_engine *engine, struct cc_awaiting *awaiting)
+static __always_inline int cc_await_signals(struct cc_comm *comm, struct cc_awaiting *awaiting)
 {
 	for (; awaiting->next < awaiting->nwaits; awaiting->next++) {
 		const struct collcomm_wait *wait = &awaiting->waits[awaiting->next];
 
-		if (cc_signals_missing(engine, awaiting, awaiting->next))
-			return cc_block_anew(&awaiting->obstacles, cc_awaited_bell(engine, wait),
-					     engine->origin + cc_signal_count(engine, wait)->seen,
+		if (cc_signals_missing(comm, awaiting, awaiting->next))
+			return cc_block_anew(&awaiting->obstacles, cc_awaited_bell(comm, wait),
+					     comm->origin + cc_signal_count(comm, wait)->seen,
 					     wait->peer);
 	}
 	/* Pairs with the release in cc_post_lost_put(). */
-	if (unlikely(smp_load_acquire(&engine->transport.puts_lost)))
-		return cc_check_any_failure(engine);
+	if (unlikely(smp_load_acquire(&comm->transport.puts_lost)))
+		return cc_check_any_failure(comm);
 	return 0;
 }
 

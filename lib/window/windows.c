@@ -12,18 +12,18 @@
 #include "window/windows.h"
 #include "channel/verbs/verbs.h"
 
-struct cc_window *cc_window_create(struct cc_engine *engine, void *buf, size_t size)
+struct cc_window *cc_window_create(struct cc_comm *comm, void *buf, size_t size)
 {
 	static uintptr_t names;
-	struct cc_windows *windows = &engine->windows;
+	struct cc_windows *windows = &comm->windows;
 	struct cc_window *window;
 	size_t slot = 0;
 
-	cc_lander_exclude(engine);
+	cc_lander_exclude(comm);
 	if (!windows->slots)
 		windows->slots = calloc(CC_MAX_WINDOWS, sizeof(struct cc_window *));
-	cc_lander_admit(engine);
-	window = calloc(1, sizeof(*window) + engine->transport.nranks * sizeof(window->views[0]));
+	cc_lander_admit(comm);
+	window = calloc(1, sizeof(*window) + comm->transport.nranks * sizeof(window->views[0]));
 	if (!windows->slots || !window) {
 		free(window);
 		return NULL;
@@ -37,23 +37,23 @@ struct cc_window *cc_window_create(struct cc_engine *engine, void *buf, size_t s
 	};
 	TAILQ_INSERT_TAIL(&windows->list, window, link);
 	windows->count++;
-	cc_lander_exclude(engine);
+	cc_lander_exclude(comm);
 	windows->slots[slot] = window;
-	cc_lander_admit(engine);
-	WRITE_ONCE(*cc_window_flag(engine, engine->transport.rank, slot), cc_window_tag(window));
+	cc_lander_admit(comm);
+	WRITE_ONCE(*cc_window_flag(comm, comm->transport.rank, slot), cc_window_tag(window));
 	return window;
 }
 
-static int take_back_pinned(struct cc_engine *engine, struct cc_window *window)
+static int take_back_pinned(struct cc_comm *comm, struct cc_window *window)
 {
-	struct cc_transport *transport = &engine->transport;
+	struct cc_transport *transport = &comm->transport;
 	char text[CC_ERROR_MAX];
 	int err;
 
 	if (!transport->ops->window_revoke)
 		return 0;
 	transport->ops->window_revoke(transport, window);
-	err = cc_check_engines(engine);
+	err = cc_check_engines(comm);
 	if (!err)
 		return 0;
 	snprintf(text, sizeof(text), "a DMA engine is stuck in a window that rank %u has closed",
@@ -62,79 +62,79 @@ static int take_back_pinned(struct cc_engine *engine, struct cc_window *window)
 	return err;
 }
 
-static int close_window(struct cc_engine *engine, struct cc_window *window)
+static int close_window(struct cc_comm *comm, struct cc_window *window)
 {
 	int err;
 
-	if (engine->transport.process != cc_process_token)
+	if (comm->transport.process != cc_process_token)
 		return 0;
 	window->reachable = false;
-	cc_await_sibling_threads(engine);
-	err = cc_revoke_window(engine, window);
-	return take_back_pinned(engine, window) ?: err;
+	cc_await_sibling_threads(comm);
+	err = cc_revoke_window(comm, window);
+	return take_back_pinned(comm, window) ?: err;
 }
 
-static void free_window(struct cc_engine *engine, struct cc_window *window)
+static void free_window(struct cc_comm *comm, struct cc_window *window)
 {
-	struct cc_transport *transport = &engine->transport;
+	struct cc_transport *transport = &comm->transport;
 
-	cc_lander_exclude(engine);
-	engine->windows.slots[window->own.slot] = NULL;
-	cc_lander_admit(engine);
-	TAILQ_REMOVE(&engine->windows.list, window, link);
-	engine->windows.count--;
+	cc_lander_exclude(comm);
+	comm->windows.slots[window->own.slot] = NULL;
+	cc_lander_admit(comm);
+	TAILQ_REMOVE(&comm->windows.list, window, link);
+	comm->windows.count--;
 	if (window->region)
 		cc_verbs_deregister(window->region, transport->process != cc_process_token);
 	transport->ops->window_release(transport, window);
 	free(window);
 }
 
-int cc_window_deregister(struct cc_engine *engine, struct cc_window *window)
+int cc_window_deregister(struct cc_comm *comm, struct cc_window *window)
 {
-	int err = close_window(engine, window);
+	int err = close_window(comm, window);
 
 	if (!err)
-		free_window(engine, window);
+		free_window(comm, window);
 	return err;
 }
 
-int cc_window_drop(struct cc_engine *engine, struct cc_window *window)
+int cc_window_drop(struct cc_comm *comm, struct cc_window *window)
 {
-	int err = close_window(engine, window);
+	int err = close_window(comm, window);
 
-	free_window(engine, window);
+	free_window(comm, window);
 	return err;
 }
 
-int cc_fail_dropped_put(struct cc_engine *engine, unsigned int sender, unsigned int owner)
+int cc_fail_dropped_put(struct cc_comm *comm, unsigned int sender, unsigned int owner)
 {
 	cc_explain("rank %u put into a window after rank %u had deregistered it or destroyed its communicator; have the target wait for a signal or a barrier first",
 		   sender, owner);
-	return cc_fail(engine, -ECONNRESET);
+	return cc_fail(comm, -ECONNRESET);
 }
 
-const struct cc_window *cc_window_by_id(const struct cc_engine *engine, uint64_t id)
+const struct cc_window *cc_window_by_id(const struct cc_comm *comm, uint64_t id)
 {
 	const struct cc_window *window;
 
-	TAILQ_FOREACH(window, &engine->windows.list, link)
+	TAILQ_FOREACH(window, &comm->windows.list, link)
 		if (window->id == id)
 			return window;
 	return NULL;
 }
 
-const struct cc_window *cc_window_round(struct cc_engine *engine, struct cc_span span)
+const struct cc_window *cc_window_round(struct cc_comm *comm, struct cc_span span)
 {
-	struct cc_transport *transport = &engine->transport;
+	struct cc_transport *transport = &comm->transport;
 	struct cc_window *window;
 
-	TAILQ_FOREACH(window, &engine->windows.list, link) {
+	TAILQ_FOREACH(window, &comm->windows.list, link) {
 		if (!window->reachable ||
 		    !cc_fits((uintptr_t)span.start - (uintptr_t)window->own.address, span.size,
 			     window->own.size))
 			continue;
 		/* Peers would work on pages that the caller no longer sees. */
-		if (!window->own.handle || cc_part_is_current(engine, window, transport->rank))
+		if (!window->own.handle || cc_part_is_current(comm, window, transport->rank))
 			return window;
 	}
 	return NULL;

@@ -3,39 +3,39 @@
 #ifndef CC_EXEC_WINDOWS_H
 #define CC_EXEC_WINDOWS_H
 
-#include "comm/engine.h"
+#include "comm/comm.h"
 
 /* The collective itself, in register.c, once all ranks have arrived. It does not end the turn. */
-int cc_window_register(struct cc_engine *engine, void *buf, size_t size, struct cc_window **made);
+int cc_window_register(struct cc_comm *comm, void *buf, size_t size, struct cc_window **made);
 
 /* Gives it a slot and a name, and opens it to peers. */
-struct cc_window *cc_window_create(struct cc_engine *engine, void *buf, size_t size);
+struct cc_window *cc_window_create(struct cc_comm *comm, void *buf, size_t size);
 /*
  * After 0, nothing of the library's writes the window's memory. -EBUSY has ended the communicator.
  * The first then keeps the window, closed, for another try; the second frees it all the same.
  */
-int cc_window_deregister(struct cc_engine *engine, struct cc_window *window);
-int cc_window_drop(struct cc_engine *engine, struct cc_window *window);
+int cc_window_deregister(struct cc_comm *comm, struct cc_window *window);
+int cc_window_drop(struct cc_comm *comm, struct cc_window *window);
 
 /* Ends the communicator, because @sender put into a window that @owner has deregistered. */
-__cold int cc_fail_dropped_put(struct cc_engine *engine, unsigned int sender, unsigned int owner);
+__cold int cc_fail_dropped_put(struct cc_comm *comm, unsigned int sender, unsigned int owner);
 
 /* A handle is a name, not an address, so that a stale one can be told from any later one. */
-static inline struct cc_window *cc_window_by_name(const struct cc_engine *engine, uintptr_t name)
+static inline struct cc_window *cc_window_by_name(const struct cc_comm *comm, uintptr_t name)
 {
 	struct cc_window *window =
-		engine->windows.slots ? engine->windows.slots[name % CC_MAX_WINDOWS] : NULL;
+		comm->windows.slots ? comm->windows.slots[name % CC_MAX_WINDOWS] : NULL;
 
 	return window && window->name == name ? window : NULL;
 }
 
-const struct cc_window *cc_window_by_id(const struct cc_engine *engine, uint64_t id);
+const struct cc_window *cc_window_by_id(const struct cc_comm *comm, uint64_t id);
 /* The oldest that holds the bytes and that all peers reach, or NULL. */
-const struct cc_window *cc_window_round(struct cc_engine *engine, struct cc_span span);
+const struct cc_window *cc_window_round(struct cc_comm *comm, struct cc_span span);
 
-static inline uint32_t *cc_window_flag(const struct cc_engine *engine, size_t owner, size_t slot)
+static inline uint32_t *cc_window_flag(const struct cc_comm *comm, size_t owner, size_t slot)
 {
-	return &engine->transport.open_windows[owner * CC_MAX_WINDOWS + slot];
+	return &comm->transport.open_windows[owner * CC_MAX_WINDOWS + slot];
 }
 
 static inline uint32_t cc_window_tag(const struct cc_window *window)
@@ -44,10 +44,10 @@ static inline uint32_t cc_window_tag(const struct cc_window *window)
 }
 
 /* Whether @owner has not deregistered its part yet. */
-static inline bool cc_window_is_open(const struct cc_engine *engine, const struct cc_window *window,
+static inline bool cc_window_is_open(const struct cc_comm *comm, const struct cc_window *window,
 				     unsigned int owner)
 {
-	return READ_ONCE(*cc_window_flag(engine, owner, window->views[owner].slot)) ==
+	return READ_ONCE(*cc_window_flag(comm, owner, window->views[owner].slot)) ==
 	       cc_window_tag(window);
 }
 
@@ -60,11 +60,10 @@ static inline uint64_t cc_visit_mark(const struct cc_window *window, unsigned in
  * Tells a part's owner that this rank is about to write @bytes of it, and returns whether it is
  * still open. Either way cc_end_visit() follows soon.
  */
-static __always_inline bool cc_visit_to_write(struct cc_engine *engine,
-					      const struct cc_window *window, unsigned int owner,
-					      size_t offset, size_t bytes)
+static __always_inline bool cc_visit_to_write(struct cc_comm *comm, const struct cc_window *window,
+					      unsigned int owner, size_t offset, size_t bytes)
 {
-	struct cc_access *access = &engine->self->access;
+	struct cc_access *access = &comm->self->access;
 
 	/* The last visit ends before the range changes. Pairs with the barrier in find_visit(). */
 	smp_wmb();
@@ -74,20 +73,20 @@ static __always_inline bool cc_visit_to_write(struct cc_engine *engine,
 	smp_store_release(&access->window, cc_visit_mark(window, owner));
 	/* Orders the mark before the look. Pairs with the barrier in cc_revoke_window(). */
 	smp_mb();
-	return cc_window_is_open(engine, window, owner);
+	return cc_window_is_open(comm, window, owner);
 }
 
 /* The same for a rank that only reads. */
-static inline bool cc_visit(struct cc_engine *engine, const struct cc_window *window,
+static inline bool cc_visit(struct cc_comm *comm, const struct cc_window *window,
 			    unsigned int owner)
 {
-	return cc_visit_to_write(engine, window, owner, 0, 0);
+	return cc_visit_to_write(comm, window, owner, 0, 0);
 }
 
-static __always_inline void cc_end_visit(struct cc_engine *engine)
+static __always_inline void cc_end_visit(struct cc_comm *comm)
 {
 	/* After the accesses. Pairs with the acquire in find_visit(). */
-	smp_store_release(&engine->self->access.window, 0);
+	smp_store_release(&comm->self->access.window, 0);
 }
 
 #endif

@@ -32,7 +32,7 @@ static struct transfer draw(struct rank *rank, enum transfer_kind kind, size_t b
 
 static size_t usual_chunk(struct rank *rank)
 {
-	return min_size(rank->comm->engine.transport.slot_bytes, CC_USUAL_CHUNK);
+	return min_size(rank->comm->core.transport.slot_bytes, CC_USUAL_CHUNK);
 }
 
 static void sizes_round_boundaries(struct rank *rank)
@@ -368,7 +368,7 @@ TEST_F(ranks, a_rank_that_only_receives_needs_the_window_but_no_buffer_in_it)
 /* As the table is on a host with a CPU for each of four or more ranks. */
 static void share_reduces_folding(struct collcomm_comm *comm)
 {
-	struct cc_options *row = comm->engine.table.options[cc_table_row(CC_PATTERN_REDUCE, 0)];
+	struct cc_options *row = comm->core.table.options[cc_table_row(CC_PATTERN_REDUCE, 0)];
 
 	for (int size_class = 0; size_class < CC_SIZE_CLASSES; size_class++) {
 		if (row[size_class].staged.algorithm == CC_ONE_SHOT_FUSED)

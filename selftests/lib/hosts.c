@@ -129,14 +129,14 @@ TEST(a_16_bit_sum_never_overflows_on_the_way_whatever_is_forced)
 /* As if the ranks were bound to three caches, and then calls of slots between those of rings. */
 static void grouped_by_cache(struct rank *rank)
 {
-	struct cc_engine *engine = &rank->comm->engine;
+	struct cc_comm *core = &rank->comm->core;
 
-	engine->self->host.l3_first_cpu = rank->rank % 3;
+	core->self->host.l3_first_cpu = rank->rank % 3;
 	meet_all(rank);
-	cc_wide_close(engine->wide);
-	engine->wide = NULL;
-	CHECK_OK(cc_wide_open(engine, NULL, "hierarchical", false));
-	CHECK_EQ(3, engine->wide->topology.ngroups);
+	cc_wide_close(core->wide);
+	core->wide = NULL;
+	CHECK_OK(cc_wide_open(core, NULL, "hierarchical", false));
+	CHECK_EQ(3, core->wide->topology.ngroups);
 	for (int round = 0; round < 3; round++) {
 		sums_of_each_size(rank, true);
 		CHECK_OK(strcmp(stats_of(rank->comm).algorithm, "hierarchical"));
@@ -252,7 +252,7 @@ static void news_socket_breaks(struct rank *rank)
 {
 	const size_t bytes = 16 * CC_MIB;
 	struct area area = open_area(rank->comm, bytes, false);
-	struct cc_net *net = rank->comm->engine.transport.net;
+	struct cc_net *net = rank->comm->core.transport.net;
 	char *source = map_zeros(bytes);
 	struct cc_wire *wire;
 
@@ -285,7 +285,7 @@ TEST(a_connection_that_breaks_between_the_living_is_an_error_and_spoils_no_put)
 static void leave_at_once(struct rank *rank)
 {
 	struct collcomm_stream *stream = new_stream();
-	pthread_mutex_t *lock = &rank->comm->engine.transport.net->lock;
+	pthread_mutex_t *lock = &rank->comm->core.transport.net->lock;
 	struct transfer transfer = { ALLTOALL, .count = 1 };
 
 	prepare_transfer(rank->comm, &transfer);

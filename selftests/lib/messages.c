@@ -29,7 +29,7 @@ static struct transfer draw_from(struct rank *rank, int sender, size_t bytes, ui
 
 static void all_sizes(struct rank *rank)
 {
-	size_t parcel = rank->comm->engine.transport.parcel_bytes, pipe = CC_PIPE_PARCELS * parcel;
+	size_t parcel = rank->comm->core.transport.parcel_bytes, pipe = CC_PIPE_PARCELS * parcel;
 	const size_t boundaries[] = { 8,      32,   256,      4 * CC_KIB, 16 * CC_KIB,
 				      parcel, pipe, 2 * pipe, LARGE };
 	uint64_t seed = rank->arg;

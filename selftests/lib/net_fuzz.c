@@ -31,7 +31,7 @@ static uint64_t seed_for(long kind, int round)
 
 static struct cc_net *net_of(const struct rank *rank)
 {
-	return rank->comm->engine.transport.net;
+	return rank->comm->core.transport.net;
 }
 
 static void check_guards(void)
@@ -79,7 +79,7 @@ static void send_with_data(struct rank *rank, enum cc_wire_kind kind, const void
 
 static struct cc_put_frame whole_window(const struct rank *rank)
 {
-	const struct cc_window *window = TAILQ_FIRST(&rank->comm->engine.windows.list);
+	const struct cc_window *window = TAILQ_FIRST(&rank->comm->core.windows.list);
 
 	return (struct cc_put_frame){ window->id, .bytes = BYTES,
 				      .slot = window->views[VICTIM].slot };
@@ -107,7 +107,7 @@ static void lie_in_a_message(struct rank *rank, uint64_t *seed)
 
 static struct cc_signature next_call(const struct rank *rank, uint64_t *seed)
 {
-	struct cc_signature call = rank->comm->engine.self->entered;
+	struct cc_signature call = rank->comm->core.self->entered;
 
 	call.turn++;
 	mutate(&call, sizeof(call), seed);
@@ -124,7 +124,7 @@ static void lie_in_a_plane(struct rank *rank, uint64_t *seed)
 /* Each part is about the victim's next call, or it would not be looked at. */
 static struct cc_news make_up_news(const struct rank *rank, uint64_t *seed)
 {
-	uint64_t number = cc_call_count(&rank->comm->engine) + 1;
+	uint64_t number = cc_call_count(&rank->comm->core) + 1;
 	struct cc_signature call = next_call(rank, seed);
 	struct cc_news news = {};
 

@@ -122,7 +122,7 @@ static void among_strays(struct rank *rank)
 	}
 	join_hosts(rank, 2);
 	if (!rank->rank) {
-		*door = rank->comm->engine.transport.net->peers[0].port;
+		*door = rank->comm->core.transport.net->peers[0].port;
 		for (int fd = 0; fd < rank->arg; fd++)
 			*spare += fcntl(fd, F_GETFD) < 0;
 		raise_flag(rank, 1);
@@ -159,8 +159,8 @@ enum forgery {
 /* Rank 1 dials rank 0 by hand, and sends a put right behind its claim. */
 static void put_by_hand(struct rank *rank, enum forgery forgery, uint64_t *seed)
 {
-	const struct cc_net *net = rank->comm->engine.transport.net;
-	const struct cc_window *window = TAILQ_FIRST(&rank->comm->engine.windows.list);
+	const struct cc_net *net = rank->comm->core.transport.net;
+	const struct cc_window *window = TAILQ_FIRST(&rank->comm->core.windows.list);
 	struct cc_identity identity = net->identity;
 	struct cc_greeting greeting, earlier;
 	struct {

@@ -76,7 +76,7 @@ static size_t resident_bytes(const char *start, size_t bytes)
 
 static void huge_message(struct rank *rank)
 {
-	const struct cc_transport *transport = &rank->comm->engine.transport;
+	const struct cc_transport *transport = &rank->comm->core.transport;
 	struct collcomm_stats before = stats_of(rank->comm), after;
 
 	CHECK_OK(try_sum(rank->comm, 128 * CC_MIB, 0));
@@ -103,7 +103,7 @@ static size_t slots_resident(const struct cc_transport *transport, unsigned int 
 
 static void first_touch(struct rank *rank)
 {
-	const struct cc_transport *transport = &rank->comm->engine.transport;
+	const struct cc_transport *transport = &rank->comm->core.transport;
 
 	CHECK_OK(try_sum(rank->comm, 8, 0));
 	CHECK_EQ(0, slots_resident(transport, rank->rank));

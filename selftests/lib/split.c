@@ -120,7 +120,7 @@ static void check_config(struct rank *rank, struct collcomm_comm *part, int time
 			 int deterministic)
 {
 	check_members(rank, part, "01");
-	CHECK_EQ(timeout_ms, part->engine.timeout_ms);
+	CHECK_EQ(timeout_ms, part->core.timeout_ms);
 	CHECK_EQ(deterministic, part->config.job.terms.deterministic);
 	CHECK(is_on(part, "shm"));
 }

@@ -230,7 +230,7 @@ static int measure_and_save(struct collcomm_comm *job, const char *path)
 	char draft[PATH_MAX];
 	FILE *file;
 
-	if (job->engine.transport.net)
+	if (job->core.transport.net)
 		usage_error("--tune measures one host, but these ranks are on several");
 	if (collcomm_rank(job)) {
 		measure(job);

@@ -12,16 +12,16 @@
 #define SENDER 1
 
 /* clang-format off */
-FIXTURE(engine) {};
+FIXTURE(core) {};
 
-FIXTURE_VARIANT(engine) { bool stops; };
-FIXTURE_VARIANT_ADD(engine, stops) { true };
-FIXTURE_VARIANT_ADD(engine, refuses) { false };
+FIXTURE_VARIANT(core) { bool stops; };
+FIXTURE_VARIANT_ADD(core, stops) { true };
+FIXTURE_VARIANT_ADD(core, refuses) { false };
 /* clang-format on */
 
 static bool stops;
 
-FIXTURE_SETUP(engine)
+FIXTURE_SETUP(core)
 {
 	if (!has_softdma())
 		SKIP(return, "it needs root, /dev/collcomm, and collcomm_softdma.ko");
@@ -31,7 +31,7 @@ FIXTURE_SETUP(engine)
 	set_softdma("stalled", ALL_CHANNELS);
 }
 
-FIXTURE_TEARDOWN_PARENT(engine)
+FIXTURE_TEARDOWN_PARENT(core)
 {
 	if (has_softdma())
 		release_softdma();
@@ -92,12 +92,12 @@ static void take_window_back(struct rank *rank)
 	meet_all(rank);
 }
 
-TEST_F(engine, deregistering_stops_it_or_is_busy_until_it_has_finished)
+TEST_F(core, deregistering_stops_it_or_is_busy_until_it_has_finished)
 {
 	ASSERT_RANKS(take_window_back, 2, .arg = 0);
 }
 
-TEST_F(engine, so_is_destroying)
+TEST_F(core, so_is_destroying)
 {
 	ASSERT_RANKS(take_window_back, 2, .arg = 3);
 }
@@ -128,7 +128,7 @@ static void fail_collective(struct rank *rank)
 	meet_all(rank);
 }
 
-TEST_F(engine, and_so_is_a_collective_that_fails)
+TEST_F(core, and_so_is_a_collective_that_fails)
 {
 	ASSERT_RANKS(fail_collective, .nranks = 2);
 }
@@ -148,7 +148,7 @@ static void discard_under_the_engine(struct rank *rank)
 	CHECK_OK(collcomm_barrier(rank->comm, NULL));
 }
 
-TEST_F(engine, a_put_lands_in_the_pages_that_replaced_those_it_was_stuck_in)
+TEST_F(core, a_put_lands_in_the_pages_that_replaced_those_it_was_stuck_in)
 {
 	ASSERT_RANKS(discard_under_the_engine, .nranks = 2);
 }

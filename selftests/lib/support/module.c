@@ -26,9 +26,9 @@ long long module_counter(struct collcomm_comm *comm, const char *name)
 {
 	char text[1024], key[64], *found;
 
-	CHECK(comm->engine.transport.kmod);
+	CHECK(comm->core.transport.kmod);
 	CHECK(cc_read_file(text, sizeof(text), "/proc/self/fdinfo/%d",
-			   comm->engine.transport.kmod->device.fd));
+			   comm->core.transport.kmod->device.fd));
 	snprintf(key, sizeof(key), "collcomm-%s:", name);
 	found = strstr(text, key);
 	CHECK(found);

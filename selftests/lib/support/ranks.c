@@ -131,14 +131,14 @@ bool is_on(struct collcomm_comm *comm, const char *transport)
 
 void force_handover(struct collcomm_comm *comm, bool hands_back)
 {
-	struct cc_engine *engine = &comm->engine;
+	struct cc_comm *core = &comm->core;
 
-	engine->hands_back = hands_back;
+	core->hands_back = hands_back;
 	for (int i = 0; i < CC_HANDOVER_SIZES; i++) {
-		engine->staging.by_size[i].to_stream = UINT16_MAX;
-		for (unsigned int peer = 0; peer < engine->transport.nranks; peer++) {
-			engine->extras[peer].puts.by_size[i].to_stream = UINT16_MAX;
-			engine->extras[peer].messages.by_size[i].to_stream = UINT16_MAX;
+		core->staging.by_size[i].to_stream = UINT16_MAX;
+		for (unsigned int peer = 0; peer < core->transport.nranks; peer++) {
+			core->extras[peer].puts.by_size[i].to_stream = UINT16_MAX;
+			core->extras[peer].messages.by_size[i].to_stream = UINT16_MAX;
 		}
 	}
 }

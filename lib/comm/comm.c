@@ -10,8 +10,8 @@
 _Static_assert(CC_MAX_PLANES <= CC_LANES, "each plane needs a lane");
 _Static_assert(CC_FUSED_BYTES <= CC_MAIL_BYTES, "fused data must fit beside a header");
 
-/* Hands out the engine's arrays, each with an element for every rank. Returns their size. */
-static size_t lay_out_arrays(struct cc_engine *engine, char *base, size_t nranks)
+/* Hands out the communicator's arrays, each with an element for every rank. Returns their size. */
+static size_t lay_out_arrays(struct cc_comm *comm, char *base, size_t nranks)
 {
 	size_t used = 0;
 
@@ -21,74 +21,74 @@ static size_t lay_out_arrays(struct cc_engine *engine, char *base, size_t nranks
 			(array) = (void *)(base + used); \
 		used += nranks * sizeof(type);           \
 	} while (0)
-	CARVE(engine->peers, struct cc_peer);
-	CARVE(engine->sources, void *);
-	CARVE(engine->destinations, void *);
-	CARVE(engine->scales, void *);
-	CARVE(engine->blocks[CC_IN], struct cc_block);
-	CARVE(engine->blocks[CC_OUT], struct cc_block);
-	CARVE(engine->extras, struct cc_peer_extras);
-	CARVE(engine->copies, struct cc_copy);
-	CARVE(engine->links, struct cc_link);
+	CARVE(comm->peers, struct cc_peer);
+	CARVE(comm->sources, void *);
+	CARVE(comm->destinations, void *);
+	CARVE(comm->scales, void *);
+	CARVE(comm->blocks[CC_IN], struct cc_block);
+	CARVE(comm->blocks[CC_OUT], struct cc_block);
+	CARVE(comm->extras, struct cc_peer_extras);
+	CARVE(comm->copies, struct cc_copy);
+	CARVE(comm->links, struct cc_link);
 #undef CARVE
 	return used;
 }
 
-int cc_engine_prepare(struct cc_engine *engine, unsigned int rank, unsigned int nranks)
+int cc_comm_prepare(struct cc_comm *comm, unsigned int rank, unsigned int nranks)
 {
 	char *arrays = calloc(1, lay_out_arrays(NULL, NULL, nranks));
-	int err = cc_plan_reserve(&engine->other_plan, rank, nranks);
+	int err = cc_plan_reserve(&comm->other_plan, rank, nranks);
 
-	TAILQ_INIT(&engine->windows.list);
-	engine->landing = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-	lay_out_arrays(engine, arrays, nranks);
+	TAILQ_INIT(&comm->windows.list);
+	comm->landing = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+	lay_out_arrays(comm, arrays, nranks);
 	for (int id = 0; !err && id < CC_ALGORITHMS; id++) {
-		err = cc_plan_build(&engine->plans[id], &cc_algorithms[id], rank, nranks);
-		err = err ?: cc_workload_count(&engine->workloads[id], &cc_algorithms[id], nranks);
+		err = cc_plan_build(&comm->plans[id], &cc_algorithms[id], rank, nranks);
+		err = err ?: cc_workload_count(&comm->workloads[id], &cc_algorithms[id], nranks);
 	}
 	return err || !arrays ? cc_error(-ENOMEM, "no memory for a communicator's plans") : 0;
 }
 
-void cc_engine_free(struct cc_engine *engine)
+void cc_comm_release(struct cc_comm *comm)
 {
 	for (int id = 0; id < CC_ALGORITHMS; id++)
-		cc_plan_free(&engine->plans[id]);
-	cc_plan_free(&engine->other_plan);
-	cc_wide_close(engine->wide);
-	free(engine->windows.slots);
-	free(engine->peers);
+		cc_plan_free(&comm->plans[id]);
+	cc_plan_free(&comm->other_plan);
+	cc_wide_close(comm->wide);
+	free(comm->windows.slots);
+	free(comm->peers);
 }
 
-size_t cc_engine_private_bytes(const struct cc_engine *engine)
+size_t cc_comm_private_bytes(const struct cc_comm *comm)
 {
-	struct cc_plan other = cc_largest_plan(engine->transport.nranks);
-	size_t bytes = lay_out_arrays(NULL, NULL, engine->transport.nranks) + cc_plan_bytes(&other);
+	struct cc_plan other = cc_largest_plan(comm->transport.nranks);
+	size_t bytes = lay_out_arrays(NULL, NULL, comm->transport.nranks) + cc_plan_bytes(&other);
 
 	for (int id = 0; id < CC_ALGORITHMS; id++)
-		bytes += engine->plans[id].tasks ? cc_plan_bytes(&engine->plans[id]) : 0;
-	if (engine->transport.net)
-		bytes += cc_net_private_bytes(engine->transport.net);
-	return bytes + (engine->wide ? cc_wide_bytes(engine->wide) : 0);
+		bytes += comm->plans[id].tasks ? cc_plan_bytes(&comm->plans[id]) : 0;
+	if (comm->transport.net)
+		bytes += cc_net_private_bytes(comm->transport.net);
+	return bytes + (comm->wide ? cc_wide_bytes(comm->wide) : 0);
 }
 
-void cc_engine_attach(struct cc_engine *engine)
+void cc_comm_attach(struct cc_comm *comm)
 {
-	const struct cc_transport *transport = &engine->transport;
+	const struct cc_transport *transport = &comm->transport;
 	size_t me = transport->rank, n = transport->nranks;
 	uint32_t origin = transport->board->origin;
 
-	engine->self = cc_member(transport, me);
-	engine->origin = origin;
-	WRITE_ONCE(engine->stamp, origin + 1);
-	engine->turn = origin + 1;
-	engine->probes_seen = origin;
+	comm->self = cc_member(transport, me);
+	comm->origin = origin;
+	WRITE_ONCE(comm->stamp, origin + 1);
+	comm->turn = origin + 1;
+	comm->probes_seen = origin;
 	/* Until all have come, nobody knows whose CPU this is. */
-	engine->patience = CC_SLEEP;
+	comm->patience = CC_SLEEP;
 	for (size_t rank = 0; rank < n; rank++) {
-		struct cc_peer *peer = &engine->peers[rank];
+		struct cc_peer *peer = &comm->peers[rank];
 
 		for (int swapped = 0; swapped < 2; swapped++)
-			peer->mail[(engine->stamp + swapped) % 2] =
+			peer->mail[(comm->stamp + swapped) % 2] =
 				&transport->mail[cc_slot_home(n, swapped, me, rank)];
 		peer->bells_out = &transport->bells[me * n + rank];
 		peer->bells_in = &transport->bells[rank * n + me];
@@ -176,23 +176,23 @@ static size_t streaming_threshold(const struct cc_host *host, unsigned int nrank
 	return max_size(host->l3_bytes / (2 * max_size(sharers, 1)), host->l2_bytes);
 }
 
-void cc_engine_tune(struct cc_engine *engine, const char *forced_algorithm, bool deterministic)
+void cc_comm_tune(struct cc_comm *comm, const char *forced_algorithm, bool deterministic)
 {
-	const struct cc_transport *transport = &engine->transport;
+	const struct cc_transport *transport = &comm->transport;
 	struct cc_machine machine = describe_machine(transport);
 
-	cc_table_fill(&engine->table, &machine, engine->workloads, forced_algorithm, deterministic);
+	cc_table_fill(&comm->table, &machine, comm->workloads, forced_algorithm, deterministic);
 	for (int id = 0; id < CC_ALGORITHMS; id++) {
-		engine->forced |= forced_algorithm &&
-				  !strcmp(forced_algorithm, cc_algorithms[id].name);
+		comm->forced |= forced_algorithm &&
+				!strcmp(forced_algorithm, cc_algorithms[id].name);
 		if (transport->net)
-			cc_plan_free(&engine->plans[id]);
+			cc_plan_free(&comm->plans[id]);
 	}
-	engine->patience =
+	comm->patience =
 		cc_choose_patience(transport->board->members, transport->nranks, transport->rank);
-	engine->hands_back = engine->self->host.amd;
-	engine->memcpy_goes_far = engine->self->host.amd;
-	engine->far_bytes = engine->self->host.l2_bytes / 2;
-	engine->streaming_bytes = streaming_threshold(&engine->self->host,
-						      cc_count_local(transport), machine.crowded);
+	comm->hands_back = comm->self->host.amd;
+	comm->memcpy_goes_far = comm->self->host.amd;
+	comm->far_bytes = comm->self->host.l2_bytes / 2;
+	comm->streaming_bytes =
+		streaming_threshold(&comm->self->host, cc_count_local(transport), machine.crowded);
 }

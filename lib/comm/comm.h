@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* One rank's means of running plans: its counters, its plans, and where its peers' memory is. */
-#ifndef CC_EXEC_ENGINE_H
-#define CC_EXEC_ENGINE_H
+#ifndef CC_COMM_COMM_H
+#define CC_COMM_COMM_H
 
 #include <pthread.h>
 
@@ -128,7 +128,7 @@ struct cc_trace;
 struct cc_traced;
 struct cc_wide;
 
-struct cc_engine {
+struct cc_comm {
 	struct cc_transport transport;
 	struct cc_member *self;
 	struct cc_peer *peers; /* by rank, this one included */
@@ -197,18 +197,18 @@ struct cc_engine {
  * Set-up, in this order. Only the first allocates, and it needs no peer; free undoes it even after
  * a failure. Attach follows once the transport has been entered, and tune once all ranks have.
  */
-int cc_engine_prepare(struct cc_engine *engine, unsigned int rank, unsigned int nranks);
-void cc_engine_attach(struct cc_engine *engine);
-void cc_engine_tune(struct cc_engine *engine, const char *forced_algorithm, bool deterministic);
-void cc_engine_free(struct cc_engine *engine);
+int cc_comm_prepare(struct cc_comm *comm, unsigned int rank, unsigned int nranks);
+void cc_comm_attach(struct cc_comm *comm);
+void cc_comm_tune(struct cc_comm *comm, const char *forced_algorithm, bool deterministic);
+void cc_comm_release(struct cc_comm *comm);
 
 /* The number of the call that is current or next, from 1, with init. */
-static inline uint64_t cc_call_count(const struct cc_engine *engine)
+static inline uint64_t cc_call_count(const struct cc_comm *comm)
 {
-	return 1 + engine->opened + engine->calls;
+	return 1 + comm->opened + comm->calls;
 }
 
-size_t cc_engine_private_bytes(const struct cc_engine *engine);
+size_t cc_comm_private_bytes(const struct cc_comm *comm);
 
 /* How rank @rank should wait, given what every rank found of its host. */
 enum cc_patience cc_choose_patience(const struct cc_member *members, unsigned int nranks,
