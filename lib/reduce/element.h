@@ -98,6 +98,13 @@ static __always_inline struct partial widen(enum collcomm_dtype dtype, const cha
 	return (struct partial){ .first = (vf32)load(from) };
 }
 
+static __always_inline vu32 widen_in_order(enum collcomm_dtype dtype, const void *from)
+{
+	if (dtype == COLLCOMM_FLOAT16)
+		return (vu32)widen_f16(from);
+	return dtype == COLLCOMM_BFLOAT16 ? widen_u16(from) << 16 : load(from);
+}
+
 /* Shortcuts that a quantized sum may take, where they change no bit. */
 struct shortcuts {
 	bool no_offsets;

@@ -4,6 +4,7 @@
 
 #define STEP_BYTES ((size_t)UNROLL * VECTOR_BYTES)
 #define PREFETCH_BYTES 1024
+#define __noinline __attribute__((noinline))
 /* Keeps GCC from giving each vector of a step an index register of its own. */
 #define hide(pointer) __asm__("" : "+r"(pointer))
 
@@ -16,6 +17,7 @@ struct kind {
 	bool quantized;
 	struct shortcuts shortcuts;
 	bool far; /* it prefetches, and may stream */
+	bool in_order; /* for terms: bfloat16 is not split into its even and odd elements */
 };
 
 /* Where a kernel has got to. */
@@ -216,13 +218,6 @@ static __always_inline void fold_quantized(enum collcomm_dtype dtype, const stru
 		fold_all((struct kind){ dtype, .quantized = true }, fold);
 }
 
-static __always_inline vu32 widen_in_order(enum collcomm_dtype dtype, const void *from)
-{
-	if (dtype == COLLCOMM_FLOAT16)
-		return (vu32)widen_f16(from);
-	return dtype == COLLCOMM_BFLOAT16 ? widen_u16(from) << 16 : load(from);
-}
-
 static __always_inline bool widen_all(float *dst, const char *src, size_t count,
 				      enum collcomm_dtype dtype)
 {
@@ -257,7 +252,283 @@ static bool widen_scales(float *dst, const void *src, size_t count, enum collcom
 	return widen_all(dst, src, count, COLLCOMM_FLOAT32);
 }
 
+/* A stretch of a fold of terms. Its offset and bytes count raw input. */
+struct span {
+	size_t offset;
+	size_t vectors;
+	size_t bytes; /* if @scrap */
+	bool scrap; /* it is at most one vector, and nothing past its bytes may be touched */
+};
+
+static __always_inline vu32 load_up_to(const char *from, size_t bytes)
+{
+	return bytes >= VECTOR_BYTES ? load(from) : load_partial(from, bytes);
+}
+
+static __always_inline void store_up_to(char *to, vu32 value, size_t bytes)
+{
+	if (bytes >= VECTOR_BYTES)
+		store(to, value);
+	else
+		store_partial(to, value, bytes);
+}
+
+/* @wide says that @from holds float32 partial sums of a 16-bit type. */
+static __always_inline struct partial read_term(struct kind kind, struct span span, bool wide,
+						const char *from, size_t v)
+{
+	struct partial value = {};
+	vu32 raw;
+
+	if (wide && span.scrap) {
+		value.first = (vf32)load_up_to(from, 2 * span.bytes);
+		if (2 * span.bytes > VECTOR_BYTES)
+			value.second = (vf32)load_up_to(from + VECTOR_BYTES,
+							2 * span.bytes - VECTOR_BYTES);
+		return value;
+	}
+	if (wide)
+		return (struct partial){ (vf32)load(from + 2 * v * VECTOR_BYTES),
+					 (vf32)load(from + (2 * v + 1) * VECTOR_BYTES) };
+	from += v * VECTOR_BYTES;
+	if (span.scrap) {
+		raw = load_up_to(from, span.bytes);
+		from = (const char *)&raw;
+	}
+	if (kind.dtype != COLLCOMM_BFLOAT16 || !kind.in_order)
+		return widen(kind.dtype, from);
+	return (struct partial){ (vf32)widen_in_order(kind.dtype, from),
+				 (vf32)widen_in_order(kind.dtype, from + VECTOR_BYTES / 2) };
+}
+
+static __always_inline void take_width(struct kind kind, struct span span, bool wide, bool starts,
+				       const char *from, struct partial *top)
+{
+	size_t prefetched = kind.far ? lines(span.vectors * VECTOR_BYTES) : 0;
+
+	from += span.offset << wide;
+	if (!span.scrap)
+		hide(from);
+	for_each_unrolled(line, prefetched) {
+		__builtin_prefetch(from + (line << wide) * CC_LINE + PREFETCH_BYTES, 0);
+		if (wide)
+			__builtin_prefetch(from + (2 * line + 1) * CC_LINE + PREFETCH_BYTES, 0);
+	}
+	for_each_unrolled(v, span.vectors) {
+		struct partial term = read_term(kind, span, wide, from, v);
+
+		top[v] = starts ? term : combine(kind.dtype, kind.op, top[v], term);
+	}
+}
+
+/* Puts a source in @top if it @starts a new value, and otherwise combines it with @top. */
+static __always_inline void take_term(struct kind kind, struct span span, uint8_t term, bool starts,
+				      const char *from, struct partial *top)
+{
+	if (cc_dtype_is_half(kind.dtype) && kind.in_order && (term & CC_TERM_PARTIAL))
+		take_width(kind, span, true, starts, from, top);
+	else
+		take_width(kind, span, false, starts, from, top);
+}
+
+/*
+ * The top of the stack stays in registers, and a source that is combined at once is never pushed.
+ * So a chain does not touch the stack in memory, and a binary tree does for every other source.
+ */
+static __always_inline void evaluate(struct kind kind, const struct cc_fold *fold, struct span span,
+				     struct partial *top)
+{
+	struct partial stack[CC_TERM_DEPTH * UNROLL], *end = stack;
+
+	take_term(kind, span, fold->terms[0], true, fold->src[0], top);
+	for (size_t i = 1; i < fold->nsrc; i++) {
+		unsigned int term = fold->terms[i], combines = term & CC_TERM_COMBINES;
+
+		if (!combines) {
+			for_each_unrolled(v, span.vectors) {
+				end[v].first = top[v].first;
+				if (cc_dtype_is_half(kind.dtype))
+					end[v].second = top[v].second;
+			}
+			end += span.vectors;
+			take_term(kind, span, term, true, fold->src[i], top);
+			continue;
+		}
+		take_term(kind, span, term, false, fold->src[i], top);
+		while (--combines) {
+			end -= span.vectors;
+			for_each_unrolled(v, span.vectors)
+				top[v] = combine(kind.dtype, kind.op, top[v], end[v]);
+		}
+	}
+}
+
+/* Stores the float32 partial sums of a 16-bit type. */
+static __always_inline void give_wide(struct kind kind, const struct cc_fold *fold,
+				      struct span span, const struct partial *values)
+{
+	vu32 results[2 * UNROLL];
+
+	for_each_unrolled(v, span.vectors) {
+		struct partial value = kind.in_order ? values[v] : interleave(values[v]);
+
+		results[2 * v] = (vu32)value.first;
+		results[2 * v + 1] = (vu32)value.second;
+	}
+	for (unsigned int i = 0; i < fold->ndst; i++) {
+		char *to = (char *)fold->dst[i] + 2 * span.offset;
+
+		if (span.scrap) {
+			store_up_to(to, results[0], 2 * span.bytes);
+			if (2 * span.bytes > VECTOR_BYTES)
+				store_up_to(to + VECTOR_BYTES, results[1],
+					    2 * span.bytes - VECTOR_BYTES);
+			continue;
+		}
+		give_destination(kind, to, i < fold->nstreamed, results, UNROLL);
+		give_destination(kind, to + STEP_BYTES, i < fold->nstreamed, results + UNROLL,
+				 UNROLL);
+	}
+}
+
+/* Sum and avg share their loops, so @divisor is 0 unless the result is to be divided. */
+static __always_inline void fold_span(struct kind kind, const struct cc_fold *fold,
+				      struct span span, unsigned int divisor)
+{
+	struct partial values[UNROLL] = {};
+	vu32 results[UNROLL];
+
+	evaluate(kind, fold, span, values);
+	if (kind.op == COLLCOMM_SUM && divisor) {
+		for_each_unrolled(v, span.vectors)
+			values[v] = divide(kind.dtype, values[v], divisor);
+	}
+	/* A partial sum's NaNs too, because instruction sets differ in which payload they keep. */
+	quieten_all(kind.dtype, values, span.vectors);
+	if (cc_dtype_is_half(kind.dtype) && fold->unfinished) {
+		give_wide(kind, fold, span, values);
+		return;
+	}
+	for_each_unrolled(v, span.vectors)
+		results[v] = narrow(kind.dtype, kind.in_order, values[v]);
+	for (unsigned int i = 0; i < fold->ndst; i++) {
+		char *to = (char *)fold->dst[i] + span.offset;
+
+		if (span.scrap)
+			store_up_to(to, results[0], span.bytes);
+		else
+			give_destination(kind, to, i < fold->nstreamed, results, UNROLL);
+	}
+}
+
+/* Folds the bytes from @offset to @end, a vector at a time. */
+static __always_inline void fold_term_scraps(struct kind kind, const struct cc_fold *fold,
+					     size_t offset, size_t end, unsigned int divisor)
+{
+	for (; offset < end; offset += VECTOR_BYTES) {
+		struct span span = { offset, 1, min_size(end - offset, VECTOR_BYTES), true };
+
+		fold_span(kind, fold, span, divisor);
+	}
+}
+
+static __always_inline void fold_term_steps(struct kind kind, const struct cc_fold *request,
+					    size_t offset, size_t end, unsigned int divisor)
+{
+	/* A copy, which the compiler can keep in registers across the stores. */
+	const struct cc_fold fold = *request;
+
+	for (; offset < end; offset += STEP_BYTES)
+		fold_span(kind, &fold, (struct span){ offset, .vectors = UNROLL }, divisor);
+}
+
+typedef void (*scraps_fn)(const struct cc_fold *fold, size_t offset, size_t end,
+			  unsigned int divisor);
+
+/* Folds a step or more. */
+static __always_inline void fold_long_terms(struct kind kind, const struct cc_fold *fold,
+					    unsigned int divisor, scraps_fn scraps)
+{
+	bool half = cc_dtype_is_half(kind.dtype), wide = half && fold->unfinished, chain = true;
+	size_t size = fold->count << cc_dtype_shift(kind.dtype);
+	size_t head = fold->far ? (-(uintptr_t)fold->dst[0] % VECTOR_BYTES) >> wide : 0;
+	size_t end = size - (size - head) % STEP_BYTES;
+	struct kind far = kind, split;
+	bool raw = true;
+
+	for (unsigned int i = 0; i < fold->nsrc; i++) {
+		chain &= (fold->terms[i] & CC_TERM_COMBINES) <= 1;
+		raw &= !half || !(fold->terms[i] & CC_TERM_PARTIAL);
+	}
+	/* Only a chain gets through its sources without ever combining twice. */
+	if (chain && raw && !wide) {
+		KERNELS.fold[kind.dtype][divisor ? COLLCOMM_AVG : kind.op](fold);
+		return;
+	}
+	scraps(fold, 0, head, divisor);
+	far.far = true;
+	split = far;
+	split.in_order = false;
+	/* These share a loop between near and far: products are rare, and bfloat16 is ALU-bound. */
+	if (kind.op == COLLCOMM_SUM && kind.dtype == COLLCOMM_BFLOAT16 && raw)
+		fold_term_steps(split, fold, head, end, divisor);
+	else if (kind.op == COLLCOMM_SUM && !fold->far)
+		fold_term_steps(kind, fold, head, end, divisor);
+	else
+		fold_term_steps(far, fold, head, end, divisor);
+	/* Streaming stores escape the release in cc_ring(), which pairs with cc_rung(). */
+	if (fold->nstreamed)
+		streaming_fence();
+	scraps(fold, end, size, divisor);
+}
+
+static __always_inline void fold_terms(struct kind kind, const struct cc_fold *fold,
+				       unsigned int divisor, scraps_fn scraps,
+				       void (*steps)(const struct cc_fold *, unsigned int))
+{
+	size_t size = fold->count << cc_dtype_shift(kind.dtype);
+
+	/* The size by which latency is judged has code of its own, with no masks or copies. */
+	if (kind.op == COLLCOMM_SUM && size == sizeof(uint64_t))
+		fold_span(kind, fold, (struct span){ 0, 1, sizeof(uint64_t), true }, divisor);
+	else if (size < STEP_BYTES)
+		scraps(fold, 0, size, divisor);
+	else
+		steps(fold, divisor);
+}
+
 /* clang-format off */
+#define TERMS_KIND(type, how) (struct kind){ COLLCOMM_##type, COLLCOMM_##how, .in_order = true }
+#define TERMS_KERNEL(type, how)								\
+	static __noinline void scraps_##type##_##how(const struct cc_fold *fold,	\
+						     size_t offset, size_t end,		\
+						     unsigned int divisor)		\
+	{										\
+		fold_term_scraps(TERMS_KIND(type, how), fold, offset, end, divisor);	\
+	}										\
+											\
+	static __noinline void steps_##type##_##how(const struct cc_fold *fold,		\
+						    unsigned int divisor)		\
+	{										\
+		fold_long_terms(TERMS_KIND(type, how), fold, divisor,			\
+				scraps_##type##_##how);					\
+	}										\
+											\
+	static void terms_##type##_##how(const struct cc_fold *fold)			\
+	{										\
+		fold_terms(TERMS_KIND(type, how), fold, 0, scraps_##type##_##how,	\
+			   steps_##type##_##how);					\
+	}
+
+#define TERMS_KERNELS(type)								\
+	TERMS_KERNEL(type, SUM) TERMS_KERNEL(type, PROD)				\
+	static void terms_##type##_AVG(const struct cc_fold *fold)			\
+	{										\
+		fold_terms(TERMS_KIND(type, SUM), fold,					\
+			   fold->unfinished ? 0 : fold->divisor, scraps_##type##_SUM,	\
+			   steps_##type##_SUM);						\
+	}
+
 #define KERNEL(type, how)								\
 	static void fold_##type##_##how(const struct cc_fold *fold)			\
 	{										\
@@ -277,7 +548,7 @@ static bool widen_scales(float *dst, const void *src, size_t count, enum collcom
 #define INTEGER_KERNELS(bits)								\
 	NUMBER_KERNELS(UINT##bits) ORDER_KERNELS(INT##bits)				\
 	KERNEL(UINT##bits, BAND) KERNEL(UINT##bits, BOR) KERNEL(UINT##bits, BXOR)
-#define FLOAT_KERNELS(type) NUMBER_KERNELS(type) KERNEL(type, AVG)
+#define FLOAT_KERNELS(type) NUMBER_KERNELS(type) KERNEL(type, AVG) TERMS_KERNELS(type)
 
 INTEGER_KERNELS(8)
 INTEGER_KERNELS(16)
@@ -299,6 +570,10 @@ QUANTIZED_KERNEL(FLOAT32)
 #define FLOAT_ROW(type)									\
 	[COLLCOMM_##type] = { ENTRY(type, SUM), ENTRY(type, PROD), ENTRY(type, MAX),	\
 			      ENTRY(type, MIN), ENTRY(type, AVG) }
+#define TERMS_ROW(type)									\
+	[COLLCOMM_##type] = { [COLLCOMM_SUM] = terms_##type##_SUM,			\
+			      [COLLCOMM_PROD] = terms_##type##_PROD,			\
+			      [COLLCOMM_AVG] = terms_##type##_AVG }
 
 const struct cc_kernels KERNELS = {
 	.name = ISA_NAME,
@@ -309,6 +584,10 @@ const struct cc_kernels KERNELS = {
 		INTEGER_ROW(INT64, UINT64),	INTEGER_ROW(UINT64, UINT64),
 		FLOAT_ROW(FLOAT16),		FLOAT_ROW(BFLOAT16),
 		FLOAT_ROW(FLOAT32),		FLOAT_ROW(FLOAT64),
+	},
+	.fold_terms = {
+		TERMS_ROW(FLOAT16),		TERMS_ROW(BFLOAT16),
+		TERMS_ROW(FLOAT32),		TERMS_ROW(FLOAT64),
 	},
 	.fold_quantized = {
 		[COLLCOMM_FLOAT16] = fold_quantized_FLOAT16,

@@ -46,7 +46,8 @@ struct cc_fold {
 /*
  * A fold of terms evaluates an expression in postfix order. It pushes each source on a stack, and
  * then combines the two on top as often as the low bits of that source's term say. So a chain of
- * four is 0, 1, 1, 1, and a binary tree of four is 0, 1, 0, 2.
+ * four is 0, 1, 1, 1, and a binary tree of four is 0, 1, 0, 2. The stack may grow to CC_TERM_DEPTH,
+ * and must end with one value. A destination may be a source of the same width.
  */
 #define CC_TERM_COMBINES 0x1f
 /* The source is a partial sum. Those of the 16-bit types are float32, in the elements' order. */

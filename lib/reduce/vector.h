@@ -79,6 +79,28 @@ static __always_inline vu32 pick(vu32 mask, vu32 yes, vu32 no)
 	return (yes & mask) | (no & ~mask);
 }
 
+/* The lanes that alternate between two vectors, from lane @i of each. */
+#define ZIP_2(i) (i), (i) + FLOAT_LANES
+#define ZIP_16(i) ZIP_2(i), ZIP_2((i) + 1)
+#define ZIP_32(i) ZIP_16(i), ZIP_16((i) + 2)
+#define ZIP_64(i) ZIP_32(i), ZIP_32((i) + 4)
+#define ZIP_OF(bytes, i) ZIP_##bytes(i)
+#define ZIP(bytes, i) ZIP_OF(bytes, i)
+#ifdef __clang__
+#define shuffle(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define shuffle(a, b, ...) __builtin_shuffle(a, b, (vu32){ __VA_ARGS__ })
+#endif
+
+/* Puts even and odd elements back in order. */
+static __always_inline struct partial interleave(struct partial split)
+{
+	return (struct partial){
+		shuffle(split.first, split.second, ZIP(VECTOR_BYTES, 0)),
+		shuffle(split.first, split.second, ZIP(VECTOR_BYTES, FLOAT_LANES / 2)),
+	};
+}
+
 #if defined(CC_ISA_avx512)
 #include "reduce/vector_avx512.h"
 #elif defined(CC_ISA_avx2)
@@ -92,7 +114,13 @@ static __always_inline vu32 pick(vu32 mask, vu32 yes, vu32 no)
 static __always_inline vu32 load_partial(const void *from, size_t bytes)
 {
 	vu32 value = {};
+	uint64_t word;
 
+	/* This way avoids a trip through the stack. */
+	if (__builtin_constant_p(bytes) && bytes == sizeof(word)) {
+		memcpy(&word, from, sizeof(word));
+		return (vu32)(vu64){ word };
+	}
 	memcpy(&value, from, bytes);
 	return value;
 }

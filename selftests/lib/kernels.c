@@ -158,6 +158,155 @@ TEST_F(isa, every_type_and_operation_at_every_length)
 	}
 }
 
+#define MAX_TERMS 16384
+
+enum shape {
+	CHAIN,
+	TREE,
+	DEEPEST,
+	ANY_SHAPE,
+	SHAPES
+};
+enum widths {
+	ALL_RAW,
+	ALL_PARTIAL,
+	MIXED,
+	WIDTHS
+};
+
+static void shape_terms(FIXTURE_DATA(isa) * self, uint8_t *terms, unsigned int count,
+			enum shape shape, enum widths widths)
+{
+	unsigned int depth = 0;
+
+	for (unsigned int i = 0; i < count; i++) {
+		unsigned int combines = shape == CHAIN	 ? depth :
+					shape == TREE	 ? (unsigned int)__builtin_ctz(i + 1) :
+					shape == DEEPEST ? 0 :
+							   pick(self, min_size(depth, 2) + 1);
+
+		if (i == count - 1)
+			combines = depth;
+		else if (!combines && depth == CC_TERM_DEPTH - 1)
+			combines = 1 + pick(self, depth);
+		depth += 1 - combines;
+		terms[i] = combines;
+		if (widths == MIXED ? pick(self, 2) : widths == ALL_PARTIAL)
+			terms[i] |= CC_TERM_PARTIAL;
+	}
+}
+
+static enum collcomm_dtype width_of(enum collcomm_dtype dtype, bool partial)
+{
+	return partial && element_size(dtype) == 2 ? COLLCOMM_FLOAT32 : dtype;
+}
+
+static uint64_t evaluate(const struct cc_fold *fold, enum collcomm_dtype dtype, enum collcomm_op op,
+			 size_t index)
+{
+	enum collcomm_dtype wide = width_of(dtype, true);
+	uint64_t stack[CC_TERM_DEPTH] = {};
+	size_t depth = 0;
+	double value;
+
+	for (unsigned int s = 0; s < fold->nsrc; s++) {
+		enum collcomm_dtype from = width_of(dtype, fold->terms[s] & CC_TERM_PARTIAL);
+
+		stack[depth++] = encode(wide, decode(from, element_get(fold->src[s], from, index)));
+		for (int n = fold->terms[s] & CC_TERM_COMBINES; n; n--, depth--)
+			stack[depth - 2] = oracle_fold(wide, op == COLLCOMM_AVG ? COLLCOMM_SUM : op,
+						       stack + depth - 2, 2);
+	}
+	if (fold->unfinished)
+		return stack[0];
+	value = decode(wide, stack[0]);
+	if (op == COLLCOMM_AVG)
+		value = decode(wide, encode(wide, value / fold->divisor));
+	return encode(dtype, value);
+}
+
+/* Many wild elements would nearly always make a NaN, which hides the order. */
+static uint64_t pick_element(FIXTURE_DATA(isa) * self, enum collcomm_dtype dtype, unsigned int nsrc)
+{
+	if (pick(self, nsrc) < 4)
+		return wild_element(dtype, next_random(&self->random));
+	return encode(dtype, (pick(self, 2) ? 1 : -1) * (0.97 + (double)pick(self, 60000) / 1e6));
+}
+
+static bool folds_terms_right(FIXTURE_DATA(isa) * self, enum collcomm_dtype dtype,
+			      enum collcomm_op op, size_t count, unsigned int nsrc,
+			      enum shape shape)
+{
+	static const void *src[MAX_TERMS];
+	static uint8_t terms[MAX_TERMS];
+	static uint64_t expected[4096];
+	bool unfinished = pick(self, 2), right;
+	enum collcomm_dtype result = width_of(dtype, unfinished);
+	struct cc_fold fold = shape_fold(self, count, 0, element_size(result));
+	char *rest = malloc(nsrc * (count + 1) * sizeof(double));
+	unsigned int reused = pick(self, nsrc);
+
+	shape_terms(self, terms, nsrc, shape, pick(self, WIDTHS));
+	fold.src = src;
+	fold.nsrc = nsrc;
+	fold.terms = terms;
+	fold.unfinished = unfinished;
+	fold.divisor = 1 + pick(self, MAX_TERMS);
+	for (unsigned int s = 0; s < nsrc; s++) {
+		enum collcomm_dtype from = width_of(dtype, terms[s] & CC_TERM_PARTIAL);
+		char *end = s < MAX_SOURCES ? self->ends[s] :
+					      rest + (s + 1) * (count + 1) * sizeof(double);
+		char *start = end - count * element_size(from);
+
+		src[s] = start;
+		for (size_t i = 0; i < count; i++)
+			element_set(start, from, i, pick_element(self, from, nsrc));
+		if (s == reused && from == result && fold.ndst > 1)
+			self->dst[1] = start;
+	}
+	for (size_t i = 0; i < count; i++)
+		expected[i] = evaluate(&fold, dtype, op, i);
+	self->kernels->fold_terms[dtype][op](&fold);
+	right = holds(&fold, result, expected) && stays_inside(self, &fold, element_size(result));
+	if (!right)
+		printf("# %s of %s in shape %d\n", cc_op_name(op), cc_dtype_name(dtype), shape);
+	free(rest);
+	return right;
+}
+
+static bool order_matters(int dtype, int op)
+{
+	return dtype >= COLLCOMM_FLOAT16 &&
+	       (op == COLLCOMM_SUM || op == COLLCOMM_PROD || op == COLLCOMM_AVG);
+}
+
+TEST_F(isa, expressions_of_every_shape_at_every_length)
+{
+	for (int i = 0; i < DTYPES * OPS; i++) {
+		int dtype = i / OPS, op = i % OPS;
+
+		ASSERT_EQ(order_matters(dtype, op), !!self->kernels->fold_terms[dtype][op]);
+		if (!order_matters(dtype, op))
+			continue;
+		for (size_t count = 0; count < 500; count += 1 + count / 70 * pick(self, 12))
+			ASSERT_TRUE(folds_terms_right(self, dtype, op, count, 1 + pick(self, 17),
+						      pick(self, SHAPES)));
+		/* This size has code of its own. */
+		for (int trial = 0; trial < 100; trial++)
+			ASSERT_TRUE(folds_terms_right(self, dtype, op, 8 / element_size(dtype),
+						      1 + pick(self, 40), trial % SHAPES));
+	}
+}
+
+TEST_F(isa, the_deepest_and_the_longest_expressions)
+{
+	for (int dtype = COLLCOMM_FLOAT16; dtype < DTYPES; dtype++) {
+		for (int trial = 0; trial < 6; trial++)
+			ASSERT_TRUE(folds_terms_right(self, dtype, COLLCOMM_SUM, 200, 60, DEEPEST));
+		ASSERT_TRUE(folds_terms_right(self, dtype, COLLCOMM_AVG, 33, MAX_TERMS, TREE));
+	}
+}
+
 /* Against partners that make ties, subnormals and overflows of the rounding. */
 TEST_F(isa, every_16_bit_value)
 {

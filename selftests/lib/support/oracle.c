@@ -52,7 +52,7 @@ static int largest_exponent(enum collcomm_dtype dtype)
 	return (sign_bit(dtype) - 1) >> formats[dtype].fraction_bits;
 }
 
-static double decode(enum collcomm_dtype dtype, uint64_t bits)
+double decode(enum collcomm_dtype dtype, uint64_t bits)
 {
 	int precision = formats[dtype].fraction_bits, top = largest_exponent(dtype);
 	uint64_t one = 1ULL << precision, fraction = bits % one;

@@ -17,6 +17,8 @@ bool op_suits(enum collcomm_dtype dtype, enum collcomm_op op);
 
 /* Rounds to nearest even, or for an integer type wraps. */
 uint64_t encode(enum collcomm_dtype dtype, double value);
+/* Only for the floating-point types. */
+double decode(enum collcomm_dtype dtype, uint64_t bits);
 
 uint64_t oracle_fold(enum collcomm_dtype dtype, enum collcomm_op op, const uint64_t *inputs,
 		     size_t count);
