@@ -150,14 +150,26 @@ static int note_hosts(const struct cc_job *job, const struct report *reports,
 	return 0;
 }
 
-static void derive_identity(const struct cc_job *job, struct cc_identity *identity)
+static struct cc_digest key_for(const void *keys, uint32_t peer)
 {
+	return ((const struct cc_digest *)keys)[peer];
+}
+
+static int derive_identity(const struct cc_job *job, struct cc_net *net)
+{
+	size_t bytes = job->terms.nranks * sizeof(struct cc_digest);
 	struct cc_digest tag = job->name;
 
 	cc_digest_add(&tag, "tag");
-	memcpy(identity->tag, &tag, sizeof(identity->tag));
-	identity->nkeys = job->terms.nranks;
-	memcpy(identity->keys, job->rounds->pair_keys, sizeof(identity->keys));
+	memcpy(net->identity.tag, &tag, sizeof(net->identity.tag));
+	net->keys = malloc(bytes);
+	if (!net->keys)
+		return cc_error(-ENOMEM, "no memory for a communicator");
+	memcpy(net->keys, job->rounds->pair_keys, bytes);
+	net->identity.key_for = key_for;
+	net->identity.key_arg = net->keys;
+	net->identity.nranks = job->terms.nranks;
+	return 0;
 }
 
 static int introduce(struct cc_job *job, struct cc_venue *venue, struct cc_net **net,
@@ -181,7 +193,7 @@ static int introduce(struct cc_job *job, struct cc_venue *venue, struct cc_net *
 		mine.has_verbs = !!(*net)->verbs;
 		mine.port = own.port;
 		mine.address_bytes = cc_pack_addresses(&own, packed, CC_MAX_PACKED_BYTES);
-		derive_identity(job, &(*net)->identity);
+		mine.record.status = mine.record.status ?: derive_identity(job, *net);
 	}
 	err = cc_run_round(job, &mine.record, cards, sizeof(mine));
 	job->origin = cards[0].origin;

@@ -106,6 +106,17 @@ struct in6_addr cc_rendezvous_address(const struct cc_rendezvous *rendezvous)
 	return address;
 }
 
+static struct cc_digest key_for(const void *arg, uint32_t peer)
+{
+	const struct cc_rendezvous *rendezvous = arg;
+	const struct cc_job *job = rendezvous->job;
+	const struct cc_invitation *invitation = job->point.invitation;
+
+	if (!invitation)
+		return rendezvous->key;
+	return cc_digest_sign(&invitation->keys[peer], &job->secret, sizeof(job->secret));
+}
+
 static int make_identity(struct cc_rendezvous *rendezvous)
 {
 	struct cc_identity *identity = &rendezvous->identity;
@@ -119,14 +130,13 @@ static int make_identity(struct cc_rendezvous *rendezvous)
 	memcpy(identity->tag, &tag, sizeof(identity->tag));
 	identity->rank = invitation ? job->launch.rank : job->rank;
 	identity->speaker = rendezvous->own.caller;
-	identity->nkeys = invitation ? invitation->nkeys : 1;
-	identity->keys[0] = job->secret;
-	for (unsigned int peer = 0; invitation && peer < invitation->nkeys; peer++)
-		identity->keys[peer] =
-			cc_digest_sign(&invitation->keys[peer], &job->secret, sizeof(job->secret));
+	identity->nranks = invitation ? invitation->nkeys : 1;
+	identity->key_for = key_for;
+	identity->key_arg = rendezvous;
+	rendezvous->key = job->secret;
 	rendezvous->has_key = !cc_uses_key_file(job);
 	/* Until the key file has been read, no claim can be right. */
-	return rendezvous->has_key ? 0 : cc_random(identity->keys, sizeof(identity->keys[0]));
+	return rendezvous->has_key ? 0 : cc_random(&rendezvous->key, sizeof(rendezvous->key));
 }
 
 static int meet_root(struct cc_rendezvous *rendezvous)
@@ -135,8 +145,8 @@ static int meet_root(struct cc_rendezvous *rendezvous)
 	int status = job->rank == job->point.rank ? cc_rendezvous_host(rendezvous) :
 						    cc_rendezvous_reach_root(rendezvous);
 
-	cc_dialer_free(rendezvous->dialer);
-	rendezvous->dialer = NULL;
+	cc_connector_free(rendezvous->connector);
+	rendezvous->connector = NULL;
 	return status == CC_CONNECTED ? hear_root(rendezvous, NULL, 0, rendezvous->deadline) :
 					status;
 }

@@ -7,7 +7,8 @@
 #define CC_BOOTSTRAP_RENDEZVOUS_H
 
 #include "bootstrap/meeting.h"
-#include "channel/tcp/handshake.h"
+#include "channel/tcp/connector.h"
+#include "channel/tcp/listener.h"
 
 /* What a guest says in its claim. */
 struct cc_introduction {
@@ -28,12 +29,13 @@ struct cc_rendezvous {
 	const struct cc_job *job;
 	struct cc_identity identity;
 	struct cc_introduction own;
+	struct cc_digest key;
 	bool has_key; /* the key file is read only once a rank needs it */
 	uint64_t start;
 	uint64_t deadline;
 	uint64_t next_check; /* for silent hosts */
 	struct cc_poller poller;
-	struct cc_dialer *dialer;
+	struct cc_connector *connector;
 	struct cc_venue venue;
 	bool has_venue;
 	bool hosting;
@@ -72,8 +74,8 @@ int cc_rendezvous_host(struct cc_rendezvous *rendezvous);
 int cc_rendezvous_reach_root(struct cc_rendezvous *rendezvous);
 int cc_rendezvous_load_key(struct cc_rendezvous *rendezvous);
 const struct cc_introduction *cc_rendezvous_introduce(struct cc_rendezvous *rendezvous);
-int cc_rendezvous_make_dialer(struct cc_rendezvous *rendezvous, const struct cc_addresses *root);
-/* Answers the greeting that the dialer has had. */
+int cc_rendezvous_make_connector(struct cc_rendezvous *rendezvous, const struct cc_addresses *root);
+/* Answers the greeting that the connector has had. */
 int cc_rendezvous_claim(struct cc_rendezvous *rendezvous);
 bool cc_rendezvous_is_refused(const struct cc_rendezvous *rendezvous);
 
@@ -83,19 +85,19 @@ void cc_rendezvous_open_venue(struct cc_rendezvous *rendezvous);
 bool cc_rendezvous_knock(struct cc_rendezvous *rendezvous);
 
 /* The root's end of the venue, which takes one guest at a time. */
-struct cc_local_door {
+struct cc_local_listener {
 	struct cc_venue *venue;
 	struct cc_fd guest;
 	unsigned int watch;
 	uint64_t since;
 };
 
-void cc_local_door_watch(struct cc_local_door *door, struct cc_poller *poller);
+void cc_local_listener_watch(struct cc_local_listener *listener, struct cc_poller *poller);
 /* After a poll. Returns -EAGAIN, an error, or 0; then the guest is to be taken or dismissed. */
-int cc_local_door_next(struct cc_local_door *door, const struct cc_poller *poller,
-		       struct cc_introduction *introduction);
+int cc_local_listener_next(struct cc_local_listener *listener, const struct cc_poller *poller,
+			   struct cc_introduction *introduction);
 /* The guest will try again. */
-void cc_local_door_dismiss(struct cc_local_door *door);
-void cc_local_door_close(struct cc_local_door *door);
+void cc_local_listener_dismiss(struct cc_local_listener *listener);
+void cc_local_listener_close(struct cc_local_listener *listener);
 
 #endif

@@ -25,7 +25,7 @@ struct search {
 
 int cc_rendezvous_load_key(struct cc_rendezvous *rendezvous)
 {
-	int err = rendezvous->has_key ? 0 : cc_key_file_read(&rendezvous->identity.keys[0]);
+	int err = rendezvous->has_key ? 0 : cc_key_file_read(&rendezvous->key);
 
 	rendezvous->has_key = !err;
 	return err;
@@ -41,37 +41,38 @@ const struct cc_introduction *cc_rendezvous_introduce(struct cc_rendezvous *rend
 	return &rendezvous->own;
 }
 
-int cc_rendezvous_make_dialer(struct cc_rendezvous *rendezvous, const struct cc_addresses *root)
+int cc_rendezvous_make_connector(struct cc_rendezvous *rendezvous, const struct cc_addresses *root)
 {
 	unsigned int nports = rendezvous->job->point.nports;
 
-	cc_dialer_free(rendezvous->dialer);
-	rendezvous->dialer = cc_dialer_make(&rendezvous->identity, CC_ANYBODY, root, nports);
-	if (!rendezvous->dialer)
+	cc_connector_free(rendezvous->connector);
+	rendezvous->connector = cc_connector_make(&rendezvous->identity, CC_ANYBODY, root, nports);
+	if (!rendezvous->connector)
 		return cc_error(-ENOMEM, "no memory for a connection");
-	rendezvous->dialer->persistent = true;
-	rendezvous->dialer->shares_ports = nports > 1;
+	rendezvous->connector->persistent = true;
+	rendezvous->connector->shares_ports = nports > 1;
 	return 0;
 }
 
 int cc_rendezvous_claim(struct cc_rendezvous *rendezvous)
 {
-	struct cc_dialer *dialer = rendezvous->dialer;
+	struct cc_connector *connector = rendezvous->connector;
 	int err = cc_rendezvous_load_key(rendezvous);
 
 	if (cc_is_shortage(err))
 		return err;
 	/* Even a claim that cannot be right shows the root that the job has several hosts. */
-	memcpy(dialer->claim.rider, cc_rendezvous_introduce(rendezvous), sizeof(rendezvous->own));
-	return cc_dialer_claim(dialer, 0) ?: err;
+	memcpy(connector->claim.rider, cc_rendezvous_introduce(rendezvous),
+	       sizeof(rendezvous->own));
+	return cc_connector_claim(connector, 0) ?: err;
 }
 
 bool cc_rendezvous_is_refused(const struct cc_rendezvous *rendezvous)
 {
-	const struct cc_dialer *dialer = rendezvous->dialer;
+	const struct cc_connector *connector = rendezvous->connector;
 
-	for (unsigned int i = 0; dialer && i < dialer->nattempts; i++)
-		if (dialer->attempts[i].error == -EACCES)
+	for (unsigned int i = 0; connector && i < connector->nattempts; i++)
+		if (connector->attempts[i].error == -EACCES)
 			return true;
 	return false;
 }
@@ -99,13 +100,13 @@ static int look_up_root(struct search *search)
 	if (is_same_set(&found, &search->addresses))
 		return 0;
 	search->addresses = found;
-	return cc_rendezvous_make_dialer(search->rendezvous, &found);
+	return cc_rendezvous_make_connector(search->rendezvous, &found);
 }
 
 static int answer_greeting(struct search *search)
 {
 	struct cc_rendezvous *rendezvous = search->rendezvous;
-	const struct cc_attempt *chosen = rendezvous->dialer->chosen;
+	const struct cc_attempt *chosen = rendezvous->connector->chosen;
 
 	/* A root on this host has its Unix socket open by now, and there no key file is needed. */
 	if (cc_rendezvous_knock(rendezvous))
@@ -122,12 +123,12 @@ static int answer_greeting(struct search *search)
 static int dial(struct search *search)
 {
 	struct cc_rendezvous *rendezvous = search->rendezvous;
-	int status = cc_dialer_step(rendezvous->dialer, &rendezvous->poller);
+	int status = cc_connector_step(rendezvous->connector, &rendezvous->poller);
 
 	if (!search->refused && cc_rendezvous_is_refused(rendezvous))
 		search->refused = cc_run_time();
 	if (status == CC_CONNECTED)
-		cc_rendezvous_adopt(rendezvous, 0, &rendezvous->dialer->chosen->socket);
+		cc_rendezvous_adopt(rendezvous, 0, &rendezvous->connector->chosen->socket);
 	return status == CC_GREETED ? answer_greeting(search) : status;
 }
 
@@ -135,7 +136,7 @@ static int explain_refusal(const struct cc_rendezvous *rendezvous)
 {
 	const struct cc_job *job = rendezvous->job;
 
-	cc_dialer_explain(rendezvous->dialer);
+	cc_connector_explain(rendezvous->connector);
 	return cc_error(-EACCES, "rank %d, the root, refused this rank, which used %s (%.150s); %s",
 			job->point.rank, cc_describe_credential(job).text, cc_error_text(),
 			cc_credential_cure(job));
@@ -146,20 +147,20 @@ static int explain_timeout(const struct search *search)
 	const struct cc_rendezvous *rendezvous = search->rendezvous;
 	const struct cc_job *job = rendezvous->job;
 
-	if (!rendezvous->dialer)
+	if (!rendezvous->connector)
 		return cc_error(-EHOSTUNREACH, "cannot meet rank %d, the root: %s", job->point.rank,
 				search->unresolved.text);
-	cc_dialer_explain(rendezvous->dialer);
+	cc_connector_explain(rendezvous->connector);
 	return cc_error(-ETIMEDOUT,
 			"rank %d, the root, did not answer within %d ms (%s); check that it starts, and the address",
 			job->point.rank, job->timeout_ms, cc_error_text());
 }
 
 /* Whether something has accepted a connection, and may yet turn out to be the root. */
-static bool awaits_greeting(const struct cc_dialer *dialer)
+static bool awaits_greeting(const struct cc_connector *connector)
 {
-	for (unsigned int i = 0; i < dialer->nattempts; i++) {
-		const struct cc_attempt *attempt = &dialer->attempts[i];
+	for (unsigned int i = 0; i < connector->nattempts; i++) {
+		const struct cc_attempt *attempt = &connector->attempts[i];
 
 		if (attempt->error != -EACCES && attempt->socket.fd >= 0 &&
 		    cc_is_connected(attempt->socket.fd))
@@ -173,11 +174,11 @@ static uint64_t deadline_of(const struct search *search)
 	const struct cc_rendezvous *rendezvous = search->rendezvous;
 	uint64_t patience;
 
-	if (rendezvous->dialer && rendezvous->dialer->chosen)
+	if (rendezvous->connector && rendezvous->connector->chosen)
 		return cc_with_roots_grace(rendezvous->deadline);
 	if (!search->refused)
 		return rendezvous->deadline;
-	patience = awaits_greeting(rendezvous->dialer) ? AFTER_REFUSAL_IF_SLOW : AFTER_REFUSAL;
+	patience = awaits_greeting(rendezvous->connector) ? AFTER_REFUSAL_IF_SLOW : AFTER_REFUSAL;
 	return min_size(rendezvous->deadline, search->refused + patience);
 }
 
@@ -193,8 +194,8 @@ static void await_news(struct search *search, bool claiming)
 		cc_poller_wake_by(poller, search->next_lookup);
 	if (!claiming && rendezvous->has_venue)
 		cc_poller_wake_by(poller, now + min_size(pause, LONGEST_KNOCK_PAUSE));
-	if (rendezvous->dialer)
-		cc_dialer_watch(rendezvous->dialer, poller);
+	if (rendezvous->connector)
+		cc_connector_watch(rendezvous->connector, poller);
 	cc_poller_wait(poller);
 }
 
@@ -202,7 +203,7 @@ static void await_news(struct search *search, bool claiming)
 static int take_step(struct search *search)
 {
 	struct cc_rendezvous *rendezvous = search->rendezvous;
-	bool claiming = rendezvous->dialer && rendezvous->dialer->chosen;
+	bool claiming = rendezvous->connector && rendezvous->connector->chosen;
 	int err = 0;
 
 	if (!claiming && cc_rendezvous_knock(rendezvous))
@@ -212,7 +213,7 @@ static int take_step(struct search *search)
 	if (err)
 		return err;
 	await_news(search, claiming);
-	return rendezvous->dialer ? dial(search) : CC_DIALING;
+	return rendezvous->connector ? dial(search) : CC_DIALING;
 }
 
 int cc_rendezvous_reach_root(struct cc_rendezvous *rendezvous)

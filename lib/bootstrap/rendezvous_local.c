@@ -48,57 +48,58 @@ bool cc_rendezvous_knock(struct cc_rendezvous *rendezvous)
 	return true;
 }
 
-void cc_local_door_watch(struct cc_local_door *door, struct cc_poller *poller)
+void cc_local_listener_watch(struct cc_local_listener *listener, struct cc_poller *poller)
 {
-	int listener = door->venue->hosting ? door->venue->socket.fd : -1;
+	int socket = listener->venue->hosting ? listener->venue->socket.fd : -1;
 
-	door->watch = cc_poller_add(poller, door->guest.fd < 0 ? listener : door->guest.fd, POLLIN);
-	if (door->guest.fd >= 0)
-		cc_poller_wake_by(poller, door->since + SILENCE);
+	listener->watch =
+		cc_poller_add(poller, listener->guest.fd < 0 ? socket : listener->guest.fd, POLLIN);
+	if (listener->guest.fd >= 0)
+		cc_poller_wake_by(poller, listener->since + SILENCE);
 }
 
-void cc_local_door_dismiss(struct cc_local_door *door)
+void cc_local_listener_dismiss(struct cc_local_listener *listener)
 {
 	struct cc_note come_again;
 
 	cc_note_fill(&come_again, CC_COME_AGAIN, 0);
-	if (door->guest.fd >= 0)
-		cc_message_send(door->guest.fd, &come_again, sizeof(come_again));
-	cc_fd_close(&door->guest);
+	if (listener->guest.fd >= 0)
+		cc_message_send(listener->guest.fd, &come_again, sizeof(come_again));
+	cc_fd_close(&listener->guest);
 }
 
-int cc_local_door_next(struct cc_local_door *door, const struct cc_poller *poller,
-		       struct cc_introduction *introduction)
+int cc_local_listener_next(struct cc_local_listener *listener, const struct cc_poller *poller,
+			   struct cc_introduction *introduction)
 {
 	struct local_hello hello;
 	int err;
 
-	if (door->guest.fd < 0) {
-		if (!door->venue->hosting || !cc_poller_ready(poller, door->watch))
+	if (listener->guest.fd < 0) {
+		if (!listener->venue->hosting || !cc_poller_ready(poller, listener->watch))
 			return -EAGAIN;
-		err = cc_venue_accept(door->venue, &door->guest);
+		err = cc_venue_accept(listener->venue, &listener->guest);
 		if (err)
 			return err;
-		door->since = cc_run_time();
+		listener->since = cc_run_time();
 	}
-	err = cc_message_receive(door->guest.fd, &hello.note, sizeof(hello));
+	err = cc_message_receive(listener->guest.fd, &hello.note, sizeof(hello));
 	if (!err) {
 		*introduction = hello.introduction;
 		return 0;
 	}
-	if (err != -EAGAIN || cc_run_time() - door->since >= SILENCE)
-		cc_local_door_dismiss(door);
+	if (err != -EAGAIN || cc_run_time() - listener->since >= SILENCE)
+		cc_local_listener_dismiss(listener);
 	return -EAGAIN;
 }
 
 /* Whoever is still waiting hears something, and does not take the silence for a death. */
-void cc_local_door_close(struct cc_local_door *door)
+void cc_local_listener_close(struct cc_local_listener *listener)
 {
-	cc_local_door_dismiss(door);
-	if (!door->venue->hosting)
+	cc_local_listener_dismiss(listener);
+	if (!listener->venue->hosting)
 		return;
-	shutdown(door->venue->socket.fd, SHUT_RDWR);
-	while (!cc_venue_accept(door->venue, &door->guest))
-		cc_local_door_dismiss(door);
-	cc_venue_hang_up(door->venue);
+	shutdown(listener->venue->socket.fd, SHUT_RDWR);
+	while (!cc_venue_accept(listener->venue, &listener->guest))
+		cc_local_listener_dismiss(listener);
+	cc_venue_hang_up(listener->venue);
 }

@@ -17,10 +17,12 @@
 struct reception {
 	struct cc_rendezvous *rendezvous;
 	const struct cc_job *job;
-	struct cc_door door;
-	struct cc_local_door local_door;
+	struct cc_listener listener;
+	struct cc_local_listener local_listener;
 	uint64_t callers[CC_MAX_RANKS];
 	unsigned int watches[CC_MAX_RANKS];
+	bool refused[CC_MAX_RANKS]; /* wrong claims have named them */
+	struct in6_addr last_refused; /* where the last of those came from */
 	int nheard;
 	int expected; /* the most ranks that any has spoken of */
 	uint64_t longest_wait; /* of a guest, before it came */
@@ -114,37 +116,37 @@ static void receive_visitor(struct reception *reception, struct cc_visitor *visi
 
 	memcpy(&guest, visitor->claim.rider, sizeof(guest));
 	if (!may_enter(reception, &guest)) {
-		cc_door_dismiss(&reception->door, visitor);
+		cc_listener_dismiss(&reception->listener, visitor);
 		return;
 	}
-	cc_door_admit(&reception->door, visitor, NULL, &socket);
+	cc_listener_admit(&reception->listener, visitor, NULL, &socket);
 	receive(reception, &guest, &socket);
 }
 
 static void receive_local_guest(struct reception *reception)
 {
-	struct cc_local_door *door = &reception->local_door;
+	struct cc_local_listener *listener = &reception->local_listener;
 	struct cc_introduction guest;
-	int err = cc_local_door_next(door, &reception->rendezvous->poller, &guest);
+	int err = cc_local_listener_next(listener, &reception->rendezvous->poller, &guest);
 
 	if (err == -EAGAIN)
 		return;
 	if (err) {
-		/* Strays may hold the descriptors, and the door soon drops those. */
-		if (!reception->door.nvisitors)
+		/* Strays may hold the descriptors, and the listener soon drops those. */
+		if (!reception->listener.nvisitors)
 			fail(reception, cc_blame(reception->job->rank, err));
 		cc_nap(CC_MSEC);
 	} else if (may_enter(reception, &guest)) {
-		receive(reception, &guest, &door->guest);
+		receive(reception, &guest, &listener->guest);
 	} else {
-		cc_local_door_dismiss(door);
+		cc_local_listener_dismiss(listener);
 	}
 }
 
 /* A rank that comes by TCP is the first sign that the job needs the key file. */
-static bool load_key_for(struct cc_door *door, const struct cc_visitor *visitor)
+static bool load_key_for(struct cc_listener *listener, const struct cc_visitor *visitor)
 {
-	struct reception *reception = container_of(door, struct reception, door);
+	struct reception *reception = container_of(listener, struct reception, listener);
 	struct cc_introduction guest;
 	int err;
 
@@ -158,6 +160,16 @@ static bool load_key_for(struct cc_door *door, const struct cc_visitor *visitor)
 	/* It is about to be refused, which is all that it can be told. */
 	count_guest(reception, &guest);
 	return true;
+}
+
+static void note_refusal(struct cc_listener *listener, uint32_t rank, const struct in6_addr *from)
+{
+	struct reception *reception = container_of(listener, struct reception, listener);
+
+	if (rank >= CC_MAX_RANKS)
+		return;
+	reception->refused[rank] = true;
+	reception->last_refused = *from;
 }
 
 /* Guests say nothing until all have come, so anything from one is its end. */
@@ -187,10 +199,10 @@ static void serve(struct reception *reception)
 	cc_poller_reset(poller, reception->end);
 	if (reception->closing && !reception->verdict.status)
 		cc_poller_wake_by(poller, reception->closing);
-	cc_door_watch(&reception->door, poller);
-	cc_local_door_watch(&reception->local_door, poller);
-	if (rendezvous->dialer)
-		cc_dialer_watch(rendezvous->dialer, poller);
+	cc_listener_watch(&reception->listener, poller);
+	cc_local_listener_watch(&reception->local_listener, poller);
+	if (rendezvous->connector)
+		cc_connector_watch(rendezvous->connector, poller);
 	for (int rank = 0; !reception->verdict.status && rank < reception->job->terms.nranks;
 	     rank++)
 		if (rendezvous->sockets[rank].fd >= 0)
@@ -202,10 +214,10 @@ static void serve(struct reception *reception)
 	if (err)
 		fail(reception, err);
 	watch_guests(reception);
-	err = cc_door_greet(&reception->door, poller);
+	err = cc_listener_greet(&reception->listener, poller);
 	if (err)
 		fail(reception, cc_blame(reception->job->rank, err));
-	while ((visitor = cc_door_next(&reception->door, poller)))
+	while ((visitor = cc_listener_next(&reception->listener, poller)))
 		receive_visitor(reception, visitor);
 	receive_local_guest(reception);
 }
@@ -213,14 +225,13 @@ static void serve(struct reception *reception)
 static void fail_for_absence(struct reception *reception)
 {
 	const struct cc_job *job = reception->job;
-	const struct cc_door *door = &reception->door;
 	char ranks[CC_RANK_LIST_MAX], refused_ranks[CC_RANK_LIST_MAX];
 	bool missing[CC_MAX_RANKS], refused[CC_MAX_RANKS];
 	int nranks = job->terms.nranks;
 
 	for (int rank = 0; rank < nranks; rank++) {
 		missing[rank] = !reception->callers[rank];
-		refused[rank] = missing[rank] && cc_set_has(&door->refused, rank);
+		refused[rank] = missing[rank] && reception->refused[rank];
 	}
 	if (!cc_list_ranks(ranks, missing, nranks))
 		return;
@@ -228,7 +239,8 @@ static void fail_for_absence(struct reception *reception)
 	if (cc_list_ranks(refused_ranks, refused, nranks))
 		cc_explain("the root, which used %s, refused %s (last from %s); %s",
 			   cc_describe_credential(job).text, refused_ranks,
-			   cc_address_text(&door->last_refused, 0).text, cc_credential_cure(job));
+			   cc_address_text(&reception->last_refused, 0).text,
+			   cc_credential_cure(job));
 	fail(reception, cc_error(-ETIMEDOUT, "%s of %d did not join within %d ms; %s", ranks,
 				 nranks, reception->timeout_ms, cc_error_text()));
 }
@@ -241,7 +253,7 @@ static int listen_at(struct reception *reception, const struct in6_addr *address
 
 	for (unsigned int i = 0; err == -EADDRINUSE && i < point->nports; i++) {
 		*port = point->addresses.port + i;
-		err = cc_door_open(&reception->door, addresses, count, port);
+		err = cc_listener_open(&reception->listener, addresses, count, port);
 	}
 	if (err != -EADDRINUSE)
 		return err;
@@ -273,7 +285,7 @@ static bool narrows(const struct cc_job *job, const struct in6_addr *first)
  * If the first port is taken, or the address is not this host's, another rank may believe that it
  * is the root: this one then dials too, so that both hear of that.
  */
-static int open_door(struct reception *reception)
+static int open_listener(struct reception *reception)
 {
 	const struct cc_point *point = &reception->job->point;
 	struct cc_addresses root = point->addresses;
@@ -291,7 +303,7 @@ static int open_door(struct reception *reception)
 	err = listen_at(reception, root.list, narrowed, &port);
 	cause = cc_save_error();
 	if (root.count && (err == -EADDRINUSE || (!err && (!local || port != root.port))))
-		cc_rendezvous_make_dialer(reception->rendezvous, &root);
+		cc_rendezvous_make_connector(reception->rendezvous, &root);
 	cc_restore_error(&cause);
 	return err;
 }
@@ -299,14 +311,14 @@ static int open_door(struct reception *reception)
 /* Returns whether another root has let this rank in. */
 static bool meets_rival(struct cc_rendezvous *rendezvous)
 {
-	struct cc_dialer *dialer = rendezvous->dialer;
-	int status = dialer ? cc_dialer_step(dialer, &rendezvous->poller) : CC_DIALING;
+	struct cc_connector *connector = rendezvous->connector;
+	int status = connector ? cc_connector_step(connector, &rendezvous->poller) : CC_DIALING;
 
 	if (status == CC_GREETED)
 		status = cc_rendezvous_claim(rendezvous);
 	if (status < 0 || (status == CC_DIALING && cc_rendezvous_is_refused(rendezvous))) {
-		cc_dialer_free(dialer);
-		rendezvous->dialer = NULL;
+		cc_connector_free(connector);
+		rendezvous->connector = NULL;
 	}
 	return status == CC_CONNECTED;
 }
@@ -333,8 +345,8 @@ static bool is_over(struct reception *reception)
 
 	if (late)
 		fail_for_absence(reception);
-	if (!reception->door.nlisteners && !reception->rendezvous->venue.hosting)
-		return late || !reception->rendezvous->dialer;
+	if (!reception->listener.nsockets && !reception->rendezvous->venue.hosting)
+		return late || !reception->rendezvous->connector;
 	return late || has_all(reception);
 }
 
@@ -343,7 +355,7 @@ static int begin(struct reception *reception)
 {
 	const struct cc_invitation *invitation = reception->job->point.invitation;
 	struct cc_rendezvous *rendezvous = reception->rendezvous;
-	int err = open_door(reception) ?: cc_check_spare_descriptors(DESCRIPTORS_TO_TELL);
+	int err = open_listener(reception) ?: cc_check_spare_descriptors(DESCRIPTORS_TO_TELL);
 
 	rendezvous->told_nobody = err == -EMFILE;
 	if (rendezvous->told_nobody)
@@ -365,7 +377,7 @@ int cc_rendezvous_host(struct cc_rendezvous *rendezvous)
 	const struct cc_job *job = rendezvous->job;
 	struct reception reception = { rendezvous,
 				       job,
-				       .local_door = { &rendezvous->venue, .guest.fd = -1 },
+				       .local_listener = { &rendezvous->venue, .guest.fd = -1 },
 				       .nheard = 1,
 				       .expected = job->terms.nranks,
 				       .end = rendezvous->deadline,
@@ -378,22 +390,23 @@ int cc_rendezvous_host(struct cc_rendezvous *rendezvous)
 	if (err == -EAGAIN)
 		return cc_rendezvous_knock(rendezvous) ? CC_CONNECTED : CC_COME_AGAIN;
 	reception.callers[job->rank] = rendezvous->own.caller | 1;
-	cc_door_init(&reception.door, &rendezvous->identity);
-	reception.door.before_proof = load_key_for;
+	cc_listener_init(&reception.listener, &rendezvous->identity);
+	reception.listener.refused = note_refusal;
+	reception.listener.before_proof = load_key_for;
 	err = begin(&reception);
 	while (!err && !displaced && !is_over(&reception)) {
 		serve(&reception);
 		displaced = meets_rival(rendezvous);
 	}
 	/* Before any guest goes on, so that its next init cannot come to this one. */
-	cc_door_close(&reception.door);
-	cc_local_door_close(&reception.local_door);
+	cc_listener_close(&reception.listener);
+	cc_local_listener_close(&reception.local_listener);
 	if (err)
 		return cc_error(err,
 				"cannot listen for the other ranks: Too many open files; raise the limit on open files (ulimit -n)");
 	if (displaced) {
 		let_guests_go(rendezvous);
-		cc_rendezvous_adopt(rendezvous, 0, &rendezvous->dialer->chosen->socket);
+		cc_rendezvous_adopt(rendezvous, 0, &rendezvous->connector->chosen->socket);
 		return CC_CONNECTED;
 	}
 	if (reception.verdict.status)

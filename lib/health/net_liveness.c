@@ -22,35 +22,36 @@ static bool matters(const struct cc_net *net, unsigned int peer)
 
 static void start_probing(struct cc_net *net)
 {
-	struct cc_dialer **probes = calloc(net->transport->nranks, sizeof(struct cc_dialer *));
+	struct cc_connector **probes =
+		calloc(net->transport->nranks, sizeof(struct cc_connector *));
 
 	net->liveness.probes = probes;
 	for (unsigned int rank = 0; probes && rank < net->transport->nranks; rank++) {
 		unsigned int host = net->peers[rank].host;
 
 		if (!probes[host] && matters(net, rank))
-			probes[host] = cc_net_make_dialer(net, rank);
+			probes[host] = cc_net_make_connector(net, rank);
 	}
 }
 
 void cc_liveness_stop_probing(struct cc_net *net)
 {
-	struct cc_dialer **probes = net->liveness.probes;
+	struct cc_connector **probes = net->liveness.probes;
 
 	for (unsigned int host = 0; probes && host < net->transport->nranks; host++)
-		cc_dialer_free(probes[host]);
+		cc_connector_free(probes[host]);
 	free(probes);
 	net->liveness.probes = NULL;
 }
 
 static void step_probes(struct cc_net *net)
 {
-	struct cc_dialer **probes = net->liveness.probes;
+	struct cc_connector **probes = net->liveness.probes;
 
 	for (unsigned int host = 0; probes && host < net->transport->nranks; host++) {
-		if (probes[host] && (cc_dialer_step(probes[host], &net->poller) != CC_DIALING ||
+		if (probes[host] && (cc_connector_step(probes[host], &net->poller) != CC_DIALING ||
 				     probes[host]->answered)) {
-			cc_dialer_free(probes[host]);
+			cc_connector_free(probes[host]);
 			probes[host] = NULL;
 		}
 	}
@@ -58,19 +59,19 @@ static void step_probes(struct cc_net *net)
 
 void cc_liveness_watch(struct cc_net *net)
 {
-	struct cc_dialer **probes = net->liveness.probes;
+	struct cc_connector **probes = net->liveness.probes;
 	uint64_t now = cc_now();
 
 	net->poller.longest = max_size(net->liveness.next_check, now + 1) - now;
 	for (unsigned int host = 0; probes && host < net->transport->nranks; host++)
 		if (probes[host])
-			cc_dialer_watch(probes[host], &net->poller);
+			cc_connector_watch(probes[host], &net->poller);
 }
 
 /* A probe that has only just begun says nothing yet. */
 static bool is_unanswered(const struct cc_net *net, unsigned int host)
 {
-	const struct cc_dialer *probe = net->liveness.probes ? net->liveness.probes[host] : NULL;
+	const struct cc_connector *probe = net->liveness.probes ? net->liveness.probes[host] : NULL;
 
 	return probe && cc_run_time() - probe->since >= CC_SILENCE / 4;
 }
@@ -122,9 +123,9 @@ static bool check_wire(struct cc_net *net, struct cc_wire *wire)
 	struct cc_silence *silence = &wire->silence;
 	uint32_t segments;
 
-	if (wire->state == CC_DIALED && wire->kind == CC_NEWS_WIRE && wire->dialer)
-		return !wire->dialer->answered &&
-		       cc_run_time() - wire->dialer->since >= CC_SILENCE / 2;
+	if (wire->state == CC_DIALED && wire->kind == CC_NEWS_WIRE && wire->connector)
+		return !wire->connector->answered &&
+		       cc_run_time() - wire->connector->since >= CC_SILENCE / 2;
 	if (wire->state != CC_OPEN || wire->pair || !cc_is_remote(net->transport, wire->peer))
 		return false;
 	segments = cc_segments_received(wire->socket.fd);

@@ -17,7 +17,7 @@ struct cc_silence {
 struct cc_liveness {
 	uint64_t next_check;
 	/* While some host is suspect: for each that has not answered, at its first rank. */
-	struct cc_dialer **probes;
+	struct cc_connector **probes;
 };
 
 void cc_liveness_watch(struct cc_net *net);

@@ -162,6 +162,7 @@ static void put_by_hand(struct rank *rank, enum forgery forgery, uint64_t *seed)
 	const struct cc_net *net = rank->comm->core.transport.net;
 	const struct cc_window *window = TAILQ_FIRST(&rank->comm->core.windows.list);
 	struct cc_identity identity = net->identity;
+	struct cc_digest key = identity.key_for(identity.key_arg, 0);
 	struct cc_greeting greeting, earlier;
 	struct {
 		struct cc_pledge claim;
@@ -175,8 +176,8 @@ static void put_by_hand(struct rank *rank, enum forgery forgery, uint64_t *seed)
 
 	close(visit(net->peers[0].port, &earlier));
 	socket = visit(net->peers[0].port, &greeting);
-	identity.keys[0].bytes[next_random(seed) % sizeof(identity.keys[0])] ^= forgery ==
-										OTHER_KEY;
+	key.bytes[next_random(seed) % sizeof(key)] ^= forgery == OTHER_KEY;
+	identity.key_arg = &key;
 	if (forgery != UNSIGNED)
 		said.claim.signature = cc_sign_pledge(&identity,
 						      forgery == REPLAYED ? &earlier : &greeting,

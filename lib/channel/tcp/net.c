@@ -33,7 +33,7 @@ int cc_net_open(struct cc_net **made, unsigned int rank, unsigned int nranks, bo
 	net->identity.rank = rank;
 	net->process = cc_process_token;
 	pthread_mutex_init(&net->lock, NULL);
-	cc_door_init(&net->door, &net->identity);
+	cc_listener_init(&net->listener, &net->identity);
 	cc_process_lock();
 	cc_fd_adopt(&net->kick, eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC));
 	cc_process_unlock();
@@ -41,7 +41,7 @@ int cc_net_open(struct cc_net **made, unsigned int rank, unsigned int nranks, bo
 				 cc_find_addresses(own, favourite);
 	err = err ?: cc_random(&net->identity.speaker, sizeof(net->identity.speaker));
 	own->port = 0;
-	err = err ?: cc_door_open(&net->door, own->list, own->count, &own->port);
+	err = err ?: cc_listener_open(&net->listener, own->list, own->count, &own->port);
 	return err || !wants_verbs ? err : open_verbs(net);
 }
 
@@ -72,8 +72,8 @@ static int check_neighbours(struct cc_net *net, bool late)
 		status = 1;
 		if (wire->state == CC_DIALED && !late)
 			continue;
-		if (wire->dialer)
-			cc_dialer_explain(wire->dialer);
+		if (wire->connector)
+			cc_connector_explain(wire->connector);
 		else
 			cc_explain("%s", wire->cause ?: "no answer");
 		return cc_error(wire->error ?: -ETIMEDOUT,
@@ -111,7 +111,7 @@ int cc_net_start(struct cc_net *net, struct cc_transport *transport, const struc
 	net->running = !err;
 	/* Or else its neighbours would wait there for their whole timeout. */
 	if (err)
-		cc_door_close(&net->door);
+		cc_listener_close(&net->listener);
 	else
 		cc_net_drain_at_exit(net);
 	return err ?: await_neighbours(net, deadline);
@@ -181,10 +181,10 @@ void cc_net_close(struct cc_net *net)
 		return;
 	}
 	stop(net);
-	cc_door_close(&net->door);
+	cc_listener_close(&net->listener);
 	for (wire = LIST_FIRST(&net->wires); wire; wire = next) {
 		next = LIST_NEXT(wire, link);
-		cc_dialer_free(wire->dialer);
+		cc_connector_free(wire->connector);
 		cc_fd_close(&wire->socket);
 		if (wire->pair)
 			cc_verbs_disconnect(wire->pair, false);
@@ -198,6 +198,7 @@ void cc_net_close(struct cc_net *net)
 	cc_poller_free(&net->poller);
 	pthread_mutex_destroy(&net->lock);
 	free(net->addresses);
+	free(net->keys);
 	free(net);
 }
 

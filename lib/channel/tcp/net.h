@@ -9,7 +9,8 @@
 
 #include <pthread.h>
 
-#include "channel/tcp/handshake.h"
+#include "channel/tcp/connector.h"
+#include "channel/tcp/listener.h"
 #include "channel/tcp/keepalive.h"
 #include "health/net_liveness.h"
 #include "health/news.h"
@@ -63,7 +64,7 @@ struct cc_wire {
 
 	/* These are under the network's lock. */
 	LIST_ENTRY(cc_wire) link;
-	struct cc_dialer *dialer;
+	struct cc_connector *connector;
 	struct cc_neighbour *neighbour;
 	int armed_fd;
 	short armed;
@@ -87,6 +88,7 @@ typedef bool (*cc_land_fn)(void *arg, struct cc_wire *wire);
 struct cc_net {
 	struct cc_transport *transport;
 	struct cc_identity identity;
+	void *keys; /* whatever the identity needs; it is freed with the network */
 	struct cc_verbs *verbs; /* NULL: the wires are sockets */
 	struct cc_uring *uring; /* the driver's */
 	bool allows_tcp; /* all ranks do, so a wire that cannot be a queue pair is a socket */
@@ -110,7 +112,7 @@ struct cc_net {
 
 	pthread_mutex_t lock;
 	LIST_HEAD(, cc_wire) wires;
-	struct cc_door door;
+	struct cc_listener listener;
 	struct cc_gossip gossip;
 	struct cc_liveness liveness;
 	cc_land_fn land;
@@ -166,7 +168,7 @@ static inline const char *cc_net_name(const struct cc_net *net)
 void cc_net_kick(struct cc_net *net);
 void *cc_net_serve(void *net);
 /* The lock is held. NULL if there is no memory. */
-struct cc_dialer *cc_net_make_dialer(const struct cc_net *net, unsigned int peer);
+struct cc_connector *cc_net_make_connector(const struct cc_net *net, unsigned int peer);
 
 /* wire.c */
 

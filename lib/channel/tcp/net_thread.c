@@ -89,10 +89,10 @@ static void miss_neighbour(struct cc_net *net, const struct cc_wire *wire, int e
 /* The thread's last error explains @err. */
 static void settle(struct cc_net *net, struct cc_wire *wire, int err)
 {
-	bool answered = !wire->dialer || wire->dialer->answered;
+	bool answered = !wire->connector || wire->connector->answered;
 
-	cc_dialer_free(wire->dialer);
-	wire->dialer = NULL;
+	cc_connector_free(wire->connector);
+	wire->connector = NULL;
 	if (!err && wire->kind == CC_NEWS_WIRE)
 		err = cc_gossip_meet(net, wire);
 	if (err)
@@ -138,17 +138,17 @@ static void choose_addresses(const struct cc_net *net, unsigned int peer,
 		*chosen = all;
 }
 
-struct cc_dialer *cc_net_make_dialer(const struct cc_net *net, unsigned int peer)
+struct cc_connector *cc_net_make_connector(const struct cc_net *net, unsigned int peer)
 {
 	struct cc_addresses addresses;
-	struct cc_dialer *dialer;
+	struct cc_connector *connector;
 
 	choose_addresses(net, peer, &addresses);
-	dialer = cc_dialer_make(&net->identity, peer, &addresses, 1);
+	connector = cc_connector_make(&net->identity, peer, &addresses, 1);
 	/* Until a host has been reached, a missing route is a mistake and not an outage. */
-	if (dialer)
-		dialer->needs_route = IN6_IS_ADDR_UNSPECIFIED(&net->peers[peer].likely);
-	return dialer;
+	if (connector)
+		connector->needs_route = IN6_IS_ADDR_UNSPECIFIED(&net->peers[peer].likely);
+	return connector;
 }
 
 /* It will serve for the peer's whole host. */
@@ -167,35 +167,36 @@ static void remember_address(struct cc_net *net, unsigned int peer, const struct
 /* Returns CC_DIALING, CC_CONNECTED or an error. */
 static int dial(struct cc_net *net, struct cc_wire *wire)
 {
-	struct cc_dialer *dialer = wire->dialer;
+	struct cc_connector *connector = wire->connector;
 	int status;
 
 	/* One that has had the claim may have answered, and sent all it had, before it went. */
-	if (wire->kind != CC_NEWS_WIRE && !(dialer && dialer->chosen) &&
+	if (wire->kind != CC_NEWS_WIRE && !(connector && connector->chosen) &&
 	    cc_net_has_gone(net, wire->peer))
 		return cc_error(-ECONNRESET, "the peer has gone");
-	if (!dialer) {
-		dialer = cc_net_make_dialer(net, wire->peer);
-		if (!dialer)
+	if (!connector) {
+		connector = cc_net_make_connector(net, wire->peer);
+		if (!connector)
 			return cc_error(-ENOMEM, "no memory for a connection");
-		wire->dialer = dialer;
+		wire->connector = connector;
 	}
-	status = cc_dialer_step(dialer, &net->poller);
+	status = cc_connector_step(connector, &net->poller);
 	if (status == CC_GREETED) {
-		uint8_t *rider = dialer->claim.rider;
+		uint8_t *rider = connector->claim.rider;
 
 		status = 0;
 		if (needs_pair(net, wire))
-			status = prepare_pair(net, wire, dialer->chosen->socket.fd, rider);
-		return fall_back(net, wire, rider, status) ?: cc_dialer_claim(dialer, wire->kind);
+			status = prepare_pair(net, wire, connector->chosen->socket.fd, rider);
+		return fall_back(net, wire, rider, status) ?:
+			       cc_connector_claim(connector, wire->kind);
 	}
 	if (status != CC_CONNECTED)
 		return status;
-	remember_address(net, wire->peer, &dialer->chosen->address);
-	cc_fd_move(&wire->socket, &dialer->chosen->socket);
-	if (!has_card(dialer->answer.rider))
+	remember_address(net, wire->peer, &connector->chosen->address);
+	cc_fd_move(&wire->socket, &connector->chosen->socket);
+	if (!has_card(connector->answer.rider))
 		drop_pair(wire);
-	return (wire->pair ? connect_pair(wire, dialer->answer.rider, true) : 0) ?: CC_CONNECTED;
+	return (wire->pair ? connect_pair(wire, connector->answer.rider, true) : 0) ?: CC_CONNECTED;
 }
 
 /* This rank's end of the wire that a peer dials as @lane, or -1 if it may not. */
@@ -231,7 +232,7 @@ static void admit(struct cc_net *net, struct cc_visitor *visitor)
 			fail(net, cc_error(-ENOMEM, "no memory for a connection"));
 	}
 	if (!wire || wire->state != CC_AWAITED) {
-		cc_door_dismiss(&net->door, visitor);
+		cc_listener_dismiss(&net->listener, visitor);
 		return;
 	}
 	if (needs_pair(net, wire) && has_card(visitor->claim.rider))
@@ -240,9 +241,9 @@ static void admit(struct cc_net *net, struct cc_visitor *visitor)
 	err = fall_back(net, wire, rider, err);
 	if (err) {
 		fail(net, err);
-		cc_door_dismiss(&net->door, visitor);
+		cc_listener_dismiss(&net->listener, visitor);
 	} else {
-		cc_door_admit(&net->door, visitor, rider, &wire->socket);
+		cc_listener_admit(&net->listener, visitor, rider, &wire->socket);
 	}
 	settle(net, wire, err);
 }
@@ -279,8 +280,8 @@ static void watch(struct cc_net *net, struct cc_wire *wire)
 	wire->watched = wire->state == CC_OPEN && wire->armed;
 	if (wire->watched)
 		wire->watch = cc_poller_add(poller, wire->armed_fd, wire->armed);
-	else if (wire->dialer)
-		cc_dialer_watch(wire->dialer, poller);
+	else if (wire->connector)
+		cc_connector_watch(wire->connector, poller);
 	else if (wire->state == CC_DIALED || (wire->state == CC_OPEN && wire->kind == CC_PUTS_IN))
 		cc_poller_wake_by(poller, 0);
 	/* A queue pair gives no event when its peer has gone. */
@@ -325,18 +326,18 @@ static void acknowledge_departures(struct cc_net *net)
 	}
 }
 
-static void answer_door(struct cc_net *net)
+static void answer_listener(struct cc_net *net)
 {
-	int err = cc_door_greet(&net->door, &net->poller);
+	int err = cc_listener_greet(&net->listener, &net->poller);
 	struct cc_visitor *visitor;
 
 	if (err)
 		fail(net, err);
-	while ((visitor = cc_door_next(&net->door, &net->poller)))
+	while ((visitor = cc_listener_next(&net->listener, &net->poller)))
 		admit(net, visitor);
 	/* A neighbour that is still in the backlog would hear of no failure, and wait there. */
 	if (err && cc_gossip_awaits_visit(net))
-		cc_door_close(&net->door);
+		cc_listener_close(&net->listener);
 }
 
 static void take_turn(struct cc_net *net)
@@ -348,7 +349,7 @@ static void take_turn(struct cc_net *net)
 
 	cc_poller_reset(poller, CC_NEVER);
 	kick = cc_poller_add(poller, net->kick.fd, POLLIN);
-	cc_door_watch(&net->door, poller);
+	cc_listener_watch(&net->listener, poller);
 	cc_liveness_watch(net);
 	LIST_FOREACH(wire, &net->wires, link)
 		watch(net, wire);
@@ -357,7 +358,7 @@ static void take_turn(struct cc_net *net)
 	if (cc_poller_ready(poller, kick))
 		eventfd_read(net->kick.fd, &kicks);
 	pthread_mutex_lock(&net->lock);
-	answer_door(net);
+	answer_listener(net);
 	/* New wires go in at the head, and none is removed. */
 	LIST_FOREACH(wire, &net->wires, link)
 		tend(net, wire);

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "channel/board.h"
-#include "channel/tcp/handshake.h"
+#include "channel/tcp/connector.h"
 #include "channel/tcp/keepalive.h"
 
 /* Each of the best addresses has this head start on the next, and the rest follow quickly. */
@@ -22,7 +22,7 @@
 #define LONGEST_PAUSE (250 * CC_MSEC)
 /* The kernel's own retries come ever more rarely, and a host that has just come up would wait. */
 #define SILENCE (5 * CC_SEC)
-/* A door dismisses visitors when it is crowded. */
+/* A listener dismisses visitors when it is crowded. */
 #define MAX_DISMISSALS 30
 
 /* What an attempt can meet, besides the kernel's errors. */
@@ -40,45 +40,46 @@ static uint64_t delay_of(size_t address)
 	return best * STAGGER + (address - best) * QUICK_STAGGER;
 }
 
-struct cc_dialer *cc_dialer_make(const struct cc_identity *identity, uint32_t callee,
-				 const struct cc_addresses *addresses, unsigned int nports)
+struct cc_connector *cc_connector_make(const struct cc_identity *identity, uint32_t callee,
+				       const struct cc_addresses *addresses, unsigned int nports)
 {
 	size_t count = (size_t)addresses->count * nports;
-	struct cc_dialer *dialer = calloc(1, sizeof(*dialer) + count * sizeof(dialer->attempts[0]));
+	struct cc_connector *connector =
+		calloc(1, sizeof(*connector) + count * sizeof(connector->attempts[0]));
 	uint64_t now = cc_run_time(), next_port;
 
-	if (!dialer)
+	if (!connector)
 		return NULL;
-	dialer->identity = identity;
-	dialer->callee = callee;
-	dialer->has_many = addresses->count > FEW_ADDRESSES;
-	dialer->since = now;
-	dialer->until = now + CC_SILENCE;
-	dialer->nattempts = count;
-	next_port = dialer->has_many ? delay_of(addresses->count) : STAGGER / nports;
+	connector->identity = identity;
+	connector->callee = callee;
+	connector->has_many = addresses->count > FEW_ADDRESSES;
+	connector->since = now;
+	connector->until = now + CC_SILENCE;
+	connector->nattempts = count;
+	next_port = connector->has_many ? delay_of(addresses->count) : STAGGER / nports;
 	for (size_t i = 0; i < count; i++)
-		dialer->attempts[i] = (struct cc_attempt){
+		connector->attempts[i] = (struct cc_attempt){
 			.socket.fd = -1,
 			.address = addresses->list[i / nports],
 			.port = addresses->port + i % nports,
 			.due = now + delay_of(i / nports) + i % nports * next_port,
 		};
-	return dialer;
+	return connector;
 }
 
-void cc_dialer_free(struct cc_dialer *dialer)
+void cc_connector_free(struct cc_connector *connector)
 {
-	for (unsigned int i = 0; dialer && i < dialer->nattempts; i++)
-		cc_fd_close(&dialer->attempts[i].socket);
-	free(dialer);
+	for (unsigned int i = 0; connector && i < connector->nattempts; i++)
+		cc_fd_close(&connector->attempts[i].socket);
+	free(connector);
 }
 
-void cc_dialer_watch(struct cc_dialer *dialer, struct cc_poller *poller)
+void cc_connector_watch(struct cc_connector *connector, struct cc_poller *poller)
 {
-	for (unsigned int i = 0; i < dialer->nattempts; i++) {
-		struct cc_attempt *attempt = &dialer->attempts[i];
+	for (unsigned int i = 0; i < connector->nattempts; i++) {
+		struct cc_attempt *attempt = &connector->attempts[i];
 
-		if (dialer->chosen && attempt != dialer->chosen)
+		if (connector->chosen && attempt != connector->chosen)
 			continue;
 		if (attempt->socket.fd >= 0)
 			attempt->watch = cc_poller_add(poller, attempt->socket.fd, POLLIN);
@@ -87,44 +88,45 @@ void cc_dialer_watch(struct cc_dialer *dialer, struct cc_poller *poller)
 }
 
 /* What a link that is out for a moment gives. */
-static bool is_outage(const struct cc_dialer *dialer, int err)
+static bool is_outage(const struct cc_connector *connector, int err)
 {
 	if (err == -ENETUNREACH || err == -EADDRNOTAVAIL)
-		return !dialer->needs_route;
+		return !connector->needs_route;
 	return err == SILENT || err == -ETIMEDOUT || err == -EHOSTUNREACH || err == -EHOSTDOWN ||
 	       err == -ENETDOWN;
 }
 
-static bool tries_again(const struct cc_dialer *dialer, const struct cc_attempt *attempt, int err)
+static bool tries_again(const struct cc_connector *connector, const struct cc_attempt *attempt,
+			int err)
 {
 	if ((err == -ECONNRESET || err == -EPIPE) && attempt->tries < MAX_DISMISSALS)
 		return true;
-	if (dialer->persistent)
+	if (connector->persistent)
 		return err != ITSELF;
-	return is_outage(dialer, err) && cc_run_time() < dialer->until;
+	return is_outage(connector, err) && cc_run_time() < connector->until;
 }
 
-static void give_up(struct cc_dialer *dialer, struct cc_attempt *attempt, int err)
+static void give_up(struct cc_connector *connector, struct cc_attempt *attempt, int err)
 {
 	uint64_t pause = min_size(FIRST_PAUSE << min_size(attempt->tries / 2, 16), LONGEST_PAUSE);
 	uint64_t now = cc_run_time();
 
-	if (err == SILENT && dialer->has_many && !attempt->accepted)
-		pause = dialer->nattempts * QUICK_STAGGER;
-	if (err == -ECONNREFUSED && attempt == dialer->attempts)
-		dialer->until = min_size(dialer->until, now + AFTER_REFUSAL);
-	dialer->answered |= err == -ECONNREFUSED || err == -ECONNRESET || attempt->got;
+	if (err == SILENT && connector->has_many && !attempt->accepted)
+		pause = connector->nattempts * QUICK_STAGGER;
+	if (err == -ECONNREFUSED && attempt == connector->attempts)
+		connector->until = min_size(connector->until, now + AFTER_REFUSAL);
+	connector->answered |= err == -ECONNREFUSED || err == -ECONNRESET || attempt->got;
 	cc_fd_close(&attempt->socket);
 	attempt->error = err;
-	attempt->due = tries_again(dialer, attempt, err) ? now + pause : CC_NEVER;
-	if (attempt == dialer->chosen)
-		dialer->chosen = NULL;
-	if (err != SILENT && attempt + 1 < dialer->attempts + dialer->nattempts &&
+	attempt->due = tries_again(connector, attempt, err) ? now + pause : CC_NEVER;
+	if (attempt == connector->chosen)
+		connector->chosen = NULL;
+	if (err != SILENT && attempt + 1 < connector->attempts + connector->nattempts &&
 	    !attempt[1].tries)
 		attempt[1].due = 0;
 }
 
-static int hear_greeting(const struct cc_dialer *dialer, struct cc_attempt *attempt)
+static int hear_greeting(const struct cc_connector *connector, struct cc_attempt *attempt)
 {
 	const struct cc_greeting *greeting = &attempt->greeting;
 	int status = cc_read_more(attempt->socket.fd, &attempt->greeting, sizeof(*greeting),
@@ -136,107 +138,108 @@ static int hear_greeting(const struct cc_dialer *dialer, struct cc_attempt *atte
 		return OTHER_VERSION;
 	if (status != 1)
 		return status;
-	if (memcmp(greeting->tag, dialer->identity->tag, sizeof(greeting->tag)) != 0 ||
-	    (dialer->callee != CC_ANYBODY && greeting->rank != dialer->callee))
+	if (memcmp(greeting->tag, connector->identity->tag, sizeof(greeting->tag)) != 0 ||
+	    (connector->callee != CC_ANYBODY && greeting->rank != connector->callee))
 		return OTHER_JOB;
-	return greeting->speaker == dialer->identity->speaker ? ITSELF : 1;
+	return greeting->speaker == connector->identity->speaker ? ITSELF : 1;
 }
 
 /* A callee that is stopped or slow does not greet, but its kernel has accepted the connection. */
-static int await_greeting(struct cc_dialer *dialer, struct cc_attempt *attempt, uint64_t now)
+static int await_greeting(struct cc_connector *connector, struct cc_attempt *attempt, uint64_t now)
 {
 	if (attempt->accepted || !cc_is_connected(attempt->socket.fd))
 		return SILENT;
 	attempt->accepted = true;
-	dialer->answered = true;
-	attempt->due = dialer->persistent ? now + SILENCE : CC_NEVER;
+	connector->answered = true;
+	attempt->due = connector->persistent ? now + SILENCE : CC_NEVER;
 	return 0;
 }
 
-static bool holds_socket(const struct cc_dialer *dialer)
+static bool holds_socket(const struct cc_connector *connector)
 {
-	for (unsigned int i = 0; i < dialer->nattempts; i++)
-		if (dialer->attempts[i].socket.fd >= 0)
+	for (unsigned int i = 0; i < connector->nattempts; i++)
+		if (connector->attempts[i].socket.fd >= 0)
 			return true;
 	return false;
 }
 
-static int start_attempt(struct cc_dialer *dialer, struct cc_attempt *attempt, uint64_t now)
+static int start_attempt(struct cc_connector *connector, struct cc_attempt *attempt, uint64_t now)
 {
 	int err = cc_connect(&attempt->socket, &attempt->address, attempt->port);
 
 	/* It waits for the descriptor of another attempt, which may make it needless. */
-	if ((err == -EMFILE || err == -ENFILE) && holds_socket(dialer)) {
+	if ((err == -EMFILE || err == -ENFILE) && holds_socket(connector)) {
 		attempt->due = now + QUICK_STAGGER;
 		return 0;
 	}
 	/* Every address gets one fair try, however late a busy process comes to it. */
 	if (!attempt->tries++)
-		dialer->until = max_size(dialer->until, now + SHORT_SILENCE);
+		connector->until = max_size(connector->until, now + SHORT_SILENCE);
 	attempt->got = 0;
 	attempt->accepted = false;
 	attempt->due = now + SILENCE;
-	if (dialer->has_many)
+	if (connector->has_many)
 		attempt->due = now + min_size(attempt->tries, MAX_SHORT_SILENCES) * SHORT_SILENCE;
 	return err;
 }
 
 /* Returns 1 once the callee has greeted. */
-static int advance(struct cc_dialer *dialer, struct cc_attempt *attempt,
+static int advance(struct cc_connector *connector, struct cc_attempt *attempt,
 		   const struct cc_poller *poller, uint64_t now)
 {
 	bool late = now >= attempt->due ||
-		    (!dialer->persistent && !attempt->accepted && now >= dialer->until);
+		    (!connector->persistent && !attempt->accepted && now >= connector->until);
 	int status = 0;
 
 	if (attempt->socket.fd < 0)
-		return now >= attempt->due ? start_attempt(dialer, attempt, now) : 0;
+		return now >= attempt->due ? start_attempt(connector, attempt, now) : 0;
 	if (cc_poller_ready(poller, attempt->watch))
-		status = hear_greeting(dialer, attempt);
-	return !status && late ? await_greeting(dialer, attempt, now) : status;
+		status = hear_greeting(connector, attempt);
+	return !status && late ? await_greeting(connector, attempt, now) : status;
 }
 
-int cc_dialer_claim(struct cc_dialer *dialer, uint32_t lane)
+int cc_connector_claim(struct cc_connector *connector, uint32_t lane)
 {
-	struct cc_pledge *claim = &dialer->claim;
+	struct cc_pledge *claim = &connector->claim;
 	int err = cc_random(claim->nonce, sizeof(claim->nonce));
 	size_t sent = 0;
 
-	claim->rank = dialer->identity->rank;
+	claim->rank = connector->identity->rank;
 	claim->lane = lane;
-	claim->signature = cc_sign_pledge(dialer->identity, &dialer->chosen->greeting, NULL, claim);
+	claim->signature =
+		cc_sign_pledge(connector->identity, &connector->chosen->greeting, NULL, claim);
 	/* A new socket has room for it. If it has been closed, the next read will say so. */
 	if (!err)
-		cc_write_more(dialer->chosen->socket.fd, claim, sizeof(*claim), &sent);
-	dialer->got = 0;
+		cc_write_more(connector->chosen->socket.fd, claim, sizeof(*claim), &sent);
+	connector->got = 0;
 	return err;
 }
 
-static int hear_answer(struct cc_dialer *dialer)
+static int hear_answer(struct cc_connector *connector)
 {
-	int status = cc_read_more(dialer->chosen->socket.fd, &dialer->answer,
-				  sizeof(dialer->answer), &dialer->got);
+	int status = cc_read_more(connector->chosen->socket.fd, &connector->answer,
+				  sizeof(connector->answer), &connector->got);
 	struct cc_digest right;
 
 	if (status != 1)
 		return status;
-	right = cc_sign_pledge(dialer->identity, &dialer->chosen->greeting, &dialer->claim,
-			       &dialer->answer);
-	return cc_digest_equal(&right, &dialer->answer.signature) ? 1 : OTHER_SECRET;
+	right = cc_sign_pledge(connector->identity, &connector->chosen->greeting, &connector->claim,
+			       &connector->answer);
+	return cc_digest_equal(&right, &connector->answer.signature) ? 1 : OTHER_SECRET;
 }
 
-static void choose(struct cc_dialer *dialer, struct cc_attempt *chosen)
+static void choose(struct cc_connector *connector, struct cc_attempt *chosen)
 {
-	for (unsigned int i = 0; i < dialer->nattempts; i++) {
-		struct cc_attempt *other = &dialer->attempts[i];
+	for (unsigned int i = 0; i < connector->nattempts; i++) {
+		struct cc_attempt *other = &connector->attempts[i];
 
 		if (other != chosen && other->socket.fd >= 0) {
 			cc_fd_close(&other->socket);
 			other->due = 0;
 		}
 	}
-	dialer->answered = true;
-	dialer->chosen = chosen;
+	connector->answered = true;
+	connector->chosen = chosen;
 	chosen->due = CC_NEVER;
 }
 
@@ -270,17 +273,17 @@ static bool is_telling(int err)
 }
 
 /* A message has room for only a few, so these are the first ones and any that say more. */
-void cc_dialer_explain(const struct cc_dialer *dialer)
+void cc_connector_explain(const struct cc_connector *connector)
 {
 	unsigned int shown = 0, left_out = 0;
 	char room[128];
 
-	for (unsigned int i = 0; i < dialer->nattempts; i++) {
-		const struct cc_attempt *attempt = &dialer->attempts[i];
+	for (unsigned int i = 0; i < connector->nattempts; i++) {
+		const struct cc_attempt *attempt = &connector->attempts[i];
 		bool telling = is_telling(attempt->error) || cc_is_shortage(attempt->error);
 
 		/* Of a range, the first port stands for the rest. */
-		if (attempt->port != dialer->attempts[0].port && !is_telling(attempt->error))
+		if (attempt->port != connector->attempts[0].port && !is_telling(attempt->error))
 			continue;
 		if (shown >= BEST_ADDRESSES + telling) {
 			left_out++;
@@ -295,52 +298,53 @@ void cc_dialer_explain(const struct cc_dialer *dialer)
 		cc_explain("%s; and %u more", cc_error_text(), left_out);
 }
 
-static int judge(const struct cc_dialer *dialer)
+static int judge(const struct cc_connector *connector)
 {
-	bool best_refused = dialer->attempts[0].error == -ECONNREFUSED;
+	bool best_refused = connector->attempts[0].error == -ECONNREFUSED;
 	int verdict = -ECONNREFUSED;
 	bool trying = false;
 
-	for (unsigned int i = 0; i < dialer->nattempts; i++) {
-		const struct cc_attempt *attempt = &dialer->attempts[i];
+	for (unsigned int i = 0; i < connector->nattempts; i++) {
+		const struct cc_attempt *attempt = &connector->attempts[i];
 		int err = attempt->error;
 		bool taken = is_telling(err) || err == STRANGER || err == OTHER_JOB;
 
-		if (cc_is_shortage(err) || (taken && dialer->persistent && !dialer->shares_ports)) {
+		if (cc_is_shortage(err) ||
+		    (taken && connector->persistent && !connector->shares_ports)) {
 			verdict = taken && !is_telling(err) ? -EADDRINUSE : err;
 			trying = false;
 			break;
 		}
 		trying |= attempt->socket.fd >= 0 || attempt->due != CC_NEVER;
-		if (!taken && err != -ECONNREFUSED && !(best_refused && is_outage(dialer, err)))
+		if (!taken && err != -ECONNREFUSED && !(best_refused && is_outage(connector, err)))
 			verdict = -EHOSTUNREACH;
 	}
 	if (trying)
 		return CC_DIALING;
-	cc_dialer_explain(dialer);
+	cc_connector_explain(connector);
 	return verdict;
 }
 
-int cc_dialer_step(struct cc_dialer *dialer, const struct cc_poller *poller)
+int cc_connector_step(struct cc_connector *connector, const struct cc_poller *poller)
 {
 	uint64_t now = cc_run_time();
 
-	if (dialer->chosen) {
-		int status = hear_answer(dialer);
+	if (connector->chosen) {
+		int status = hear_answer(connector);
 
 		if (status >= 0)
 			return status ? CC_CONNECTED : CC_DIALING;
-		give_up(dialer, dialer->chosen, status);
+		give_up(connector, connector->chosen, status);
 	}
-	for (unsigned int i = 0; i < dialer->nattempts; i++) {
-		int status = advance(dialer, &dialer->attempts[i], poller, now);
+	for (unsigned int i = 0; i < connector->nattempts; i++) {
+		int status = advance(connector, &connector->attempts[i], poller, now);
 
 		if (status == 1) {
-			choose(dialer, &dialer->attempts[i]);
+			choose(connector, &connector->attempts[i]);
 			return CC_GREETED;
 		}
 		if (status)
-			give_up(dialer, &dialer->attempts[i], status);
+			give_up(connector, &connector->attempts[i], status);
 	}
-	return judge(dialer);
+	return judge(connector);
 }
