@@ -7,9 +7,10 @@ export PYTHON
 
 COMMAND := $(BUILD)/bin/collcomm
 EXAMPLES := $(patsubst tools/%.c,$(BUILD)/%,$(wildcard tools/examples/*.c))
-COMMAND_SOURCES := $(filter-out tools/collcomm/share_%.c,$(wildcard tools/collcomm/*.c)) \
-		   tools/collcomm/share_$(if $(HWLOC),hwloc,plain).c
+COMMAND_SOURCES := $(filter-out tools/collcomm/run/share_$(if $(HWLOC),plain,hwloc).c, \
+		   $(wildcard tools/collcomm/*.c tools/collcomm/*/*.c))
 
+$(BUILD)/obj/tools/collcomm/%.o: FILE_FLAGS = -Itools/collcomm
 $(COMMAND): LIBS = $(NEEDS) -lm $(if $(HWLOC),-lhwloc $(HWLOC_RPATH))
 $(COMMAND): $(COMMAND_SOURCES:%.c=$(BUILD)/obj/%.o) $(INNER_LIB)
 	$(link)

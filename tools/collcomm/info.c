@@ -12,7 +12,7 @@
 #include "base/settings.h"
 #include "bootstrap/rank_table/rank_table.h"
 #include "command.h"
-#include "share.h"
+#include "run/share.h"
 #include "channel/kmod/kmod.h"
 #include "channel/uring.h"
 #include "channel/verbs/verbs.h"

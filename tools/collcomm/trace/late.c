@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: MIT
+/* Compares the ranks' beginnings of each collective: who was last, and whether they agree on it. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "summary.h"
+
+/* How far one rank's beginnings may be ahead of another's. A power of two, as indices wrap. */
+#define MAX_COLLECTIVES_AHEAD 16384
+
+/* Lateness is negligible below either of these: in each call, and as a share of the calls' time. */
+#define LEAST_WAIT_NS 20e3
+#define LEAST_SHARE 0.1
+/* A rank stands out if it costs this many times what another does on average, */
+#define OUTSTANDING_COST 3
+/* and is last this many times as often as its turn, or else costs this much in all. */
+#define OUTSTANDING_TURNS 1.5
+#define OUTSTANDING_NS 1e8
+
+struct trace_arrivals {
+	struct trace_operation first; /* to be seen */
+	unsigned int count, last_rank;
+	int64_t last; /* this and the sum count from the first's start */
+	double sum;
+};
+
+static bool can_be_late(unsigned int call)
+{
+	return cc_trace_is_collective(call) && call != CC_TRACE_WINDOW_REGISTER &&
+	       call != CC_TRACE_SPLIT;
+}
+
+void trace_late_start(struct trace_summary *summary)
+{
+	summary->narrivals = min_size(2 * rounddown_pow_of_two(summary->group->most_events + 1),
+				      MAX_COLLECTIVES_AHEAD);
+	summary->arrivals = trace_alloc(summary->narrivals, sizeof(*summary->arrivals));
+}
+
+static bool agree(const struct cc_trace_event *one, const struct cc_trace_event *other)
+{
+	const struct trace_call_kind *kind = &trace_call_kinds[one->detail];
+
+	return one->detail == other->detail &&
+	       (!kind->typed || one->begin.dtype == other->begin.dtype) &&
+	       (!kind->counted || one->begin.count == other->begin.count) &&
+	       (!kind->reduces || one->begin.op == other->begin.op) &&
+	       (!kind->rooted || one->peer == other->peer);
+}
+
+static void settle(struct trace_summary *summary, struct trace_arrivals *arrivals)
+{
+	struct trace_rank *last = &summary->ranks[arrivals->last_rank];
+	unsigned int count = arrivals->count;
+
+	arrivals->count = 0;
+	if (!count || summary->ntraced < 2 || !can_be_late(arrivals->first.begin.detail))
+		return;
+	/* A rank that did not record it may have been the last. */
+	if (count < summary->ntraced) {
+		summary->uncompared++;
+		return;
+	}
+	summary->compared++;
+	last->times_last++;
+	last->cost += ((double)arrivals->last * count - arrivals->sum) / (count - 1);
+}
+
+void trace_late_add(struct trace_summary *summary, const struct trace_step *begin)
+{
+	struct trace_operation *disagreement = summary->group->disagreement;
+	uint32_t index = begin->event->begin.index;
+	struct trace_arrivals *arrivals = &summary->arrivals[index & (summary->narrivals - 1)];
+	int64_t delay;
+
+	if (!trace_is_collective(begin->event))
+		return;
+	if (arrivals->first.begin.begin.index != index)
+		settle(summary, arrivals);
+	if (!arrivals->count)
+		*arrivals = (struct trace_arrivals){ .first = *begin->operation };
+	if (!disagreement->file && !agree(&arrivals->first.begin, begin->event)) {
+		disagreement[0] = arrivals->first;
+		disagreement[1] = *begin->operation;
+	}
+	delay = begin->start - arrivals->first.start;
+	arrivals->sum += delay;
+	if (delay >= arrivals->last) {
+		arrivals->last = delay;
+		arrivals->last_rank = begin->rank;
+	}
+	if (++arrivals->count == summary->ntraced)
+		settle(summary, arrivals);
+}
+
+/* What a rank spent in calls that succeeded, over the part of the trace that was compared. */
+static double time_in_calls(const struct trace_summary *summary)
+{
+	double succeeded = 0, without_overlaps = 0;
+
+	for (size_t i = 0; i < summary->nrows; i++)
+		succeeded += summary->rows[i].total_time;
+	for (unsigned int rank = 0; rank < summary->group->nranks; rank++)
+		without_overlaps += summary->ranks[rank].in_calls;
+	return fmin(succeeded, without_overlaps) / summary->ntraced * summary->compared /
+	       (summary->compared + summary->uncompared);
+}
+
+void trace_late_finish(struct trace_summary *summary)
+{
+	struct trace_rank *end = summary->ranks + summary->group->nranks;
+	double total = 0, in_calls;
+
+	for (size_t i = 0; i < summary->narrivals; i++)
+		settle(summary, &summary->arrivals[i]);
+	free(summary->arrivals);
+	if (!summary->compared)
+		return;
+	in_calls = time_in_calls(summary);
+	for (const struct trace_rank *rank = summary->ranks; rank < end; rank++)
+		total += rank->cost;
+	summary->lateness_negligible = total < LEAST_WAIT_NS * summary->compared ||
+				       total < LEAST_SHARE * in_calls;
+	for (struct trace_rank *rank = summary->ranks; rank < end; rank++) {
+		double usual_cost = (total - rank->cost) / (summary->ntraced - 1);
+		double turns = (double)summary->compared / summary->ntraced;
+		bool often = rank->times_last > 2 && rank->times_last >= OUTSTANDING_TURNS * turns;
+
+		rank->blamed = !summary->lateness_negligible &&
+			       rank->cost >= LEAST_SHARE * in_calls &&
+			       rank->cost > OUTSTANDING_COST * usual_cost &&
+			       (often || rank->cost >= OUTSTANDING_NS);
+	}
+}
+
+void trace_late_order(const struct trace_summary *summary, unsigned int *order)
+{
+	const struct trace_rank *ranks = summary->ranks;
+
+	for (unsigned int rank = 0, count = 0; rank < summary->group->nranks; rank++) {
+		unsigned int place = count;
+
+		if (!ranks[rank].has_events)
+			continue;
+		for (count++; place && ranks[order[place - 1]].cost < ranks[rank].cost; place--)
+			order[place] = order[place - 1];
+		order[place] = rank;
+	}
+}
+
+struct trace_phrase trace_late_blame(const struct trace_summary *summary, unsigned int rank)
+{
+	const struct trace_rank *late = &summary->ranks[rank];
+	struct trace_phrase phrase;
+
+	snprintf(phrase.text, sizeof(phrase.text),
+		 "rank %u arrived last in %" PRIu64 " of %" PRIu64
+		 " call%s, which cost each other rank %.16s (%.16s a call)",
+		 rank, late->times_last, summary->compared, trace_plural(summary->compared),
+		 trace_duration(late->cost).text,
+		 trace_duration(late->cost / late->times_last).text);
+	return phrase;
+}
+
+const char *trace_late_acquittal(const struct trace_summary *summary)
+{
+	for (unsigned int rank = 0; rank < summary->group->nranks; rank++) {
+		if (summary->ranks[rank].blamed)
+			return NULL;
+	}
+	return summary->lateness_negligible ?
+		       "No rank held the others up: lateness is negligible." :
+		       "No rank stands out as late.";
+}
