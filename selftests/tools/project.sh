@@ -64,20 +64,38 @@ test_the_manual_lists_every_variable() {
 			grep -oE 'COLLCOMM_.*' | xargs)"
 }
 
-# includes DIRECTORY...: the other directories of lib/ whose headers they use.
-includes() {
-	(cd "$top/lib" && grep -rhoE '#include "[a-z]+/' "$@") | cut -d'"' -f2 | tr -d / | sort -u |
-		grep -vxF "$(printf '%s\n' "$@")" | xargs || true
+# plant FILE TEXT
+plant() {
+	mkdir -p "$(dirname "$1")"
+	printf '%b\n' "$2" >"$1"
 }
 
-test_calls_go_one_way() {
-	same "" "$(includes base)"
-	same "base" "$(includes reduce)"
-	same "base" "$(includes plan)"
-	same "base" "$(includes transport)"
-	same "base plan transport" "$(includes bootstrap)"
-	same "base" "$(includes trace)"
-	same "base plan reduce trace transport" "$(includes exec)"
+test_the_check_of_layers_finds_cycles_and_upward_uses() {
+	local check=("$top/tools/scripts/check-layers" --top . obj)
+
+	plant lib/base/low.h 'int low(void);\nint high(void);'
+	plant lib/base/low.c '#include "base/low.h"\nint low(void) { return 0; /* high() */ }'
+	plant lib/api/high.c '#include "base/low.h"\nint high(void) { return low(); }'
+	plant kmod/a.c 'int b(void);\nint a(void) { return b(); }'
+	plant kmod/b.c 'int b(void) { return 0; }'
+	exits 0 "${check[@]}"
+	same "" "$(<out)"
+
+	plant lib/base/inline.h 'static inline int sly(void) { return high(); }'
+	plant lib/plan/x.h '#include "plan/y.h"'
+	plant lib/plan/y.c '#include "x.h"'
+	plant lib/plan/y.h ''
+	plant lib/adapters/mpi/nosy.c '#include "base/low.h"'
+	# Only its object shows what this one calls.
+	plant kmod/b.c 'int a(void);\nint b(void) { return CALLED(); }'
+	mkdir -p obj/kmod
+	"${CC:-cc}" -DCALLED=a -c kmod/b.c -o obj/kmod/b.o
+	exits 1 "${check[@]}"
+	same "upward: lib/adapters/mpi/nosy -> lib/base/low: #include base/low.h
+upward: lib/base/inline -> lib/api/high: high
+cycle: lib/plan/x lib/plan/y
+cycle: kmod/a kmod/b" "$(grep -v '^ ' out)"
+	has '^  kmod/b -> kmod/a: a$' out
 }
 
 test_the_runner_fails_on_a_failure_a_crash_a_short_run_or_a_hang() {
