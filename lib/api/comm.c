@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "api/entry.h"
+#include "base/settings_check.h"
 #include "setup/transports.h"
 #include "base/settings.h"
 #include "bootstrap/attendance.h"

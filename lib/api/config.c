@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "api/fields.h"
+#include "base/settings_check.h"
 #include "base/thread.h"
 #include "plan/plan.h"
 #include "trace/format.h"

@@ -7,6 +7,7 @@
 
 #include "api/config.h"
 #include "base/settings.h"
+#include "base/settings_check.h"
 
 static inline int cc_fill_int(int *field, enum cc_setting setting)
 {

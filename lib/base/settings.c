@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include <ctype.h>
-#include <errno.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/error.h"
 #include "base/settings.h"
 
 #define SPACES " \t\r\n"
@@ -116,22 +113,6 @@ const char *cc_setting(enum cc_setting setting)
 		return value;
 	home = cc_getenv("HOME");
 	return home ? keep(home, value + 1, strlen(value + 1)) ?: value : value;
-}
-
-int cc_getenv_int(const char *name, int *value)
-{
-	const char *text = cc_getenv(name);
-	long parsed;
-	char *end;
-
-	if (!text)
-		return 0;
-	parsed = strtol(text, &end, 10);
-	if (end == text || *end || parsed <= INT_MIN || parsed > INT_MAX)
-		return cc_error(-EINVAL, "%s is \"%.64s\"; it must be a whole number below 2^31",
-				name, text);
-	*value = parsed;
-	return 0;
 }
 
 bool cc_same_name(const char *a, const char *b)

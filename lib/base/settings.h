@@ -53,12 +53,6 @@ size_t cc_trim(const char **text);
 const char *cc_getenv(const char *name);
 const char *cc_setting(enum cc_setting setting);
 
-/* Reads the variable as a decimal int. Leaves @value alone if it is not set. */
-int cc_getenv_int(const char *name, int *value);
-
-/* Reports each variable that looks like one of ours and is not, with the nearest that is. */
-void cc_find_misspelt(__printf(1, 2) void (*report)(const char *format, ...));
-
 /* Whether two names are equal but for case, hyphens and underscores. */
 bool cc_same_name(const char *a, const char *b);
 

@@ -1,17 +1,36 @@
 // SPDX-License-Identifier: MIT
-/* Finds variables that were meant for the library, and that it does not read. */
 #include <ctype.h>
+#include <errno.h>
+#include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/settings.h"
+#include "base/settings_check.h"
 
 #define PREFIX "COLLCOMM_"
 #define MAX_NAME 64
 /* A name with a slip in the prefix itself counts if it is this near to a real one. */
 #define NEAR 2
+
+int cc_getenv_int(const char *name, int *value)
+{
+	const char *text = cc_getenv(name);
+	long parsed;
+	char *end;
+
+	if (!text)
+		return 0;
+	parsed = strtol(text, &end, 10);
+	if (end == text || *end || parsed <= INT_MIN || parsed > INT_MAX)
+		return cc_error(-EINVAL, "%s is \"%.64s\"; it must be a whole number below 2^31",
+				name, text);
+	*value = parsed;
+	return 0;
+}
 
 /* Counts the letters to add, drop, change or swap with a neighbour. */
 static size_t distance(const char *a, const char *b)

@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/settings.h"
+#include "base/settings_check.h"
 #include "bootstrap/endpoint.h"
 
 #define DIGITS "0123456789"

@@ -6,7 +6,7 @@
 #ifndef CC_REDUCE_ELEMENT_H
 #define CC_REDUCE_ELEMENT_H
 
-#include "reduce/reduce.h"
+#include "reduce/types.h"
 #include "reduce/vector.h"
 
 #define BY_WIDTH(shift, a, operator, b)                       \

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The loops of every fold. This file is built once for each instruction set. */
 #include "reduce/element.h"
+#include "reduce/kernels.h"
 
 #define STEP_BYTES ((size_t)UNROLL * VECTOR_BYTES)
 #define PREFETCH_BYTES 1024

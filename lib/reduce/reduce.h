@@ -3,68 +3,7 @@
 #ifndef CC_REDUCE_REDUCE_H
 #define CC_REDUCE_REDUCE_H
 
-#include <collcomm.h>
-
-#include "base/util.h"
-
-#define CC_DTYPES (COLLCOMM_FLOAT64 + 1)
-#define CC_OPS (COLLCOMM_BXOR + 1)
-
-/* A kernel reads this many scales at once, so a table repeats that far past its period. */
-#define CC_SCALE_OVERRUN 128
-
-/* One rank's quantization, widened. */
-struct cc_scales {
-	float offset;
-	uint64_t version; /* it rises whenever the rest changes */
-	float scale[] __aligned(CC_LINE);
-};
-
-/*
- * One pass that folds the sources, first to last, and stores the result to every destination.
- * A destination may be a source. Nothing outside @count elements is read or written.
- */
-struct cc_fold {
-	const void *const *src;
-	void *const *dst;
-	size_t count;
-	unsigned int nsrc;
-	unsigned int ndst;
-	unsigned int divisor; /* for avg */
-	bool far; /* the operands are in other cores' caches or in memory: prefetch them */
-	unsigned int nstreamed; /* if far: the first destinations, which should bypass the cache */
-
-	/* For quantized sums, whose int8 sources may lie at the end of a destination. */
-	const struct cc_scales *const *scales; /* one for each source */
-	size_t period;
-	size_t phase; /* the first element's channel */
-	/* Only cc_kernels.fold_terms reads these two. */
-	const uint8_t *terms; /* one for each source */
-	bool unfinished; /* the result is a partial sum: it is not divided, and not narrowed */
-};
-
-/*
- * A fold of terms evaluates an expression in postfix order. It pushes each source on a stack, and
- * then combines the two on top as often as the low bits of that source's term say. So a chain of
- * four is 0, 1, 1, 1, and a binary tree of four is 0, 1, 0, 2. The stack may grow to CC_TERM_DEPTH,
- * and must end with one value. A destination may be a source of the same width.
- */
-#define CC_TERM_COMBINES 0x1f
-/* The source is a partial sum. Those of the 16-bit types are float32, in the elements' order. */
-#define CC_TERM_PARTIAL 0x80
-#define CC_TERM_DEPTH 24
-
-typedef void (*cc_fold_fn)(const struct cc_fold *fold);
-
-struct cc_kernels {
-	const char *name;
-	cc_fold_fn fold[CC_DTYPES][CC_OPS]; /* NULL where the operation does not suit the type */
-	/* NULL where no order of folding changes a bit: for integers, max and min. */
-	cc_fold_fn fold_terms[CC_DTYPES][CC_OPS];
-	cc_fold_fn fold_quantized[CC_DTYPES]; /* by the type of the result */
-	/* Leaves alone what is equal, so that peers keep it cached. Returns whether any was not. */
-	bool (*widen)(float *dst, const void *src, size_t count, enum collcomm_dtype dtype);
-};
+#include "reduce/kernels.h"
 
 struct cc_isa {
 	const struct cc_kernels *kernels;
@@ -75,9 +14,6 @@ struct cc_isa {
 /* Those built for this architecture, best first, and then an empty entry. */
 extern const struct cc_isa cc_isas[];
 
-extern const struct cc_kernels cc_kernels_avx512, cc_kernels_avx2, cc_kernels_neon;
-extern const struct cc_kernels cc_kernels_plain;
-
 /* Finds the set called @name, or with NULL the best that this CPU runs. */
 int cc_kernels_find(const char *name, const struct cc_kernels **kernels);
 
@@ -87,23 +23,5 @@ void cc_scales_fill(const struct cc_kernels *kernels, struct cc_scales *table, c
 
 const char *cc_dtype_name(unsigned int dtype);
 const char *cc_op_name(unsigned int op);
-
-/* log2 of an element's size. */
-static __always_inline unsigned int cc_dtype_shift(enum collcomm_dtype dtype)
-{
-	static const uint8_t shifts[CC_DTYPES] = { 0, 0, 1, 1, 2, 2, 3, 3, 1, 1, 2, 3 };
-
-	return shifts[dtype];
-}
-
-static __always_inline bool cc_dtype_is_float(enum collcomm_dtype dtype)
-{
-	return dtype >= COLLCOMM_FLOAT16;
-}
-
-static __always_inline bool cc_dtype_is_half(enum collcomm_dtype dtype)
-{
-	return dtype == COLLCOMM_FLOAT16 || dtype == COLLCOMM_BFLOAT16;
-}
 
 #endif

@@ -10,6 +10,7 @@
 #include "api/config.h"
 #include "base/remote.h"
 #include "base/settings.h"
+#include "base/settings_check.h"
 #include "bootstrap/rank_table/rank_table.h"
 #include "command.h"
 #include "run/share.h"

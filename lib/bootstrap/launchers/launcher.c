@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "base/settings.h"
+#include "base/settings_check.h"
 #include "bootstrap/bootstrap.h"
 #include "bootstrap/endpoint.h"
 #include "bootstrap/launchers/launcher_choice.h"

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/settings.h"
+#include "base/settings_check.h"
 #include "bootstrap/launchers/ancestor.h"
 #include "bootstrap/launchers/launcher_table.h"
 

@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/settings.h"
+#include "base/settings_check.h"
 #include "bootstrap/launchers/launcher_channel.h"
 #include "bootstrap/launchers/pmi.h"
 

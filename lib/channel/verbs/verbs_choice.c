@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/settings.h"
+#include "base/settings_check.h"
 #include "channel/verbs/verbs_device.h"
 
 /* An item of COLLCOMM_RDMA_DEVICES. */

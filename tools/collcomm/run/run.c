@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/settings.h"
+#include "base/settings_check.h"
 #include "command.h"
 #include "job.h"
 #include "share.h"
