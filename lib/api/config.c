@@ -218,9 +218,7 @@ int cc_config_resolve(struct cc_config *config, const struct collcomm_config *gi
 	}
 	err = err ?: check_unknown_fields(given);
 	err = err ?: resolve_behaviour(config, &fields);
-	if (!err)
-		cc_host_probe(&job->host);
-	return err;
+	return err ?: cc_host_probe(&job->host);
 }
 
 int cc_config_resolve_part(struct cc_config *config, const struct collcomm_config *given,
@@ -243,6 +241,5 @@ int cc_config_resolve_part(struct cc_config *config, const struct collcomm_confi
 	config->job.launch = (struct cc_launch){};
 	config->job.terms.host_id = parent->job.terms.host_id;
 	config->job.socket_dir = cc_setting(CC_SETTING_SOCKET_DIR);
-	cc_host_probe(&config->job.host);
-	return err;
+	return err ?: cc_host_probe(&config->job.host);
 }

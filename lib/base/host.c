@@ -1,4 +1,7 @@
 // SPDX-License-Identifier: MIT
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <sched.h>
@@ -9,11 +12,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/error.h"
 #include "base/host.h"
+#include "base/settings.h"
 
-#define CACHE_FILE "/sys/devices/system/cpu/cpu%u/cache/index%d/%s"
 #define MAX_CACHES 8
-#define MAX_NODES 64
 #define CGROUP_ROOT "/sys/fs/cgroup"
 
 bool cc_read_file(char *text, size_t size, const char *path_format, ...)
@@ -47,62 +50,123 @@ unsigned int cc_cpus_common(const struct cc_cpus *a, const struct cc_cpus *b)
 	return count;
 }
 
-/* Counts the CPUs in a list such as "0-3,8". */
-static unsigned int count_cpu_list(char *list)
+static bool parse_cpu(const char **text, unsigned long *cpu)
 {
-	unsigned int count = 0;
+	char *end;
 
-	do {
-		unsigned long first = strtoul(list, &list, 10);
-
-		count += *list == '-' ? strtoul(list + 1, &list, 10) - first + 1 : 1;
-	} while (*list++ == ',');
-	return count;
+	if (!isdigit((unsigned char)**text))
+		return false;
+	*cpu = strtoul(*text, &end, 10);
+	*text = end;
+	return *cpu < CC_MAX_CPUS;
 }
 
-static unsigned int find_node(unsigned int cpu)
+bool cc_cpus_parse(struct cc_cpus *cpus, const char *list)
 {
-	char path[64];
+	*cpus = (struct cc_cpus){};
+	do {
+		unsigned long first, last;
 
-	for (unsigned int node = 0; node < MAX_NODES; node++) {
-		snprintf(path, sizeof(path), "/sys/devices/system/cpu/cpu%u/node%u", cpu, node);
-		if (!access(path, F_OK))
-			return node;
-	}
+		if (!parse_cpu(&list, &first))
+			return false;
+		last = first;
+		if (*list == '-') {
+			list++;
+			if (!parse_cpu(&list, &last) || last < first)
+				return false;
+		}
+		for (; first <= last; first++)
+			cpus->words[first / 64] |= 1ULL << first % 64;
+	} while (*list++ == ',');
+	return !list[-1];
+}
+
+static unsigned int first_cpu(const struct cc_cpus *cpus)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(cpus->words); i++)
+		if (cpus->words[i])
+			return 64 * i + __builtin_ctzll(cpus->words[i]);
 	return 0;
 }
 
-static void probe_caches(struct cc_host *host)
+static bool read_cpus(struct cc_cpus *cpus, const char *folder, const char *file)
 {
-	long l2 = sysconf(_SC_LEVEL2_CACHE_SIZE), l3 = sysconf(_SC_LEVEL3_CACHE_SIZE);
-	unsigned int cpu = 0;
-	char text[256];
+	char text[4096];
 
-	host->l2_bytes = l2 > 0 ? (size_t)l2 : CC_MIB;
-	host->l3_bytes = l3 > 0 ? (size_t)l3 : 16 * CC_MIB;
-	host->l3_cpus = cc_cpus_count(&host->allowed);
-	while (!cc_cpus_has(&host->allowed, cpu))
-		cpu++;
-	host->node = find_node(cpu);
-	/* sysfs knows better: the C library adds up AMD's caches, and does not know Arm's. */
-	for (int index = 0; index < MAX_CACHES; index++) {
-		uint64_t bytes;
-		char level[8];
+	if (!cc_read_file(text, sizeof(text), "%s/%s", folder, file))
+		return false;
+	text[strcspn(text, "\n")] = '\0';
+	return cc_cpus_parse(cpus, text);
+}
 
-		if (!cc_read_file(level, sizeof(level), CACHE_FILE, cpu, index, "level") ||
-		    !cc_read_file(text, sizeof(text), CACHE_FILE, cpu, index, "size"))
-			break;
-		bytes = strtoull(text, NULL, 10) * CC_KIB;
-		if (bytes && level[0] == '2')
-			host->l2_bytes = bytes;
-		if (!bytes || level[0] != '3')
+/* A domain is named after its first CPU, since not every platform numbers its own. */
+static uint16_t domain_id(const struct cc_host *host, const struct cc_cpus *domain)
+{
+	bool within = cc_cpus_common(&host->allowed, domain) == cc_cpus_count(&host->allowed);
+
+	return within ? first_cpu(domain) + 1 : 0;
+}
+
+/* A CPU's folder has a link to its node's, unless the kernel was built without NUMA. */
+static void probe_node(struct cc_host *host, const char *cpu)
+{
+	DIR *folder = opendir(cpu);
+	const struct dirent *entry;
+	struct cc_cpus cpus;
+	char list[32];
+
+	if (!folder)
+		return;
+	while ((entry = readdir(folder))) {
+		if (strncmp(entry->d_name, "node", 4) != 0 || !isdigit(entry->d_name[4]))
 			continue;
-		host->l3_bytes = bytes;
-		if (!cc_read_file(text, sizeof(text), CACHE_FILE, cpu, index, "shared_cpu_list"))
-			continue;
-		host->l3_cpus = max_size(count_cpu_list(text), 1);
-		host->l3_first_cpu = strtoul(text, NULL, 10);
+		host->node = strtoul(entry->d_name + 4, NULL, 10);
+		snprintf(list, sizeof(list), "node%u/cpulist", host->node);
+		if (read_cpus(&cpus, cpu, list))
+			host->locality.id[CC_DOMAIN_NODE] = domain_id(host, &cpus);
+		break;
 	}
+	closedir(folder);
+}
+
+/* The caches are listed by rising level. */
+static void probe_caches(struct cc_host *host, const char *cpu)
+{
+	for (int index = 0; index < MAX_CACHES; index++) {
+		char level[8], size[32], list[48];
+		struct cc_cpus cpus;
+		uint64_t bytes = 0;
+
+		if (!cc_read_file(level, sizeof(level), "%s/cache/index%d/level", cpu, index))
+			break;
+		if (level[0] != '2' && level[0] != '3')
+			continue;
+		if (cc_read_file(size, sizeof(size), "%s/cache/index%d/size", cpu, index))
+			bytes = strtoull(size, NULL, 10) * CC_KIB;
+		if (bytes)
+			*(level[0] == '2' ? &host->l2_bytes : &host->l3_bytes) = bytes;
+		snprintf(list, sizeof(list), "cache/index%d/shared_cpu_list", index);
+		if (!read_cpus(&cpus, cpu, list))
+			continue;
+		host->locality.id[CC_DOMAIN_CACHE] = domain_id(host, &cpus);
+		if (level[0] == '3') {
+			host->l3_cpus = cc_cpus_count(&cpus);
+			host->l3_first_cpu = first_cpu(&cpus);
+		}
+	}
+}
+
+/* Only one CPU's files are read, so the cost does not grow with the machine. */
+void cc_host_probe_topology(struct cc_host *host, const char *system)
+{
+	struct cc_cpus cpus;
+	char cpu[PATH_MAX];
+
+	snprintf(cpu, sizeof(cpu), "%s/cpu/cpu%u", system, first_cpu(&host->allowed));
+	probe_caches(host, cpu);
+	probe_node(host, cpu);
+	if (read_cpus(&cpus, cpu, "topology/core_siblings_list"))
+		host->locality.id[CC_DOMAIN_SOCKET] = domain_id(host, &cpus);
 }
 
 /* The limit that one cgroup sets, in either version's files; 0: none. */
@@ -189,12 +253,24 @@ static bool is_amd(void)
 #endif
 }
 
-void cc_host_probe(struct cc_host *host)
+int cc_host_probe(struct cc_host *host)
 {
+	long l2 = sysconf(_SC_LEVEL2_CACHE_SIZE), l3 = sysconf(_SC_LEVEL3_CACHE_SIZE);
+	const char *stated = cc_setting(CC_SETTING_LOCALITY);
+
 	memset(host, 0, sizeof(*host));
 	if (sched_getaffinity(0, sizeof(host->allowed), (cpu_set_t *)&host->allowed))
 		host->allowed.words[0] = 1;
-	probe_caches(host);
+	/* sysfs knows better: the C library adds up AMD's caches, and does not know Arm's. */
+	host->l2_bytes = l2 > 0 ? (size_t)l2 : CC_MIB;
+	host->l3_bytes = l3 > 0 ? (size_t)l3 : 16 * CC_MIB;
+	host->l3_cpus = cc_cpus_count(&host->allowed);
+	cc_host_probe_topology(host, "/sys/devices/system");
 	probe_quota(host);
 	host->amd = is_amd();
+	if (stated && !cc_locality_parse(&host->locality, stated))
+		return cc_error(-EINVAL,
+				"COLLCOMM_LOCALITY is \"%.64s\"; it must be SOCKET.NODE.CACHE, such as 1.0.3, each a number up to %d or * for several",
+				stated, CC_MAX_DOMAIN_NUMBER);
+	return 0;
 }

@@ -4,6 +4,7 @@
 #define CC_BASE_HOST_H
 
 #include "base/crossovers.h"
+#include "base/locality.h"
 #include "base/util.h"
 
 #define CC_MAX_CPUS 8192
@@ -20,13 +21,19 @@ struct cc_host {
 	uint32_t l3_first_cpu; /* names it */
 	uint32_t node; /* NUMA, of the same CPU */
 	uint32_t quota_millicpus; /* the tightest cgroup limit; 0: none */
+	struct cc_locality locality; /* its host and pod are 0 */
 	bool amd;
 	uint64_t quota_group; /* names the cgroup that sets it */
 	struct cc_crossovers tuned; /* for the communicator's size; the probe leaves none */
 };
 
-/* Never fails: what cannot be read gets a modest default. */
-void cc_host_probe(struct cc_host *host);
+/* What cannot be read gets a modest default. Only a malformed COLLCOMM_LOCALITY is an error. */
+int cc_host_probe(struct cc_host *host);
+/* The part of that which reads @system, a folder like /sys/devices/system. It needs @allowed. */
+void cc_host_probe_topology(struct cc_host *host, const char *system);
+
+/* Reads a list such as "0,4-7". Returns false if it is none. */
+bool cc_cpus_parse(struct cc_cpus *cpus, const char *list);
 
 unsigned int cc_cpus_common(const struct cc_cpus *a, const struct cc_cpus *b);
 

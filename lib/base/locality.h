@@ -3,7 +3,10 @@
 #ifndef CC_BASE_LOCALITY_H
 #define CC_BASE_LOCALITY_H
 
+#include <stdbool.h>
 #include <stdint.h>
+
+#define CC_MAX_DOMAIN_NUMBER (UINT16_MAX - 1)
 
 /* What ranks can share, from the nearest to the farthest. */
 enum cc_domain {
@@ -22,5 +25,8 @@ enum cc_domain {
 struct cc_locality {
 	uint16_t id[CC_DOMAINS];
 };
+
+/* Reads "SOCKET.NODE.CACHE": numbers from 0, or * for several. Returns false if it is not that. */
+bool cc_locality_parse(struct cc_locality *locality, const char *text);
 
 #endif

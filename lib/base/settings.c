@@ -30,6 +30,7 @@ const struct cc_setting_info cc_settings[CC_SETTINGS] = {
 	SETTING(CROSS_MEMORY, "0: puts never call process_vm_writev()"),
 	SETTING(SOCKET_DIR, "a directory to meet in, across network namespaces", .path = true),
 	SETTING(HOST_ID, "ranks that differ in it count as on different hosts"),
+	SETTING(LOCALITY, "SOCKET.NODE.CACHE, in place of what the kernel says"),
 	SETTING(INTERFACES, "the network interfaces to use, or with ^ to avoid"),
 	SETTING(RDMA_DEVICES, "the RDMA devices and ports to use, or with ^ to avoid"),
 	SETTING(GID_INDEX, "forces an entry of the ports' GID tables"),

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include <ctype.h>
 #include <errno.h>
 #include <link.h>
 #include <linux/futex.h>
@@ -79,37 +78,6 @@ int cc_thread_start(pthread_t *thread, const struct cc_cpus *cpus, void *(*funct
 	/* The EAGAIN of a reached limit would look like work that is still under way. */
 	errno = err == EAGAIN ? ENOMEM : err;
 	return cc_system_error("start a thread (see ulimit -u and -v, and pids.max)");
-}
-
-static bool parse_cpu(const char **text, unsigned long *cpu)
-{
-	char *end;
-
-	if (!isdigit((unsigned char)**text))
-		return false;
-	*cpu = strtoul(*text, &end, 10);
-	*text = end;
-	return *cpu < CC_MAX_CPUS;
-}
-
-bool cc_cpus_parse(struct cc_cpus *cpus, const char *list)
-{
-	*cpus = (struct cc_cpus){};
-	do {
-		unsigned long first, last;
-
-		if (!parse_cpu(&list, &first))
-			return false;
-		last = first;
-		if (*list == '-') {
-			list++;
-			if (!parse_cpu(&list, &last) || last < first)
-				return false;
-		}
-		for (; first <= last; first++)
-			cpus->words[first / 64] |= 1ULL << first % 64;
-	} while (*list++ == ',');
-	return !list[-1];
 }
 
 void cc_futex_wait(uint32_t *word, uint32_t value, uint64_t ns)

@@ -11,9 +11,6 @@
 int cc_thread_start(pthread_t *thread, const struct cc_cpus *cpus, void *(*function)(void *),
 		    void *arg);
 
-/* Reads a list such as "0,4-7". Returns false if it is none. */
-bool cc_cpus_parse(struct cc_cpus *cpus, const char *list);
-
 /* Returns once *@word is not @value, after @ns, or for no reason. Processes may share the word. */
 void cc_futex_wait(uint32_t *word, uint32_t value, uint64_t ns);
 void cc_futex_wake(uint32_t *word);

@@ -46,6 +46,14 @@ static void print_cpu(const struct cc_host *host)
 	print_cpus(&host->allowed);
 	printf(")\n" LABEL "%zu KiB L2; %zu KiB L3, shared by %u CPUs\n", "caches",
 	       host->l2_bytes / CC_KIB, host->l3_bytes / CC_KIB, host->l3_cpus);
+	printf(LABEL, "locality");
+	for (int domain = CC_DOMAIN_SOCKET; domain >= CC_DOMAIN_CACHE; domain--) {
+		unsigned int id = host->locality.id[domain];
+
+		if (id)
+			printf("%u", id - 1);
+		printf("%s%s", id ? "" : "*", domain ? "." : " (socket.node.cache)\n");
+	}
 	printf(LABEL, "instruction sets");
 	for (const struct cc_isa *isa = cc_isas; isa->kernels; isa++)
 		if (isa->usable())
