@@ -28,17 +28,18 @@ BOTH = ("-o", str(JSON), "-o", str(HTML))
 SANITIZED = b"__asan_init" in COMMAND.read_bytes()
 
 
-def limit_resources() -> None:
+def limit_resources(mebibytes: int) -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (300, 300))
     if not SANITIZED:
-        resource.setrlimit(resource.RLIMIT_AS, (64 << 20, 64 << 20))
+        resource.setrlimit(resource.RLIMIT_AS, (mebibytes << 20, mebibytes << 20))
 
 
-def read(ranks: list[Rank], *options: str, statuses: tuple[int, ...] = (0,)) -> str:
+def read(ranks: list[Rank], *options: str, statuses: tuple[int, ...] = (0,),
+         mebibytes: int = 64) -> str:
     for rank in ranks:
         rank.write(TRACES)
     done = subprocess.run([COMMAND, "trace", TRACES, *options], capture_output=True, timeout=60,
-                          check=False, preexec_fn=limit_resources)
+                          check=False, preexec_fn=lambda: limit_resources(mebibytes))
     text = (done.stdout + done.stderr).decode()
     assert done.returncode in statuses, (done.returncode, text)
     assert not re.search(r"[\0-\t\v-\x1f]|Sanitizer|runtime error|out of memory", text), text
@@ -314,7 +315,7 @@ def test_faults_are_named_and_the_rest_is_read() -> None:
             (b"#!/bin/sh\n" * 999, "not a collcomm trace", 0),
             (patched(8, b"\2"), "version 2 of the format is newer", 0),
             (good[:100], "truncated: it ends within its header", 0),
-            (patched(68, b"\1\1"), "corrupt: .* impossible number of ranks", 0),
+            (patched(68, b"\1\x40"), "corrupt: .* impossible number of ranks", 0),
             (good[:HEADER + 32 * 12], "truncated", 11),
             (good[:-32 * 47], f"truncated: it has {len(good) - 1504} bytes of {len(good)}", 5953),
             (patched(HEADER + 8, b"junk"), "corrupt: its live block", 2 * BLOCK_EVENTS),
@@ -401,6 +402,29 @@ def test_the_page_stays_small() -> None:
     has("rank 77 arrived last in 19 of 20", HTML.read_text("utf-8"))
     assert HTML.stat().st_size < 200_000, HTML.stat().st_size
     assert read([], "--full").count(" -> ") == 256 * 255
+
+
+def test_a_job_of_16384_ranks() -> None:
+    """A ring on 512 hosts. One rank is late for the first call, and never comes to the second."""
+    ranks = [Rank(rank, 16384, clock=rank // 32, offset=rank // 32 * SECOND)
+             for rank in range(16384)]
+    for rank in ranks:
+        after, before = (rank.rank + 1) % 16384, (rank.rank - 1) % 16384
+        rank.begin((rank.rank == 12345) * 500 * MS, ALLREDUCE)
+        rank.task(PAYLOAD, SECOND, SECOND + US, after, 9000, link=TCP)
+        rank.task(DOORBELL, SECOND, SECOND + US, after, 1, bell=STREAM_BELL, link=TCP)
+        rank.task(WAIT, SECOND + US, SECOND + 9 * US, before, 1, bell=STREAM_BELL,
+                  since_open=9 * US, link=TCP)
+        rank.end(SECOND + 10 * US)
+        if rank.rank != 12345:
+            rank.begin(2 * SECOND, ALLREDUCE, 1)
+            rank.closed, rank.last_wait, rank.awaited = 0, 9 * SECOND, before
+    text = read(ranks, "--full", "-o", str(HTML), mebibytes=256)
+    assert text.count(" -> ") == 16384
+    assert row("16382 -> 16383", text)[::3] == [9000, 1]
+    has("rank 12345 arrived last in 1 of 1", text)
+    has("rank 12345 never entered allreduce #2", text)
+    assert HTML.stat().st_size < 500_000, HTML.stat().st_size
 
 
 def test_more_files_than_descriptors() -> None:

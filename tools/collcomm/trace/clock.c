@@ -68,7 +68,7 @@ static void survey_doorbell(struct survey *survey, const struct trace_file *file
 			    const struct cc_trace_event *event, struct trace_clock *const *clocks)
 {
 	uint64_t doorbell = trace_doorbell_id(file->header.rank, event);
-	uint64_t number = doorbell << 32 | event->task.ring;
+	uint64_t number = trace_hash(doorbell, event->task.ring);
 
 	if (!doorbell || !clocks[event->peer] || clocks[event->peer] == file->clock)
 		return;
@@ -104,7 +104,7 @@ static void survey_file(struct survey *survey, struct trace_file *file,
 
 static void survey_group(struct survey *survey, const struct trace_group *group)
 {
-	struct trace_clock *clocks[CC_MAX_RANKS] = {};
+	struct trace_clock **clocks = trace_alloc(group->nranks, sizeof(struct trace_clock *));
 	bool several = false;
 
 	for (size_t i = 0; i < group->nfiles; i++) {
@@ -113,6 +113,7 @@ static void survey_group(struct survey *survey, const struct trace_group *group)
 	}
 	for (size_t i = 0; several && i < group->nfiles; i++)
 		survey_file(survey, group->files[i], clocks);
+	free(clocks);
 }
 
 static int by_meeting(const void *a, const void *b)

@@ -15,26 +15,20 @@
 void trace_cursor_open(struct trace_cursor *cursor, struct trace_file *file)
 {
 	uint64_t last = file->end.sequence, nslots = file->header.nslots;
+	size_t events = last > 1 ? CC_TRACE_BLOCK_EVENTS : file->end.count;
 
 	*cursor = (struct trace_cursor){
 		.file = file,
-		.fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK),
 		.sequence = last > nslots ? last - nslots : 1,
+		.block = trace_resize(NULL, 1,
+				      EVENTS_OFFSET + events * sizeof(struct cc_trace_event)),
 	};
-	if (cursor->fd < 0) {
-		trace_file_fault(file, "cannot be opened: %s", strerror(errno));
-		cursor->sequence = last + 1;
-	}
-	cursor->block = trace_resize(NULL, 1, sizeof(*cursor->block));
 }
 
 void trace_cursor_close(struct trace_cursor *cursor)
 {
-	if (cursor->fd >= 0)
-		close(cursor->fd);
 	free(cursor->block);
 	cursor->block = NULL;
-	cursor->fd = -1;
 }
 
 /* How many of the first @count events were read, or -1 if not even the heading was. */
@@ -116,6 +110,23 @@ static uint32_t load_last(struct trace_cursor *cursor)
 	return load_slot(cursor, file->end.sequence, file->end.count);
 }
 
+static uint32_t load(struct trace_cursor *cursor, uint64_t sequence)
+{
+	uint64_t last = cursor->file->end.sequence;
+	uint32_t count;
+
+	cursor->fd = open(cursor->file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	if (cursor->fd < 0) {
+		trace_file_fault(cursor->file, "cannot be opened: %s", strerror(errno));
+		cursor->sequence = last + 1;
+		return 0;
+	}
+	count = sequence == last ? load_last(cursor) :
+				   load_slot(cursor, sequence, CC_TRACE_BLOCK_EVENTS);
+	close(cursor->fd);
+	return count;
+}
+
 static bool load_next(struct trace_cursor *cursor)
 {
 	uint64_t last = cursor->file->end.sequence;
@@ -133,9 +144,7 @@ static bool load_next(struct trace_cursor *cursor)
 		if (sequence > last)
 			return false;
 		cursor->sequence++;
-		cursor->count = sequence == last ?
-					load_last(cursor) :
-					load_slot(cursor, sequence, CC_TRACE_BLOCK_EVENTS);
+		cursor->count = load(cursor, sequence);
 	} while (!cursor->count);
 	return true;
 }

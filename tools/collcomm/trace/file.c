@@ -39,9 +39,9 @@ static const char *wrong_field(const struct cc_trace_header *header)
 {
 	if (header->level >= CC_TRACE_LEVELS)
 		return "level";
-	if (!header->nranks || header->nranks > CC_MAX_RANKS)
+	if (!header->nranks || header->nranks > TRACE_MAX_RANKS)
 		return "number of ranks";
-	if (header->rank >= header->nranks || header->family_rank >= CC_MAX_RANKS)
+	if (header->rank >= header->nranks || header->family_rank >= TRACE_MAX_RANKS)
 		return "rank";
 	if (header->opened > INT64_MAX || header->opened_realtime > INT64_MAX)
 		return "time of opening";

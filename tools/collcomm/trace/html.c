@@ -173,7 +173,7 @@ void trace_page_add(struct trace_page *page, const struct trace_summary *summary
 		trace_draw_lateness(to, summary);
 	if (summary->has_tasks)
 		trace_draw_time(to, summary);
-	if (summary->pairs)
+	if (summary->npairs)
 		trace_draw_pairs(to, summary);
 	fputs("</div>\n", to);
 	if (summary->nrows)

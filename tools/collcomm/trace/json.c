@@ -11,7 +11,7 @@
 #define ROWS (1 + TRACE_MAX_PLANES)
 #define MAX_LANES 1024
 #define DOORBELL_BYTES 4
-#define DOORBELL_ID_BITS 25
+#define DOORBELL_ID_BITS 37
 #define NO_MODEL UINT32_MAX
 
 /* Microseconds, without the rounding of a double. */
@@ -228,7 +228,7 @@ static struct trace_slice add_task(struct trace_timeline *timeline, const struct
 		 span = cc_trace_span_ns(event->task.span);
 	struct trace_slice slice =
 		begin_slice(timeline, step->file, 1 + event->detail, step->start, step->end);
-	uint32_t doorbell = notifies ? trace_doorbell_id(step->rank, event) : 0;
+	uint64_t doorbell = notifies ? trace_doorbell_id(step->rank, event) : 0;
 	const char *name = task_names[event->kind];
 	FILE *to = timeline->to;
 

@@ -134,19 +134,23 @@ void trace_late_finish(struct trace_summary *summary)
 	}
 }
 
+static int costliest_first(const void *a, const void *b, void *arg)
+{
+	unsigned int one = *(const unsigned int *)a, other = *(const unsigned int *)b;
+	const struct trace_rank *ranks = arg;
+
+	return TRACE_COMPARE(ranks[other].cost, ranks[one].cost) ?: TRACE_COMPARE(one, other);
+}
+
 void trace_late_order(const struct trace_summary *summary, unsigned int *order)
 {
-	const struct trace_rank *ranks = summary->ranks;
+	size_t count = 0;
 
-	for (unsigned int rank = 0, count = 0; rank < summary->group->nranks; rank++) {
-		unsigned int place = count;
-
-		if (!ranks[rank].has_events)
-			continue;
-		for (count++; place && ranks[order[place - 1]].cost < ranks[rank].cost; place--)
-			order[place] = order[place - 1];
-		order[place] = rank;
+	for (unsigned int rank = 0; rank < summary->group->nranks; rank++) {
+		if (summary->ranks[rank].has_events)
+			order[count++] = rank;
 	}
+	qsort_r(order, count, sizeof(*order), costliest_first, summary->ranks);
 }
 
 struct trace_phrase trace_late_blame(const struct trace_summary *summary, unsigned int rank)

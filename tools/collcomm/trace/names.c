@@ -2,6 +2,7 @@
 /* What the calls, links and quantities of a trace are called. */
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "reduce/reduce.h"
@@ -129,7 +130,7 @@ struct trace_phrase trace_describe(const struct cc_trace_event *begin)
 
 char *trace_rank_list(const bool *members, unsigned int nranks)
 {
-	char list[CC_MAX_RANKS * sizeof(", 255")] = "", *end = list;
+	char *list = trace_alloc(nranks + 1, sizeof(", 16383")), *end = list, *text;
 	unsigned int count = 0;
 
 	for (unsigned int rank = 0; rank < nranks; rank++) {
@@ -141,5 +142,7 @@ char *trace_rank_list(const bool *members, unsigned int nranks)
 			end += sprintf(end, "-%u", rank);
 		count++;
 	}
-	return trace_format("rank%s %s", trace_plural(count), list);
+	text = trace_format("rank%s %s", trace_plural(count), list);
+	free(list);
+	return text;
 }

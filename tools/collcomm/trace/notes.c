@@ -48,8 +48,9 @@ static void note_count(struct trace_lines *notes, const char *what, uint64_t cou
 
 void trace_note_files(const struct trace_summary *summary, struct trace_lines *notes)
 {
-	bool absent[CC_MAX_RANKS], lossy[CC_MAX_RANKS] = {}, running[CC_MAX_RANKS] = {};
 	const struct trace_group *group = summary->group;
+	bool *absent = trace_alloc(group->nranks, 3 * sizeof(bool));
+	bool *lossy = absent + group->nranks, *running = lossy + group->nranks;
 
 	for (unsigned int rank = 0; rank < group->nranks; rank++)
 		absent[rank] = !summary->ranks[rank].has_file;
@@ -73,6 +74,9 @@ void trace_note_files(const struct trace_summary *summary, struct trace_lines *n
 	note_count(notes, "Collectives that only some ranks recorded", summary->uncompared);
 	note_count(notes, "Records with no arrow, since the clocks put them after their waits",
 		   summary->backward_rings);
+	note_count(notes, "Transfers left out because there were too many pairs of ranks",
+		   summary->unpaired);
+	free(absent);
 }
 
 static char *describe_basis(const struct trace_clock *clock)

@@ -6,12 +6,15 @@
 #include "text.h"
 #include "util.h"
 
-#define TRACE_MAX_FILES 8192
-#define TRACE_MAX_CLOCKS 1024
+#define TRACE_MAX_RANKS 16384
+#define TRACE_MAX_FILES 65536
+#define TRACE_MAX_CLOCKS TRACE_MAX_RANKS
 #define TRACE_MAX_PLANES 16
 /* Nine years. Times and offsets are within this of zero, so that sums of a few cannot overflow. */
 #define TRACE_MAX_TIME ((int64_t)1 << 58)
 #define TRACE_LONG_AGO (-4 * TRACE_MAX_TIME)
+
+_Static_assert(CC_MAX_RANKS <= TRACE_MAX_RANKS, "the trace of any job can be read");
 
 struct trace_knot {
 	int64_t local;
@@ -70,6 +73,7 @@ struct trace_file {
 	struct trace_clock *clock;
 	struct trace_group *group;
 	struct trace_file *process; /* the first file of the same rank, in any communicator */
+	struct trace_file *first_sibling, *next_sibling; /* all of those, as a list in @process */
 	uint64_t events_read;
 	struct trace_ending ending;
 	unsigned int timeline_pid;
@@ -156,7 +160,7 @@ static inline int64_t trace_last_sign(const struct trace_file *file)
 /* Reads one file's events, a block at a time. */
 struct trace_cursor {
 	struct trace_file *file;
-	int fd;
+	int fd; /* open only while it loads a block, since a job may have more ranks than descriptors */
 	uint64_t sequence; /* of the next block */
 	uint64_t time; /* of the last event */
 	uint32_t next, count;
@@ -188,16 +192,16 @@ static inline int64_t trace_local_start(const struct trace_file *file,
 }
 
 /* Names the doorbell of a ring or a wait within its group. 0: only one of its ends is recorded. */
-static inline uint32_t trace_doorbell_id(unsigned int rank, const struct cc_trace_event *event)
+static inline uint64_t trace_doorbell_id(unsigned int rank, const struct cc_trace_event *event)
 {
 	bool rings = trace_is_ring(event);
-	uint32_t from = rings ? rank : event->peer, to = rings ? event->peer : rank;
+	uint64_t from = rings ? rank : event->peer, to = rings ? event->peer : rank;
 	uint32_t doorbell = event->task.doorbell;
 
 	if (event->peer == CC_TRACE_NOBODY || doorbell == CC_TRACE_BELL_RELAYED ||
 	    doorbell == CC_TRACE_BELL_RELAYED_TAKEN)
 		return 0;
-	return 1 + (from * CC_MAX_RANKS + to) * CC_TRACE_BELLS + doorbell;
+	return 1 + (from * TRACE_MAX_RANKS + to) * CC_TRACE_BELLS + doorbell;
 }
 
 /* An event of a group, with aligned times. */

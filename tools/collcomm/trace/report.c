@@ -142,22 +142,19 @@ static int slowest_first(const void *a, const void *b)
 
 static void print_pairs(const struct trace_summary *summary, size_t most)
 {
-	size_t nranks = summary->group->nranks, count = 0;
-	const struct trace_pair **pairs = trace_alloc(nranks * nranks, sizeof(struct trace_pair *));
+	size_t count = summary->npairs;
+	const struct trace_pair **pairs = trace_alloc(count, sizeof(struct trace_pair *));
 
-	for (size_t i = 0; i < nranks * nranks; i++) {
-		if (summary->pairs[i].bytes)
-			pairs[count++] = &summary->pairs[i];
-	}
+	for (size_t i = 0; i < count; i++)
+		pairs[i] = &summary->pairs[i];
 	if (count > most)
 		qsort(pairs, count, sizeof(struct trace_pair *), slowest_first);
 	printf("\n  %-10s %15s %15s %11s %12s  %s\n", "pair", "size (B)", "timed (B)", "time (ms)",
 	       "GB/s", "link");
 	for (size_t i = 0; i < min_size(count, most); i++) {
-		size_t place = pairs[i] - summary->pairs;
-
-		printf("  %3zu -> %-3zu %15.0f %15.0f %11.3f", place / nranks, place % nranks,
-		       pairs[i]->bytes, pairs[i]->timed_bytes, pairs[i]->time / 1e6);
+		printf("  %3u -> %-3u %15.0f %15.0f %11.3f", pairs[i]->source,
+		       pairs[i]->destination, pairs[i]->bytes, pairs[i]->timed_bytes,
+		       pairs[i]->time / 1e6);
 		print_bandwidth(trace_pair_bandwidth(pairs[i]));
 		printf("  %s\n", trace_links_label(pairs[i]->links).text);
 	}
@@ -168,7 +165,7 @@ static void print_pairs(const struct trace_summary *summary, size_t most)
 static void print_lateness(const struct trace_summary *summary, size_t most)
 {
 	const char *acquittal = trace_late_acquittal(summary);
-	unsigned int order[CC_MAX_RANKS];
+	unsigned int *order = trace_alloc(summary->group->nranks, sizeof(*order));
 
 	trace_late_order(summary, order);
 	printf("\n  %-9s %11s %11s %28s\n", "arrival", "times last", "of calls",
@@ -185,6 +182,7 @@ static void print_lateness(const struct trace_summary *summary, size_t most)
 		if (summary->ranks[order[i]].blamed)
 			printf("  %s\n", trace_late_blame(summary, order[i]).text);
 	}
+	free(order);
 }
 
 void trace_print_summary(const struct trace_summary *summary, bool full)
@@ -201,7 +199,7 @@ void trace_print_summary(const struct trace_summary *summary, bool full)
 		print_rows(summary);
 	if (summary->has_tasks)
 		print_time(summary, full ? SIZE_MAX : BRIEF_RANKS);
-	if (summary->pairs)
+	if (summary->npairs)
 		print_pairs(summary, full ? SIZE_MAX : BRIEF_PAIRS);
 	if (summary->compared)
 		print_lateness(summary, full ? SIZE_MAX : BRIEF_RANKS);

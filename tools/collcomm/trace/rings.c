@@ -6,6 +6,7 @@
 
 #define MAX_PENDING 131072
 #define MAX_DOORBELLS 262144
+#define DOORBELLS_A_RANK ((size_t)64) /* if that is more */
 
 /* Places in the pool count from 1, so that 0 is none. */
 struct doorbell {
@@ -16,7 +17,7 @@ struct doorbell {
 
 struct pending {
 	struct trace_ring ring;
-	uint32_t doorbell; /* 0: it has been taken */
+	uint64_t doorbell; /* 0: it has been taken */
 	uint32_t next;
 };
 
@@ -31,7 +32,8 @@ struct trace_rings *trace_rings_create(const struct trace_group *group)
 {
 	struct trace_rings *rings = trace_alloc(1, sizeof(*rings));
 
-	rings->doorbells = TRACE_TABLE(struct doorbell, MAX_DOORBELLS);
+	rings->doorbells = TRACE_TABLE(struct doorbell,
+				       max_size(MAX_DOORBELLS, DOORBELLS_A_RANK * group->nranks));
 	rings->size = min_size(group->most_events + 1, MAX_PENDING);
 	rings->pool = trace_alloc(rings->size + 1, sizeof(*rings->pool));
 	return rings;
@@ -49,7 +51,7 @@ static const struct trace_ring *take_oldest(struct trace_rings *rings, struct do
 bool trace_rings_add(struct trace_rings *rings, const struct trace_step *step,
 		     const struct trace_ring *ring)
 {
-	uint32_t id = trace_doorbell_id(step->rank, step->event);
+	uint64_t id = trace_doorbell_id(step->rank, step->event);
 	struct doorbell *doorbell = id ? trace_table_get(&rings->doorbells, id) : NULL;
 	uint32_t place = rings->last_used % rings->size + 1;
 	struct pending *pending = &rings->pool[place];
@@ -72,7 +74,8 @@ bool trace_rings_add(struct trace_rings *rings, const struct trace_step *step,
 
 const struct trace_ring *trace_rings_take(struct trace_rings *rings, const struct trace_step *wait)
 {
-	uint32_t id = trace_doorbell_id(wait->rank, wait->event), number = wait->event->task.ring;
+	uint64_t id = trace_doorbell_id(wait->rank, wait->event);
+	uint32_t number = wait->event->task.ring;
 	struct doorbell *doorbell = id ? trace_table_get(&rings->doorbells, id) : NULL;
 
 	if (!doorbell)

@@ -247,6 +247,12 @@ static void find_processes(struct trace_set *set)
 			end++;
 		find_ranks_of_process(files + first, end - first);
 	}
+	for (size_t i = set->nfiles; i--;) {
+		struct trace_file *file = set->files[i];
+
+		file->next_sibling = file->process->first_sibling;
+		file->process->first_sibling = file;
+	}
 	free(files);
 }
 

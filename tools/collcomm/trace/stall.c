@@ -32,9 +32,8 @@ struct verdict {
 };
 
 struct inquiry {
-	const struct trace_set *set;
 	const struct trace_group *group;
-	struct verdict verdicts[CC_MAX_RANKS];
+	struct verdict *verdicts; /* by rank */
 	int64_t last_sign; /* of life, from any rank */
 	bool any_failed;
 	struct trace_lines *findings;
@@ -88,11 +87,8 @@ static unsigned int awaited_by(const struct trace_file *file,
 /* A thread with calls open on several communicators sleeps in only one of them. */
 static bool is_waiting(const struct inquiry *inquiry, const struct trace_file *file)
 {
-	for (size_t i = 0; i < inquiry->set->nfiles; i++) {
-		const struct trace_file *other = inquiry->set->files[i];
-
-		if (other->process != file->process)
-			continue;
+	for (const struct trace_file *other = file->process->first_sibling; other;
+	     other = other->next_sibling) {
 		if (other->still_waits)
 			return true;
 		/* Peers outlived it if they saw a failure, or were heard from much later. */
@@ -141,15 +137,14 @@ static void judge_call(const struct inquiry *inquiry, struct verdict *verdict)
 }
 
 /* Where a rank is instead: in a call of another communicator, or after its last one of any. */
-static char *whereabouts(const struct inquiry *inquiry, const struct trace_file *file)
+static char *whereabouts(const struct trace_file *file)
 {
 	const struct trace_operation *last = &file->ending.last;
 	bool inside = false;
 
-	for (size_t i = 0; i < inquiry->set->nfiles && !inside; i++) {
-		const struct trace_file *other = inquiry->set->files[i];
-
-		if (other->process != file->process || !other->ending.last.file)
+	for (const struct trace_file *other = file->process->first_sibling; other && !inside;
+	     other = other->next_sibling) {
+		if (!other->ending.last.file)
 			continue;
 		inside = is_in_call(other);
 		if (inside)
@@ -175,8 +170,7 @@ static const char *why_unknown(const struct trace_file *file)
 	return file->header.recording ? NULL : "had stopped tracing";
 }
 
-static void judge_absent(const struct inquiry *inquiry, struct verdict *verdict,
-			 const struct verdict *waiter)
+static void judge_absent(struct verdict *verdict, const struct verdict *waiter)
 {
 	const struct cc_trace_event *begin = &waiter->operation->begin;
 	const struct trace_file *file = verdict->file;
@@ -187,7 +181,7 @@ static void judge_absent(const struct inquiry *inquiry, struct verdict *verdict,
 		verdict->text = trace_format("may be the cause, but %s", why_unknown(file));
 		return;
 	}
-	where = whereabouts(inquiry, file);
+	where = whereabouts(file);
 	if (trace_is_collective(begin))
 		verdict->text = trace_format("never entered %s; %s; %s", trace_describe(begin).text,
 					     where, fate(file));
@@ -217,19 +211,27 @@ static bool is_missed(const struct verdict *verdict, unsigned int rank,
 
 static void find_absent(struct inquiry *inquiry)
 {
-	struct verdict *verdicts = inquiry->verdicts, *end = verdicts + inquiry->group->nranks;
+	unsigned int nranks = inquiry->group->nranks, nfine = 0;
+	unsigned int *fine = trace_alloc(nranks, sizeof(*fine));
+	struct verdict *verdicts = inquiry->verdicts;
 
-	for (const struct verdict *waiter = verdicts; waiter < end; waiter++) {
+	for (unsigned int rank = 0; rank < nranks; rank++) {
+		if (verdicts[rank].plight == FINE)
+			fine[nfine++] = rank;
+	}
+	for (const struct verdict *waiter = verdicts; waiter < verdicts + nranks; waiter++) {
 		/* A call that its own rank refused missed nobody. */
 		if (!waiter->operation || waiter->plight == HALTED ||
 		    (waiter->plight == FAILED && waiter->file->ending.error == EINVAL))
 			continue;
-		for (struct verdict *verdict = verdicts; verdict < end; verdict++) {
-			if (verdict->plight == FINE &&
-			    is_missed(verdict, verdict - verdicts, waiter))
-				judge_absent(inquiry, verdict, waiter);
+		for (unsigned int i = nfine; i--;) {
+			if (!is_missed(&verdicts[fine[i]], fine[i], waiter))
+				continue;
+			judge_absent(&verdicts[fine[i]], waiter);
+			fine[i] = fine[--nfine];
 		}
 	}
+	free(fine);
 }
 
 static void find(struct inquiry *inquiry, char *text)
@@ -245,11 +247,12 @@ static void find(struct inquiry *inquiry, char *text)
 static void report_alike(struct inquiry *inquiry, unsigned int first)
 {
 	char *text = inquiry->verdicts[first].text, *ranks;
-	bool members[CC_MAX_RANKS] = {};
 	int64_t longest = 0;
+	bool *members;
 
 	if (!text)
 		return;
+	members = trace_alloc(inquiry->group->nranks, sizeof(*members));
 	for (unsigned int rank = first; rank < inquiry->group->nranks; rank++) {
 		struct verdict *verdict = &inquiry->verdicts[rank];
 
@@ -265,6 +268,7 @@ static void report_alike(struct inquiry *inquiry, unsigned int first)
 	ranks = trace_rank_list(members, inquiry->group->nranks);
 	find(inquiry, trace_format("%s %s%s%s", ranks, text, longest ? "; waiting time " : "",
 				   longest ? trace_duration(longest).text : ""));
+	free(members);
 	free(ranks);
 	free(text);
 }
@@ -334,12 +338,13 @@ void trace_diagnose(struct trace_set *set, struct trace_lines *findings)
 	watch(set);
 	for (size_t i = 0; i < set->ngroups; i++) {
 		struct inquiry inquiry = {
-			.set = set,
+			.verdicts = trace_alloc(set->groups[i].nranks, sizeof(struct verdict)),
 			.group = &set->groups[i],
 			.last_sign = TRACE_LONG_AGO,
 			.findings = findings,
 		};
 
 		inquire(&inquiry);
+		free(inquiry.verdicts);
 	}
 }

@@ -94,7 +94,7 @@ void trace_summarize(struct trace_summary *summary, struct trace_group *group,
 		trace_timeline_end_group(timeline);
 	summary->unfollowed = trace_walk_finish(walk);
 	trace_rings_free(rings);
-	trace_table_clear(&summary->postings);
+	trace_tasks_finish(summary);
 	trace_rows_finish(summary);
 	trace_late_finish(summary);
 	for (size_t i = 0; i < group->nfiles; i++) {

@@ -41,6 +41,7 @@ struct trace_rank {
 
 /* The data that went from one rank to another. */
 struct trace_pair {
+	unsigned int source, destination;
 	double bytes;
 	double timed_bytes, time; /* of those transfers whose time is known */
 	unsigned int links; /* a bit for each */
@@ -51,7 +52,7 @@ struct trace_summary {
 	struct trace_rank *ranks;
 	unsigned int ntraced; /* ranks that have events */
 	bool has_tasks;
-	uint64_t events, dropped, failed, unfollowed, backward_rings;
+	uint64_t events, dropped, failed, unfollowed, backward_rings, unpaired;
 
 	struct trace_table row_table;
 	struct trace_row *rows; /* in the end, by operation and size */
@@ -63,7 +64,9 @@ struct trace_summary {
 		uncompared; /* collectives that all traced ranks recorded, or only some */
 	bool lateness_negligible;
 
-	struct trace_pair *pairs; /* [source * nranks + destination], if there are any */
+	struct trace_table pair_table;
+	struct trace_pair *pairs; /* in the end, those with data, by source and destination */
+	size_t npairs;
 	struct trace_table postings;
 };
 
@@ -114,6 +117,7 @@ const char *trace_late_acquittal(const struct trace_summary *summary);
 
 void trace_tasks_start(struct trace_summary *summary);
 void trace_tasks_add(struct trace_summary *summary, const struct trace_step *step);
+void trace_tasks_finish(struct trace_summary *summary);
 /* The postings that a doorbell to another host ends. */
 struct trace_transfer trace_tasks_posted(struct trace_summary *summary,
 					 const struct trace_step *doorbell);

@@ -115,7 +115,7 @@ static void begin_bar(FILE *to, const struct axis *axis, unsigned int bin, doubl
 /* Each rank has its own bar, however many there are: one late rank must not be averaged away. */
 void trace_draw_lateness(FILE *to, const struct trace_summary *summary)
 {
-	struct axis axis = make_axis(summary, CC_MAX_RANKS, PLOT_WIDTH);
+	struct axis axis = make_axis(summary, TRACE_MAX_RANKS, PLOT_WIDTH);
 	double worst = 0, scale;
 
 	for (unsigned int i = 0; i < axis.nranks; i++)
@@ -188,23 +188,18 @@ void trace_draw_time(FILE *to, const struct trace_summary *summary)
 }
 
 /* A cell shows its slowest pair, for that is the one to find. NULL: no data went that way. */
-static const struct trace_pair *slowest_pair(const struct trace_summary *summary,
-					     const struct axis *axis, size_t row, size_t column)
+static void fill_cells(const struct trace_summary *summary, const struct axis *axis,
+		       const struct trace_pair *cells[MAX_CELLS][MAX_CELLS])
 {
-	size_t size = axis->per_bin, nranks = axis->nranks;
-	const struct trace_pair *slowest = NULL;
+	for (size_t i = 0; i < summary->npairs; i++) {
+		const struct trace_pair *pair = &summary->pairs[i];
+		const struct trace_pair **slowest =
+			&cells[pair->source / axis->per_bin][pair->destination / axis->per_bin];
 
-	for (size_t from = row * size; from < min_size((row + 1) * size, nranks); from++) {
-		for (size_t to = column * size; to < min_size((column + 1) * size, nranks); to++) {
-			const struct trace_pair *pair = &summary->pairs[from * nranks + to];
-
-			if (pair->bytes && (!slowest || !slowest->time ||
-					    (pair->time && trace_pair_bandwidth(pair) <
-								   trace_pair_bandwidth(slowest))))
-				slowest = pair;
-		}
+		if (!*slowest || !(*slowest)->time ||
+		    (pair->time && trace_pair_bandwidth(pair) < trace_pair_bandwidth(*slowest)))
+			*slowest = pair;
 	}
-	return slowest;
 }
 
 static struct trace_phrase shade(double share)
@@ -216,26 +211,22 @@ static struct trace_phrase shade(double share)
 	return colour;
 }
 
-static void draw_cell(FILE *to, const struct trace_summary *summary, const struct axis *axis,
-		      size_t row, size_t column, double best)
+static void draw_cell(FILE *to, const struct trace_pair *pair, const struct axis *axis, size_t row,
+		      size_t column, double best)
 {
-	const struct trace_pair *pair = slowest_pair(summary, axis, row, column);
 	double x = LEFT + column * axis->step, y = TOP + row * axis->step, bandwidth;
 	double side = axis->step - (axis->nbins > 16 ? 0.4 : 1.5);
 	char figure[32] = "?";
-	size_t place;
 
 	if (!pair)
 		return;
-	place = pair - summary->pairs;
 	bandwidth = trace_pair_bandwidth(pair);
 	if (bandwidth)
 		snprintf(figure, sizeof(figure), "%.*f", bandwidth < 1 ? 2 : bandwidth < 100,
 			 bandwidth);
 	begin_box(to, x, y, side, side, bandwidth ? shade(bandwidth / best).text : "#d5d5d5");
-	fprintf(to, "<title>%zu to %zu: %s GB/s, %s</title></rect>\n",
-		place / summary->group->nranks, place % summary->group->nranks, figure,
-		trace_links_label(pair->links).text);
+	fprintf(to, "<title>%u to %u: %s GB/s, %s</title></rect>\n", pair->source,
+		pair->destination, figure, trace_links_label(pair->links).text);
 	if (axis->nbins <= MAX_LABELS)
 		put_text(to, bandwidth > best / 2 ? "m fill=#fff" : "m fill=#1c2430", x + side / 2,
 			 y + side / 2 + 3.5, figure);
@@ -244,11 +235,13 @@ static void draw_cell(FILE *to, const struct trace_summary *summary, const struc
 void trace_draw_pairs(FILE *to, const struct trace_summary *summary)
 {
 	struct axis axis = make_axis(summary, MAX_CELLS, PLOT_HEIGHT);
+	const struct trace_pair *cells[MAX_CELLS][MAX_CELLS] = {};
 	double best = 0;
 
+	fill_cells(summary, &axis, cells);
 	for (size_t row = 0; row < axis.nbins; row++) {
 		for (size_t column = 0; column < axis.nbins; column++) {
-			const struct trace_pair *pair = slowest_pair(summary, &axis, row, column);
+			const struct trace_pair *pair = cells[row][column];
 
 			best = fmax(best, pair ? trace_pair_bandwidth(pair) : 0);
 		}
@@ -260,7 +253,7 @@ void trace_draw_pairs(FILE *to, const struct trace_summary *summary)
 	fputs("</rect>", to);
 	for (size_t row = 0; row < axis.nbins; row++) {
 		for (size_t column = 0; column < axis.nbins; column++)
-			draw_cell(to, summary, &axis, row, column, best);
+			draw_cell(to, cells[row][column], &axis, row, column, best);
 	}
 	label_ranks(to, &axis, false);
 	label_ranks(to, &axis, true);

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* Where each rank's time went, and how fast data moved between each pair. */
+#include <stdlib.h>
+
 #include "summary.h"
 
 #define MAX_OPEN_TRANSFERS 65536
+#define MAX_PAIRS (1 << 20)
 
 const char *const trace_activity_names[TRACE_ACTIVITIES] = {
 	[TRACE_WAITING] = "waiting", [TRACE_COPYING] = "copying",   [TRACE_REDUCING] = "reducing",
@@ -18,23 +21,56 @@ static const enum trace_activity activities[CC_TRACE_KINDS] = {
 void trace_tasks_start(struct trace_summary *summary)
 {
 	summary->postings = TRACE_TABLE(struct trace_transfer, MAX_OPEN_TRANSFERS);
+	summary->pair_table = TRACE_TABLE(struct trace_pair, MAX_PAIRS);
 }
 
+static uint64_t pair_key(uint64_t source, uint64_t destination)
+{
+	return source << 16 | destination;
+}
+
+/* NULL: there are too many. */
 static struct trace_pair *pair_of(struct trace_summary *summary, size_t source, size_t destination)
 {
-	size_t nranks = summary->group->nranks;
+	struct trace_pair *pair =
+		trace_table_get(&summary->pair_table, pair_key(source, destination));
 
-	if (!summary->pairs)
-		summary->pairs = trace_alloc(nranks * nranks, sizeof(*summary->pairs));
-	return &summary->pairs[source * nranks + destination];
+	if (pair) {
+		pair->source = source;
+		pair->destination = destination;
+	}
+	return pair;
+}
+
+static int by_ranks(const void *a, const void *b)
+{
+	const struct trace_pair *one = a, *other = b;
+
+	return TRACE_COMPARE(pair_key(one->source, one->destination),
+			     pair_key(other->source, other->destination));
+}
+
+void trace_tasks_finish(struct trace_summary *summary)
+{
+	const struct trace_pair *pair;
+	size_t slot = 0;
+
+	summary->pairs = trace_alloc(summary->pair_table.count, sizeof(*pair));
+	while ((pair = trace_table_next(&summary->pair_table, &slot))) {
+		if (pair->bytes)
+			summary->pairs[summary->npairs++] = *pair;
+	}
+	trace_table_clear(&summary->pair_table);
+	trace_table_clear(&summary->postings);
+	qsort(summary->pairs, summary->npairs, sizeof(*pair), by_ranks);
 }
 
 static uint64_t transfer_key(const struct trace_step *step)
 {
 	const struct cc_trace_event *event = step->event;
 
-	return (uint64_t)event->operation << 32 | event->detail << 24 | step->rank << 16 |
-	       event->peer;
+	return ((uint64_t)event->operation * TRACE_MAX_PLANES + event->detail) << 32 |
+	       pair_key(step->rank, event->peer);
 }
 
 static void add_posting(struct trace_summary *summary, const struct trace_step *step)
@@ -60,6 +96,10 @@ static void add_data(struct trace_summary *summary, const struct trace_step *ste
 		return;
 	pair = event->task.inbound ? pair_of(summary, event->peer, step->rank) :
 				     pair_of(summary, step->rank, event->peer);
+	if (!pair) {
+		summary->unpaired++;
+		return;
+	}
 	pair->bytes += event->task.bytes;
 	pair->links |= 1 << event->task.link;
 	if (event->kind == CC_TRACE_RDMA_PAYLOAD) {
@@ -122,7 +162,7 @@ bool trace_tasks_arrived(struct trace_summary *summary, const struct trace_step 
 				 wait->end - (int64_t)cc_trace_span_ns(event->task.open);
 
 	/* A put lands unseen, at any time before a wait that comes this late. */
-	if (signal && ready > transfer->posted)
+	if (!pair || (signal && ready > transfer->posted))
 		return false;
 	pair->timed_bytes += transfer->bytes;
 	/* Transfers that one wait ends were under way together, within the time of the first. */
