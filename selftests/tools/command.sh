@@ -29,9 +29,38 @@ test_help_and_usage_errors() {
 	has '^collcomm [0-9]+\.[0-9]+\.[0-9]+$' out
 	exits 2 collcomm run true
 	exits 2 collcomm run -n 2
-	exits 2 collcomm run -n 257 true
-	has "1 to 256" err
+	exits 2 collcomm run -n 16385 true
+	has "1 to $(most_ranks)" err
+	exits 2 collcomm run -n 2 --hosts 3 true
+	has "only 2 ranks" err
 	exits 2 collcomm run -n -1 true
+}
+
+most_ranks() {
+	collcomm info | awk '$1 == "ranks" { print $2 }'
+}
+
+test_pretended_hosts_take_blocks_of_ranks_and_use_the_network() {
+	# shellcheck disable=SC2016
+	exits 0 collcomm run -n 7 --hosts 3 sh -c 'echo $COLLCOMM_RANK:$COLLCOMM_HOST_ID'
+	same "0:0 1:0 2:0 3:1 4:1 5:2 6:2" "$(sort out | xargs)"
+	exits 0 collcomm run -n 5 --hosts 2 collcomm perf -b 1K -e 1K -n 2 -w 1
+	has "2 hosts" out
+}
+
+# shellcheck disable=SC2016
+test_a_large_job_gets_descriptors_and_is_ended_whole() {
+	local n
+
+	n=$(most_ranks)
+	((n <= 2048)) || n=2048
+	(($(ulimit -Hn) >= 2 * n + 512)) || skip "the hard limit on open files is too low"
+	ulimit -Sn 1024
+	exits 0 collcomm run -n "$n" sh -c 'ulimit -n'
+	same "$n $((2 * n + 512))" "$(uniq -c out | xargs)"
+	exits 3 collcomm run -n "$n" sh -c 'exit 3'
+	same 17 "$(wc -l <err)"
+	has "$((n - 16)) more ranks failed" err
 }
 
 test_the_demo_checks_itself_on_the_fast_paths() {
@@ -251,14 +280,14 @@ test_perf_measures_every_operation_directly_and_on_a_stream() {
 		    assert report.get("stream", False) == ("stream" in path), path
 		    blocks = any(word in name for word in ("gather", "scatter", "alltoall"))
 		    factor = 2 * (n - 1) / n if name == "allreduce" else (n - 1) / n if blocks else 1
-		    rooted = name in ("broadcast", "reduce", "gather", "scatter")
+		    rooted = name in ("broadcast", "reduce", "gather", "scatter", "gatherv", "scatterv")
 		    assert {row["root"] for row in rows} == (set(range(n)) if rooted else {-1}), path
 		    size = 0 if name in ("barrier", "split") else 96 if blocks else 100
 		    assert rows[0]["size"] == size == 2 * rows[0]["count"] * (n if blocks else 1), path
 		    for row in rows:
-		        assert (row["redop"] == "sum") == ("reduce" in name), path
+		        assert (row["redop"] == "sum") == ("reduce" in name or "scan" in name), path
 		        assert ("rate" in row) == name.startswith("put"), path
-		        in_place = rooted or "reduce" in name or "gather" in name
+		        in_place = rooted or any(word in name for word in ("reduce", "gather", "scan"))
 		        assert (row["in_place"] is not None) == in_place, path
 		        timing = row["out_of_place"]
 		        assert math.isclose(timing["busbw"], timing["algbw"] * factor, rel_tol=1e-3), path

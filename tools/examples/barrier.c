@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define MAX_RANKS 256
 #define ROUNDS 100
 
 static void require(int err)
@@ -18,9 +17,11 @@ static void require(int err)
 /* One group signals every rank, this one too; then one wait names every rank. */
 static void barrier(struct collcomm_comm *comm, struct collcomm_stream *stream)
 {
-	struct collcomm_wait waits[MAX_RANKS];
 	int nranks = collcomm_size(comm);
+	struct collcomm_wait *waits = calloc(nranks, sizeof(*waits));
 
+	if (!waits)
+		abort();
 	require(collcomm_group_start());
 	for (int peer = 0; peer < nranks; peer++) {
 		require(collcomm_signal(peer, 0, 0, 0, comm, stream));
@@ -28,6 +29,7 @@ static void barrier(struct collcomm_comm *comm, struct collcomm_stream *stream)
 	}
 	require(collcomm_group_end());
 	require(collcomm_wait_signal(nranks, waits, comm, stream));
+	free(waits);
 }
 
 int main(void)

@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define MAX_RANKS 256
 #define COUNT 1024
 #define ROOT 0
 
@@ -21,7 +20,6 @@ static void require(int err)
 
 int main(void)
 {
-	struct collcomm_wait waits[MAX_RANKS];
 	struct collcomm_window *window;
 	struct collcomm_stream *stream;
 	struct collcomm_comm *comm;
@@ -43,9 +41,14 @@ int main(void)
 	require(collcomm_put_signal(block, COUNT, COLLCOMM_INT32, ROOT, window,
 				    rank * sizeof(block), 0, 0, 0, comm, stream));
 	if (rank == ROOT) {
+		struct collcomm_wait *waits = calloc(nranks, sizeof(*waits));
+
+		if (!waits)
+			abort();
 		for (int peer = 0; peer < nranks; peer++)
 			waits[peer] = (struct collcomm_wait){ .count = 1, .peer = peer };
 		require(collcomm_wait_signal(nranks, waits, comm, stream));
+		free(waits);
 	}
 	require(collcomm_stream_synchronize(stream));
 	if (rank == ROOT) {

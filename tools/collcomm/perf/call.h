@@ -17,8 +17,8 @@ struct perf_call {
 	char *send;
 	char *recv;
 	/* Of each rank's block, in elements, in a buffer that has one for each. */
-	size_t counts[CC_MAX_RANKS];
-	size_t offsets[CC_MAX_RANKS];
+	size_t *counts;
+	size_t *offsets;
 	bool misplaced; /* the last split gave this rank the wrong number or size */
 };
 

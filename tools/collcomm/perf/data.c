@@ -7,6 +7,14 @@
 
 /* A prime, so that a chunk in the wrong place shows. */
 #define PERIOD ((size_t)4093)
+/* Checking costs each rank a period for every rank, so large jobs have a shorter one. */
+#define SHORT_PERIOD ((size_t)251)
+#define FEW_RANKS 128
+
+static size_t period_of(unsigned int nranks)
+{
+	return nranks <= FEW_RANKS ? PERIOD : SHORT_PERIOD;
+}
 
 static uint64_t input(const struct perf_row *row, size_t index, unsigned int rank,
 		      unsigned int nranks, size_t seed)
@@ -26,7 +34,9 @@ static uint64_t input(const struct perf_row *row, size_t index, unsigned int ran
 		return hash | (row->op == COLLCOMM_PROD);
 	if (row->op == COLLCOMM_PROD)
 		return index % nranks == rank ? hash % 7 + 1 : 1 + (index / 7 % nranks == rank);
-	/* bfloat16 holds the whole numbers up to 256. */
+	/* bfloat16 holds the whole numbers up to 256, so many ranks take turns to add any. */
+	if (nranks > FEW_RANKS)
+		return (rank + index) % div_round_up(nranks, FEW_RANKS) ? 0 : hash % 3;
 	return hash % (256 / nranks + 1);
 }
 
@@ -83,26 +93,26 @@ static uint64_t encode(enum collcomm_dtype dtype, uint64_t value, unsigned int d
 void perf_fill(void *buffer, size_t count, const struct perf_row *row, unsigned int rank,
 	       unsigned int nranks, size_t seed)
 {
-	size_t size = (size_t)1 << cc_dtype_shift(row->dtype);
+	size_t size = (size_t)1 << cc_dtype_shift(row->dtype), period = period_of(nranks);
 	char *bytes = buffer;
 
-	for (size_t i = 0; i < min_size(count, PERIOD); i++) {
+	for (size_t i = 0; i < min_size(count, period); i++) {
 		uint64_t bits = encode(row->dtype, input(row, i, rank, nranks, seed), 1);
 
 		memcpy(bytes + i * size, &bits, size);
 	}
-	for (size_t i = PERIOD; i < count; i += PERIOD)
-		memcpy(bytes + i * size, bytes, min_size(PERIOD, count - i) * size);
+	for (size_t i = period; i < count; i += period)
+		memcpy(bytes + i * size, bytes, min_size(period, count - i) * size);
 }
 
 uint64_t perf_count_wrong(const void *buffer, size_t count, const struct perf_row *row, int source,
 			  unsigned int nterms, unsigned int nranks, size_t seed)
 {
-	size_t size = (size_t)1 << cc_dtype_shift(row->dtype);
+	size_t size = (size_t)1 << cc_dtype_shift(row->dtype), period = period_of(nranks);
 	char expected[PERIOD * sizeof(uint64_t)];
 	uint64_t wrong = 0;
 
-	for (size_t i = 0; i < min_size(count, PERIOD); i++) {
+	for (size_t i = 0; i < min_size(count, period); i++) {
 		uint64_t value = input(row, i, source, nranks, seed);
 		uint64_t bits;
 
@@ -111,9 +121,9 @@ uint64_t perf_count_wrong(const void *buffer, size_t count, const struct perf_ro
 		bits = encode(row->dtype, value, row->op == COLLCOMM_AVG ? nterms : 1);
 		memcpy(expected + i * size, &bits, size);
 	}
-	for (size_t first = 0; first < count; first += PERIOD) {
+	for (size_t first = 0; first < count; first += period) {
 		const char *got = (const char *)buffer + first * size;
-		size_t bytes = min_size(PERIOD, count - first) * size;
+		size_t bytes = min_size(period, count - first) * size;
 
 		if (!memcmp(got, expected, bytes))
 			continue;

@@ -224,7 +224,9 @@ static void allocate(struct rank *rank)
 	else
 		rank->memory = aligned_alloc(4 * CC_KIB, bytes);
 	rank->samples = calloc(options->iterations, sizeof(*rank->samples));
-	if (!rank->memory || !rank->samples) {
+	rank->call.counts = calloc(rank->call.nranks, sizeof(size_t));
+	rank->call.offsets = calloc(rank->call.nranks, sizeof(size_t));
+	if (!rank->memory || !rank->samples || !rank->call.counts || !rank->call.offsets) {
 		complain("no memory for two buffers of %zu bytes; lower -e", options->max_bytes);
 		exit(1);
 	}
@@ -276,17 +278,23 @@ static void *run_rank(void *arg)
 	else
 		free(rank->memory);
 	free(rank->samples);
+	free(rank->call.counts);
+	free(rank->call.offsets);
 	return NULL;
 }
 
 /* The launcher numbers processes. Each has as many ranks as it has threads. */
 static int run_threads(const struct rank *model)
 {
-	static struct rank ranks[CC_MAX_RANKS];
 	static struct collcomm_id id;
 	int nthreads = model->options->nthreads, status = 0;
+	struct rank *ranks = calloc(nthreads, sizeof(*ranks));
 	struct collcomm_comm *processes;
 
+	if (!ranks) {
+		complain("no memory for %d threads", nthreads);
+		return 1;
+	}
 	require(collcomm_init(&processes, &model->config));
 	/* An id of their own keeps these ranks from other jobs', with a launcher or without. */
 	if (!collcomm_rank(processes))
@@ -308,6 +316,7 @@ static int run_threads(const struct rank *model)
 		status |= ranks[i].status;
 	}
 	collcomm_destroy(processes);
+	free(ranks);
 	return status;
 }
 

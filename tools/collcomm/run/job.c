@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -30,19 +31,23 @@
 #define STUCK_AFTER CC_SEC
 #define TICK (20 * CC_MSEC)
 #define WATCH_TICK (200 * CC_MSEC)
-#define MAX_CHILDREN 1024
+#define MAX_NAMED_FAILURES 16
+/* A rank that talks to all others needs this many descriptors for each, beside its program's. */
+#define FILES_A_PEER 2
+#define FILES_BESIDES 512
 
 static const int forwarded[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2 };
 
 struct pids {
-	pid_t list[MAX_CHILDREN];
+	pid_t *list;
 	unsigned int count;
 };
 
 struct supervisor {
 	const struct job *job;
-	pid_t ranks[CC_MAX_RANKS]; /* 0 once reaped */
+	pid_t *ranks; /* 0 once reaped */
 	unsigned int running;
+	unsigned int failures;
 	const struct cc_attendance *attendance; /* by rank; NULL if it could not be made */
 	uint64_t stuck_since; /* 0: no rank waits for one that has gone */
 	pid_t guard; /* leads the ranks' group; 0: they are in ours */
@@ -54,18 +59,29 @@ struct supervisor {
 	int typed_signal;
 };
 
-static void list_children(struct pids *children)
+/* The caller frees the list. */
+static struct pids list_children(void)
 {
-	char text[8 * MAX_CHILDREN], *next = text;
-	pid_t pid;
+	FILE *file = fopen("/proc/thread-self/children", "re");
+	struct pids children = {};
+	char *word = NULL;
+	size_t room = 0;
 
-	children->count = 0;
-	if (!cc_read_file(text, sizeof(text), "/proc/thread-self/children"))
-		return;
-	/* A number that the buffer cut short has no space after it, and is another process's. */
-	while ((pid = strtol(next, &next, 10)) > 0 && *next == ' ' &&
-	       children->count < MAX_CHILDREN)
-		children->list[children->count++] = pid;
+	if (!file)
+		return children;
+	while (getdelim(&word, &room, ' ', file) > 0) {
+		pid_t *longer = reallocarray(children.list, children.count + 1, sizeof(pid_t));
+		pid_t pid = strtol(word, NULL, 10);
+
+		if (!longer)
+			break;
+		children.list = longer;
+		if (pid > 0)
+			children.list[children.count++] = pid;
+	}
+	free(word);
+	fclose(file);
+	return children;
 }
 
 static bool is_among(pid_t pid, const pid_t *list, unsigned int count)
@@ -83,21 +99,23 @@ static bool in_guarded_group(const struct supervisor *self, pid_t pid)
 /* What ranks leave running becomes our children. Returns whether there is any. */
 static bool signal_strays(const struct supervisor *self, int signal)
 {
-	struct pids children;
+	struct pids children = list_children();
 	siginfo_t unused;
 	bool any = false;
 
-	list_children(&children);
-	for (const pid_t *pid = children.list; pid < children.list + children.count; pid++) {
+	for (unsigned int i = 0; i < children.count; i++) {
+		pid_t pid = children.list[i];
+
 		/* The wait makes sure of it, in case /proc is another namespace's. */
-		if (is_among(*pid, self->bystanders.list, self->bystanders.count) ||
-		    is_among(*pid, self->ranks, self->job->nranks) ||
-		    waitid(P_PID, *pid, &unused, WEXITED | WNOHANG | WNOWAIT))
+		if (is_among(pid, self->bystanders.list, self->bystanders.count) ||
+		    is_among(pid, self->ranks, self->job->nranks) ||
+		    waitid(P_PID, pid, &unused, WEXITED | WNOHANG | WNOWAIT))
 			continue;
 		any = true;
-		if (signal == SIGKILL || !in_guarded_group(self, *pid))
-			kill(*pid, signal);
+		if (signal == SIGKILL || !in_guarded_group(self, pid))
+			kill(pid, signal);
 	}
+	free(children.list);
 	return any;
 }
 
@@ -160,6 +178,8 @@ static void become_rank(const struct supervisor *self, unsigned int rank, pid_t 
 			dup2(nothing, STDIN_FILENO);
 	}
 	sigprocmask(SIG_SETMASK, &self->inherited_mask, NULL);
+	if (job->nhosts && set_number(CC_SETTING_HOST_ID, rank * job->nhosts / job->nranks))
+		return;
 	if (!set_number(CC_SETTING_RANK, rank))
 		execvp(job->argv[0], job->argv);
 }
@@ -204,6 +224,8 @@ static void note_exit(struct supervisor *self, unsigned int rank, int status)
 	self->ranks[rank] = 0;
 	self->running--;
 	if (!status || self->ending_signal)
+		return;
+	if (++self->failures > MAX_NAMED_FAILURES)
 		return;
 	if (!WIFSIGNALED(status))
 		complain("rank %u exited with status %d", rank, WEXITSTATUS(status));
@@ -299,6 +321,8 @@ static void supervise(struct supervisor *self, const sigset_t *watched)
 		kill(self->guard, SIGKILL);
 		waitpid(self->guard, NULL, 0);
 	}
+	if (self->failures > MAX_NAMED_FAILURES && !self->typed_signal)
+		complain("%u more ranks failed", self->failures - MAX_NAMED_FAILURES);
 	/* A shell stops its script only if the command itself died of the interrupt. */
 	if (self->typed_signal == SIGINT && self->status == 128 + SIGINT) {
 		raise(SIGINT);
@@ -315,6 +339,19 @@ static bool has_terminal(void)
 	return terminal >= 0;
 }
 
+/* Only as far as the job may need, since a program that uses select() relies on the usual limit. */
+static void raise_file_limit(unsigned int nranks)
+{
+	rlim_t needed = (rlim_t)FILES_A_PEER * nranks + FILES_BESIDES;
+	struct rlimit limit;
+
+	if (nranks <= FD_SETSIZE / 4 || getrlimit(RLIMIT_NOFILE, &limit) ||
+	    limit.rlim_cur >= needed)
+		return;
+	limit.rlim_cur = min_size(needed, limit.rlim_max);
+	setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 int run_job(const struct job *job)
 {
 	char name[CC_ATTENDANCE_NAME_MAX];
@@ -328,10 +365,17 @@ int run_job(const struct job *job)
 	}
 	if (setenv(cc_settings[CC_SETTING_ID].name, id.text, 1) ||
 	    setenv(cc_settings[CC_SETTING_RUN].name, name, 1) ||
-	    set_number(CC_SETTING_NRANKS, job->nranks)) {
+	    set_number(CC_SETTING_NRANKS, job->nranks) ||
+	    (job->nhosts && setenv(cc_settings[CC_SETTING_INTERFACES].name, "lo", 0))) {
 		complain("cannot set the ranks' variables: %s", strerror(errno));
 		return 1;
 	}
+	self.ranks = calloc(job->nranks, sizeof(*self.ranks));
+	if (!self.ranks) {
+		complain("no memory for %u ranks", job->nranks);
+		return 1;
+	}
+	raise_file_limit(job->nranks);
 	/* If it was inherited as ignored, the kernel would reap the ranks, statuses and all. */
 	signal(SIGCHLD, SIG_DFL);
 	sigemptyset(&watched);
@@ -341,16 +385,21 @@ int run_job(const struct job *job)
 	sigprocmask(SIG_BLOCK, &watched, &self.inherited_mask);
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	self.guard = has_terminal() ? 0 : start_guard();
-	list_children(&self.bystanders);
+	self.bystanders = list_children();
 	for (unsigned int rank = 0; rank < job->nranks && !self.status; rank++) {
 		int code = start_rank(&self, rank);
 
 		if (code) {
-			complain("cannot run '%s' as rank %u: %s", job->argv[0], rank,
-				 strerror(code));
+			complain("cannot run '%s' as rank %u: %s%s", job->argv[0], rank,
+				 strerror(code),
+				 code == EAGAIN ?
+					 "; raise the limit on processes (ulimit -u, pids.max)" :
+					 "");
 			fail_job(&self, code == ENOENT ? 127 : 126);
 		}
 	}
 	supervise(&self, &watched);
+	free(self.bystanders.list);
+	free(self.ranks);
 	return self.status;
 }

@@ -7,6 +7,7 @@
 struct job {
 	char **argv;
 	unsigned int nranks;
+	unsigned int nhosts; /* pretended ones, which take the ranks in blocks; 0: none */
 	const struct cc_cpus *shares; /* by rank; NULL: no binding */
 };
 

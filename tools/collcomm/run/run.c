@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* `collcomm run`: its options. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/settings.h"
@@ -9,10 +10,15 @@
 #include "job.h"
 #include "share.h"
 
+#define QUOTE(text) #text
+#define TEXT_OF(macro) QUOTE(macro)
+
+/* clang-format off */
 static const char help[] =
 	"Usage: collcomm run -n N [OPTION]... PROGRAM [ARGUMENT]...\n"
 	"Start N ranks of PROGRAM on this host, each on an equal share of the cores.\n\n"
-	"  -n, --nranks N  how many ranks: 1 to 256\n"
+	"  -n, --nranks N  how many ranks: 1 to " TEXT_OF(CC_MAX_RANKS) "\n"
+	"      --hosts H   pretend that they are on H hosts, in blocks, which talk over loopback\n"
 	"      --no-bind   let every rank use all the CPUs\n"
 	"      --dry-run   print each rank's CPUs, and start nothing\n"
 	"  -h, --help      print this\n\n"
@@ -20,6 +26,7 @@ static const char help[] =
 	"input. Signals are passed on. When a rank fails, the others are ended, and the exit\n"
 	"status is that rank's (128 + the signal, if one ended it). A rank that exits with 0\n"
 	"while others wait for it in collcomm_init() fails the job with status 1.\n";
+/* clang-format on */
 
 static void print_shares(const struct job *job)
 {
@@ -35,37 +42,44 @@ int run_command(int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "nranks", required_argument, NULL, 'n' },
+		{ "hosts", required_argument, NULL, 'H' },
 		{ "no-bind", no_argument, NULL, 'B' },
 		{ "dry-run", no_argument, NULL, 'D' },
 		{ "help", no_argument, NULL, 'h' },
 		{},
 	};
-	static struct cc_cpus shares[CC_MAX_RANKS];
-	struct job job = { .shares = shares };
-	bool dry_run = false;
-	int option;
+	bool dry_run = false, bind = true;
+	struct cc_cpus *shares;
+	struct job job = {};
+	int option, status = 0;
 
 	while ((option = next_option(argc, argv, "n:", options, help)) >= 0) {
 		if (option == 'n')
 			job.nranks = parse_number("-n", optarg, 1, CC_MAX_RANKS);
+		else if (option == 'H')
+			job.nhosts = parse_number("--hosts", optarg, 1, CC_MAX_RANKS);
 		else if (option == 'B')
-			job.shares = NULL;
+			bind = false;
 		else
 			dry_run = true;
 	}
 	if (!job.nranks)
 		usage_error("say how many ranks to start, with -n");
+	if (job.nhosts > job.nranks)
+		usage_error("--hosts is %u, but there are only %u ranks", job.nhosts, job.nranks);
 	if (optind == argc && !dry_run)
 		usage_error("say which program to run");
 	job.argv = argv + optind;
 	cc_find_misspelt(complain);
-	if (job.shares && !share_cpus(shares, job.nranks)) {
+	shares = bind ? calloc(job.nranks, sizeof(*shares)) : NULL;
+	if (shares && share_cpus(shares, job.nranks))
+		job.shares = shares;
+	else if (bind)
 		complain("cannot read the CPUs' topology, so the ranks are not bound");
-		job.shares = NULL;
-	}
-	if (dry_run) {
+	if (dry_run)
 		print_shares(&job);
-		return 0;
-	}
-	return run_job(&job);
+	else
+		status = run_job(&job);
+	free(shares);
+	return status;
 }
