@@ -31,7 +31,10 @@ static uint64_t input(const struct call *call, int rank, int nranks, size_t inde
 		return encode(call->dtype,
 			      (random & 1 ? -1 : 1) *
 				      (index % PERIOD % nranks == (size_t)rank ? 3 : 1));
-	/* bfloat16 holds the whole numbers up to 256. */
+	/* bfloat16 holds the whole numbers up to 256, so many ranks take turns to add any. */
+	if (nranks > 128)
+		return encode(call->dtype,
+			      (rank + index % PERIOD) % div_round_up(nranks, 128) ? 0 : random % 3);
 	return encode(call->dtype, random % (256 / nranks + 1));
 }
 
@@ -96,20 +99,29 @@ int make_call(struct collcomm_comm *comm, const struct call *call)
 	return collcomm_allreduce_quant(call->send, call->recv, call->count, &quant, comm, NULL);
 }
 
-static uint64_t expected(const struct call *call, int nranks, size_t index)
+static uint64_t expected_fold(const struct call *call, int nranks, size_t index)
 {
-	struct quant_term terms[CC_MAX_RANKS];
-	uint64_t inputs[CC_MAX_RANKS];
+	uint64_t *inputs = checked_calloc(nranks, sizeof(*inputs)), result;
 
 	for (int rank = 0; rank < nranks; rank++)
 		inputs[rank] = input(call, rank, nranks, index);
-	if (!call->channels)
-		return oracle_fold(call->dtype, call->op, inputs, nranks);
+	result = oracle_fold(call->dtype, call->op, inputs, nranks);
+	free(inputs);
+	return result;
+}
+
+static uint64_t expected_quantized(const struct call *call, int nranks, size_t index)
+{
+	struct quant_term *terms = checked_calloc(nranks, sizeof(*terms));
+	uint64_t result;
+
 	for (int rank = 0; rank < nranks; rank++)
-		terms[rank] = (struct quant_term){ (int8_t)inputs[rank],
+		terms[rank] = (struct quant_term){ (int8_t)input(call, rank, nranks, index),
 						   scale(call, rank, index % call->channels),
 						   offset(call, rank) };
-	return oracle_quant(call->dtype, terms, nranks);
+	result = oracle_quant(call->dtype, terms, nranks);
+	free(terms);
+	return result;
 }
 
 static bool repeats(const char *buffer, size_t period, size_t count, size_t size)
@@ -124,8 +136,9 @@ void verify_call(struct collcomm_comm *comm, const struct call *call)
 	const char *recv = call->recv;
 
 	for (size_t i = 0; i < min_size(call->count, period); i++) {
-		uint64_t seen = element_get(recv, call->dtype, i),
-			 right = expected(call, nranks, i);
+		uint64_t seen = element_get(recv, call->dtype, i);
+		uint64_t right = call->channels ? expected_quantized(call, nranks, i) :
+						  expected_fold(call, nranks, i);
 
 		if (seen != right)
 			FAIL("element %zu of %zu (type %d, op %d, %zu channels, seed %" PRIu64

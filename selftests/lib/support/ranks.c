@@ -18,6 +18,7 @@ struct runner {
 	struct rank rank;
 	const struct job *job;
 	pthread_t thread;
+	pid_t pid;
 };
 
 static __thread int current_rank = -1;
@@ -56,21 +57,30 @@ void *shared_alloc(size_t size)
 	return memory;
 }
 
-static void await_count(const uint32_t *counter, uint32_t count)
+void *checked_calloc(size_t count, size_t size)
+{
+	void *memory = calloc(count ?: 1, size);
+
+	CHECK(memory);
+	return memory;
+}
+
+static void await_count(const struct rank *rank, const uint32_t *counter, uint32_t count)
 {
 	uint64_t deadline = cc_deadline(cc_now(), PATIENCE_MS);
 
 	/* Pairs with the additions in meet_all() and raise_flag(). */
 	while (smp_load_acquire(counter) < count) {
 		CHECK(cc_now() < deadline);
-		cc_nap(200 * CC_USEC);
+		/* Hundreds of ranks that all looked often would leave the others no CPU time. */
+		cc_nap(max_size(200, (size_t)rank->nranks * 20) * CC_USEC);
 	}
 }
 
 void meet_all(struct rank *rank)
 {
 	__atomic_fetch_add(&rank->shared->arrivals, 1, __ATOMIC_SEQ_CST);
-	await_count(&rank->shared->arrivals, ++rank->meetings * rank->nranks);
+	await_count(rank, &rank->shared->arrivals, ++rank->meetings * rank->nranks);
 }
 
 void raise_flag(struct rank *rank, int flag)
@@ -80,7 +90,7 @@ void raise_flag(struct rank *rank, int flag)
 
 void await_flag(struct rank *rank, int flag)
 {
-	await_count(&rank->shared->flags[flag], 1);
+	await_count(rank, &rank->shared->flags[flag], 1);
 }
 
 int gather_on_board(const void *mine, void *all, size_t size, void *arg)
@@ -189,11 +199,14 @@ static void *run_one(void *arg)
 {
 	struct runner *runner = arg;
 	struct rank *rank = &runner->rank;
+	int hosts = count_hosts(runner->job);
 
 	current_rank = rank->rank;
 	rank->shared->pids[rank->rank] = getpid();
-	if (count_hosts(runner->job) > 1) {
-		set_variable("COLLCOMM_HOST_ID", rank->rank % count_hosts(runner->job));
+	if (hosts > 1) {
+		set_variable("COLLCOMM_HOST_ID", runner->job->in_blocks ?
+							 rank->rank * hosts / rank->nranks :
+							 rank->rank % hosts);
 		setenv("COLLCOMM_INTERFACES", "lo", 0);
 	}
 	if (!runner->job->no_init) {
@@ -241,10 +254,9 @@ static bool ended_well(const struct job *job, int process, pid_t pid)
 
 bool run_ranks(struct job job)
 {
-	struct runner runners[CC_MAX_RANKS];
+	struct runner *runners = checked_calloc(job.nranks, sizeof(*runners));
 	struct noticeboard *shared = job.shared ?: shared_alloc(sizeof(*shared));
 	int nprocesses = job.threads ? 1 : job.nranks;
-	pid_t pids[CC_MAX_RANKS];
 	struct collcomm_id id;
 	bool passed = true;
 
@@ -262,9 +274,10 @@ bool run_ranks(struct job job)
 		runners[i].job = &job;
 	}
 	for (int i = 0; i < nprocesses; i++)
-		pids[i] = start_process(&runners[i], job.threads ? job.nranks : 1);
+		runners[i].pid = start_process(&runners[i], job.threads ? job.nranks : 1);
 	for (int i = 0; i < nprocesses; i++)
-		passed &= ended_well(&job, i, pids[i]);
+		passed &= ended_well(&job, i, runners[i].pid);
+	free(runners);
 	if (!job.shared)
 		munmap(shared, sizeof(*shared));
 	fflush(stdout);

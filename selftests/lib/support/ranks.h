@@ -56,6 +56,7 @@ struct job {
 	bool may_survive; /* or that may */
 	struct noticeboard *shared; /* NULL: a new one */
 	int hosts; /* pretended ones, which take the ranks in turn; 0: TEST_HOSTS, or else 1 */
+	bool in_blocks; /* each of those hosts has consecutive ranks instead */
 };
 
 /* Whether every rank ended as it should. */
@@ -64,6 +65,8 @@ bool run_ranks(struct job job);
 
 /* Zeroed memory that forked children share. */
 void *shared_alloc(size_t size);
+/* Zeroed memory that the caller frees. It ends the rank if there is none. */
+void *checked_calloc(size_t count, size_t size);
 
 /* A barrier that does not use the library. */
 void meet_all(struct rank *rank);

@@ -244,7 +244,8 @@ struct side_arguments {
 	void *start;
 	size_t *counts;
 	size_t *offsets;
-	size_t copies[2][CC_MAX_RANKS];
+	size_t *copies; /* both of those */
+	size_t bytes; /* of each */
 };
 
 static void pass_side(const struct transfer *transfer, const struct transfer_side *side,
@@ -255,11 +256,14 @@ static void pass_side(const struct transfer *transfer, const struct transfer_sid
 
 	for (int i = 0; side->counts && i < side->nblocks; i++)
 		empty &= !side->counts[i];
+	arguments->copies = checked_calloc(2, bytes ?: 1);
+	arguments->bytes = bytes;
 	arguments->start = transfer->omits && empty ? NULL : side->start;
-	arguments->counts = side->counts ? memcpy(arguments->copies[0], side->counts, bytes) : NULL;
+	arguments->counts = side->counts ? memcpy(arguments->copies, side->counts, bytes) : NULL;
 	arguments->offsets = NULL;
 	if (transfer->shuffled && side->offsets)
-		arguments->offsets = memcpy(arguments->copies[1], side->offsets, bytes);
+		arguments->offsets =
+			memcpy(arguments->copies + side->nblocks, side->offsets, bytes);
 }
 
 static int call_library(struct collcomm_comm *comm, const struct transfer *transfer,
@@ -327,7 +331,10 @@ int launch_transfer(struct collcomm_comm *comm, const struct transfer *transfer,
 	pass_side(transfer, &transfer->recv, &sides[1]);
 	err = call_library(comm, transfer, &sides[0], &sides[1], stream);
 	/* The library must have copied the arrays, even if it has only queued the call. */
-	explicit_bzero(sides, sizeof(sides));
+	for (size_t i = 0; i < ARRAY_SIZE(sides); i++) {
+		explicit_bzero(sides[i].copies, 2 * sides[i].bytes);
+		free(sides[i].copies);
+	}
 	return err;
 }
 
@@ -336,16 +343,19 @@ static uint64_t expected_output(const struct transfer *transfer, int block, size
 	int from = has_trait(transfer->kind, RECEIVES_EACH) ? block : transfer->root;
 	enum collcomm_dtype dtype = transfer->dtype;
 	int nterms = transfer->nranks;
-	uint64_t inputs[CC_MAX_RANKS];
+	uint64_t *inputs, result;
 
 	if (!has_trait(transfer->kind, REDUCES))
 		return seeded_element(dtype, block_seed(transfer, from, transfer->rank), index);
 	if (has_trait(transfer->kind, PREFIX))
 		nterms = transfer->rank + (transfer->kind == SCAN);
+	inputs = checked_calloc(nterms, sizeof(*inputs));
 	for (from = 0; from < nterms; from++)
 		inputs[from] =
 			seeded_element(dtype, block_seed(transfer, from, transfer->rank), index);
-	return oracle_fold(dtype, transfer->op, inputs, nterms);
+	result = oracle_fold(dtype, transfer->op, inputs, nterms);
+	free(inputs);
+	return result;
 }
 
 static _Noreturn void fail_transfer(const struct transfer *transfer, bool output, const char *what,
