@@ -10,6 +10,7 @@
 #include "setup/transports.h"
 #include "base/settings.h"
 #include "bootstrap/attendance.h"
+#include "comm/attach.h"
 #include "window/lander.h"
 #include "window/offload.h"
 #include "window/remote.h"
@@ -70,9 +71,9 @@ static int tune(struct cc_comm *core, const struct cc_config *config)
 	uint32_t hosts[CC_MAX_RANKS];
 
 	for (unsigned int rank = 0; net && rank < core->transport.nranks; rank++)
-		hosts[rank] = net->peers[rank].host;
+		hosts[rank] = cc_net_host(net, rank);
 	if (net)
-		cc_net_accept_puts(net, cc_land_remote_puts, core);
+		cc_net_accept_puts(net, cc_land_remote_puts);
 	cc_comm_tune(core, config->algorithm, deterministic);
 	return cc_wide_open(core, net ? hosts : NULL, config->algorithm, deterministic);
 }
@@ -106,6 +107,10 @@ static int join(struct collcomm_comm **made, struct cc_config *config, int err)
 		return err;
 	core = &(*made)->core;
 	cc_comm_attach(core);
+	if (core->transport.control)
+		err = cc_attach_to_network(core, core->transport.control, CC_FIRST_ID, NULL);
+	if (err)
+		return err;
 	/* Across hosts even init's exchanges are plans. On one, a rank may not have come yet. */
 	if (core->transport.net)
 		err = tune(core, config) ?: cc_agree_on_transport(core, &config->job);
@@ -271,7 +276,8 @@ void cc_comm_free(struct collcomm_comm *comm)
 	core->trace = NULL;
 	cc_trace_close(comm->trace_file);
 	cc_lander_stop(core);
-	cc_net_close(transport->net);
+	cc_net_detach(transport->net);
+	cc_control_close(transport->control);
 	transport->net = NULL;
 	if (transport->ops)
 		transport->ops->leave(transport);
@@ -345,8 +351,7 @@ int collcomm_set_timeout(struct collcomm_comm *comm, int timeout_ms)
 	if (err)
 		return cc_report(__func__, err);
 	comm->core.timeout_ms = timeout_ms;
-	if (comm->core.transport.net)
-		WRITE_ONCE(comm->core.transport.net->timeout_ms, timeout_ms);
+	cc_net_set_timeout(comm->core.transport.net, timeout_ms);
 	return 0;
 }
 
@@ -366,8 +371,7 @@ static struct collcomm_stats read_stats(const struct collcomm_comm *comm)
 	const struct cc_comm *core = &comm->core;
 	const struct cc_transport *transport = &core->transport;
 	const struct cc_net *net = transport->net;
-	struct cc_verbs_counters verbs = net && net->verbs ? cc_verbs_count(net->verbs) :
-							     (struct cc_verbs_counters){};
+	struct cc_net_counts counts = cc_net_count(net);
 	const struct cc_algorithm *last = READ_ONCE(core->last_algorithm);
 
 	return (struct collcomm_stats){
@@ -391,12 +395,12 @@ static struct collcomm_stats read_stats(const struct collcomm_comm *comm)
 		.relayed_bytes = READ_ONCE(core->relayed_bytes),
 		.engine_bytes = READ_ONCE(core->engine_bytes),
 		.engine_copies = READ_ONCE(core->engine_copies),
-		.submissions = READ_ONCE(transport->submissions),
+		.submissions = READ_ONCE(transport->submissions) + counts.submissions,
 		.hosts = net ? net->nhosts : 1,
 		.network = net ? cc_net_name(net) : "",
-		.connections = net ? READ_ONCE(net->nwires) : 0,
-		.net_requests = net ? READ_ONCE(net->requests) + verbs.requests : 0,
-		.net_bytes = net ? READ_ONCE(net->bytes) + verbs.bytes : 0,
+		.connections = counts.connections,
+		.net_requests = counts.requests,
+		.net_bytes = counts.bytes,
 		.sent_bytes = READ_ONCE(core->sent_bytes),
 	};
 }

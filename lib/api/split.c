@@ -77,9 +77,9 @@ static void find_members(struct split *split, const struct wish *wishes)
 	job->exchange_kind = parent->net ? CC_EXCHANGE_IN_PARENT : CC_EXCHANGE_PRIVATE;
 	if (!parent->net)
 		return;
-	job->parent_keys = parent->net->keys;
+	job->parent_keys = parent->net->network->keys;
 	job->parent_ranks = split->members;
-	job->met_at = parent->net->working;
+	job->met_at = parent->net->network->working;
 }
 
 static int run_split(struct cc_comm *core, void *arguments)

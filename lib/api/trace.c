@@ -14,7 +14,8 @@ static uint64_t name_group(const struct cc_transport *transport)
 	struct cc_digest digest = {};
 	uint64_t name;
 
-	digest = net ? cc_digest_sign(&digest, net->identity.tag, sizeof(net->identity.tag)) :
+	digest = net ? cc_digest_sign(&digest, net->network->identity.tag,
+				      sizeof(net->network->identity.tag)) :
 		       cc_digest_sign(&digest, &transport->board->name, sizeof(uint64_t));
 	memcpy(&name, &digest, sizeof(name));
 	return name;

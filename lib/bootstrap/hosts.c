@@ -11,7 +11,7 @@
 
 #include "base/settings.h"
 #include "bootstrap/meeting.h"
-#include "channel/tcp/net.h"
+#include "health/control.h"
 
 struct calling_card {
 	struct cc_record record;
@@ -30,7 +30,7 @@ _Static_assert(sizeof(struct calling_card) <= CC_EXCHANGE_BYTES, "a split has no
 struct report {
 	struct cc_record record;
 	int32_t leader;
-	struct in6_addr working; /* in the last round: see cc_net_working_address() */
+	struct in6_addr working; /* in the last round: see cc_control_working_address() */
 };
 
 #define ADDRESS_PIECE 96
@@ -60,7 +60,7 @@ static int open_venue_of(const struct cc_job *job, int rank, struct cc_venue *ve
 }
 
 static int choose_network(const struct cc_job *job, const struct calling_card *cards,
-			  struct cc_net *net)
+			  struct cc_network *network)
 {
 	int without_verbs = -1, without_tcp = -1;
 
@@ -68,18 +68,19 @@ static int choose_network(const struct cc_job *job, const struct calling_card *c
 		without_verbs = cards[rank].has_verbs ? without_verbs : rank;
 		without_tcp = cards[rank].has_tcp ? without_tcp : rank;
 	}
-	if (!net || (without_verbs >= 0 && without_tcp >= 0))
+	if (!network || (without_verbs >= 0 && without_tcp >= 0))
 		return cc_error(-ENODEV,
 				"the ranks do not all share memory, but rank %d does not allow tcp, and rank %d has no verbs; add tcp to COLLCOMM_TRANSPORTS, or across containers give all ranks one COLLCOMM_SOCKET_DIR",
 				without_tcp, without_verbs);
 	if (without_verbs >= 0)
-		cc_net_drop_verbs(net);
+		cc_network_drop_verbs(network);
+	network->allows_tcp = without_tcp < 0;
 	return 0;
 }
 
 /* @own is padded with zeros to a whole piece beyond the longest that any rank may have. */
 static int trade_addresses(const struct cc_job *job, const struct calling_card *cards,
-			   const uint8_t *own, struct cc_net *net)
+			   const uint8_t *own, struct cc_network *network)
 {
 	struct address_piece mine = {}, all[CC_MAX_RANKS];
 	struct cc_addresses unpacked;
@@ -89,20 +90,20 @@ static int trade_addresses(const struct cc_job *job, const struct calling_card *
 	for (int rank = 0; rank < job->terms.nranks; rank++)
 		longest =
 			max_size(longest, min_size(cards[rank].address_bytes, CC_MAX_PACKED_BYTES));
-	net->address_bytes = longest;
-	net->addresses = calloc(job->terms.nranks, longest);
-	if (!net->addresses)
+	network->address_bytes = longest;
+	network->addresses = calloc(job->terms.nranks, longest);
+	if (!network->addresses)
 		mine.record.status = cc_error(-ENOMEM, "no memory for a communicator");
 	for (size_t done = 0; !err && done < longest; done += ADDRESS_PIECE) {
 		memcpy(mine.bytes, own + done, ADDRESS_PIECE);
 		err = cc_run_round(job, &mine.record, all, sizeof(mine));
-		for (int rank = 0; !err && net->addresses && rank < job->terms.nranks; rank++)
-			memcpy(net->addresses + rank * longest + done, all[rank].bytes,
+		for (int rank = 0; !err && network->addresses && rank < job->terms.nranks; rank++)
+			memcpy(network->addresses + rank * longest + done, all[rank].bytes,
 			       min_size(longest - done, ADDRESS_PIECE));
 	}
 	for (int rank = 0; !err && rank < job->terms.nranks; rank++) {
-		net->peers[rank].port = cards[rank].port;
-		if (!cc_unpack_addresses(&unpacked, net->addresses + rank * longest, longest))
+		network->peers[rank].port = cards[rank].port;
+		if (!cc_unpack_addresses(&unpacked, network->addresses + rank * longest, longest))
 			err = cc_error(-EPROTO, "rank %d gave addresses that make no sense", rank);
 	}
 	return err;
@@ -133,7 +134,7 @@ static int find_leader(const struct cc_job *job, const struct calling_card *card
 }
 
 static int note_hosts(const struct cc_job *job, const struct report *reports,
-		      struct cc_transport *transport, struct cc_net *net)
+		      struct cc_transport *transport, struct cc_network *network)
 {
 	for (int rank = 0; rank < job->terms.nranks; rank++) {
 		int leader = reports[rank].leader;
@@ -142,8 +143,8 @@ static int note_hosts(const struct cc_job *job, const struct report *reports,
 			return cc_error(-EPROTO,
 					"rank %d reaches rank %d's socket, but not all that this one does; give the ranks of a host one user and COLLCOMM_SOCKET_DIR",
 					rank, leader);
-		net->peers[rank].host = leader;
-		net->nhosts += leader == rank;
+		network->peers[rank].host = leader;
+		network->nhosts += leader == rank;
 		if (leader != reports[job->rank].leader)
 			cc_set_add(&transport->remote, rank);
 	}
@@ -155,24 +156,23 @@ static struct cc_digest key_for(const void *keys, uint32_t peer)
 	return ((const struct cc_digest *)keys)[peer];
 }
 
-static int derive_identity(const struct cc_job *job, struct cc_net *net)
+static int derive_identity(const struct cc_job *job, struct cc_network *network)
 {
 	size_t bytes = job->terms.nranks * sizeof(struct cc_digest);
 	struct cc_digest tag = job->name;
 
 	cc_digest_add(&tag, "tag");
-	memcpy(net->identity.tag, &tag, sizeof(net->identity.tag));
-	net->keys = malloc(bytes);
-	if (!net->keys)
+	memcpy(network->identity.tag, &tag, sizeof(network->identity.tag));
+	network->keys = malloc(bytes);
+	if (!network->keys)
 		return cc_error(-ENOMEM, "no memory for a communicator");
-	memcpy(net->keys, job->rounds->pair_keys, bytes);
-	net->identity.key_for = key_for;
-	net->identity.key_arg = net->keys;
-	net->identity.nranks = job->terms.nranks;
+	memcpy(network->keys, job->rounds->pair_keys, bytes);
+	network->identity.key_for = key_for;
+	network->identity.key_arg = network->keys;
 	return 0;
 }
 
-static int introduce(struct cc_job *job, struct cc_venue *venue, struct cc_net **net,
+static int introduce(struct cc_job *job, struct cc_venue *venue, struct cc_network **network,
 		     struct calling_card *cards)
 {
 	struct calling_card mine = { .shares = job->allows_shm || job->allows_kmod,
@@ -185,56 +185,58 @@ static int introduce(struct cc_job *job, struct cc_venue *venue, struct cc_net *
 
 	cc_venue_close(venue);
 	if (job->allows_tcp || job->allows_verbs)
-		mine.record.status = cc_net_open(net, job->rank, job->terms.nranks,
-						 job->allows_verbs, &job->met_at, &own);
+		mine.record.status = cc_network_open(network, job->rank, job->terms.nranks,
+						     job->allows_verbs, &job->met_at, &own);
 	if (!mine.record.status && mine.shares)
 		mine.record.status = open_venue_of(job, job->rank, venue) ?: cc_venue_claim(venue);
-	if (*net) {
-		mine.has_verbs = !!(*net)->verbs;
+	if (*network) {
+		mine.has_verbs = !!(*network)->verbs;
 		mine.port = own.port;
 		mine.address_bytes = cc_pack_addresses(&own, packed, CC_MAX_PACKED_BYTES);
-		mine.record.status = mine.record.status ?: derive_identity(job, *net);
+		mine.record.status = mine.record.status ?: derive_identity(job, *network);
 	}
 	err = cc_run_round(job, &mine.record, cards, sizeof(mine));
 	job->origin = cards[0].origin;
-	err = err ?: choose_network(job, cards, *net);
-	return err ?: trade_addresses(job, cards, packed, *net);
+	err = err ?: choose_network(job, cards, *network);
+	return err ?: trade_addresses(job, cards, packed, *network);
 }
 
 /*
  * A rank with no descriptor for a neighbour closes its port, perhaps after it has reported. That
  * is the cause of its neighbours' errors, so one more round looks for such a rank.
  */
-static int find_shortage(const struct cc_job *job, const struct cc_transport *transport, int err,
+static int find_shortage(const struct cc_job *job, struct cc_control *control, int err,
 			 struct report *reports)
 {
-	uint64_t failure = cc_read_failure(transport->board);
 	struct cc_saved_error cause = cc_save_error();
-	int own = cc_failure_rank(failure) == transport->rank ? cc_failure_errno(failure) : 0;
+	uint64_t failure = control ? cc_control_recall_failure(control) : 0;
+	int own = (int)cc_failure_rank(failure) == job->rank ? cc_failure_errno(failure) : 0;
 	int found = report(job, cc_is_shortage(own) ? own : 0, 0, reports);
 
-	/* The news may have brought that rank's own sentence. */
+	/* A control message may have brought that rank's own sentence. */
 	if (cc_is_shortage(cc_failure_errno(failure)))
-		return cc_recall_failure(transport, failure);
+		return cc_failure_errno(cc_control_recall_failure(control));
 	return cc_is_shortage(found) ? found : cc_error(err, "%s", cause.text);
 }
 
-static int start_network(const struct cc_job *job, struct cc_transport *transport,
-			 struct report *reports)
+static int start_network(const struct cc_job *job, struct cc_network *network,
+			 struct cc_control **control, struct report *reports)
 {
-	struct cc_net *net = transport->net;
-	struct report mine = { .record.status = cc_net_start(net, transport, &job->thread_cpus,
-							     job->timeout_ms) };
+	struct report mine = { .record.status = cc_control_start(control, network,
+								 &job->thread_cpus,
+								 job->timeout_ms) };
 	bool any_failed = false;
 	int err;
 
-	mine.working = cc_net_working_address(net);
+	if (*control)
+		mine.working = cc_control_working_address(*control);
 	err = cc_run_round(job, &mine.record, reports, sizeof(mine));
 	for (int rank = 0; rank < job->terms.nranks; rank++) {
 		any_failed |= reports[rank].record.status;
-		cc_net_suggest_address(net, rank, &reports[rank].working);
+		if (*control)
+			cc_network_suggest_address(network, rank, &reports[rank].working);
 	}
-	return any_failed ? find_shortage(job, transport, err, reports) : err;
+	return any_failed ? find_shortage(job, *control, err, reports) : err;
 }
 
 int cc_meet_across_hosts(struct cc_job *job, struct cc_venue *venue, struct cc_hello *hello,
@@ -242,17 +244,17 @@ int cc_meet_across_hosts(struct cc_job *job, struct cc_venue *venue, struct cc_h
 {
 	struct calling_card cards[CC_MAX_RANKS] = {};
 	struct report reports[CC_MAX_RANKS] = {};
-	struct cc_net *net = NULL;
-	int err = cc_agree_on_pair_keys(job) ?: introduce(job, venue, &net, cards), leader;
+	struct cc_network *network = NULL;
+	int err = cc_agree_on_pair_keys(job) ?: introduce(job, venue, &network, cards), leader;
 
 	if (!err) {
 		leader = find_leader(job, cards, hello, venue);
 		err = report(job, leader < 0 ? leader : 0, leader, reports);
 	}
-	err = err ?: note_hosts(job, reports, transport, net);
+	err = err ?: note_hosts(job, reports, transport, network);
 	/* All reach rank 0 after all, and are of one host. */
-	if (!err && net->nhosts == 1) {
-		cc_net_close(net);
+	if (!err && network->nhosts == 1) {
+		cc_network_close(network);
 		return cc_attend(job, venue, hello, transport);
 	}
 	if (!err) {
@@ -262,9 +264,8 @@ int cc_meet_across_hosts(struct cc_job *job, struct cc_venue *venue, struct cc_h
 		err = report(job, err, 0, reports);
 	}
 	if (err) {
-		cc_net_close(net);
+		cc_network_close(network);
 		return err;
 	}
-	transport->net = net;
-	return start_network(job, transport, reports);
+	return start_network(job, network, &transport->control, reports);
 }

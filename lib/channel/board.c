@@ -3,7 +3,8 @@
 #include <stdio.h>
 
 #include "base/process.h"
-#include "health/news.h"
+#include "channel/transport.h"
+#include "health/member.h"
 
 void cc_enter_board(struct cc_transport *transport, const struct cc_host *host)
 {

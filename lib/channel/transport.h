@@ -173,6 +173,7 @@ struct cc_copy {
 	struct cc_copy *next;
 };
 
+struct cc_control;
 struct cc_kmod;
 struct cc_net;
 struct cc_transport;
@@ -245,6 +246,7 @@ struct cc_transport {
 	const struct cc_transport_ops *ops; /* NULL until it has memory */
 	void *private_data; /* shm's; NULL if the memory is the module's */
 	struct cc_kmod *kmod;
+	struct cc_control *control; /* the context's; NULL if all its ranks are on this host */
 	struct cc_net *net; /* NULL if all ranks are on this host */
 	struct cc_rank_set remote; /* they have places in this memory too, which stay untouched */
 	const uint32_t *stamp; /* of the current exchange, for a failure that the network finds */

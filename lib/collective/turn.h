@@ -4,7 +4,7 @@
 #define CC_EXEC_TURN_H
 
 #include "comm/comm.h"
-#include "health/news.h"
+#include "health/member.h"
 
 /* Peers may read a record while it changes. They then only word a message wrongly. */
 static inline void cc_record_call(struct cc_signature *record, const struct cc_signature *call)

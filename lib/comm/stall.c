@@ -7,9 +7,9 @@
 #include "comm/stall.h"
 
 #define SPIN (20 * CC_USEC)
-/* A wake through the network's thread costs two switches. */
+/* A wake through the progress thread costs two switches. */
 #define AWAKE CC_MSEC
-#define NEWS_TIME (500 * CC_MSEC)
+#define EXPLANATION_TIME (500 * CC_MSEC)
 
 /* An obstacle that has cleared already. */
 static int try_again(struct cc_obstacles *obstacles, unsigned int peer)
@@ -53,7 +53,7 @@ int cc_await_explanation(struct cc_comm *comm, const struct cc_wire *wire,
 			 struct cc_obstacles *obstacles)
 {
 	unsigned int me = comm->transport.rank;
-	/* The news would have brought a failure that came before it. */
+	/* A failure that came before it has been heard before it. */
 	bool gone = cc_net_has_gone(comm->transport.net, wire->peer);
 	bool own_fault = cc_is_shortage(wire->error);
 	int err = obstacles->diagnosis == &cc_collective_diagnosis ?
@@ -62,7 +62,7 @@ int cc_await_explanation(struct cc_comm *comm, const struct cc_wire *wire,
 
 	if (err || gone)
 		return err;
-	if (!own_fault && cc_run_time() - wire->error_time < NEWS_TIME) {
+	if (!own_fault && cc_run_time() - wire->error_time < EXPLANATION_TIME) {
 		cc_nap(CC_MSEC);
 		return try_again(obstacles, wire->peer);
 	}

@@ -28,7 +28,7 @@ bool cc_stall(struct cc_comm *comm, struct cc_stall *stall, struct cc_obstacles 
 	      unsigned int peer);
 
 /*
- * For a wire that has an error. News of its cause may be on the way, so this waits a little for
+ * For a wire that has an error. Word of its cause may be on the way, so this waits a little for
  * that. Returns CC_BLOCKED, 0 if the peer has gone, or the error that ends the communicator.
  */
 int cc_await_explanation(struct cc_comm *comm, const struct cc_wire *wire,

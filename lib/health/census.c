@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* A communicator's census is on its board, or in its news if it spans hosts. They count from 1. */
+/* A communicator's census is on its board, or among its facts if it spans hosts. They count from 1. */
 #include <pthread.h>
 
 #include "base/process.h"
 #include "health/census.h"
-#include "health/news.h"
+#include "channel/transport.h"
+#include "health/member.h"
 
 /* This is shorter than CC_HELD_UP_TIME, so the waits of all who answer one census overlap. */
 #define CENSUS_TIME (500 * CC_MSEC)
@@ -45,17 +46,16 @@ void cc_census_remove(struct cc_census_entry *entry)
 	entry->transport = NULL;
 }
 
-static struct cc_census read_census(const struct cc_transport *transport)
+static uint32_t read_census(const struct cc_transport *transport)
 {
-	struct cc_census census = {};
+	return transport->net ? cc_net_census(transport->net) : READ_ONCE(transport->board->census);
+}
 
+static bool has_answered(const struct cc_transport *transport, uint32_t number, unsigned int rank)
+{
 	if (transport->net)
-		return cc_net_census(transport->net);
-	census.number = READ_ONCE(transport->board->census);
-	for (unsigned int rank = 0; census.number && rank < transport->nranks; rank++)
-		if (READ_ONCE(cc_member(transport, rank)->answered_census) == census.number)
-			cc_set_add(&census.held_up, rank);
-	return census;
+		return cc_net_is_held_up(transport->net, number, rank);
+	return number && READ_ONCE(cc_member(transport, rank)->answered_census) == number;
 }
 
 /* It does nothing if another rank has started that one. */
@@ -64,22 +64,18 @@ static void start_census(struct cc_transport *transport, uint32_t number)
 	uint32_t before = number - 1;
 
 	if (transport->net)
-		cc_net_tell_census(transport->net, &(struct cc_census){ .number = number });
+		cc_net_start_census(transport->net, number);
 	else
 		try_cmpxchg(&transport->board->census, &before, number);
 }
 
 static void answer(struct cc_transport *transport)
 {
-	struct cc_census census = read_census(transport);
-
-	if (!census.number)
-		return;
-	cc_set_add(&census.held_up, transport->rank);
 	if (transport->net)
-		cc_net_tell_census(transport->net, &census);
+		cc_net_answer_census(transport->net);
 	else
-		WRITE_ONCE(cc_member(transport, transport->rank)->answered_census, census.number);
+		WRITE_ONCE(cc_member(transport, transport->rank)->answered_census,
+			   read_census(transport));
 }
 
 void cc_census_answer(void)
@@ -92,10 +88,10 @@ void cc_census_answer(void)
 	pthread_mutex_unlock(&lock);
 }
 
-static bool is_complete(const struct cc_transport *transport, const struct cc_census *census)
+static bool is_complete(const struct cc_transport *transport, uint32_t number)
 {
 	for (unsigned int rank = 0; rank < transport->nranks; rank++)
-		if (!cc_set_has(&census->held_up, rank) &&
+		if (!has_answered(transport, number, rank) &&
 		    cc_find_presence(transport, rank) < CC_LEFT)
 			return false;
 	return true;
@@ -104,22 +100,22 @@ static bool is_complete(const struct cc_transport *transport, const struct cc_ce
 static bool all_are_held_up(struct cc_census_entry *entry, uint64_t now)
 {
 	struct cc_transport *transport = entry->transport;
-	struct cc_census census = read_census(transport);
+	uint32_t number = read_census(transport);
 
-	/* Nobody can wait for a communicator that has failed, and its news may have stopped. */
+	/* Nobody can wait for a communicator that has failed, and its facts may have stopped. */
 	if (cc_read_failure(transport->board))
 		return true;
-	if (!entry->seen || census.number != entry->number) {
+	if (!entry->seen || number != entry->number) {
 		entry->fresh = entry->seen;
-		entry->number = census.number;
+		entry->number = number;
 		entry->seen = now;
 	}
-	if (entry->fresh && is_complete(transport, &census))
+	if (entry->fresh && is_complete(transport, number))
 		entry->answered = now;
 	if (now - entry->seen >= CENSUS_TIME) {
 		/* If the communicator is idle, nobody else looks for the dead. */
 		transport->ops->probe(transport);
-		start_census(transport, census.number + 1);
+		start_census(transport, number + 1);
 	}
 	return entry->answered && now - entry->answered <= CENSUS_TIME;
 }

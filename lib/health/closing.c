@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* A pair's record is in this host's memory. The news carries it to and from other hosts. */
+/* A pair's record is in this host's memory. One on another host has to be asked for. */
 #include <string.h>
 
-#include "health/news.h"
+#include "channel/transport.h"
+#include "health/member.h"
 
 static struct cc_closing *record_of(const struct cc_transport *transport, size_t from, size_t to)
 {
@@ -55,7 +56,7 @@ void cc_announce_closing(struct cc_transport *transport, const struct cc_closing
 	for (unsigned int peer = 0; peer < transport->nranks; peer++)
 		changed |= cc_write_closing(transport, transport->rank, peer, &closings[peer]);
 	if (changed && transport->net)
-		cc_net_tell_closing(transport->net, closings->last_turn);
+		cc_net_tell_closing(transport->net, closings);
 }
 
 bool cc_is_closing(const struct cc_transport *transport, unsigned int rank)
@@ -67,7 +68,7 @@ bool cc_is_closing(const struct cc_transport *transport, unsigned int rank)
 
 struct cc_closing cc_ask_closing(struct cc_transport *transport, unsigned int peer)
 {
-	if (cc_is_remote(transport, peer) && cc_net_is_closing(transport->net, peer))
-		cc_net_befriend(transport->net, peer);
+	if (cc_is_remote(transport, peer))
+		return cc_net_ask_closing(transport->net, peer);
 	return cc_read_closing(transport, peer, transport->rank);
 }

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "health/failure.h"
+#include "health/facts.h"
 #include "collective/header.h"
 
 #define CALL_TEXT 112

@@ -357,8 +357,8 @@ int collcomm_size(const struct collcomm_comm *comm);
  * @submissions: the io_uring submissions that carried commands or transfers; 0 where there is none
  * @hosts: how many the ranks are on
  * @network: what joins the hosts: "verbs" or "tcp"; "" if there is one
- * @connections: the sockets and queue pairs that it has opened to peers
- * @net_requests: its sends to sockets, or its work requests, but for those of set-up and news
+ * @connections: the sockets and queue pairs to peers, which an init and its splits share
+ * @net_requests: its sends to sockets, or its work requests, but for those of set-up and control
  * @net_bytes: what those carried, headers included
  * @sent_bytes: data that its puts sent to other hosts
  *

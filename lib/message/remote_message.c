@@ -34,8 +34,7 @@ int cc_remote_message_step(struct cc_comm *comm, const struct cc_message *messag
 	struct cc_message_header *header = &progress->header;
 	size_t bytes = cc_message_span(message).size;
 	struct cc_wire *wire;
-	int err = cc_find_wire(comm, message->peer,
-			       message->receives ? CC_MESSAGES_IN : CC_MESSAGES_OUT, &wire);
+	int err = cc_find_wire(comm, message->peer, CC_MESSAGE_WIRE, &wire);
 
 	if (!message->receives)
 		*header = (struct cc_message_header){ message->count, message->dtype };

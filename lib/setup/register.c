@@ -88,7 +88,7 @@ static int map_published_parts(struct cc_comm *comm, struct cc_window *window,
 	int err = 0;
 
 	for (unsigned int rank = 0; rank < transport->nranks; rank++) {
-		unsigned int host = transport->net ? transport->net->peers[rank].host : 0;
+		unsigned int host = transport->net ? cc_net_host(transport->net, rank) : 0;
 
 		if (!is_published(&parts[rank]))
 			continue;

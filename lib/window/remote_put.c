@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * All puts to a peer share one wire, which keeps their order. Its target's network thread reads
+ * All puts to a peer share one wire, which keeps their order. Its target's progress thread reads
  * each frame, lands the data behind it, rings the signal, and acknowledges the data. A put
  * completes only then, or when the peer's card has acknowledged an RDMA write.
  */
@@ -50,8 +50,8 @@ static bool send_more(struct cc_comm *comm, const struct cc_put *put,
 	struct cc_put_frame frame;
 	bool direct;
 
-	/* Until then it is the network's thread's, and may turn out a socket or a queue pair. */
-	if (cc_wire_state(wire) != CC_OPEN)
+	/* It may turn out a socket or a queue pair. */
+	if (!cc_wire_open(wire))
 		return false;
 	direct = view && view->route == CC_RDMA_WRITTEN && wire->pair;
 	frame = frame_of(put, direct);
@@ -128,8 +128,7 @@ static int stall_or_drop(struct cc_comm *comm, struct cc_remote_progress *progre
 	if (!cc_net_has_gone(comm->transport.net, wire->peer))
 		return cc_stall_on_wire(comm, &progress->stall, obstacles, wire, receives);
 	/* It may only have been cut off, and must not take later puts for the rest of this one. */
-	if (cc_wire_state(wire) == CC_OPEN)
-		cc_wire_fail(wire, cc_error(-ECONNRESET, "the peer has gone"));
+	cc_wire_fail(wire, cc_error(-ECONNRESET, "the peer has gone"));
 	return cc_check_any_failure(comm);
 }
 
@@ -172,7 +171,7 @@ void cc_remote_put_abandon(struct cc_remote_progress *progress)
 	struct cc_wire *wire = progress->wire;
 
 	if (wire && progress->written && wire->pair)
-		cc_verbs_halt(wire->pair);
+		cc_wire_halt(wire);
 }
 
 static void reject(struct cc_comm *comm, struct cc_wire *wire)

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "collective/wide.h"
+#include "health/member.h"
 #include "support/calls.h"
 #include "support/harness.h"
 #include "support/one_sided.h"
@@ -193,7 +194,7 @@ TEST(a_put_lands_without_its_target_calling)
 		ASSERT_RANKS(put_to_a_busy_target, 2, .arg = allocated, .hosts = 2);
 }
 
-/* All of rank 11's first neighbours go, and so does the tree's root. */
+/* Most of the survivors' first neighbours go. */
 static void survivors_go_on(struct rank *rank)
 {
 	const int first = 5, second = 11;
@@ -243,18 +244,18 @@ static void one_is_stopped(struct rank *rank)
 		kill(rank->shared->pids[1], SIGCONT);
 }
 
-TEST(news_goes_round_a_stopped_rank_and_a_timeout_names_it)
+TEST(control_messages_go_round_a_stopped_rank_and_a_timeout_names_it)
 {
 	ASSERT_RANKS(one_is_stopped, 10, .hosts = 10);
 }
 
-static void news_socket_breaks(struct rank *rank)
+static void control_connection_breaks(struct rank *rank)
 {
 	const size_t bytes = 16 * CC_MIB;
 	struct area area = open_area(rank->comm, bytes, false);
-	struct cc_net *net = rank->comm->core.transport.net;
+	struct cc_control *control = cc_membership_of(rank->comm->core.transport.net)->control;
+	pthread_mutex_t *lock = &cc_control_network(control)->lock;
 	char *source = map_zeros(bytes);
-	struct cc_wire *wire;
 
 	fill_bytes(source, bytes, 1);
 	CHECK_OK(send_signal(rank->comm, !rank->rank, 1, NULL));
@@ -262,11 +263,9 @@ static void news_socket_breaks(struct rank *rank)
 	if (rank->rank) {
 		CHECK(await_signal(rank->comm, 0, 0, NULL) || has_bytes(area.memory, bytes, 1));
 	} else {
-		pthread_mutex_lock(&net->lock);
-		for (wire = LIST_FIRST(&net->wires); wire->kind != CC_NEWS_WIRE;)
-			wire = LIST_NEXT(wire, link);
-		shutdown(wire->socket.fd, SHUT_RDWR);
-		pthread_mutex_unlock(&net->lock);
+		pthread_mutex_lock(lock);
+		shutdown(LIST_FIRST(&control->all.list)->socket.fd, SHUT_RDWR);
+		pthread_mutex_unlock(lock);
 		PUT_SIGNAL(rank->comm, source, bytes, 1, area.window);
 		for (int i = 0; i < 8; i++)
 			PUT(rank->comm, source, bytes, 1, area.window);
@@ -278,14 +277,14 @@ static void news_socket_breaks(struct rank *rank)
 
 TEST(a_connection_that_breaks_between_the_living_is_an_error_and_spoils_no_put)
 {
-	ASSERT_RANKS(news_socket_breaks, 2, .hosts = 2);
+	ASSERT_RANKS(control_connection_breaks, 2, .hosts = 2);
 }
 
-/* Rank 0's thread is held up, so it reads its peers' answers only after the news that they left. */
+/* Rank 0's thread is held up, so it reads its peers' answers only after hearing that they left. */
 static void leave_at_once(struct rank *rank)
 {
 	struct collcomm_stream *stream = new_stream();
-	pthread_mutex_t *lock = &rank->comm->core.transport.net->lock;
+	pthread_mutex_t *lock = &rank->comm->core.transport.net->network->lock;
 	struct transfer transfer = { ALLTOALL, .count = 1 };
 
 	prepare_transfer(rank->comm, &transfer);

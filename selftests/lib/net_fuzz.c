@@ -12,7 +12,7 @@
 #include "support/loopback.h"
 #include "support/network.h"
 #include "support/one_sided.h"
-#include "channel/tcp/net.h"
+#include "health/member.h"
 
 #define ROUNDS (SCALED_DOWN ? 16 : 40)
 #define VICTIM 0
@@ -65,16 +65,22 @@ static void open_wires(struct rank *rank)
 	meet_all(rank);
 }
 
+static int socket_for(const struct rank *rank, enum cc_wire_kind kind)
+{
+	return net_of(rank)->peers[VICTIM].wires[kind]->connection->socket.fd;
+}
+
 /* A socket has room for all that a round sends. */
 static void send_with_data(struct rank *rank, enum cc_wire_kind kind, const void *header,
 			   size_t size, size_t data_bytes)
 {
-	int socket = net_of(rank)->peers[VICTIM].wires[kind]->socket.fd;
+	struct cc_transfer transfer = { net_of(rank)->peers[VICTIM].wires[kind], .npieces = 2 };
 	char data[2 * BYTES];
 
 	memset(data, 0x5a, sizeof(data));
-	write_fully(socket, header, size);
-	write_fully(socket, data, min_size(data_bytes, sizeof(data)));
+	transfer.pieces[0] = (struct iovec){ (void *)header, size };
+	transfer.pieces[1] = (struct iovec){ data, min_size(data_bytes, sizeof(data)) };
+	cc_net_move(net_of(rank), &transfer, 1);
 }
 
 static struct cc_put_frame whole_window(const struct rank *rank)
@@ -102,7 +108,7 @@ static void lie_in_a_message(struct rank *rank, uint64_t *seed)
 	struct cc_message_header header = { BYTES, COLLCOMM_UINT8 };
 
 	mutate(&header, sizeof(header), seed);
-	send_with_data(rank, CC_MESSAGES_OUT, &header, sizeof(header), header.count);
+	send_with_data(rank, CC_MESSAGE_WIRE, &header, sizeof(header), header.count);
 }
 
 static struct cc_signature next_call(const struct rank *rank, uint64_t *seed)
@@ -121,61 +127,77 @@ static void lie_in_a_plane(struct rank *rank, uint64_t *seed)
 	send_with_data(rank, CC_PLANE_WIRE, &header, sizeof(header), header.count);
 }
 
-/* Each part is about the victim's next call, or it would not be looked at. */
-static struct cc_news make_up_news(const struct rank *rank, uint64_t *seed)
+/* The socket is closed behind them, since the last may be cut short. */
+static void lie_in_fragments(struct rank *rank, uint64_t *seed)
 {
-	uint64_t number = cc_call_count(&rank->comm->core) + 1;
-	struct cc_signature call = next_call(rank, seed);
-	struct cc_news news = {};
+	enum cc_wire_kind kind = next_random(seed) % 2 ? CC_PLANE_WIRE : CC_PUTS_OUT;
+	int socket = socket_for(rank, kind);
+	char data[BYTES];
 
-	switch (next_random(seed) % 5) {
-	case 0:
-		news.failure = cc_failure(call.turn, LIAR, -EIO);
-		mutate(&news.failure, sizeof(news.failure), seed);
-		memset(news.failure_text, '%', CC_ERROR_MAX - next_random(seed) % 2);
-		break;
-	case 1:
-		news.standing = (struct cc_standing){ call, number - next_random(seed) % 2, call,
-						      number, number };
-		news.standing.waiting.turn += next_random(seed) % 2;
-		break;
-	case 2:
-		news.roll_call = (struct cc_roll_call){ true, call.turn, .late = { { 1, call } } };
-		mutate(&news.roll_call, sizeof(news.roll_call), seed);
-		break;
-	case 3:
-		mutate(&news.left, sizeof(news.left.words[0]), seed);
-		mutate(&news.dead, sizeof(news.dead), seed);
-		news.missed_plus_one = next_random(seed) % 4;
-		news.last_turn = call.turn - 1;
-		break;
-	default:
-		fill_randomly(&news, sizeof(news), seed);
+	memset(data, 0x5a, sizeof(data));
+	for (int i = 0; i < 4; i++) {
+		struct cc_fragment header = {
+			net_of(rank)->id,      BYTES,		kind,
+			next_random(seed) % 8, CC_FIRST_CREDIT, CC_FIRST_CREDIT
+		};
+
+		mutate(&header, sizeof(header), seed);
+		write_fully(socket, &header, sizeof(header));
+		write_fully(socket, data, sizeof(data));
 	}
-	return news;
+	shutdown(socket, SHUT_WR);
 }
 
-static void lie_in_news(struct rank *rank, uint64_t *seed)
+/* Each is about the victim's next call, or it would not be looked at. */
+static struct cc_control_message make_up_message(const struct rank *rank, uint64_t *seed)
 {
-	struct cc_news news = make_up_news(rank, seed);
-	struct cc_net *net = net_of(rank);
-	struct cc_wire *wire;
+	struct cc_signature call = next_call(rank, seed);
+	struct cc_control_message message = { net_of(rank)->id, rank->nranks,
+					      next_random(seed) % CC_CONTROL_TYPES,
+					      .value = { call.turn, 1 << LIAR, LIAR, call } };
 
-	pthread_mutex_lock(&net->lock);
-	LIST_FOREACH(wire, &net->wires, link)
-		if (wire->kind == CC_NEWS_WIRE && wire->state == CC_OPEN)
-			write_fully(wire->socket.fd, &news, sizeof(news));
-	pthread_mutex_unlock(&net->lock);
+	if (message.type == CC_FACT_FAILURE)
+		message.value.bits = cc_failure(call.turn, LIAR, -EIO);
+	if (message.type == CC_FACT_REFUSAL || message.type == CC_FACT_WAITING) {
+		message.value.number = cc_call_count(&rank->comm->core) + next_random(seed) % 2;
+		message.value.bits = message.value.number;
+		message.key = message.value.number % CC_CALL_KEYS;
+	}
+	if (message.type == CC_FACT_LOST || message.type == CC_FACT_GONE)
+		message.id = CC_CONTEXT_ID;
+	if (!message.id || message.type == CC_FACT_LEFT || message.type == CC_FACT_CLOSING)
+		message.value.number = 0;
+	if (next_random(seed) % 4)
+		mutate(&message, sizeof(message), seed);
+	return message;
+}
+
+static void lie_in_control(struct rank *rank, uint64_t *seed)
+{
+	struct cc_control *control = cc_membership_of(net_of(rank))->control;
+	struct cc_control_message message = make_up_message(rank, seed);
+	struct cc_neighbour *neighbour;
+	char text[CC_ERROR_MAX];
+
+	memset(text, '%', sizeof(text));
+	pthread_mutex_lock(&net_of(rank)->network->lock);
+	LIST_FOREACH(neighbour, &control->all.list, link) {
+		write_fully(neighbour->socket.fd, &message, sizeof(message));
+		write_fully(neighbour->socket.fd, text,
+			    message.type == CC_FACT_FAILURE ? sizeof(text) : 0);
+	}
+	pthread_mutex_unlock(&net_of(rank)->network->lock);
 	/* Or the victim would see only that this rank has left. */
 	cc_nap(8 * CC_MSEC);
 }
 
 static void lie_in_claims(struct rank *rank, uint64_t *seed)
 {
-	const struct cc_net *net = net_of(rank);
+	const struct cc_network *net = net_of(rank)->network;
 
 	for (int i = 0; i < 8; i++) {
-		struct cc_pledge claim = { LIAR, .lane = next_random(seed) % (CC_NEWS_WIRE + 2) };
+		struct cc_pledge claim = { LIAR, .role = next_random(seed) %
+							 (CC_CONTROL_CONNECTION + 2) };
 		int socket = connect_to_port(net->peers[VICTIM].port);
 		struct cc_greeting greeting;
 
@@ -199,9 +221,9 @@ static const struct lie {
 	void (*tell)(struct rank *rank, uint64_t *seed);
 	int (*hear)(struct rank *rank);
 } lies[] = {
-	{ lie_in_puts, await_put },    { lie_in_a_message, pass_message },
-	{ lie_in_a_plane, add_bytes }, { lie_in_news, add_bytes },
-	{ lie_in_claims, add_bytes },
+	{ lie_in_puts, await_put },	 { lie_in_a_message, pass_message },
+	{ lie_in_a_plane, add_bytes },	 { lie_in_control, add_bytes },
+	{ lie_in_fragments, add_bytes }, { lie_in_claims, add_bytes },
 };
 
 static void with_a_liar(struct rank *rank)
@@ -230,7 +252,7 @@ static void with_a_liar(struct rank *rank)
 	CHECK_EQ(descriptors, count_descriptors());
 }
 
-TEST(garbage_in_puts_messages_planes_news_and_claims)
+TEST(garbage_in_puts_messages_planes_fragments_control_and_claims)
 {
 	prefer_tcp();
 	for (size_t i = 0; i < ARRAY_SIZE(lies); i++)

@@ -2,6 +2,7 @@
 /* What a rank has sent arrives, though the rank leaves at once and its network goes with it. */
 #include <poll.h>
 #include <pthread.h>
+#include <signal.h>
 #include <sys/syscall.h>
 
 #include "support/calls.h"
@@ -9,6 +10,7 @@
 #include "support/network.h"
 #include "support/one_sided.h"
 #include "support/side_by_side.h"
+#include "support/threads.h"
 
 /* More than a receiver's socket holds. */
 #define BYTES 400000
@@ -109,19 +111,22 @@ static void over_a_link_that_is_out(struct rank *rank)
 	receive_from(rank, 1, 1000);
 }
 
-static void to_a_receiver_that_never_comes(struct rank *rank)
+/* One that merely makes no call would set the data aside. */
+static void to_a_receiver_that_is_stopped(struct rank *rank)
 {
 	join(rank, 2);
 	if (!rank->rank) {
 		await_flag(rank, 0);
 		return;
 	}
+	stop_process(rank->shared->pids[0]);
 	send_to(rank, 0, BYTES);
 	CHECK_OK(collcomm_set_timeout(rank->comm, 1000));
 	CHECK_EQ(-ETIMEDOUT, collcomm_destroy(rank->comm));
 	CHECK_SAYS("rank 0 did not take");
 	rank->comm = NULL;
 	raise_flag(rank, 0);
+	kill(rank->shared->pids[0], SIGCONT);
 }
 
 /* With no timeout, these would hang if a rank that leaves held up the one that it waits for. */
@@ -178,9 +183,7 @@ static bool passes_when_rank_1(enum way_out way)
 		{ "a rank of the same host that waits",
 		  2,
 		  { to_a_receiver_that_waits_for_more, 4, .arg = way } },
-		{ "a receiver that never comes",
-		  2,
-		  { to_a_receiver_that_never_comes, .nranks = 2 } },
+		{ "a receiver that is stopped", 2, { to_a_receiver_that_is_stopped, .nranks = 2 } },
 	};
 
 	/* Only destroy can return the error of the last. */

@@ -109,7 +109,7 @@ static void with_most_killed(struct rank *rank)
 	check_death_is_prompt(rank, depend_on(rank, rank->rank == 3 ? 5 : 2, SIGNAL));
 }
 
-TEST(the_news_gets_round_when_most_ranks_die_at_once)
+TEST(word_gets_round_when_most_ranks_die_at_once)
 {
 	prefer_tcp();
 	ASSERT_RANKS(with_most_killed, 8, .hosts = 8, .killed = 0x77);

@@ -17,7 +17,7 @@
 #define HUGE_BYTES (32 * CC_MIB)
 /* More than a receiver's socket holds, but not more than its sender's does too. */
 #define ACCEPTED_BYTES 200000
-/* The news of these is more than a stopped neighbour's socket holds. */
+/* The control messages of these are more than a stopped neighbour's socket holds. */
 #define REFUSALS 10000
 
 enum activity {
@@ -243,7 +243,7 @@ static int continue_later(pid_t pid)
 	_exit(kill(pid, SIGCONT));
 }
 
-/* Rank 0 fills rank 1's windows for news and for messages, and must still dial it for puts. */
+/* Rank 0 fills rank 1's windows for control and for messages, and must still dial it for puts. */
 static void with_a_stopped_receiver(struct rank *rank)
 {
 	struct collcomm_stream *stream;

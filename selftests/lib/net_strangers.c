@@ -122,7 +122,7 @@ static void among_strays(struct rank *rank)
 	}
 	join_hosts(rank, 2);
 	if (!rank->rank) {
-		*door = rank->comm->core.transport.net->peers[0].port;
+		*door = rank->comm->core.transport.net->network->peers[0].port;
 		for (int fd = 0; fd < rank->arg; fd++)
 			*spare += fcntl(fd, F_GETFD) < 0;
 		raise_flag(rank, 1);
@@ -159,16 +159,19 @@ enum forgery {
 /* Rank 1 dials rank 0 by hand, and sends a put right behind its claim. */
 static void put_by_hand(struct rank *rank, enum forgery forgery, uint64_t *seed)
 {
-	const struct cc_net *net = rank->comm->core.transport.net;
+	const struct cc_network *net = rank->comm->core.transport.net->network;
 	const struct cc_window *window = TAILQ_FIRST(&rank->comm->core.windows.list);
 	struct cc_identity identity = net->identity;
 	struct cc_digest key = identity.key_for(identity.key_arg, 0);
 	struct cc_greeting greeting, earlier;
 	struct {
 		struct cc_pledge claim;
+		struct cc_fragment header;
 		struct cc_put_frame frame;
 		char data[8];
-	} said = { { 1, .lane = CC_PUTS_OUT },
+	} said = { { 1, .role = CC_PUTS_DIALED },
+		   { rank->comm->core.transport.net->id, sizeof(said.frame) + 8,
+		     .kind = CC_PUTS_OUT },
 		   { window->id, .bytes = 8, .slot = window->views[0].slot },
 		   "written" };
 	struct cc_pledge answer;

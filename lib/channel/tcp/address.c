@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include <arpa/inet.h>
 #include <errno.h>
+#include <linux/sockios.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -152,6 +155,23 @@ int cc_resolve(const char *host, struct cc_addresses *addresses)
 static void set_option(int fd, int level, int option, int value)
 {
 	setsockopt(fd, level, option, &value, sizeof(value));
+}
+
+size_t cc_unacknowledged_bytes(int socket)
+{
+	int bytes;
+
+	return ioctl(socket, SIOCOUTQ, &bytes) ? 0 : bytes;
+}
+
+bool cc_has_hung_up(int socket)
+{
+	return poll(&(struct pollfd){ socket, POLLRDHUP, 0 }, 1, 0) > 0;
+}
+
+void cc_acknowledge_now(int socket)
+{
+	set_option(socket, IPPROTO_TCP, TCP_QUICKACK, 1);
 }
 
 /*

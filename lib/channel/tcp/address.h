@@ -49,6 +49,12 @@ struct in6_addr cc_local_address(int socket);
 /* Whether the peer's kernel has accepted it. */
 bool cc_is_connected(int socket);
 
+/* The count stays as it was when the peer hung up. */
+size_t cc_unacknowledged_bytes(int socket);
+bool cc_has_hung_up(int socket);
+/* A peer that leaves waits for acknowledgments, which this kernel would delay for 40 ms. */
+void cc_acknowledge_now(int socket);
+
 /*
  * On all addresses, if @only is NULL. A *@port of 0 becomes a free one. An address that
  * @may_be_absent is bound even if it has just been removed, or is new and not yet usable.

@@ -198,14 +198,14 @@ static int advance(struct cc_connector *connector, struct cc_attempt *attempt,
 	return !status && late ? await_greeting(connector, attempt, now) : status;
 }
 
-int cc_connector_claim(struct cc_connector *connector, uint32_t lane)
+int cc_connector_claim(struct cc_connector *connector, uint32_t role)
 {
 	struct cc_pledge *claim = &connector->claim;
 	int err = cc_random(claim->nonce, sizeof(claim->nonce));
 	size_t sent = 0;
 
 	claim->rank = connector->identity->rank;
-	claim->lane = lane;
+	claim->role = role;
 	claim->signature =
 		cc_sign_pledge(connector->identity, &connector->chosen->greeting, NULL, claim);
 	/* A new socket has room for it. If it has been closed, the next read will say so. */

@@ -51,7 +51,7 @@ void cc_connector_free(struct cc_connector *connector);
 void cc_connector_watch(struct cc_connector *connector, struct cc_poller *poller);
 /* One of the above, or an error. -ECONNREFUSED: the callee does not listen any more. */
 int cc_connector_step(struct cc_connector *connector, const struct cc_poller *poller);
-int cc_connector_claim(struct cc_connector *connector, uint32_t lane);
+int cc_connector_claim(struct cc_connector *connector, uint32_t role);
 /* Makes what it has met so far the thread's last error. */
 void cc_connector_explain(const struct cc_connector *connector);
 

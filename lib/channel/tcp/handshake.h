@@ -37,7 +37,8 @@ struct cc_greeting {
 /* The connector's claim, and the listener's answer. One to a wrong claim is zeros. */
 struct cc_pledge {
 	uint32_t rank;
-	uint32_t lane;
+	uint32_t role;
+	uint64_t owner; /* see struct cc_connection for these two */
 	uint8_t nonce[16];
 	uint8_t rider[CC_RIDER_BYTES];
 	struct cc_digest signature;

@@ -22,6 +22,22 @@ enum cc_idle_time {
 /* The kernel ends the connection a little after CC_SILENCE, but only if it has nothing to send. */
 void cc_keep_alive(int socket, enum cc_idle_time idle);
 
+/* Silence is counted in checks and not in time, so a suspended process or guest finds none. */
+#define CC_SILENCE_CHECK_PERIOD (CC_CONTROL_IDLE_S * CC_SEC)
+#define CC_SILENCE_CHECKS (CC_SILENCE / CC_SILENCE_CHECK_PERIOD)
+
+/* For one socket. It starts as zeros. */
+struct cc_silence {
+	uint32_t segments; /* that had come at the last check */
+	unsigned int checks; /* in a row that found no more */
+};
+
+/* Whether it has been silent for half of the time after which its host is lost. */
+static inline bool cc_is_suspect(const struct cc_silence *silence)
+{
+	return silence->checks >= CC_SILENCE_CHECKS / 2;
+}
+
 /* Each of these two is 0 if the kernel does not say. */
 
 /*

@@ -233,7 +233,7 @@ struct cc_visitor *cc_listener_next(struct cc_listener *listener, const struct c
 void cc_listener_admit(struct cc_listener *listener, struct cc_visitor *visitor, const void *rider,
 		       struct cc_fd *socket)
 {
-	struct cc_pledge answer = { listener->identity->rank, .lane = visitor->claim.lane };
+	struct cc_pledge answer = { listener->identity->rank, .role = visitor->claim.role };
 	size_t sent = 0;
 
 	if (rider)

@@ -1,210 +1,285 @@
 // SPDX-License-Identifier: MIT
-/* Opening and closing a rank's network. */
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
 
-#include "base/thread.h"
+#include "channel/progress.h"
 #include "channel/tcp/net.h"
 #include "channel/uring.h"
 
-static int open_verbs(struct cc_net *net)
-{
-	int err = cc_verbs_open(&net->verbs);
+_Static_assert(CC_MAX_RANKS <= 1 << 16, "a host's first rank has 16 bits");
 
-	if (err)
-		net->verbs = NULL;
-	if (err != -ENODEV)
-		return err;
-	cc_debug("rank %u: verbs is off: %s", net->identity.rank, cc_error_text());
+/* Fills in the sorted column, and counts the hosts, by way of a place for each context rank. */
+static bool index_ranks(struct cc_net *net)
+{
+	struct {
+		uint32_t rank_plus_one;
+		bool leads_a_host;
+	} *places = calloc(net->network->nranks, sizeof(*places));
+	unsigned int sorted = 0;
+
+	if (!places)
+		return false;
+	for (unsigned int rank = 0; rank < net->nranks; rank++) {
+		places[net->peers[rank].context_rank].rank_plus_one = rank + 1;
+		places[cc_net_host(net, rank)].leads_a_host = true;
+	}
+	for (unsigned int place = 0; place < net->network->nranks; place++) {
+		if (places[place].rank_plus_one)
+			net->peers[sorted++].sorted = places[place].rank_plus_one - 1;
+		net->nhosts += places[place].leads_a_host;
+	}
+	free(places);
+	return true;
+}
+
+int cc_net_join(struct cc_net *net, const uint32_t *context_ranks)
+{
+	struct cc_network *network = net->network;
+
+	net->verbs = network->verbs;
+	net->peers = calloc(net->nranks, sizeof(*net->peers) + sizeof(*net->user.presence));
+	for (unsigned int rank = 0; net->peers && rank < net->nranks; rank++)
+		net->peers[rank].context_rank = context_ranks ? context_ranks[rank] : rank;
+	if (!net->peers || !index_ranks(net)) {
+		free(net->peers);
+		return cc_error(-ENOMEM, "no memory for a communicator");
+	}
+	net->user.presence = (uint8_t *)(net->peers + net->nranks);
+	pthread_mutex_lock(&network->lock);
+	LIST_INSERT_HEAD(&network->nets, net, link);
+	pthread_mutex_unlock(&network->lock);
 	return 0;
 }
 
-int cc_net_open(struct cc_net **made, unsigned int rank, unsigned int nranks, bool wants_verbs,
-		const struct in6_addr *favourite, struct cc_addresses *own)
+void cc_net_quit(struct cc_net *net)
 {
-	struct cc_net *net = calloc(1, sizeof(*net) + nranks * sizeof(net->peers[0]));
-	int err;
+	struct cc_network *network = net->network;
 
-	*made = net;
-	if (!net)
-		return cc_error(-ENOMEM, "no memory for a communicator");
-	net->identity.rank = rank;
-	net->process = cc_process_token;
-	pthread_mutex_init(&net->lock, NULL);
-	cc_listener_init(&net->listener, &net->identity);
-	cc_process_lock();
-	cc_fd_adopt(&net->kick, eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC));
-	cc_process_unlock();
-	err = net->kick.fd < 0 ? cc_system_error("create an eventfd") :
-				 cc_find_addresses(own, favourite);
-	err = err ?: cc_random(&net->identity.speaker, sizeof(net->identity.speaker));
-	own->port = 0;
-	err = err ?: cc_listener_open(&net->listener, own->list, own->count, &own->port);
-	return err || !wants_verbs ? err : open_verbs(net);
-}
+	cc_progress_pause();
+	pthread_mutex_lock(&network->lock);
+	for (struct cc_wire *wire = LIST_FIRST(&net->wires), *next; wire; wire = next) {
+		struct cc_connection *connection = wire->connection;
 
-void cc_net_drop_verbs(struct cc_net *net)
-{
-	if (net->verbs)
-		cc_verbs_close(net->verbs, net->process != cc_process_token);
-	net->verbs = NULL;
-}
-
-void cc_net_kick(struct cc_net *net)
-{
-	eventfd_write(net->kick.fd, 1);
-}
-
-/* Returns 1 while some neighbour is being dialed. */
-static int check_neighbours(struct cc_net *net, bool late)
-{
-	uint64_t failure = cc_read_failure(net->transport->board);
-	const struct cc_wire *wire;
-	int status = 0;
-
-	if (failure)
-		return cc_recall_failure(net->transport, failure);
-	LIST_FOREACH(wire, &net->wires, link) {
-		if (wire->state != CC_DIALED && !(wire->state == CC_CLOSED && wire->error))
-			continue;
-		status = 1;
-		if (wire->state == CC_DIALED && !late)
-			continue;
-		if (wire->connector)
-			cc_connector_explain(wire->connector);
-		else
-			cc_explain("%s", wire->cause ?: "no answer");
-		return cc_error(wire->error ?: -ETIMEDOUT,
-				"cannot connect to rank %u (%s); check the firewall, or set COLLCOMM_INTERFACES",
-				wire->peer, cc_error_text());
+		next = LIST_NEXT(wire, of_user);
+		cc_connection_lock(connection);
+		cc_wire_free(wire);
+		cc_connection_unlock(connection);
+		if (connection->owner == net->id)
+			cc_network_remove(network, connection);
 	}
-	return status;
+	LIST_REMOVE(net, link);
+	network->detached[network->ndetached++ % CC_REMEMBERED_IDS] = net->id;
+	pthread_mutex_unlock(&network->lock);
+	cc_progress_resume();
+	free(net->peers);
 }
 
-static int await_neighbours(struct cc_net *net, uint64_t deadline)
+void cc_net_accept_puts(struct cc_net *net, cc_land_fn land)
 {
-	for (uint64_t nap = 100 * CC_USEC;; nap = min_size(2 * nap, 10 * CC_MSEC)) {
-		int status;
+	struct cc_connection *connection;
 
-		pthread_mutex_lock(&net->lock);
-		status = check_neighbours(net, cc_run_time() >= deadline);
-		pthread_mutex_unlock(&net->lock);
-		if (status <= 0)
-			return status;
-		cc_nap(nap);
-	}
-}
-
-int cc_net_start(struct cc_net *net, struct cc_transport *transport, const struct cc_cpus *cpus,
-		 int timeout_ms)
-{
-	uint64_t deadline = cc_deadline(cc_run_time(), timeout_ms);
-	int err;
-
-	net->transport = transport;
-	net->timeout_ms = timeout_ms;
-	if (!net->verbs)
-		net->uring = cc_uring_open(CC_MAX_TRANSFERS, false);
-	err = cc_gossip_start(net) ?: cc_thread_start(&net->thread, cpus, cc_net_serve, net);
-	net->running = !err;
-	/* Or else its neighbours would wait there for their whole timeout. */
-	if (err)
-		cc_listener_close(&net->listener);
-	else
-		cc_net_drain_at_exit(net);
-	return err ?: await_neighbours(net, deadline);
-}
-
-struct in6_addr cc_net_working_address(struct cc_net *net)
-{
-	struct in6_addr address = {};
-	const struct cc_wire *wire;
-
-	pthread_mutex_lock(&net->lock);
-	LIST_FOREACH(wire, &net->wires, link)
-		if (wire->kind == CC_NEWS_WIRE && wire->state == CC_OPEN &&
-		    cc_is_remote(net->transport, wire->peer))
-			address = cc_local_address(wire->socket.fd);
-	pthread_mutex_unlock(&net->lock);
-	return address;
-}
-
-void cc_net_suggest_address(struct cc_net *net, unsigned int peer, const struct in6_addr *address)
-{
-	if (IN6_IS_ADDR_UNSPECIFIED(address))
-		return;
-	if (!cc_is_remote(net->transport, peer) &&
-	    (peer == net->identity.rank || IN6_IS_ADDR_UNSPECIFIED(&net->working)))
-		net->working = *address;
-	pthread_mutex_lock(&net->lock);
-	for (unsigned int rank = 0; rank < net->transport->nranks; rank++) {
-		struct cc_net_peer *other = &net->peers[rank];
-
-		if (other->host == net->peers[peer].host && !other->reached &&
-		    (rank == peer || IN6_IS_ADDR_UNSPECIFIED(&other->likely)))
-			other->likely = *address;
-	}
-	pthread_mutex_unlock(&net->lock);
-}
-
-void cc_net_accept_puts(struct cc_net *net, cc_land_fn land, void *arg)
-{
-	pthread_mutex_lock(&net->lock);
+	cc_progress_pause();
+	pthread_mutex_lock(&net->network->lock);
 	net->land = land;
-	net->land_arg = arg;
-	pthread_mutex_unlock(&net->lock);
+	LIST_FOREACH(connection, &net->network->connections, link)
+		if (connection->role == CC_PUTS_ACCEPTED)
+			WRITE_ONCE(connection->has_work, true);
+	pthread_mutex_unlock(&net->network->lock);
+	cc_progress_resume();
 }
 
-static void stop(struct cc_net *net)
+int cc_net_rank_of(const struct cc_net *net, unsigned int context_rank)
 {
-	if (!cc_net_leave(net))
-		return;
-	pthread_mutex_lock(&net->lock);
-	net->stopping = true;
-	pthread_mutex_unlock(&net->lock);
-	cc_net_kick(net);
-	pthread_join(net->thread, NULL);
-	cc_liveness_stop_probing(net);
+	unsigned int low = 0, high = net->nranks;
+
+	while (low < high) {
+		unsigned int middle = (low + high) / 2, rank = net->peers[middle].sorted;
+
+		if (net->peers[rank].context_rank == context_rank)
+			return rank;
+		if (net->peers[rank].context_rank < context_rank)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return -1;
 }
 
-void cc_net_close(struct cc_net *net)
+struct cc_net_counts cc_net_count(const struct cc_net *net)
 {
-	struct cc_wire *wire, *next;
+	struct cc_verbs_counters verbs = {};
 
 	if (!net)
-		return;
-	/* The thread may have been changing its lists. The fork has closed the descriptors. */
-	if (net->process != cc_process_token) {
-		cc_net_drop_verbs(net);
-		return;
-	}
-	stop(net);
-	cc_listener_close(&net->listener);
-	for (wire = LIST_FIRST(&net->wires); wire; wire = next) {
-		next = LIST_NEXT(wire, link);
-		cc_connector_free(wire->connector);
-		cc_fd_close(&wire->socket);
-		if (wire->pair)
-			cc_verbs_disconnect(wire->pair, false);
-		free(wire->neighbour);
-		free(wire->cause);
-		free(wire);
-	}
-	cc_net_drop_verbs(net);
-	cc_uring_close(net->uring, false);
-	cc_fd_close(&net->kick);
-	cc_poller_free(&net->poller);
-	pthread_mutex_destroy(&net->lock);
-	free(net->addresses);
-	free(net->keys);
-	free(net);
+		return (struct cc_net_counts){};
+	if (net->verbs)
+		verbs = cc_verbs_count(net->verbs);
+	return (struct cc_net_counts){ READ_ONCE(net->network->nconnections),
+				       READ_ONCE(net->user.requests) + verbs.requests,
+				       READ_ONCE(net->user.bytes) + verbs.bytes,
+				       READ_ONCE(net->submissions) };
 }
 
 size_t cc_net_private_bytes(const struct cc_net *net)
 {
-	return sizeof(*net) +
-	       net->transport->nranks * (sizeof(net->peers[0]) + net->address_bytes) +
-	       READ_ONCE(net->nwires) * sizeof(struct cc_wire);
+	return sizeof(*net) + net->nranks * sizeof(*net->peers) + cc_network_bytes(net->network);
+}
+
+void cc_net_adopt(struct cc_net *net, struct cc_wire *wire, unsigned int peer)
+{
+	wire->user = &net->user;
+	wire->peer = peer;
+	LIST_INSERT_HEAD(&net->wires, wire, of_user);
+	/* Pairs with the acquire in cc_net_wire(). */
+	smp_store_release(&net->peers[peer].wires[wire->kind], wire);
+}
+
+static enum cc_connection_role role_for(const struct cc_net *net, enum cc_wire_kind kind)
+{
+	if (kind >= CC_PUTS_OUT)
+		return kind == CC_PUTS_OUT ? CC_PUTS_DIALED : CC_PUTS_ACCEPTED;
+	return net->verbs && kind == CC_PLANE_WIRE + 1 ? CC_SECOND_RAIL : CC_MAIN_CONNECTION;
+}
+
+/*
+ * A queue pair fails for good when a write finds its window gone, or is halted after an abort.
+ * So one that carries puts serves a single communicator.
+ */
+static uint64_t owner_for(const struct cc_net *net, enum cc_wire_kind kind)
+{
+	return net->verbs && kind >= CC_PUTS_OUT ? net->id : 0;
+}
+
+static struct cc_wire *make_wire(struct cc_net *net, unsigned int peer, enum cc_wire_kind kind)
+{
+	struct cc_connection *connection =
+		cc_network_find_or_make(net->network, net->peers[peer].context_rank,
+					role_for(net, kind), owner_for(net, kind));
+	struct cc_wire *wire;
+
+	if (!connection)
+		return NULL;
+	cc_connection_lock(connection);
+	wire = cc_connection_wire(connection, net->id, kind);
+	if (wire && !wire->user)
+		cc_net_adopt(net, wire, peer);
+	cc_connection_unlock(connection);
+	return wire;
+}
+
+struct cc_wire *cc_net_wire(struct cc_net *net, unsigned int peer, enum cc_wire_kind kind)
+{
+	/* Pairs with the release in cc_net_adopt(). */
+	struct cc_wire *wire = smp_load_acquire(&net->peers[peer].wires[kind]);
+
+	if (likely(wire))
+		return wire;
+	pthread_mutex_lock(&net->network->lock);
+	wire = make_wire(net, peer, kind);
+	pthread_mutex_unlock(&net->network->lock);
+	return wire;
+}
+
+static bool move_together(struct cc_net *net, struct cc_transfer *transfers, unsigned int count)
+{
+	struct cc_network *network = net->network;
+	struct cc_uring *uring;
+
+	if (pthread_mutex_trylock(&network->uring_lock))
+		return false;
+	uring = network->uring;
+	if (uring && !cc_transfers_move(transfers, count, uring)) {
+		cc_uring_close(uring, false);
+		network->uring = NULL;
+	}
+	pthread_mutex_unlock(&network->uring_lock);
+	cc_tally(net->submissions, !!uring);
+	return uring;
+}
+
+void cc_net_move(struct cc_net *net, struct cc_transfer *transfers, unsigned int count)
+{
+	if (count > 1 && !net->verbs && move_together(net, transfers, count))
+		return;
+	for (unsigned int i = 0; i < count; i++)
+		cc_transfer_move(&transfers[i]);
+}
+
+/* The progress thread finds the end of the stream, as any receiver does, and then stirs. */
+static bool has_landed_all(struct cc_net *net, unsigned int peer)
+{
+	struct cc_connection *connection;
+	struct cc_wire *wire;
+	bool landed;
+
+	pthread_mutex_lock(&net->network->lock);
+	connection = cc_network_find(net->network, net->peers[peer].context_rank, CC_PUTS_ACCEPTED,
+				     owner_for(net, CC_PUTS_IN));
+	landed = !net->land || !connection || cc_connection_state(connection) != CC_OPEN;
+	pthread_mutex_unlock(&net->network->lock);
+	wire = landed ? NULL : cc_net_wire(net, peer, CC_PUTS_IN);
+	if (!wire)
+		return true;
+	cc_connection_lock(connection);
+	landed = wire->has_landed_all;
+	if (!landed && !wire->is_ending) {
+		wire->is_ending = true;
+		WRITE_ONCE(connection->has_work, true);
+		cc_progress_kick();
+	}
+	cc_connection_unlock(connection);
+	return landed;
+}
+
+enum cc_presence cc_net_presence(struct cc_net *net, unsigned int peer)
+{
+	enum cc_presence presence = cc_user_presence(&net->user, peer);
+
+	return presence == CC_PRESENT || has_landed_all(net, peer) ? presence : CC_PRESENT;
+}
+
+static bool is_open_socket(const struct cc_connection *connection)
+{
+	return cc_connection_state(connection) == CC_OPEN && !connection->pair;
+}
+
+void cc_net_note_departure(struct cc_net *net, unsigned int peer, enum cc_presence presence)
+{
+	const struct cc_network_peer *its = &net->network->peers[net->peers[peer].context_rank];
+	const struct cc_connection *connection;
+
+	/* Pairs with the acquire in cc_user_presence(). */
+	smp_store_release(&net->user.presence[peer], presence);
+	LIST_FOREACH(connection, &its->connections, of_peer)
+		if (is_open_socket(connection))
+			cc_acknowledge_now(connection->socket.fd);
+}
+
+/* Later bytes of the socket may be another communicator's. */
+static size_t count_unacknowledged(const struct cc_wire *wire)
+{
+	const struct cc_connection *connection = wire->connection;
+	uint64_t end = READ_ONCE(wire->out.end), sent = READ_ONCE(connection->sent), queued;
+
+	if (!end || !is_open_socket(connection))
+		return 0;
+	queued = cc_unacknowledged_bytes(connection->socket.fd);
+	return end + queued > sent ? end + queued - sent : 0;
+}
+
+struct cc_backlog cc_net_measure_backlog(const struct cc_net *net)
+{
+	struct cc_backlog backlog = {};
+	const struct cc_wire *wire;
+
+	LIST_FOREACH(wire, &net->wires, of_user) {
+		size_t bytes = count_unacknowledged(wire);
+
+		backlog.stranded |= bytes && cc_is_suspect(&wire->connection->silence);
+		if (!bytes || cc_net_has_gone(net, wire->peer) ||
+		    cc_has_hung_up(wire->connection->socket.fd))
+			continue;
+		backlog.bytes += bytes;
+		backlog.peer = wire->peer;
+	}
+	return backlog;
 }

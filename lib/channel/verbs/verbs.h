@@ -64,6 +64,16 @@ ssize_t cc_verbs_write(struct cc_verbs_pair *pair, const void *from, size_t byte
 		       const struct cc_verbs_region *own, uint64_t to, uint32_t key);
 /* 1 once all that was taken has reached the peer, so this process may exit; or 0, or an error. */
 int cc_verbs_flush(struct cc_verbs_pair *pair);
+/* Requests count from 1. This is the last that had data. */
+uint64_t cc_verbs_last_request(const struct cc_verbs_pair *pair);
+
+struct cc_verbs_state {
+	uint64_t completed; /* requests */
+	uint64_t events; /* it grows whenever a send or a flush may have become worth trying */
+	size_t room; /* about how much a send would take */
+};
+
+struct cc_verbs_state cc_verbs_look(struct cc_verbs_pair *pair);
 
 /*
  * Returns a descriptor, always the same, or an error. If a call after this one gets nowhere, the

@@ -70,6 +70,16 @@ int cc_verbs_flush(struct cc_verbs_pair *pair)
 	return absent();
 }
 
+uint64_t cc_verbs_last_request(const struct cc_verbs_pair *pair)
+{
+	return 0;
+}
+
+struct cc_verbs_state cc_verbs_look(struct cc_verbs_pair *pair)
+{
+	return (struct cc_verbs_state){};
+}
+
 int cc_verbs_arm(struct cc_verbs_pair *pair)
 {
 	return absent();

@@ -43,6 +43,7 @@ struct cc_verbs_pair {
 	struct ibv_cq *cq;
 	bool may_post; /* the peer is known to be connected */
 	int error;
+	uint64_t events; /* completions of any kind */
 
 	/* The send queue. A request's id is the value of @posted after it. */
 	unsigned int send_depth;

@@ -195,6 +195,7 @@ void cc_verbs_poll(struct cc_verbs_pair *pair,
 
 		taken = ibv_poll_cq(pair->cq, BATCH, batch);
 		for (const struct ibv_wc *done = batch; done - batch < taken; done++) {
+			pair->events++;
 			if (unlikely(done->status != IBV_WC_SUCCESS)) {
 				take_failure(pair, done);
 			} else if (done->wr_id != RECEIVE_ID) {

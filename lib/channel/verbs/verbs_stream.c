@@ -252,3 +252,19 @@ int cc_verbs_flush(struct cc_verbs_pair *pair)
 		ask_for_completion(pair);
 	return cc_verbs_status(pair);
 }
+
+uint64_t cc_verbs_last_request(const struct cc_verbs_pair *pair)
+{
+	return pair->last_with_data;
+}
+
+struct cc_verbs_state cc_verbs_look(struct cc_verbs_pair *pair)
+{
+	cc_verbs_poll(pair, answer_doorbell);
+	return_credit(pair);
+	return (struct cc_verbs_state){
+		pair->completed, pair->events,
+		min_size(pair->out.size - (pair->out.sent - pair->out.credited),
+			 pair->staging.size - (pair->staged - pair->unstaged))
+	};
+}

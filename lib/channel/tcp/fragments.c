@@ -1,0 +1,432 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <string.h>
+
+#include "channel/progress.h"
+#include "channel/tcp/fragments.h"
+
+/* From this size, a copy costs more than a system call. */
+#define LONG_FRAGMENT (16 * CC_KIB)
+/* A fragment is left for its own user this often. That one may be busy, or may never come. */
+#define MAX_PASSES 8
+/* On a queue pair a fragment fits the ring, or else is this short. */
+#define SHORT_FRAGMENT (4 * CC_KIB)
+
+static size_t count_wanted(const struct cc_transfer *transfer)
+{
+	size_t bytes = 0;
+
+	for (unsigned int i = 0; i < transfer->npieces; i++)
+		bytes += transfer->pieces[i].iov_len;
+	return bytes - transfer->moved;
+}
+
+static void start_request(struct cc_request *request, struct cc_connection *connection,
+			  struct cc_transfer *transfer)
+{
+	request->connection = connection;
+	request->transfer = transfer;
+	request->message = (struct msghdr){ .msg_iov = request->pieces };
+	request->bytes = 0;
+}
+
+static void add_piece(struct cc_request *request, void *start, size_t bytes)
+{
+	request->pieces[request->message.msg_iovlen++] = (struct iovec){ start, bytes };
+	request->bytes += bytes;
+}
+
+/* The next run of at most @bytes, from @offset on. There is one. */
+static struct iovec run_at(const struct iovec *piece, size_t offset, size_t bytes)
+{
+	for (; offset >= piece->iov_len; piece++)
+		offset -= piece->iov_len;
+	return (struct iovec){ cc_displace(piece->iov_base, offset),
+			       min_size(piece->iov_len - offset, bytes) };
+}
+
+static void add_wanted(struct cc_request *request, const struct cc_transfer *transfer, size_t bytes)
+{
+	for (size_t done = 0; done < bytes;) {
+		struct iovec run = run_at(transfer->pieces, transfer->moved + done, bytes - done);
+
+		add_piece(request, run.iov_base, run.iov_len);
+		done += run.iov_len;
+	}
+}
+
+/* Returns how many it took. */
+static size_t deliver(struct cc_transfer *transfer, const char *data, size_t bytes)
+{
+	bytes = min_size(bytes, count_wanted(transfer));
+	for (size_t done = 0; done < bytes;) {
+		struct iovec run = run_at(transfer->pieces, transfer->moved + done, bytes - done);
+
+		memcpy(run.iov_base, data + done, run.iov_len);
+		done += run.iov_len;
+	}
+	transfer->moved += bytes;
+	transfer->wire->in.consumed += bytes;
+	return bytes;
+}
+
+void cc_connection_flush(struct cc_connection *connection)
+{
+	struct cc_fifo *backlog = &connection->backlog;
+	struct iovec piece = { cc_fifo_front(backlog), backlog->bytes };
+	ssize_t carried;
+
+	if (likely(!backlog->bytes))
+		return;
+	carried = cc_connection_carry(connection,
+				      &(struct msghdr){ .msg_iov = &piece, .msg_iovlen = 1 },
+				      false);
+	if (carried > 0)
+		cc_fifo_drop(backlog, carried);
+	connection->is_urgent &= !!backlog->bytes;
+}
+
+static bool add_to_backlog(struct cc_connection *connection, const void *data, size_t bytes)
+{
+	if (!connection->ended[false] && !cc_fifo_add(&connection->backlog, data, bytes))
+		cc_connection_end(connection, false, cc_error(-ENOMEM, "no memory for its data"));
+	return !connection->ended[false];
+}
+
+static struct cc_fragment make_header(const struct cc_wire *wire, size_t bytes, unsigned int flags)
+{
+	return (struct cc_fragment){ wire->id,
+				     bytes,
+				     min_size(wire->kind, CC_PUTS_OUT),
+				     flags,
+				     wire->in.consumed + wire->in.credit,
+				     wire->out.limit };
+}
+
+/* The fragment has begun. */
+static void note_header(struct cc_wire *wire, const struct cc_fragment *header)
+{
+	wire->in.is_asked &= header->grant == wire->in.granted;
+	wire->in.granted = header->grant;
+	wire->out.has_asked |= !!(header->flags & CC_WANTS_CREDIT);
+	wire->out.sent += header->bytes;
+}
+
+static void send_header(struct cc_wire *wire, unsigned int flags)
+{
+	struct cc_fragment header = make_header(wire, 0, flags);
+	struct cc_connection *connection = wire->connection;
+
+	note_header(wire, &header);
+	add_to_backlog(connection, &header, sizeof(header));
+	cc_connection_flush(connection);
+	if (!connection->backlog.bytes || connection->is_urgent)
+		return;
+	connection->is_urgent = true;
+	cc_progress_kick();
+}
+
+void cc_wire_ask_for_credit(struct cc_wire *wire)
+{
+	if (!wire->out.has_asked)
+		send_header(wire, CC_WANTS_CREDIT);
+}
+
+void cc_wire_ask_for_echo(struct cc_wire *wire)
+{
+	if (!wire->wants_echo)
+		send_header(wire, CC_WANTS_ECHO);
+	wire->wants_echo = true;
+}
+
+void cc_wire_return_credit(struct cc_wire *wire)
+{
+	if (unlikely(wire->in.is_asked) && !wire->broken &&
+	    wire->in.granted - wire->in.consumed <= wire->in.credit / 2)
+		send_header(wire, 0);
+}
+
+/* A user hears of bytes only once the connection has taken them, as if it had sent them itself. */
+static void report_sent(struct cc_transfer *transfer, size_t bytes)
+{
+	struct cc_wire *wire = transfer->wire;
+
+	transfer->moved += bytes;
+	if (wire->connection->pair)
+		wire->out.request = cc_verbs_last_request(wire->connection->pair);
+}
+
+static size_t fit_fragment(struct cc_connection *connection, size_t bytes)
+{
+	size_t room = CC_MAX_FRAGMENT + sizeof(struct cc_fragment);
+
+	if (connection->pair && bytes > SHORT_FRAGMENT)
+		room = min_size(room,
+				max_size(cc_verbs_look(connection->pair).room, SHORT_FRAGMENT));
+	return min_size(bytes, room - sizeof(struct cc_fragment));
+}
+
+bool cc_prepare_write(struct cc_request *request, struct cc_transfer *transfer)
+{
+	struct cc_wire *wire = transfer->wire;
+	struct cc_connection *connection = wire->connection;
+	size_t wanted = count_wanted(transfer), credit = cc_wire_credit(wire), bytes;
+
+	cc_connection_flush(connection);
+	if (unlikely(wire->out.ahead) && connection->sent >= wire->out.end) {
+		bytes = min_size(wire->out.ahead, wanted);
+		report_sent(transfer, bytes);
+		wire->out.ahead -= bytes;
+		wanted -= bytes;
+	}
+	if (!wanted || !credit || connection->backlog.bytes || connection->ended[false])
+		return false;
+	bytes = fit_fragment(connection, min_size(wanted, credit));
+	request->header =
+		make_header(wire, bytes,
+			    wanted > credit && !wire->out.has_asked ? CC_WANTS_CREDIT : 0);
+	start_request(request, connection, transfer);
+	add_piece(request, &request->header, sizeof(request->header));
+	add_wanted(request, transfer, bytes);
+	return true;
+}
+
+/* The user may take its buffer back, and other streams must not wait for it, so this is a copy. */
+static void keep_rest(struct cc_request *request, size_t carried)
+{
+	while (carried < request->bytes) {
+		struct iovec run = run_at(request->pieces, carried, SIZE_MAX);
+
+		if (!add_to_backlog(request->connection, run.iov_base, run.iov_len))
+			return;
+		carried += run.iov_len;
+	}
+}
+
+void cc_finish_write(struct cc_request *request, ssize_t carried)
+{
+	struct cc_wire *wire = request->transfer->wire;
+	size_t rest = request->bytes - carried;
+
+	if (unlikely(carried < 0))
+		cc_wire_break(wire, carried);
+	if (carried <= 0)
+		return;
+	note_header(wire, &request->header);
+	WRITE_ONCE(wire->out.end, request->connection->sent + rest);
+	wire->out.ahead = min_size(rest, request->header.bytes);
+	report_sent(request->transfer, request->header.bytes - wire->out.ahead);
+	keep_rest(request, carried);
+	if (request->connection->pair)
+		return;
+	cc_tally(wire->user->requests, 1);
+	cc_tally(wire->user->bytes, request->bytes);
+}
+
+void cc_connection_write(struct cc_transfer *transfer)
+{
+	struct cc_request request;
+
+	if (cc_prepare_write(&request, transfer))
+		cc_finish_write(&request,
+				cc_connection_carry(request.connection, &request.message, false));
+}
+
+bool cc_take_parked(struct cc_transfer *transfer)
+{
+	struct cc_fifo *parked = &transfer->wire->in.parked;
+
+	if (parked->bytes)
+		cc_fifo_drop(parked, deliver(transfer, cc_fifo_front(parked), parked->bytes));
+	return count_wanted(transfer);
+}
+
+static void break_and_tell(struct cc_wire *wire, int err)
+{
+	cc_wire_break(wire, err);
+	cc_wire_stir(wire, POLLIN | POLLOUT);
+}
+
+static void hear_grant(struct cc_wire *wire, uint32_t grant)
+{
+	/* A stream that its peer has dropped and made anew starts again from the first grant. */
+	if (grant - wire->out.limit - 1 >= CC_MOST_CREDIT)
+		return;
+	wire->out.limit = grant;
+	wire->out.has_asked = false;
+	cc_wire_stir(wire, POLLOUT);
+}
+
+static void hear_request(struct cc_wire *wire, uint32_t limit)
+{
+	if (wire->in.consumed - wire->in.grown_at >= wire->in.credit / 2) {
+		wire->in.credit = min_size(2 * (size_t)wire->in.credit, CC_MOST_CREDIT);
+		wire->in.grown_at = wire->in.consumed;
+	}
+	/* Otherwise more is on its way, and may be enough. */
+	wire->in.is_asked = limit == wire->in.granted;
+	cc_wire_return_credit(wire);
+}
+
+static struct cc_wire *find_addressee(struct cc_connection *connection)
+{
+	const struct cc_fragment *header = &connection->header;
+	bool for_puts = connection->role >= CC_PUTS_DIALED;
+	struct cc_wire *wire = NULL;
+	int err;
+
+	if (header->bytes > CC_MAX_FRAGMENT || header->kind > CC_PUTS_OUT ||
+	    (header->kind == CC_PUTS_OUT) != for_puts) {
+		err = cc_error(-EPROTO, "it sent a fragment that makes no sense");
+	} else {
+		wire = cc_connection_wire(connection, header->id,
+					  header->kind + (connection->role == CC_PUTS_ACCEPTED));
+		if (likely(wire))
+			return wire;
+		err = cc_error(-ENOMEM, "no memory for its data");
+	}
+	cc_connection_end(connection, true, err);
+	return NULL;
+}
+
+static void begin_fragment(struct cc_connection *connection)
+{
+	const struct cc_fragment *header = &connection->header;
+	struct cc_wire *wire = find_addressee(connection);
+
+	connection->header_bytes = 0;
+	if (!wire)
+		return;
+	if (unlikely(header->bytes > wire->in.granted - wire->in.arrived))
+		break_and_tell(wire, -EPROTO);
+	wire->in.arrived += header->bytes;
+	connection->current = wire->broken ? NULL : wire;
+	connection->left = header->bytes;
+	hear_grant(wire, header->grant);
+	if (likely(!header->flags))
+		return;
+	if (header->flags & CC_WANTS_CREDIT)
+		hear_request(wire, header->limit);
+	if (header->flags & CC_WANTS_ECHO)
+		send_header(wire, CC_ECHO);
+	if (header->flags & CC_ECHO) {
+		wire->has_echo = true;
+		cc_wire_stir(wire, POLLIN);
+	}
+}
+
+static void place_data(struct cc_wire *wire, struct cc_transfer *transfer, const char *data,
+		       size_t bytes)
+{
+	size_t taken = transfer && transfer->wire == wire ? deliver(transfer, data, bytes) : 0;
+
+	if (taken == bytes)
+		return;
+	if (!cc_fifo_add(&wire->in.parked, data + taken, bytes - taken))
+		break_and_tell(wire, -ENOMEM);
+	cc_wire_stir(wire, POLLIN);
+}
+
+static void sort(struct cc_connection *connection, struct cc_transfer *transfer, size_t bytes)
+{
+	const char *data = connection->read_ahead, *end = data + bytes;
+
+	for (; data < end && !connection->ended[true]; data += bytes) {
+		if (connection->left) {
+			bytes = min_size(end - data, connection->left);
+			connection->left -= bytes;
+			if (connection->current)
+				place_data(connection->current, transfer, data, bytes);
+			continue;
+		}
+		bytes = min_size(end - data, sizeof(connection->header) - connection->header_bytes);
+		memcpy((char *)&connection->header + connection->header_bytes, data, bytes);
+		connection->header_bytes += bytes;
+		if (connection->header_bytes == sizeof(connection->header))
+			begin_fragment(connection);
+	}
+}
+
+/* The kernel writes a put's data, so that a window which is not writable is only an error. */
+static size_t choose_read_ahead(const struct cc_connection *connection, size_t direct)
+{
+	if (connection->left && !connection->current)
+		return min_size(connection->left, CC_READ_AHEAD);
+	if (connection->role == CC_PUTS_ACCEPTED)
+		return sizeof(struct cc_fragment) + sizeof(struct cc_put_frame);
+	return direct >= LONG_FRAGMENT ? sizeof(struct cc_fragment) : CC_READ_AHEAD;
+}
+
+static bool passes_over(struct cc_connection *connection)
+{
+	if (!connection->current->user || !LIST_EMPTY(&connection->armed))
+		return false;
+	return (connection->left >= LONG_FRAGMENT || connection->role == CC_PUTS_ACCEPTED) &&
+	       connection->passes++ < MAX_PASSES;
+}
+
+bool cc_prepare_read(struct cc_request *request, struct cc_connection *connection,
+		     struct cc_transfer *transfer, bool patient)
+{
+	struct cc_wire *wire = connection->left ? connection->current : NULL;
+
+	if (connection->ended[true])
+		return false;
+	start_request(request, connection, transfer);
+	request->parks = !transfer || transfer->wire != wire;
+	if (wire && !request->parks) {
+		connection->passes = 0;
+		add_wanted(request, transfer, min_size(connection->left, count_wanted(transfer)));
+	} else if (wire) {
+		char *room;
+
+		if (patient && passes_over(connection))
+			return false;
+		room = cc_fifo_reserve(&wire->in.parked, connection->left);
+		if (room)
+			add_piece(request, room, connection->left);
+		else
+			break_and_tell(wire, -ENOMEM);
+	}
+	request->direct = request->bytes;
+	if (!request->direct || request->direct == connection->left)
+		add_piece(request, connection->read_ahead,
+			  choose_read_ahead(connection, request->direct));
+	return true;
+}
+
+void cc_finish_read(struct cc_request *request, ssize_t carried)
+{
+	struct cc_connection *connection = request->connection;
+	struct cc_wire *wire = connection->current;
+	size_t direct = min_size(carried, request->direct);
+
+	if (unlikely(carried < 0) && wire)
+		cc_wire_break(wire, carried);
+	if (carried <= 0)
+		return;
+	connection->left -= direct;
+	if (direct && request->parks && wire) {
+		wire->in.parked.bytes += direct;
+		cc_wire_stir(wire, POLLIN);
+	} else if (direct && wire) {
+		request->transfer->moved += direct;
+		wire->in.consumed += direct;
+	}
+	if (!connection->left)
+		connection->passes = 0;
+	sort(connection, request->transfer, carried - direct);
+}
+
+enum cc_reading cc_connection_read(struct cc_connection *connection, struct cc_transfer *transfer,
+				   bool patient)
+{
+	struct cc_request request;
+	ssize_t carried;
+
+	if (!cc_prepare_read(&request, connection, transfer, patient))
+		return CC_READ_NOTHING;
+	carried = cc_connection_carry(connection, &request.message, true);
+	cc_finish_read(&request, carried);
+	return carried < 0 || (size_t)carried == request.bytes ? CC_READ_SOME : CC_READ_ALL;
+}

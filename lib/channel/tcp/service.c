@@ -1,0 +1,285 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <string.h>
+
+#include "channel/tcp/landing.h"
+#include "channel/tcp/service.h"
+#include "channel/tcp/standby.h"
+#include "channel/tcp/transfer.h"
+#include "channel/uring.h"
+
+#define SWEEP_PERIOD (2 * CC_SEC)
+
+_Static_assert(sizeof(struct cc_verbs_card) == CC_RIDER_BYTES, "a card rides in a pledge");
+
+static void drop_pair(struct cc_connection *connection)
+{
+	if (connection->pair)
+		cc_verbs_disconnect(connection->pair, false);
+	connection->pair = NULL;
+}
+
+static bool has_card(const uint8_t *rider)
+{
+	static const uint8_t empty[CC_RIDER_BYTES];
+
+	return memcmp(rider, empty, sizeof(empty)) != 0;
+}
+
+/* Often for want of memory that may be pinned. An empty card tells the peer to keep the socket. */
+static int fall_back(const struct cc_network *network, struct cc_connection *connection,
+		     uint8_t *rider, int err)
+{
+	if (!err || !network->allows_tcp)
+		return err;
+	cc_debug("rank %u: tcp serves for a connection to rank %u: %s", network->identity.rank,
+		 connection->peer, cc_error_text());
+	drop_pair(connection);
+	memset(rider, 0, CC_RIDER_BYTES);
+	return 0;
+}
+
+static int prepare_pair(struct cc_network *network, struct cc_connection *connection, int socket,
+			uint8_t *rider)
+{
+	struct sockaddr_storage local = {};
+	socklen_t length = sizeof(local);
+	struct cc_verbs_card card;
+	int err;
+
+	drop_pair(connection);
+	getsockname(socket, (struct sockaddr *)&local, &length);
+	err = cc_verbs_prepare(network->verbs, connection->role == CC_SECOND_RAIL,
+			       (struct sockaddr *)&local, &connection->pair, &card);
+	if (err)
+		connection->pair = NULL;
+	else
+		memcpy(rider, &card, sizeof(card));
+	return err;
+}
+
+static int connect_pair(struct cc_connection *connection, const uint8_t *rider, bool second)
+{
+	struct cc_verbs_card card;
+
+	memcpy(&card, rider, sizeof(card));
+	return cc_verbs_connect(connection->pair, &card, second);
+}
+
+static void stop_dialing(struct cc_connection *connection)
+{
+	cc_connector_free(connection->connector);
+	connection->connector = NULL;
+}
+
+static int claim(struct cc_network *network, struct cc_connection *connection)
+{
+	struct cc_connector *connector = connection->connector;
+	uint8_t *rider = connector->claim.rider;
+	int err = 0;
+
+	if (network->verbs)
+		err = prepare_pair(network, connection, connector->chosen->socket.fd, rider);
+	connector->claim.owner = connection->owner;
+	WRITE_ONCE(connection->is_promised, true);
+	return fall_back(network, connection, rider, err) ?:
+		       cc_connector_claim(connector, connection->role);
+}
+
+static void dial(struct cc_service *service, struct cc_connection *connection,
+		 const struct cc_poller *poller)
+{
+	int status = cc_network_dial(service->network, connection->peer, &connection->connector,
+				     poller, &connection->socket);
+	const struct cc_connector *connector = connection->connector;
+
+	if (status == CC_GREETED)
+		status = claim(service->network, connection);
+	if (status == CC_DIALING) {
+		WRITE_ONCE(connection->is_promised, !!connector->chosen);
+		return;
+	}
+	if (status == CC_CONNECTED) {
+		if (!has_card(connector->answer.rider))
+			drop_pair(connection);
+		status = connection->pair ?
+				 connect_pair(connection, connector->answer.rider, true) :
+				 0;
+	}
+	stop_dialing(connection);
+	cc_connection_settle(connection, status);
+	if (status == -ECONNREFUSED)
+		service->ops->mourn(service, connection->peer);
+}
+
+/* Two ranks may dial each other at once. If both have claimed, the lower one's claim stands. */
+static bool may_accept(const struct cc_network *network, const struct cc_connection *connection)
+{
+	return cc_connection_state(connection) == CC_UNOPENED &&
+	       !(connection->is_promised && network->identity.rank < connection->peer);
+}
+
+static void accept_connection(struct cc_service *service, struct cc_connection *connection,
+			      struct cc_visitor *visitor)
+{
+	struct cc_network *network = service->network;
+	uint8_t rider[CC_RIDER_BYTES] = {};
+	int err = 0;
+
+	stop_dialing(connection);
+	drop_pair(connection);
+	if (network->verbs && has_card(visitor->claim.rider))
+		err = prepare_pair(network, connection, visitor->socket.fd, rider) ?:
+			      connect_pair(connection, visitor->claim.rider, false);
+	err = fall_back(network, connection, rider, err);
+	if (err) {
+		service->ops->fail(service, err);
+		cc_listener_dismiss(&network->listener, visitor);
+	} else {
+		WRITE_ONCE(connection->is_promised, true);
+		cc_listener_admit(&network->listener, visitor, rider, &connection->socket);
+	}
+	cc_connection_settle(connection, err);
+}
+
+static bool makes_sense(const struct cc_network *network, const struct cc_pledge *claim)
+{
+	if (claim->rank >= network->nranks || claim->rank == network->identity.rank)
+		return false;
+	if (claim->role == CC_CONTROL_CONNECTION)
+		return true;
+	return cc_network_is_remote(network, claim->rank) && claim->role <= CC_PUTS_DIALED &&
+	       !!claim->owner == (network->verbs && claim->role == CC_PUTS_DIALED);
+}
+
+static void admit(struct cc_service *service, struct cc_visitor *visitor)
+{
+	const struct cc_pledge *claim = &visitor->claim;
+	struct cc_network *network = service->network;
+	struct cc_connection *connection = NULL;
+
+	if (makes_sense(network, claim)) {
+		if (claim->role == CC_CONTROL_CONNECTION) {
+			service->ops->visit(service, visitor);
+			return;
+		}
+		connection = cc_network_find_or_make(network, claim->rank,
+						     claim->role + (claim->role == CC_PUTS_DIALED),
+						     claim->owner);
+		if (!connection)
+			service->ops->fail(service,
+					   cc_error(-ENOMEM, "no memory for a connection"));
+	}
+	if (connection && may_accept(network, connection))
+		accept_connection(service, connection, visitor);
+	else
+		cc_listener_dismiss(&network->listener, visitor);
+}
+
+static bool is_detached(const struct cc_network *network, uint64_t id)
+{
+	for (size_t i = 0; i < min_size(network->ndetached, CC_REMEMBERED_IDS); i++)
+		if (network->detached[i] == id)
+			return true;
+	return false;
+}
+
+/* Drops what has come too late. A stream that still waits will arm again; an abandoned one not. */
+static void sweep(struct cc_network *network, struct cc_connection *connection)
+{
+	if (connection->owner && is_detached(network, connection->owner)) {
+		cc_network_remove(network, connection);
+		return;
+	}
+	if (!cc_standby_lock(connection))
+		return;
+	for (struct cc_wire *wire = LIST_FIRST(&connection->wires), *next; wire; wire = next) {
+		next = LIST_NEXT(wire, link);
+		if (!wire->user && is_detached(network, wire->id))
+			cc_wire_free(wire);
+	}
+	cc_connection_stir(connection, POLLIN | POLLOUT);
+	cc_connection_unlock(connection);
+}
+
+static bool needs_dialing(const struct cc_connection *connection)
+{
+	return cc_connection_state(connection) == CC_UNOPENED && READ_ONCE(connection->is_wanted);
+}
+
+static void watch(struct cc_progress_handler *handler, struct cc_poller *poller)
+{
+	struct cc_network *network = container_of(handler, struct cc_service, handler)->network;
+	struct cc_connection *connection;
+
+	pthread_mutex_lock(&network->lock);
+	cc_listener_watch(&network->listener, poller);
+	LIST_FOREACH(connection, &network->connections, link) {
+		if (cc_connection_state(connection) == CC_OPEN)
+			cc_standby_watch(connection, poller);
+		else if (connection->connector)
+			cc_connector_watch(connection->connector, poller);
+		else if (needs_dialing(connection))
+			cc_poller_wake_by(poller, 0);
+	}
+	pthread_mutex_unlock(&network->lock);
+}
+
+static void tend(struct cc_service *service, struct cc_connection *connection,
+		 const struct cc_poller *poller)
+{
+	if (needs_dialing(connection)) {
+		dial(service, connection, poller);
+	} else if (cc_connection_state(connection) != CC_OPEN ||
+		   !cc_standby_is_due(connection, poller)) {
+		return;
+	} else if (connection->role == CC_PUTS_ACCEPTED) {
+		cc_land_puts(service->network, connection);
+	} else if (cc_standby_lock(connection)) {
+		cc_standby_begin(connection);
+		cc_standby_read(connection);
+		cc_connection_unlock(connection);
+	}
+}
+
+static void serve(struct cc_progress_handler *handler, const struct cc_poller *poller)
+{
+	struct cc_service *service = container_of(handler, struct cc_service, handler);
+	struct cc_network *network = service->network;
+	struct cc_connection *connection, *next;
+	struct cc_visitor *visitor;
+	uint64_t now = cc_now();
+	int err;
+
+	pthread_mutex_lock(&network->lock);
+	err = cc_listener_greet(&network->listener, poller);
+	if (err)
+		service->ops->fail(service, err);
+	while ((visitor = cc_listener_next(&network->listener, poller)))
+		admit(service, visitor);
+	service->is_short = err;
+	/* While the lock is dropped, new ones go in at the head, and none is removed. */
+	for (connection = LIST_FIRST(&network->connections); connection; connection = next) {
+		tend(service, connection, poller);
+		next = LIST_NEXT(connection, link);
+		if (now >= service->next_sweep)
+			sweep(network, connection);
+	}
+	if (now >= service->next_sweep)
+		service->next_sweep = now + SWEEP_PERIOD;
+	pthread_mutex_unlock(&network->lock);
+}
+
+int cc_service_start(struct cc_service *service, const struct cc_cpus *cpus)
+{
+	if (!service->network->verbs)
+		service->network->uring = cc_uring_open(CC_MAX_TRANSFERS, false);
+	service->handler.watch = watch;
+	service->handler.serve = serve;
+	return cc_progress_register(&service->handler, cpus);
+}
+
+void cc_service_stop(struct cc_service *service)
+{
+	cc_progress_unregister(&service->handler);
+}
