@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, mean, median
 
-from figures import (KIB, MIB, SIZES, Contest, Series, contest_table, ratios, size_text, table,
+from figures import (KIB, MIB, Contest, Series, contest_table, ratios, size_text, table,
                      target, times)
 from peers import Peer, Rounds, can_make_hosts
 
