@@ -18,7 +18,12 @@ struct kind {
 	bool quantized;
 	struct shortcuts shortcuts;
 	bool far; /* it prefetches, and may stream */
-	bool in_order; /* for terms: bfloat16 is not split into its even and odd elements */
+
+	/* For terms. */
+	bool in_order; /* bfloat16 is not split into its even and odd elements */
+	bool chain;
+	bool tree; /* they are a complete binary tree of 4, 8 or 16 */
+	bool wide; /* and all are float32 partial sums of a 16-bit type */
 };
 
 /* Where a kernel has got to. */
@@ -253,6 +258,13 @@ static bool widen_scales(float *dst, const void *src, size_t count, enum collcom
 	return widen_all(dst, src, count, COLLCOMM_FLOAT32);
 }
 
+/* The plain kernels are a last resort, and these loops would make them slow to compile. */
+#ifdef HAVE_CONVERSIONS
+#define LOOPS_BY_SHAPE true
+#else
+#define LOOPS_BY_SHAPE false
+#endif
+
 /* A stretch of a fold of terms. Its offset and bytes count raw input. */
 struct span {
 	size_t offset;
@@ -302,8 +314,8 @@ static __always_inline struct partial read_term(struct kind kind, struct span sp
 				 (vf32)widen_in_order(kind.dtype, from + VECTOR_BYTES / 2) };
 }
 
-static __always_inline void take_width(struct kind kind, struct span span, bool wide, bool starts,
-				       const char *from, struct partial *top)
+static __always_inline const char *seek(struct kind kind, struct span span, bool wide,
+					const char *from)
 {
 	size_t prefetched = kind.far ? lines(span.vectors * VECTOR_BYTES) : 0;
 
@@ -315,6 +327,13 @@ static __always_inline void take_width(struct kind kind, struct span span, bool 
 		if (wide)
 			__builtin_prefetch(from + (2 * line + 1) * CC_LINE + PREFETCH_BYTES, 0);
 	}
+	return from;
+}
+
+static __always_inline void take_width(struct kind kind, struct span span, bool wide, bool starts,
+				       const char *from, struct partial *top)
+{
+	from = seek(kind, span, wide, from);
 	for_each_unrolled(v, span.vectors) {
 		struct partial term = read_term(kind, span, wide, from, v);
 
@@ -345,7 +364,7 @@ static __always_inline void evaluate(struct kind kind, const struct cc_fold *fol
 	for (size_t i = 1; i < fold->nsrc; i++) {
 		unsigned int term = fold->terms[i], combines = term & CC_TERM_COMBINES;
 
-		if (!combines) {
+		if (!kind.chain && !combines) {
 			for_each_unrolled(v, span.vectors) {
 				end[v].first = top[v].first;
 				if (cc_dtype_is_half(kind.dtype))
@@ -356,12 +375,56 @@ static __always_inline void evaluate(struct kind kind, const struct cc_fold *fol
 			continue;
 		}
 		take_term(kind, span, term, false, fold->src[i], top);
-		while (--combines) {
+		while (!kind.chain && --combines) {
+			/* It is nearly always short, and this keeps GCC from unrolling it. */
+			hide(combines);
 			end -= span.vectors;
 			for_each_unrolled(v, span.vectors)
 				top[v] = combine(kind.dtype, kind.op, top[v], end[v]);
 		}
 	}
+}
+
+/* (0 + 1) + (2 + 3), which either @starts a new value in @top or is combined with it. */
+static __always_inline void take_four(struct kind kind, struct span span, bool wide, bool starts,
+				      const void *const *src, struct partial *top)
+{
+	const char *from[4];
+
+	for_each_unrolled(i, 4)
+		from[i] = seek(kind, span, wide, src[i]);
+	for_each_unrolled(v, UNROLL) {
+		struct partial pairs[2];
+
+		for_each_unrolled(i, 2)
+			pairs[i] = combine(kind.dtype, kind.op,
+					   read_term(kind, span, wide, from[2 * i], v),
+					   read_term(kind, span, wide, from[2 * i + 1], v));
+		pairs[0] = combine(kind.dtype, kind.op, pairs[0], pairs[1]);
+		top[v] = starts ? pairs[0] : combine(kind.dtype, kind.op, top[v], pairs[0]);
+	}
+}
+
+/* The same as evaluate() for a complete tree of 4, 8 or 16, without reading its terms. */
+static __always_inline void evaluate_tree(struct kind kind, const struct cc_fold *fold,
+					  struct span span, struct partial *top)
+{
+	struct partial left[UNROLL] = {};
+
+	for (const void *const *src = fold->src;; src += 8) {
+		take_four(kind, span, kind.wide, true, src, top);
+		if (fold->nsrc == 4)
+			return;
+		take_four(kind, span, kind.wide, false, src + 4, top);
+		if (fold->nsrc == 8)
+			return;
+		if (src != fold->src)
+			break;
+		for_each_unrolled(v, UNROLL)
+			left[v] = top[v];
+	}
+	for_each_unrolled(v, UNROLL)
+		top[v] = combine(kind.dtype, kind.op, top[v], left[v]);
 }
 
 /* Stores the float32 partial sums of a 16-bit type. */
@@ -371,7 +434,8 @@ static __always_inline void give_wide(struct kind kind, const struct cc_fold *fo
 	vu32 results[2 * UNROLL];
 
 	for_each_unrolled(v, span.vectors) {
-		struct partial value = kind.in_order ? values[v] : interleave(values[v]);
+		bool split = kind.dtype == COLLCOMM_BFLOAT16 && !kind.in_order;
+		struct partial value = split ? interleave(values[v]) : values[v];
 
 		results[2 * v] = (vu32)value.first;
 		results[2 * v + 1] = (vu32)value.second;
@@ -399,7 +463,10 @@ static __always_inline void fold_span(struct kind kind, const struct cc_fold *fo
 	struct partial values[UNROLL] = {};
 	vu32 results[UNROLL];
 
-	evaluate(kind, fold, span, values);
+	if (kind.tree)
+		evaluate_tree(kind, fold, span, values);
+	else
+		evaluate(kind, fold, span, values);
 	if (kind.op == COLLCOMM_SUM && divisor) {
 		for_each_unrolled(v, span.vectors)
 			values[v] = divide(kind.dtype, values[v], divisor);
@@ -443,6 +510,30 @@ static __always_inline void fold_term_steps(struct kind kind, const struct cc_fo
 		fold_span(kind, &fold, (struct span){ offset, .vectors = UNROLL }, divisor);
 }
 
+/* A sum's complete tree, whose sources are all @raw or else all wide. */
+static __always_inline void fold_tree_steps(struct kind kind, const struct cc_fold *fold, bool raw,
+					    size_t offset, size_t end, unsigned int divisor)
+{
+	kind.tree = true;
+	kind.wide = !raw;
+	kind.in_order = !raw;
+	if (fold->far) {
+		fold_term_steps(kind, fold, offset, end, divisor);
+		return;
+	}
+	kind.far = false;
+	fold_term_steps(kind, fold, offset, end, divisor);
+}
+
+/* A chain of a 16-bit type that takes or gives partial sums. */
+static __always_inline void fold_chain_steps(struct kind kind, const struct cc_fold *fold, bool raw,
+					     size_t offset, size_t end, unsigned int divisor)
+{
+	kind.chain = true;
+	kind.in_order = !raw;
+	fold_term_steps(kind, fold, offset, end, divisor);
+}
+
 typedef void (*scraps_fn)(const struct cc_fold *fold, size_t offset, size_t end,
 			  unsigned int divisor);
 
@@ -450,33 +541,39 @@ typedef void (*scraps_fn)(const struct cc_fold *fold, size_t offset, size_t end,
 static __always_inline void fold_long_terms(struct kind kind, const struct cc_fold *fold,
 					    unsigned int divisor, scraps_fn scraps)
 {
-	bool half = cc_dtype_is_half(kind.dtype), wide = half && fold->unfinished, chain = true;
+	bool half = cc_dtype_is_half(kind.dtype), widens = half && fold->unfinished, chain = true;
+	bool usual = LOOPS_BY_SHAPE && kind.op == COLLCOMM_SUM;
+	bool tree = usual && (fold->nsrc == 4 || fold->nsrc == 8 || fold->nsrc == 16);
 	size_t size = fold->count << cc_dtype_shift(kind.dtype);
-	size_t head = fold->far ? (-(uintptr_t)fold->dst[0] % VECTOR_BYTES) >> wide : 0;
+	size_t head = fold->far ? (-(uintptr_t)fold->dst[0] % VECTOR_BYTES) >> widens : 0;
 	size_t end = size - (size - head) % STEP_BYTES;
-	struct kind far = kind, split;
-	bool raw = true;
+	unsigned int nwide = 0;
 
 	for (unsigned int i = 0; i < fold->nsrc; i++) {
-		chain &= (fold->terms[i] & CC_TERM_COMBINES) <= 1;
-		raw &= !half || !(fold->terms[i] & CC_TERM_PARTIAL);
+		int combines = fold->terms[i] & CC_TERM_COMBINES;
+
+		/* Only a chain gets through its sources without ever combining twice. */
+		chain &= combines <= 1;
+		tree &= combines == __builtin_ctz(i + 1);
+		nwide += half && (fold->terms[i] & CC_TERM_PARTIAL);
 	}
-	/* Only a chain gets through its sources without ever combining twice. */
-	if (chain && raw && !wide) {
+	if (chain && !nwide && !widens) {
 		KERNELS.fold[kind.dtype][divisor ? COLLCOMM_AVG : kind.op](fold);
 		return;
 	}
 	scraps(fold, 0, head, divisor);
-	far.far = true;
-	split = far;
-	split.in_order = false;
-	/* These share a loop between near and far: products are rare, and bfloat16 is ALU-bound. */
-	if (kind.op == COLLCOMM_SUM && kind.dtype == COLLCOMM_BFLOAT16 && raw)
-		fold_term_steps(split, fold, head, end, divisor);
-	else if (kind.op == COLLCOMM_SUM && !fold->far)
-		fold_term_steps(kind, fold, head, end, divisor);
+	/* Only trees have loops that do not prefetch. */
+	kind.far = true;
+	if (tree && !nwide)
+		fold_tree_steps(kind, fold, true, head, end, divisor);
+	else if (tree && half && nwide == fold->nsrc)
+		fold_tree_steps(kind, fold, false, head, end, divisor);
+	else if (usual && half && chain && !nwide)
+		fold_chain_steps(kind, fold, true, head, end, divisor);
+	else if (usual && half && chain)
+		fold_chain_steps(kind, fold, false, head, end, divisor);
 	else
-		fold_term_steps(far, fold, head, end, divisor);
+		fold_term_steps(kind, fold, head, end, divisor);
 	/* Streaming stores escape the release in cc_ring(), which pairs with cc_rung(). */
 	if (fold->nstreamed)
 		streaming_fence();

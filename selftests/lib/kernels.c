@@ -291,7 +291,10 @@ TEST_F(isa, expressions_of_every_shape_at_every_length)
 		for (size_t count = 0; count < 500; count += 1 + count / 70 * pick(self, 12))
 			ASSERT_TRUE(folds_terms_right(self, dtype, op, count, 1 + pick(self, 17),
 						      pick(self, SHAPES)));
-		/* This size has code of its own. */
+		/* These trees, and the size after them, have code of their own. */
+		for (int trial = 0; trial < 60; trial++)
+			ASSERT_TRUE(folds_terms_right(self, dtype, op, 128 + pick(self, 200),
+						      2 << trial % 4, TREE));
 		for (int trial = 0; trial < 100; trial++)
 			ASSERT_TRUE(folds_terms_right(self, dtype, op, 8 / element_size(dtype),
 						      1 + pick(self, 40), trial % SHAPES));
