@@ -83,6 +83,7 @@ help:
 	echo "make demo-vm    the module at work in an emulated guest"
 	echo "make check      all tests: check-host, check-mpi, check-torch, the packages' and check-vm"
 	echo "                also: check-vm-debug; and with the real launchers, as root: check-launchers"
+	echo "make check-quick  the main tests of the library, in under two minutes"
 	echo "make deb        Debian packages, in $(BUILD)/deb/"
 	echo "make abi-check  the library and uapi/ against their baseline; also: abi-baseline"
 	echo "make lint       formatting, linters and type checks; also: make format"

@@ -36,6 +36,16 @@ check-host:
 	tools/scripts/install-deps check-host
 	$(MAKE) $(SUBMAKE) run-check-host
 
+QUICK_TESTS := allreduce collectives ending failure groups hosts kernels messages programs puts quant \
+	       split streams topology windows
+.PHONY: check-quick run-check-quick
+check-quick:
+	tools/scripts/install-deps check-quick
+	$(MAKE) $(SUBMAKE) run-check-quick
+
+run-check-quick: $(QUICK_TESTS:%=$(BUILD)/selftests/%)
+	$(RUN_TESTS) --quick "$(QUICK_TESTS)"
+
 VARIANT = --no-print-directory -s DEPS=$(DEPS) WERROR=$(WERROR) BUILD=$(BUILD)/$1
 host-programs:
 	echo "Building the tests: plain, with sanitizers, and for arm64"
