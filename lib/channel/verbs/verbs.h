@@ -4,8 +4,8 @@
  * One thread at a time uses a queue pair; different ones, and regions, may be used at once.
  * Errors are explained in the thread's last error.
  */
-#ifndef CC_TRANSPORT_VERBS_H
-#define CC_TRANSPORT_VERBS_H
+#ifndef CC_CHANNEL_VERBS_H
+#define CC_CHANNEL_VERBS_H
 
 #include <sys/socket.h>
 #include <sys/uio.h>

@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/settings.h"
 #include "base/settings_check.h"
-#include "channel/verbs/verbs_device.h"
+#include "channel/verbs/verbs_choice.h"
 
 /* An item of COLLCOMM_RDMA_DEVICES. */
 struct pattern {

@@ -8,7 +8,8 @@
 #include "base/barrier.h"
 #include "base/error.h"
 #include "base/settings.h"
-#include "channel/verbs/verbs_device.h"
+#include "channel/verbs/verbs_choice.h"
+#include "channel/verbs/verbs_library.h"
 
 #define MAX_GIDS 1024
 

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "channel/verbs/verbs_device.h"
+#include "channel/verbs/verbs_library.h"
 
 #define LIBRARY "libibverbs.so.1"
 #define CALL(name)                                                    \

@@ -8,7 +8,11 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-#include "channel/verbs/verbs_pair.h"
+#include "channel/verbs/verbs_choice.h"
+#include "channel/verbs/verbs_library.h"
+#include "channel/verbs/verbs_queue.h"
+#include "channel/verbs/verbs_region.h"
+#include "channel/verbs/verbs_stream.h"
 
 #define CARD_VERSION 1
 #define MAX_24_BITS 0xffffff

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "channel/verbs/verbs_pair.h"
+#include "channel/verbs/verbs_queue.h"
 
 #define BATCH 16
 /* Sends count from 1. A failed completion has a valid id, but no valid opcode. */

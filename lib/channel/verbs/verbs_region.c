@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "channel/verbs/verbs_device.h"
+#include "channel/verbs/verbs_region.h"
 
 int cc_verbs_pin_error(const struct cc_verbs_device *device, const char *action)
 {

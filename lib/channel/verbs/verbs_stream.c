@@ -3,7 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
-#include "channel/verbs/verbs_pair.h"
+#include "channel/verbs/verbs_queue.h"
+#include "channel/verbs/verbs_stream.h"
 
 #define RECEIVES_SHIFT (CC_VERBS_LENGTH_BITS + CC_VERBS_GRAIN_BITS)
 

@@ -9,7 +9,7 @@
 #include "support/harness.h"
 #include "support/oracle.h"
 #include "support/ranks.h"
-#include "channel/verbs/verbs_pair.h"
+#include "channel/verbs/verbs_rings.h"
 
 #define ASSERT_ENDS(function, ...) \
 	ASSERT_RANKS(.body = function, .nranks = 2, .no_init = true, __VA_ARGS__)

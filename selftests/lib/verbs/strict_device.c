@@ -5,7 +5,7 @@
 
 #include "strict_device.h"
 #include "support/ranks.h"
-#include "channel/verbs/verbs_device.h"
+#include "channel/verbs/verbs_library.h"
 
 #define MAX_DEPTH 256
 

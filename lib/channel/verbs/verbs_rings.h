@@ -4,11 +4,11 @@
  * data. That word is the doorbell: it says how many bytes came, and gives credit for the room and
  * the receives that its sender has free again.
  */
-#ifndef CC_TRANSPORT_VERBS_PAIR_H
-#define CC_TRANSPORT_VERBS_PAIR_H
+#ifndef CC_CHANNEL_VERBS_RINGS_H
+#define CC_CHANNEL_VERBS_RINGS_H
 
 #include "base/error.h"
-#include "channel/verbs/verbs_device.h"
+#include "channel/verbs/verbs_ports.h"
 
 #define CC_VERBS_MIN_RING (4 * CC_KIB)
 #define CC_VERBS_MAX_RING (256 * CC_KIB)
@@ -82,41 +82,5 @@ struct cc_verbs_pair {
 	bool cause_known; /* @error is more than a flushed request */
 	struct cc_saved_error explanation;
 };
-
-/* verbs_queue.c */
-
-/* Unless it is inline, @data is in @mr. A doorbell is in the host's byte order. */
-struct cc_verbs_request {
-	const void *data;
-	size_t bytes;
-	const struct ibv_mr *mr;
-	uint64_t to;
-	uint32_t key;
-	bool rings;
-	uint32_t doorbell;
-	bool signaled;
-};
-
-/* Whether cc_verbs_post() may be called. If not, a completion is on its way, or the pair failed. */
-static inline bool cc_verbs_can_post(const struct cc_verbs_pair *pair)
-{
-	return pair->may_post && !pair->error && pair->posted - pair->completed < pair->send_depth;
-}
-
-/* These leave a failure in the pair. */
-bool cc_verbs_post(struct cc_verbs_pair *pair, const struct cc_verbs_request *request);
-void cc_verbs_post_receives(struct cc_verbs_pair *pair, unsigned int count);
-/* Takes all completions, and gives the doorbells among them to @answer. */
-void cc_verbs_poll(struct cc_verbs_pair *pair,
-		   void (*answer)(struct cc_verbs_pair *pair, uint32_t doorbell));
-/* Keeps the thread's last error as the pair's. */
-void cc_verbs_fail(struct cc_verbs_pair *pair, int err);
-/* The pair's error, explained again; or 0. */
-int cc_verbs_status(const struct cc_verbs_pair *pair);
-/* Room for the next request's data, of at most a quarter of the staging buffer; or NULL. */
-char *cc_verbs_stage(struct cc_verbs_pair *pair, size_t bytes);
-
-/* verbs_stream.c */
-void cc_verbs_greet(struct cc_verbs_pair *pair);
 
 #endif

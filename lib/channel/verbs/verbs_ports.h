@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The library, devices and ports behind verbs.h. */
-#ifndef CC_TRANSPORT_VERBS_DEVICE_H
-#define CC_TRANSPORT_VERBS_DEVICE_H
+#ifndef CC_CHANNEL_VERBS_PORTS_H
+#define CC_CHANNEL_VERBS_PORTS_H
 
 #include <infiniband/verbs.h>
 
@@ -87,28 +87,6 @@ struct cc_verbs_region {
 	struct cc_verbs *verbs;
 	struct ibv_mr *mr; /* on the first port's device */
 };
-
-/* verbs_library.c */
-int cc_verbs_load(struct cc_verbs_library *ibv);
-/* With the process's lock held: a descriptor that the library will close, but children must too. */
-int cc_verbs_adopt_fd(struct cc_fd *owner, int *fd);
-void cc_verbs_disown_fd(struct cc_fd *owner);
-
-/* verbs_choice.c */
-int cc_verbs_read_settings(int *gid_index);
-/* The port's place in COLLCOMM_RDMA_DEVICES, or -1 if that rules it out. Port 0 is any. */
-int cc_verbs_preference(struct ibv_device *const *all, const char *name, unsigned int port);
-/* NULL if the port has none. @local may be NULL. */
-const struct ibv_gid_entry *cc_verbs_choose_gid(const struct cc_verbs_port *port, int forced_index,
-						const struct sockaddr *local);
-enum cc_verbs_fabric cc_verbs_fabric_of(const struct ibv_gid_entry *gid);
-const char *cc_verbs_fabric_name(enum cc_verbs_fabric fabric);
-
-/* verbs_region.c */
-int cc_verbs_pin(const struct cc_verbs *verbs, const struct cc_verbs_device *device, void *start,
-		 size_t size, int access, struct ibv_mr **mr);
-/* For a call that pins memory and has failed with errno. */
-int cc_verbs_pin_error(const struct cc_verbs_device *device, const char *action);
 
 static inline const char *cc_verbs_name(const struct cc_verbs_device *device)
 {
