@@ -114,12 +114,14 @@ static __always_inline struct partial interleave(struct partial split)
 static __always_inline vu32 load_partial(const void *from, size_t bytes)
 {
 	vu32 value = {};
+	vu64 words = {};
 	uint64_t word;
 
 	/* This way avoids a trip through the stack. */
 	if (__builtin_constant_p(bytes) && bytes == sizeof(word)) {
 		memcpy(&word, from, sizeof(word));
-		return (vu32)(vu64){ word };
+		words[0] = word;
+		return (vu32)words;
 	}
 	memcpy(&value, from, bytes);
 	return value;

@@ -243,7 +243,8 @@ static bool folds_terms_right(FIXTURE_DATA(isa) * self, enum collcomm_dtype dtyp
 	bool unfinished = pick(self, 2), right;
 	enum collcomm_dtype result = width_of(dtype, unfinished);
 	struct cc_fold fold = shape_fold(self, count, 0, element_size(result));
-	char *rest = malloc(nsrc * (count + 1) * sizeof(double));
+	size_t room = (count + 1) * sizeof(double);
+	char *rest = malloc(nsrc * room);
 	unsigned int reused = pick(self, nsrc);
 
 	shape_terms(self, terms, nsrc, shape, pick(self, WIDTHS));
@@ -254,8 +255,7 @@ static bool folds_terms_right(FIXTURE_DATA(isa) * self, enum collcomm_dtype dtyp
 	fold.divisor = 1 + pick(self, MAX_TERMS);
 	for (unsigned int s = 0; s < nsrc; s++) {
 		enum collcomm_dtype from = width_of(dtype, terms[s] & CC_TERM_PARTIAL);
-		char *end = s < MAX_SOURCES ? self->ends[s] :
-					      rest + (s + 1) * (count + 1) * sizeof(double);
+		char *end = s < MAX_SOURCES ? self->ends[s] : rest + (s + 1) * room;
 		char *start = end - count * element_size(from);
 
 		src[s] = start;

@@ -256,7 +256,7 @@ static void pass_side(const struct transfer *transfer, const struct transfer_sid
 
 	for (int i = 0; side->counts && i < side->nblocks; i++)
 		empty &= !side->counts[i];
-	arguments->copies = checked_calloc(2, bytes ?: 1);
+	arguments->copies = checked_calloc(2, bytes ?: sizeof(size_t));
 	arguments->bytes = bytes;
 	arguments->start = transfer->omits && empty ? NULL : side->start;
 	arguments->counts = side->counts ? memcpy(arguments->copies, side->counts, bytes) : NULL;
@@ -303,10 +303,10 @@ static int call_library(struct collcomm_comm *comm, const struct transfer *trans
 		return collcomm_alltoallv(send, in->counts, in->offsets, recv, out->counts,
 					  out->offsets, dtype, comm, stream);
 	case GATHERV:
-		return collcomm_gatherv(send, in->counts[0], recv, out->counts, out->offsets, dtype,
+		return collcomm_gatherv(send, in->copies[0], recv, out->counts, out->offsets, dtype,
 					root, comm, stream);
 	case SCATTERV:
-		return collcomm_scatterv(send, in->counts, in->offsets, recv, out->counts[0], dtype,
+		return collcomm_scatterv(send, in->counts, in->offsets, recv, out->copies[0], dtype,
 					 root, comm, stream);
 	case SCAN:
 		return collcomm_scan(send, recv, count, dtype, op, comm, stream);

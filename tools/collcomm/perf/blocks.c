@@ -18,9 +18,11 @@ static size_t bytes_of(const struct perf_call *call, size_t count)
 }
 
 /* The uneven shares go as 1, 3, 5... and add up to what the even ones do. */
-static size_t uneven_count(__uint128_t total, size_t share, size_t n)
+static size_t uneven_count(size_t total, size_t share, size_t n)
 {
-	return total * (share + 1) * (share + 1) / (n * n) - total * share * share / (n * n);
+	__uint128_t wide = total;
+
+	return wide * (share + 1) * (share + 1) / n / n - wide * share * share / n / n;
 }
 
 void perf_divide(struct perf_call *call, size_t bytes)

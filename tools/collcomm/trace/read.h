@@ -160,7 +160,7 @@ static inline int64_t trace_last_sign(const struct trace_file *file)
 /* Reads one file's events, a block at a time. */
 struct trace_cursor {
 	struct trace_file *file;
-	int fd; /* open only while it loads a block, since a job may have more ranks than descriptors */
+	int fd; /* open only during a load, since there may be more ranks than descriptors */
 	uint64_t sequence; /* of the next block */
 	uint64_t time; /* of the last event */
 	uint32_t next, count;
