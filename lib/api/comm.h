@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The object behind a communicator's handle. */
+/* The checks that all entry points make of a communicator. */
 #ifndef CC_API_COMM_H
 #define CC_API_COMM_H
 
@@ -8,23 +8,7 @@
 #include "api/config.h"
 #include "base/process.h"
 #include "health/failure.h"
-#include "stream/queue.h"
-
-/* The first of the communicators that one was split from, and this rank's number there. */
-struct cc_family {
-	uint64_t group; /* 0: it was not split from any */
-	unsigned int rank;
-};
-
-struct collcomm_comm {
-	struct cc_comm core;
-	struct cc_trace *trace; /* of the calls to come; NULL: they are not traced */
-	struct cc_queue queue;
-	unsigned int registrations_recorded; /* and not yet run */
-	struct cc_config config; /* for its parts */
-	struct cc_trace *trace_file; /* it stays open when tracing stops */
-	struct cc_family family;
-};
+#include "setup/handle.h"
 
 /* Puts the function's name before the thread's last error, and returns @err. */
 __cold int cc_report(const char *function, int err);
@@ -45,13 +29,6 @@ static inline int cc_check_working(struct collcomm_comm *comm)
 {
 	return cc_check_comm(comm) ?: cc_check_any_failure(&comm->core);
 }
-
-/*
- * Meets the other ranks. A rank that has failed passes @err, to tell them. After a failure *@made
- * is NULL, or still to be freed.
- */
-int cc_comm_join(struct collcomm_comm **made, struct cc_config *config, int err);
-void cc_comm_free(struct collcomm_comm *comm);
 
 /* Whether the directory in COLLCOMM_TRACE, if there is one, can be written. */
 int cc_check_trace_setting(void);

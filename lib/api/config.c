@@ -233,13 +233,6 @@ int cc_config_resolve_part(struct cc_config *config, const struct collcomm_confi
 	if (!err && given)
 		err = resolve_behaviour(config, &fields);
 	config->job.terms.root = 0;
-	/* The parent has already shown that the ranks are of one job. */
-	config->job.credential = CC_SECRET;
-	config->job.secret = (struct cc_digest){};
-	config->job.tag = (struct cc_digest){};
-	config->job.point = (struct cc_point){};
-	config->job.launch = (struct cc_launch){};
-	config->job.terms.host_id = parent->job.terms.host_id;
-	config->job.socket_dir = cc_setting(CC_SETTING_SOCKET_DIR);
-	return err ?: cc_host_probe(&config->job.host);
+	config->job.host = parent->job.host;
+	return err;
 }

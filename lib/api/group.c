@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "api/entry.h"
+#include "collective/turn.h"
 
 #define MAX_GROUP_DEPTH 1024
 #define MAX_GROUP_OPERATIONS 65536

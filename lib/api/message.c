@@ -15,6 +15,9 @@ static int transfer(void *data, size_t count, unsigned int dtype, int peer, bool
 		     cc_check_buffer(receives ? "recv" : "send", data, count,
 				     cc_dtype_shift(dtype))))
 		return -EINVAL;
+	err = cc_open_link(&comm->core, peer);
+	if (unlikely(err))
+		return err;
 	if (cc_runs_alone(comm, stream))
 		return cc_message_execute(&comm->core, &message);
 	err = cc_operation_make(&operation, comm, CC_OP_MESSAGE, stream, 0);

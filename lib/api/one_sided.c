@@ -54,8 +54,10 @@ static __always_inline int fire(const struct cc_put *put, struct collcomm_comm *
 				struct collcomm_stream *stream)
 {
 	struct cc_operation *operation;
-	int err;
+	int err = cc_open_link(&comm->core, put->peer);
 
+	if (unlikely(err))
+		return err;
 	if (cc_runs_alone(comm, stream))
 		return cc_put_execute(&comm->core, put);
 	err = cc_operation_make(&operation, comm, CC_OP_PUT, stream, 0);
@@ -138,6 +140,8 @@ int collcomm_wait_signal(int nwaits, const struct collcomm_wait *waits, struct c
 	struct cc_awaiting awaiting;
 
 	err = err ?: check_waits(comm, nwaits, waits);
+	for (int i = 0; !err && i < nwaits; i++)
+		err = cc_open_link(&comm->core, waits[i].peer);
 	if (unlikely(err) || !cc_runs_alone(comm, stream))
 		return cc_conclude(__func__, err ?: queue_wait(comm, nwaits, waits, stream));
 	awaiting.waits = waits;

@@ -5,20 +5,10 @@
 #include "api/entry.h"
 #include "base/settings.h"
 #include "stream/tracing.h"
-#include "channel/tcp/net.h"
 
-/* The ranks of a host share a board, and those of many hosts an identity. */
-static uint64_t name_group(const struct cc_transport *transport)
+static uint64_t name_group(const struct cc_comm *core)
 {
-	const struct cc_net *net = transport->net;
-	struct cc_digest digest = {};
-	uint64_t name;
-
-	digest = net ? cc_digest_sign(&digest, net->network->identity.tag,
-				      sizeof(net->network->identity.tag)) :
-		       cc_digest_sign(&digest, &transport->board->name, sizeof(uint64_t));
-	memcpy(&name, &digest, sizeof(name));
-	return name;
+	return cc_derive_id(core->context->name, core->id);
 }
 
 static struct cc_family family_of(const struct collcomm_comm *comm)
@@ -26,14 +16,14 @@ static struct cc_family family_of(const struct collcomm_comm *comm)
 	const struct cc_transport *transport = &comm->core.transport;
 
 	return comm->family.group ? comm->family :
-				    (struct cc_family){ name_group(transport), transport->rank };
+				    (struct cc_family){ name_group(&comm->core), transport->rank };
 }
 
 static int open_file(struct collcomm_comm *comm, const char *directory)
 {
 	const struct cc_transport *transport = &comm->core.transport;
 	struct cc_family family = family_of(comm);
-	struct cc_trace_header header = { .group = name_group(transport),
+	struct cc_trace_header header = { .group = name_group(&comm->core),
 					  .family = family.group,
 					  .rank = transport->rank,
 					  .nranks = transport->nranks,

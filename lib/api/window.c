@@ -3,6 +3,7 @@
 #include "api/entry.h"
 #include "base/clock.h"
 #include "channel/shm/shm.h"
+#include "setup/register.h"
 
 int collcomm_mem_alloc(void **ptr, size_t size)
 {

@@ -87,11 +87,10 @@ static struct msghdr fd_message(struct iovec *data, union fd_control *control, i
 	};
 }
 
-int cc_send_fds(int socket, const int *fds, int nfds)
+int cc_send_fds(int socket, const void *bytes, size_t size, const int *fds, int nfds)
 {
 	union fd_control control = { .space = "" };
-	char byte = 0;
-	struct iovec data = { &byte, 1 };
+	struct iovec data = { (void *)bytes, size };
 	struct msghdr message = fd_message(&data, &control, nfds);
 
 	control.header.cmsg_len = message.msg_controllen;
@@ -103,11 +102,10 @@ int cc_send_fds(int socket, const int *fds, int nfds)
 	return 0;
 }
 
-int cc_receive_fds(int socket, int *fds, int nfds, int flags)
+int cc_receive_fds(int socket, void *bytes, size_t size, int *fds, int nfds, int flags)
 {
 	union fd_control control = { .space = "" };
-	char byte;
-	struct iovec data = { &byte, 1 };
+	struct iovec data = { bytes, size };
 	struct msghdr message = fd_message(&data, &control, nfds);
 	ssize_t got = recvmsg(socket, &message, flags | MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
 	int received = 0;

@@ -8,9 +8,12 @@
 #include <stdint.h>
 
 #define CC_LINE 64
+/* CPUs fetch lines in pairs, so what different ranks write is kept this far apart. */
+#define CC_APART (2 * CC_LINE)
 #define CC_KIB ((size_t)1 << 10)
 #define CC_MIB ((size_t)1 << 20)
 #define CC_MAX_RANKS 256
+#define CC_MAX_HOST_RANKS 512
 
 #ifndef ARRAY_SIZE
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))

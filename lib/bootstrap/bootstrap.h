@@ -55,7 +55,6 @@ enum cc_credential {
 /* Who can get at the allgather through which ranks meet. */
 enum cc_exchange_kind {
 	CC_EXCHANGE_PRIVATE, /* nobody else: it is shared memory */
-	CC_EXCHANGE_IN_PARENT, /* a split's, across hosts: the ranks have the parent's keys */
 	CC_EXCHANGE_AT_ROOT, /* ranks have proved the credential to a root */
 	CC_EXCHANGE_TRUSTED, /* others may read it, as they can a launcher's or an MPI's */
 	CC_EXCHANGE_UNTRUSTED, /* others may write to it too */
@@ -85,8 +84,6 @@ struct cc_job {
 	void *exchange_arg;
 	bool exchange_explains; /* it is one of ours */
 	enum cc_exchange_kind exchange_kind;
-	const struct cc_digest *parent_keys; /* during a split: by the parent's ranks */
-	const uint8_t *parent_ranks; /* the parent's rank for each of this job's */
 	struct cc_rounds *rounds; /* during a meeting through an allgather */
 	struct cc_host host;
 	struct cc_cpus thread_cpus;
@@ -144,6 +141,9 @@ static inline int cc_error_for_peers(int err)
 {
 	return err == -EINVAL || err == -E2BIG ? -EPROTO : err;
 }
+
+/* Explains the first difference between this rank's terms and @rank's. */
+int cc_check_terms(const struct cc_job *job, int rank, const struct cc_terms *theirs);
 
 /* These return the error that they explain. */
 int cc_explain_peers_failure(int rank, int status);

@@ -20,7 +20,7 @@ struct card {
 	struct cc_digest random; /* rank 0's names the meeting */
 };
 
-_Static_assert(sizeof(struct card) <= CC_EXCHANGE_BYTES, "a split has no room for more");
+_Static_assert(sizeof(struct card) <= CC_EXCHANGE_BYTES, "an exchange has no room for more");
 
 /* What a round has shown, if no rank has failed. */
 struct news {

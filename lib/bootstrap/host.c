@@ -266,7 +266,7 @@ static bool has_all(struct meeting *meeting, int elsewhere)
 
 static bool is_over(struct meeting *meeting)
 {
-	int elsewhere = cc_set_count(&meeting->transport->remote);
+	int elsewhere = meeting->transport->nranks - meeting->transport->nlocal;
 	bool late = cc_run_time() >= meeting->end;
 	uint64_t failure;
 

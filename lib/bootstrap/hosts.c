@@ -11,6 +11,7 @@
 
 #include "base/settings.h"
 #include "bootstrap/meeting.h"
+#include "channel/layout.h"
 #include "health/control.h"
 
 struct calling_card {
@@ -25,7 +26,8 @@ struct calling_card {
 	uint32_t origin;
 };
 
-_Static_assert(sizeof(struct calling_card) <= CC_EXCHANGE_BYTES, "a split has no room for more");
+_Static_assert(sizeof(struct calling_card) <= CC_EXCHANGE_BYTES,
+	       "an exchange has no room for more");
 
 struct report {
 	struct cc_record record;
@@ -40,7 +42,8 @@ struct address_piece {
 	uint8_t bytes[ADDRESS_PIECE];
 };
 
-_Static_assert(sizeof(struct address_piece) <= CC_EXCHANGE_BYTES, "a split has no room for more");
+_Static_assert(sizeof(struct address_piece) <= CC_EXCHANGE_BYTES,
+	       "an exchange has no room for more");
 
 static int report(const struct cc_job *job, int status, int leader, struct report *all)
 {
@@ -136,6 +139,8 @@ static int find_leader(const struct cc_job *job, const struct calling_card *card
 static int note_hosts(const struct cc_job *job, const struct report *reports,
 		      struct cc_transport *transport, struct cc_network *network)
 {
+	unsigned int nlocal = 0;
+
 	for (int rank = 0; rank < job->terms.nranks; rank++) {
 		int leader = reports[rank].leader;
 
@@ -145,9 +150,10 @@ static int note_hosts(const struct cc_job *job, const struct report *reports,
 					rank, leader);
 		network->peers[rank].host = leader;
 		network->nhosts += leader == rank;
-		if (leader != reports[job->rank].leader)
-			cc_set_add(&transport->remote, rank);
+		if (leader == reports[job->rank].leader)
+			transport->locals[nlocal++] = rank;
 	}
+	cc_find_places(transport, nlocal);
 	return 0;
 }
 

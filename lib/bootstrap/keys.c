@@ -66,8 +66,6 @@ static void derive_from_shared_secret(const struct cc_job *job, const struct cc_
 		/* The name is random, and only half of it is ever shown, as a socket's. */
 		if (job->exchange_kind == CC_EXCHANGE_PRIVATE)
 			shared = &job->name;
-		if (job->exchange_kind == CC_EXCHANGE_IN_PARENT)
-			shared = &job->parent_keys[job->parent_ranks[peer]];
 		rounds->pair_keys[peer] = cc_digest_sign(shared, &use, sizeof(use));
 	}
 }

@@ -191,6 +191,7 @@ int cc_meet(struct cc_job *job, struct cc_transport *transport, int err)
 
 	transport->rank = job->rank;
 	transport->nranks = job->terms.nranks;
+	transport->nlocal = job->terms.nranks;
 	if (job->terms.nranks == 1)
 		return err ?: enter_alone(job, transport);
 	arrival.hello.rank = job->rank;

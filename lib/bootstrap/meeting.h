@@ -73,8 +73,6 @@ int cc_message_receive(int socket, struct cc_note *message, size_t size);
 int cc_host_meeting(const struct cc_job *job, struct cc_venue *venue, const struct cc_hello *own,
 		    struct cc_transport *transport, uint64_t deadline);
 
-/* Explains the first difference between this rank's terms and @rank's. */
-int cc_check_terms(const struct cc_job *job, int rank, const struct cc_terms *theirs);
 int cc_check_setting(const struct cc_job *job, int rank, const char *setting, int mine, int theirs);
 
 /* Hosts or visits the meeting of this host's ranks, at a venue that is open. */

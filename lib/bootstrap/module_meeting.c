@@ -7,6 +7,7 @@
 
 #include "bootstrap/meeting.h"
 #include "channel/kmod/kmod.h"
+#include "channel/layout.h"
 
 struct module_record {
 	struct cc_record record;

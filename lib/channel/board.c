@@ -11,6 +11,7 @@ void cc_enter_board(struct cc_transport *transport, const struct cc_host *host)
 	struct cc_member *self = cc_member(transport, transport->rank);
 
 	self->process = transport->process;
+	self->remote = cc_remote_self();
 	self->host = *host;
 	self->finished = transport->board->origin;
 	self->entered.turn = transport->board->origin;
@@ -22,7 +23,11 @@ void cc_leave_board(struct cc_transport *transport)
 {
 	/* Pairs with the acquire in cc_presence(). */
 	smp_store_release(&cc_member(transport, transport->rank)->presence, CC_LEFT);
-	cc_wake_all(transport);
+	/* Orders that before the sleep flags. Pairs with the barrier in doze(). */
+	smp_mb();
+	/* Ranks that wait for another find out within a tick, if it matters to them. */
+	for (unsigned int place = 0; place < transport->nlocal; place++)
+		cc_wake_if_waiting(transport, transport->locals[place]);
 }
 
 static void wake_if_asleep(struct cc_transport *transport, unsigned int rank)
@@ -37,9 +42,8 @@ void cc_wake_all(struct cc_transport *transport)
 {
 	/* Orders the news before the sleep flags. Pairs with the barrier in doze(). */
 	smp_mb();
-	for (unsigned int peer = 0; peer < transport->nranks; peer++)
-		if (!cc_is_remote(transport, peer))
-			wake_if_asleep(transport, peer);
+	for (unsigned int place = 0; place < transport->nlocal; place++)
+		wake_if_asleep(transport, transport->locals[place]);
 }
 
 void cc_wake_self(struct cc_transport *transport)
@@ -58,6 +62,16 @@ void cc_stir(struct cc_transport *transport, unsigned int rank)
 	wake_if_asleep(transport, rank);
 }
 
+/* It costs a system call for each rank, so all but one of those that wait skip it. */
+void cc_probe(struct cc_transport *transport, uint32_t *seen, bool must)
+{
+	uint32_t *probes = &transport->board->probes;
+
+	if ((READ_ONCE(*probes) == *seen && try_cmpxchg(probes, seen, *seen + 1)) || must)
+		transport->ops->probe(transport);
+	*seen = READ_ONCE(*probes);
+}
+
 enum cc_presence cc_find_presence(const struct cc_transport *transport, unsigned int rank)
 {
 	if (cc_is_remote(transport, rank))
@@ -65,13 +79,49 @@ enum cc_presence cc_find_presence(const struct cc_transport *transport, unsigned
 	return cc_presence(cc_member(transport, rank));
 }
 
-/* Peers may be reading an earlier text, and a rank's caller can fail while its proxy does. */
-static void explain_once(struct cc_member *self, const char *text)
+static void keep_foreign_text(struct cc_member *self, unsigned int rank, const char *text)
 {
+	for (size_t i = 0; i < ARRAY_SIZE(self->heard); i++) {
+		struct cc_heard *heard = &self->heard[i];
+
+		if (!heard->rank_plus_one) {
+			snprintf(heard->text, CC_ERROR_MAX, "%s", text);
+			/* Pairs with the acquire in cc_failure_text(). */
+			smp_store_release(&heard->rank_plus_one, rank + 1);
+		}
+		if (heard->rank_plus_one == rank + 1)
+			return;
+	}
+}
+
+/* Peers may be reading an earlier text, and a rank's caller can fail while its proxy does. */
+static void explain_once(struct cc_transport *transport, unsigned int rank, const char *text)
+{
+	struct cc_member *self = cc_member(transport, transport->rank);
+
 	cc_process_lock();
-	if (!self->failure_text[0])
+	if (cc_is_remote(transport, rank))
+		keep_foreign_text(self, rank, text);
+	else if (rank == transport->rank && !self->failure_text[0])
 		snprintf(self->failure_text, CC_ERROR_MAX, "%s", text);
 	cc_process_unlock();
+}
+
+const char *cc_failure_text(const struct cc_transport *transport, uint64_t failure)
+{
+	unsigned int rank = cc_failure_rank(failure) % transport->nranks;
+
+	if (!cc_is_remote(transport, rank))
+		return cc_member(transport, rank)->failure_text;
+	for (unsigned int place = 0; place < transport->nlocal; place++) {
+		const struct cc_member *member = &transport->board->members[place];
+
+		for (size_t i = 0; i < ARRAY_SIZE(member->heard); i++)
+			/* Pairs with the release in keep_foreign_text(). */
+			if (smp_load_acquire(&member->heard[i].rank_plus_one) == rank + 1)
+				return member->heard[i].text;
+	}
+	return "a rank of another host has failed; see that rank's error";
 }
 
 uint64_t cc_put_failure(struct cc_transport *transport, uint64_t failure, const char *text)
@@ -79,7 +129,7 @@ uint64_t cc_put_failure(struct cc_transport *transport, uint64_t failure, const 
 	uint64_t known = cc_read_failure(transport->board);
 
 	if (text)
-		explain_once(cc_member(transport, transport->rank), text);
+		explain_once(transport, cc_failure_rank(failure), text);
 	while (!known || !cc_reached(cc_failure_stamp(failure), cc_failure_stamp(known))) {
 		/* Publishes the text. Pairs with the acquire in cc_read_failure(). */
 		if (try_cmpxchg(&transport->board->failure, &known, failure)) {
@@ -113,10 +163,10 @@ int cc_recall_failure(const struct cc_transport *transport, uint64_t failure)
 	unsigned int rank = cc_failure_rank(failure) % transport->nranks;
 	int err = cc_failure_errno(failure);
 
-	if (err == -ECANCELED)
+	if (err == -ECANCELED && !cc_member(transport, rank)->failure_text[0])
 		return cc_error(err, "rank %u called collcomm_abort(); destroy the communicator",
 				rank);
-	return cc_error(err, "%.*s", CC_ERROR_MAX - 1, cc_member(transport, rank)->failure_text);
+	return cc_error(err, "%.*s", CC_ERROR_MAX - 1, cc_failure_text(transport, failure));
 }
 
 int cc_explain_absence(const bool *missing, unsigned int nranks, int timeout_ms)

@@ -8,12 +8,10 @@
 #include "base/barrier.h"
 #include "base/error.h"
 #include "base/host.h"
+#include "base/remote.h"
 
 /* Changes whenever shared memory, the meeting's messages or the wires' do. */
 #define CC_PROTOCOL 4
-
-/* CPUs fetch lines in pairs, so what different ranks write is kept this far apart. */
-#define CC_APART (2 * CC_LINE)
 
 /* A call, as far as the ranks must agree on it. */
 struct cc_signature {
@@ -63,7 +61,6 @@ struct cc_member {
 	/* Read by every ringer, so it stays in their caches until this rank sleeps. */
 	uint32_t sleeping __aligned(CC_APART);
 	uint32_t sleeps_in_module; /* and not on the futex above */
-	uint32_t lander_sleeping;
 	uint32_t wants_stirring; /* by peers that move its rings */
 	uint32_t stirs; /* a doorbell for all of its rings and wires */
 
@@ -74,11 +71,23 @@ struct cc_member {
 	uint64_t in_windows; /* not 0 while it may touch peers' buffers: see cc_windows_mark() */
 	struct cc_access access;
 
+	/* Peers that have no other way into its windows write these: see window/relay.h. */
+	uint64_t relayed_from[CC_MAX_HOST_RANKS / 64] __aligned(CC_APART); /* a bit for each place */
+	uint32_t relay_wanted;
+
 	uint32_t presence __aligned(CC_APART);
+	uint32_t closing; /* see health/closing.h */
+	uint32_t last_turn;
 	uint32_t answered_census; /* see health/census.h */
 	uint64_t process;
+	struct cc_remote_process remote;
 	struct cc_host host;
 	char failure_text[CC_ERROR_MAX];
+	/* The first failures of other hosts' ranks that it has posted here. */
+	struct cc_heard {
+		uint32_t rank_plus_one;
+		char text[CC_ERROR_MAX];
+	} heard[2];
 };
 
 struct cc_board {
@@ -88,7 +97,10 @@ struct cc_board {
 	uint64_t kmod_key[2]; /* here, since an exchange may cross the network */
 	uint32_t probes __aligned(CC_APART); /* how often some rank has looked for the dead */
 	uint32_t census; /* the latest */
-	struct cc_member members[];
+	int32_t holders; /* of the block: see cc_count_holders() */
+	uint32_t arrivals; /* a futex, for the members of a subset */
+	uint32_t declines_module; /* some member's config leaves it out */
+	struct cc_member members[]; /* by place; one more stands for all ranks of other hosts */
 };
 
 /*

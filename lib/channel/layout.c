@@ -1,21 +1,58 @@
 // SPDX-License-Identifier: MIT
-/* Where everything is in a communicator's shared memory, whichever transport provides it. */
+#include <errno.h>
+#include <stdlib.h>
+
 #include "base/clock.h"
 #include "base/process.h"
-#include "channel/transport.h"
+#include "channel/layout.h"
+#include "channel/pair.h"
 
 /* Odd, so that no two times give one product. */
 #define NAME_SPREAD UINT64_C(0x9e3779b97f4a7c15)
 
 /* A rank's slots in one lane. Larger slots gain nothing, and smaller ones cost doorbells. */
 #define LANE_BUDGET (512 * CC_KIB)
-/* Its parcels of one kind, to all peers. */
-#define PIPES_BUDGET (512 * CC_KIB)
 #define LARGEST_SLOT (128 * CC_KIB)
-#define LARGEST_PARCEL (32 * CC_KIB)
 /* Keeps the slots that one fold reads out of each other's cache sets. */
 #define SLOT_SKEW 256
 #define SECTION_ALIGN (4 * CC_KIB)
+
+int cc_transport_init(struct cc_transport *transport, unsigned int rank, unsigned int nranks)
+{
+	transport->rank = rank;
+	transport->nranks = nranks;
+	transport->nlocal = nranks;
+	transport->places = malloc(3 * sizeof(uint16_t) * nranks);
+	if (!transport->places)
+		return cc_error(-ENOMEM, "no memory for a communicator");
+	transport->locals = transport->places + nranks;
+	transport->seats = transport->locals + nranks;
+	for (size_t i = 0; i < 3 * (size_t)nranks; i++)
+		transport->places[i] = i % nranks;
+	return 0;
+}
+
+void cc_transport_exit(struct cc_transport *transport)
+{
+	free(transport->places);
+}
+
+void cc_find_places(struct cc_transport *transport, unsigned int nlocal)
+{
+	transport->nlocal = nlocal;
+	for (unsigned int rank = 0; rank < transport->nranks; rank++)
+		transport->places[rank] = nlocal;
+	for (unsigned int place = 0; place < nlocal; place++)
+		transport->places[transport->locals[place]] = place;
+}
+
+int cc_check_host_ranks(const struct cc_transport *transport)
+{
+	if (transport->nlocal <= CC_MAX_HOST_RANKS)
+		return 0;
+	return cc_error(-EINVAL, "%u ranks are on one host, which takes at most %d; use more hosts",
+			transport->nlocal, CC_MAX_HOST_RANKS);
+}
 
 static size_t carve(size_t *used, size_t bytes)
 {
@@ -28,23 +65,18 @@ static size_t carve(size_t *used, size_t bytes)
 void cc_lay_out(struct cc_transport *transport, char *base)
 {
 	size_t n = transport->nranks, used = 0, mail, bells, notices, slots;
-	size_t signals, pipes, parcel_data, open_windows;
+	size_t nlocal = transport->nlocal, pairs, open_windows;
 
 	transport->slot_bytes = min_size(rounddown_pow_of_two(LANE_BUDGET / n), LARGEST_SLOT);
 	transport->slot_stride = transport->slot_bytes + SLOT_SKEW;
 	transport->lane_stride = n * (n + 1) * transport->slot_stride;
-	transport->parcel_bytes =
-		min_size(rounddown_pow_of_two(PIPES_BUDGET / CC_PIPE_PARCELS / n), LARGEST_PARCEL);
-	carve(&used, sizeof(struct cc_board) + n * sizeof(struct cc_member));
+	carve(&used, sizeof(struct cc_board) + (nlocal + 1) * sizeof(struct cc_member));
 	mail = carve(&used, n * (n + 1) * sizeof(struct cc_mail));
 	bells = carve(&used, n * n * sizeof(struct cc_bells));
 	notices = carve(&used, n * 2 * CC_NOTICE_BYTES);
 	slots = carve(&used, CC_LANES * transport->lane_stride);
-	signals = carve(&used, n * n * sizeof(struct cc_signals));
-	pipes = carve(&used, CC_PIPE_KINDS * n * n * sizeof(struct cc_pipe));
-	parcel_data =
-		carve(&used, CC_PIPE_KINDS * n * n * CC_PIPE_PARCELS * transport->parcel_bytes);
-	open_windows = carve(&used, n * CC_MAX_WINDOWS * sizeof(uint32_t));
+	pairs = carve(&used, cc_pair_table_bytes(nlocal));
+	open_windows = carve(&used, nlocal * CC_MAX_WINDOWS * sizeof(uint32_t));
 	transport->shared_bytes = used;
 	if (!base)
 		return;
@@ -53,29 +85,50 @@ void cc_lay_out(struct cc_transport *transport, char *base)
 	transport->bells = (struct cc_bells *)(base + bells);
 	transport->notices = base + notices;
 	transport->slots = base + slots;
-	transport->signals = (struct cc_signals *)(base + signals);
-	transport->pipes = (struct cc_pipe *)(base + pipes);
-	transport->parcel_data = base + parcel_data;
+	transport->pairs = (struct cc_pair_table *)(base + pairs);
 	transport->open_windows = (uint32_t *)(base + open_windows);
 }
 
 size_t cc_shared_bytes(unsigned int nranks)
 {
-	struct cc_transport sized = { .nranks = nranks };
+	struct cc_transport sized = { .nranks = nranks, .nlocal = nranks };
 
 	cc_lay_out(&sized, NULL);
 	return sized.shared_bytes;
 }
 
-void cc_start_signals(const struct cc_transport *transport, struct cc_signals *signals)
+int cc_map_block(struct cc_transport *transport, struct cc_arena *arena, uint64_t offset)
 {
-	uint32_t origin = transport->board->origin;
+	char *base;
+	int err;
 
-	for (size_t pair = 0; origin && pair < (size_t)transport->nranks * transport->nranks;
-	     pair++)
-		for (int context = 0; context < COLLCOMM_MAX_CONTEXTS; context++)
-			for (int signal = 0; signal < COLLCOMM_MAX_SIGNALS; signal++)
-				signals[pair].bell[context][signal] = origin;
+	cc_lay_out(transport, NULL);
+	err = cc_arena_map(arena, offset, transport->shared_bytes, &base);
+	if (err)
+		return err;
+	transport->process = cc_process_token;
+	transport->arena = arena;
+	transport->pair_arena = arena;
+	transport->block_offset = offset;
+	cc_lay_out(transport, base);
+	return 0;
+}
+
+/* Until then, releases only make the count negative. */
+void cc_count_holders(struct cc_transport *transport, unsigned int count)
+{
+	__atomic_fetch_add(&transport->board->holders, count, __ATOMIC_RELAXED);
+}
+
+void cc_release_block(struct cc_transport *transport)
+{
+	/* Follows this rank's last use. Pairs with the same in the other ranks. */
+	if (!__atomic_sub_fetch(&transport->board->holders, 1, __ATOMIC_ACQ_REL)) {
+		cc_give_back_pairs(transport);
+		cc_arena_give_back(transport->arena, transport->block_offset,
+				   transport->shared_bytes);
+	}
+	cc_arena_unmap(transport->arena, (char *)transport->board);
 }
 
 void cc_start_counters(struct cc_transport *transport, uint32_t origin)
@@ -92,10 +145,4 @@ void cc_start_counters(struct cc_transport *transport, uint32_t origin)
 		transport->mail[i].stamp = origin;
 	for (size_t i = 0; i < n * n * CC_LANES; i++)
 		transport->bells[i / CC_LANES].lane[i % CC_LANES] = origin;
-	for (size_t i = 0; i < CC_PIPE_KINDS * n * n; i++) {
-		transport->pipes[i].taken = origin;
-		for (int parcel = 0; parcel < CC_PIPE_PARCELS; parcel++)
-			transport->pipes[i].parcels[parcel].stamp = origin;
-	}
-	cc_start_signals(transport, transport->signals);
 }

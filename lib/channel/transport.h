@@ -10,9 +10,8 @@
 #include <sys/queue.h>
 
 #include "base/rank_set.h"
-#include "base/remote.h"
+#include "channel/arena.h"
 #include "channel/board.h"
-#include "health/closing.h"
 
 #define CC_LITTLE_BYTES 32
 #define CC_MAIL_BYTES 320
@@ -21,7 +20,6 @@
 /* Each rank has two boards, for what all its peers read during a call. */
 #define CC_NOTICE_BYTES (65 * CC_KIB)
 #define CC_MAX_WINDOWS 4096
-#define CC_PIPE_PARCELS 4
 /* The least that an engine is given: below it, a command and a wake cost more than the copy. */
 #define CC_ENGINE_BYTES (256 * CC_KIB)
 
@@ -38,36 +36,7 @@ struct cc_mail {
 struct cc_bells {
 	uint32_t lane[CC_LANES];
 	uint32_t streamed[2][CC_LANES]; /* bytes that it has sent, and received: see ring.h */
-	struct cc_closing closing;
 } __aligned(CC_APART);
-
-/* From one rank to another, with a line for each context. */
-struct cc_signals {
-	uint32_t bell[COLLCOMM_MAX_CONTEXTS][COLLCOMM_MAX_SIGNALS];
-};
-
-enum cc_pipe_kind {
-	CC_MESSAGES,
-	CC_RELAYED_PUTS,
-	CC_PIPE_KINDS
-};
-
-/* The label on a pipe's next piece of data. The stamp is a doorbell. */
-struct cc_parcel {
-	uint32_t stamp;
-	uint32_t detail; /* a message's type, or the slot of a put's window */
-	uint64_t count; /* elements of the whole message, or bytes of this piece of the put */
-	uint64_t window; /* where a put goes; or where a message is, instead of in the pipe */
-	uint64_t offset;
-	char little[CC_LITTLE_BYTES];
-} __aligned(CC_APART);
-
-/* From one rank to another. */
-struct cc_pipe {
-	struct cc_parcel parcels[CC_PIPE_PARCELS];
-	uint32_t taken __aligned(CC_APART); /* the stamp of the last that was read */
-	uint32_t declined; /* whether the last offer of a window was */
-};
 
 /* Offsets of bytes. */
 struct cc_range {
@@ -89,7 +58,6 @@ struct cc_window_part {
 	uint32_t keyed;
 	uint32_t is_alone; /* on its host */
 	uint32_t sees_threads; /* it can tell when a writer's process_vm_writev() has returned */
-	struct cc_remote_process process;
 };
 
 /* How this rank's puts get into a part. */
@@ -98,7 +66,7 @@ enum cc_route {
 	CC_PINNED, /* stores to a mapping of its whole pages, and else the module's copy */
 	CC_ADDRESSED, /* stores to the addresses of another thread */
 	CC_WRITTEN, /* process_vm_writev() */
-	CC_RELAYED, /* through a pipe, to a thread of the owner's */
+	CC_RELAYED, /* through a message queue, to a thread of the owner's */
 	CC_SENT, /* over a wire, to a thread of the owner's */
 	CC_RDMA_WRITTEN,
 };
@@ -106,15 +74,14 @@ enum cc_route {
 struct cc_window_view {
 	char *base; /* in this process; but from CC_WRITTEN on, in its owner's */
 	size_t size;
-	enum cc_route route;
-	uint32_t slot;
-	uint32_t key;
 	uint64_t handle; /* for engines; 0: it is not pinned */
 	const uint8_t *mark; /* with a handle: set if its address may have other pages now */
-	bool stale; /* it has */
 	struct cc_range mappable;
-	void *mapping;
-	size_t mapping_size;
+	uint32_t key;
+	uint16_t slot;
+	uint8_t route; /* an enum cc_route */
+	bool stale : 1; /* its address has other pages */
+	bool mapped : 1; /* for this window, from the page of its base */
 };
 
 struct cc_span {
@@ -176,6 +143,8 @@ struct cc_copy {
 struct cc_control;
 struct cc_kmod;
 struct cc_net;
+struct cc_pair_table;
+struct cc_segment;
 struct cc_transport;
 
 struct cc_transport_ops {
@@ -191,11 +160,6 @@ struct cc_transport_ops {
 	/* Holds this rank's part of a window. If @for_others, adds to it how they can get at it. */
 	void (*window_hold)(struct cc_transport *transport, struct cc_window *window,
 			    bool for_others);
-	/* One rank at a time publishes its part; the others import it; it then withdraws it. */
-	int (*window_publish)(struct cc_transport *transport, struct cc_window *window);
-	int (*window_import)(struct cc_transport *transport, struct cc_window_view *view,
-			     const struct cc_window_part *part);
-	void (*window_withdraw)(struct cc_transport *transport);
 	void (*window_release)(struct cc_transport *transport, struct cc_window *window);
 
 	/* The rest are NULL in a transport that pins nothing. None of them sets the last error. */
@@ -244,11 +208,10 @@ struct cc_transport_ops {
 
 struct cc_transport {
 	const struct cc_transport_ops *ops; /* NULL until it has memory */
-	void *private_data; /* shm's; NULL if the memory is the module's */
+	struct cc_segment *segment; /* shm's; NULL if the memory is the module's */
 	struct cc_kmod *kmod;
-	struct cc_control *control; /* the context's; NULL if all its ranks are on this host */
+	struct cc_control *control; /* from a meeting across hosts, for the context to take */
 	struct cc_net *net; /* NULL if all ranks are on this host */
-	struct cc_rank_set remote; /* they have places in this memory too, which stay untouched */
 	const uint32_t *stamp; /* of the current exchange, for a failure that the network finds */
 	uint64_t pinned_bytes;
 	uint64_t pins;
@@ -261,51 +224,62 @@ struct cc_transport {
 	uint64_t process; /* the token of the process that made it */
 	unsigned int rank;
 	unsigned int nranks;
+	unsigned int nlocal; /* of them, on this host */
+	uint16_t *places; /* by rank: its index among those, or @nlocal */
+	uint16_t *locals; /* by place: the rank */
+	uint16_t *seats; /* by place: see struct cc_seat */
 
+	struct cc_arena *arena;
+	struct cc_arena *pair_arena; /* where engines can ring signals, if there are any */
+	uint64_t block_offset;
 	struct cc_board *board;
 	struct cc_mail *mail; /* nranks * (nranks + 1) */
 	struct cc_bells *bells; /* [from][to] */
 	char *notices; /* [rank][2] */
 	char *slots; /* for each lane, nranks * (nranks + 1) */
-	struct cc_signals *signals; /* [from][to]; where engines can ring them, if there are any */
-	struct cc_pipe *pipes; /* [kind][from][to] */
-	char *parcel_data; /* for each of their parcels */
-	uint32_t *open_windows; /* [rank][slot]: see cc_window_is_open() */
-	size_t parcel_bytes;
+	struct cc_pair_table *pairs;
+	uint32_t *open_windows; /* [place][slot]: see cc_window_is_open() */
 	size_t slot_bytes;
 	size_t slot_stride;
 	size_t lane_stride;
 	size_t shared_bytes;
 };
 
+/* A rank of another host looks absent and awake. */
 static inline struct cc_member *cc_member(const struct cc_transport *transport, unsigned int rank)
 {
-	return &transport->board->members[rank];
+	return &transport->board->members[transport->places[rank]];
 }
 
 static __always_inline bool cc_is_remote(const struct cc_transport *transport, unsigned int rank)
 {
-	return unlikely(transport->remote.words[rank / 64] >> rank % 64 & 1);
+	return unlikely(transport->places[rank] == transport->nlocal);
 }
 
 static inline unsigned int cc_count_local(const struct cc_transport *transport)
 {
-	return transport->nranks - cc_set_count(&transport->remote);
+	return transport->nlocal;
 }
 
 static inline unsigned int cc_first_local(const struct cc_transport *transport)
 {
-	unsigned int rank = 0;
+	return transport->nlocal == transport->nranks ? 0 : transport->locals[0];
+}
 
-	while (cc_is_remote(transport, rank))
-		rank++;
-	return rank;
+/* Of a rank on this host. */
+static inline unsigned int cc_seat_number(const struct cc_transport *transport, unsigned int rank)
+{
+	return transport->seats[transport->places[rank]];
+}
+
+static inline struct cc_seat *cc_seat(const struct cc_transport *transport, unsigned int rank)
+{
+	return &transport->arena->header->seats[cc_seat_number(transport, rank)];
 }
 
 static inline bool cc_same_process(const struct cc_transport *transport, unsigned int rank)
 {
-	return !cc_is_remote(transport, rank) &&
-	       cc_member(transport, rank)->process == transport->process;
+	return cc_member(transport, rank)->process == transport->process;
 }
 
 /* Wakes @peer if it sleeps for this rank's sake. The caller has rung it, and then fenced. */
@@ -320,13 +294,6 @@ static inline void cc_wake_if_waiting(struct cc_transport *transport, unsigned i
 		transport->ops->wake(transport, peer);
 }
 
-/* The memory that @nranks ranks share. */
-size_t cc_shared_bytes(unsigned int nranks);
-/* Finds the sections of that memory at @base. */
-void cc_lay_out(struct cc_transport *transport, char *base);
-/* For the rank that made it, before any other comes. */
-void cc_start_counters(struct cc_transport *transport, uint32_t origin);
-void cc_start_signals(const struct cc_transport *transport, struct cc_signals *signals);
 /* Shows this rank as present, and as gone. */
 void cc_enter_board(struct cc_transport *transport, const struct cc_host *host);
 void cc_leave_board(struct cc_transport *transport);
@@ -338,6 +305,8 @@ void cc_wake_self(struct cc_transport *transport);
 /* Has @rank try its rings and wires again. */
 void cc_stir(struct cc_transport *transport, unsigned int rank);
 
+/* Marks the dead, unless another rank has since *@seen was set. */
+void cc_probe(struct cc_transport *transport, uint32_t *seen, bool must);
 /* On whichever host it is. */
 enum cc_presence cc_find_presence(const struct cc_transport *transport, unsigned int rank);
 
@@ -355,6 +324,7 @@ uint64_t cc_put_failure(struct cc_transport *transport, uint64_t failure, const 
  */
 void cc_post_lost_put(struct cc_transport *transport, int err, const char *text);
 
+const char *cc_failure_text(const struct cc_transport *transport, uint64_t failure);
 /* Makes a posted failure the thread's last error, and returns it. */
 int cc_recall_failure(const struct cc_transport *transport, uint64_t failure);
 

@@ -30,19 +30,9 @@ static int recall_failure(void *comm, uint64_t failure)
 	return cc_recall_failure(transport_of(comm), failure);
 }
 
-/* Every rank of this host may write the same text, while others read it. */
 static void post_failure(void *comm, uint64_t failure, const char *text)
 {
-	struct cc_transport *transport = transport_of(comm);
-	unsigned int rank = cc_failure_rank(failure);
-	char *kept = cc_member(transport, rank)->failure_text;
-
-	cc_process_lock();
-	for (size_t i = 0; cc_is_remote(transport, rank) && text[i]; i++)
-		if (kept[i] != text[i])
-			kept[i] = text[i];
-	cc_process_unlock();
-	cc_put_failure(transport, failure, rank == transport->rank && *text ? text : NULL);
+	cc_put_failure(transport_of(comm), failure, *text ? text : NULL);
 }
 
 static uint32_t read_stamp(void *comm)

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/digest.h"
 #include "collective/wide.h"
 
 /* Loads are in these parts of a CPU, and rounded down. */
@@ -29,7 +30,9 @@ static size_t lay_out_arrays(struct cc_comm *comm, char *base, size_t nranks)
 	CARVE(comm->blocks[CC_OUT], struct cc_block);
 	CARVE(comm->extras, struct cc_peer_extras);
 	CARVE(comm->copies, struct cc_copy);
-	CARVE(comm->links, struct cc_link);
+	CARVE(comm->links, void *);
+	CARVE(comm->streamed, *comm->streamed);
+	CARVE(comm->context_ranks, uint32_t);
 #undef CARVE
 	return used;
 }
@@ -40,13 +43,24 @@ int cc_comm_prepare(struct cc_comm *comm, unsigned int rank, unsigned int nranks
 	int err = cc_plan_reserve(&comm->other_plan, rank, nranks);
 
 	TAILQ_INIT(&comm->windows.list);
-	comm->landing = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+	comm->windows.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	lay_out_arrays(comm, arrays, nranks);
+	for (unsigned int other = 0; arrays && other < nranks; other++)
+		comm->context_ranks[other] = other;
 	for (int id = 0; !err && id < CC_ALGORITHMS; id++) {
 		err = cc_plan_build(&comm->plans[id], &cc_algorithms[id], rank, nranks);
 		err = err ?: cc_workload_count(&comm->workloads[id], &cc_algorithms[id], nranks);
 	}
 	return err || !arrays ? cc_error(-ENOMEM, "no memory for a communicator's plans") : 0;
+}
+
+uint64_t cc_derive_id(uint64_t id, uint64_t number)
+{
+	struct cc_digest digest = {};
+
+	cc_digest_add_bytes(&digest, (uint64_t[]){ id, number }, 2 * sizeof(id));
+	memcpy(&id, &digest, sizeof(id));
+	return id ?: 1;
 }
 
 void cc_comm_release(struct cc_comm *comm)
@@ -68,6 +82,7 @@ size_t cc_comm_private_bytes(const struct cc_comm *comm)
 		bytes += comm->plans[id].tasks ? cc_plan_bytes(&comm->plans[id]) : 0;
 	if (comm->transport.net)
 		bytes += cc_net_private_bytes(comm->transport.net);
+	bytes += READ_ONCE(comm->link_private_bytes);
 	return bytes + (comm->wide ? cc_wide_bytes(comm->wide) : 0);
 }
 
@@ -188,8 +203,8 @@ void cc_comm_tune(struct cc_comm *comm, const char *forced_algorithm, bool deter
 		if (transport->net)
 			cc_plan_free(&comm->plans[id]);
 	}
-	comm->patience =
-		cc_choose_patience(transport->board->members, transport->nranks, transport->rank);
+	comm->patience = cc_choose_patience(transport->board->members, transport->nlocal,
+					    transport->places[transport->rank]);
 	comm->hands_back = comm->self->host.amd;
 	comm->memcpy_goes_far = comm->self->host.amd;
 	comm->far_bytes = comm->self->host.l2_bytes / 2;

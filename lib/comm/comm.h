@@ -7,7 +7,7 @@
 
 #include "plan/choice.h"
 #include "reduce/reduce.h"
-#include "channel/transport.h"
+#include "comm/context.h"
 
 #define CC_MAX_COUNT ((size_t)1 << 48)
 
@@ -74,31 +74,12 @@ struct cc_handovers {
 struct cc_peer_extras {
 	size_t block_offset; /* in an uneven call: of this rank's block in its input */
 	struct cc_pinned pinned[2]; /* round its buffers */
-	struct cc_remote_process process;
 	/* By notice board: the last comparison of its scales with this rank's. */
 	struct cc_likeness {
 		uint64_t versions; /* their sum, since both only rise */
 		uint32_t count;
 		bool equal;
 	} scales[2];
-	struct cc_handovers puts;
-	struct cc_handovers messages;
-};
-
-/* Counts from the board's origin, of what has passed between this rank and one peer. */
-struct cc_link {
-	uint32_t posted[CC_PIPE_KINDS]; /* parcels */
-	uint32_t known_taken[CC_PIPE_KINDS];
-	uint32_t taken; /* of its messages' parcels */
-	uint32_t streamed[2][CC_MAX_PLANES + 1]; /* see comm/passage.h */
-	uint32_t offloaded[COLLCOMM_MAX_CONTEXTS]; /* puts that went to an engine */
-	uint32_t settled[COLLCOMM_MAX_CONTEXTS]; /* those of them that have completed */
-	uint32_t signalled[COLLCOMM_MAX_CONTEXTS][COLLCOMM_MAX_SIGNALS];
-	struct cc_signal_count {
-		uint64_t awaited;
-		uint64_t seen;
-	} received[COLLCOMM_MAX_CONTEXTS][COLLCOMM_MAX_SIGNALS];
-	uint32_t remote_messages[2]; /* completed sends and receives, if it is on another host */
 };
 
 /* One block of this rank's buffers, or the part of it that the current run covers. */
@@ -112,6 +93,9 @@ struct cc_windows {
 	struct cc_window **slots; /* NULL before the first */
 	unsigned int count;
 	uint64_t registrations;
+	pthread_mutex_t lock; /* see cc_windows_lock() */
+	bool is_relayed;
+	LIST_ENTRY(cc_comm) relayed; /* among those that the relay worker serves */
 };
 
 /* See comm/lending.h. */
@@ -123,7 +107,7 @@ struct cc_lent {
 	void *idle_arg;
 };
 
-struct cc_lander;
+struct cc_link;
 struct cc_trace;
 struct cc_traced;
 struct cc_wide;
@@ -132,7 +116,7 @@ struct cc_comm {
 	struct cc_transport transport;
 	struct cc_member *self;
 	struct cc_peer *peers; /* by rank, this one included */
-	struct cc_link *links;
+	struct cc_link **links; /* by rank: see comm/link.h */
 	struct cc_wide *wide; /* NULL: all calls go through the slots */
 	const struct cc_kernels *kernels;
 	struct cc_traced *traced; /* the operation whose tasks are recorded now, or NULL */
@@ -172,6 +156,8 @@ struct cc_comm {
 	uint64_t sent_bytes;
 	uint64_t engine_bytes;
 	uint64_t engine_copies;
+	uint64_t link_private_bytes;
+	uint64_t link_shared_bytes;
 	const struct cc_algorithm *last_algorithm;
 
 	struct cc_block *blocks[2]; /* by side */
@@ -179,9 +165,12 @@ struct cc_comm {
 	struct cc_copy *copies; /* room for those of one slice */
 	struct cc_handovers staging;
 	struct cc_windows windows;
-	struct cc_lander *lander;
+	uint32_t (*streamed)[2][CC_MAX_PLANES + 1]; /* by rank: see comm/passage.h */
+	struct cc_context *context;
+	uint32_t *context_ranks; /* by rank */
+	uint64_t id; /* the same on all ranks, and no other communicator's in the context */
+	struct cc_comm *parent; /* while a subset is being made, which its failure ends */
 	struct cc_trace *trace; /* of the last operation that had one */
-	pthread_mutex_t landing; /* held by a thread that lands a put */
 	struct cc_cpus thread_cpus; /* empty: those of the thread that starts one */
 	bool cross_memory;
 	bool forced; /* AllReduce's algorithm is, to one of the slots' */
@@ -201,6 +190,14 @@ int cc_comm_prepare(struct cc_comm *comm, unsigned int rank, unsigned int nranks
 void cc_comm_attach(struct cc_comm *comm);
 void cc_comm_tune(struct cc_comm *comm, const char *forced_algorithm, bool deterministic);
 void cc_comm_release(struct cc_comm *comm);
+
+static inline struct cc_locality cc_locality_of(const struct cc_comm *comm, unsigned int rank)
+{
+	return comm->context->ranks[comm->context_ranks[rank]].locality;
+}
+
+/* An id that is not 0, for what is numbered @number within @id. */
+uint64_t cc_derive_id(uint64_t id, uint64_t number);
 
 /* The number of the call that is current or next, from 1, with init. */
 static inline uint64_t cc_call_count(const struct cc_comm *comm)

@@ -34,5 +34,7 @@ static inline bool cc_has_idle_hook(const struct cc_comm *comm)
 }
 
 void cc_run_idle_hook(const struct cc_comm *comm);
+/* Before a sleep of @ns: runs the hook, if there is one. Returns how long the sleep may be. */
+uint64_t cc_use_idle_time(const struct cc_comm *comm, uint64_t ns);
 
 #endif

@@ -21,18 +21,17 @@ void cc_record_transfers(struct cc_comm *comm, unsigned int stream,
 				      passage->bytes);
 		if (!passage->receives && passage->ends)
 			cc_trace_ring(traced, lap, route, doorbell,
-				      comm->links[route.peer].streamed[false][stream]);
+				      comm->streamed[route.peer][false][stream]);
 	}
 	for (passage = passages; passage < end; passage++)
 		if (passage->receives && passage->ends)
 			cc_trace_wait(traced, lap.end, cc_route_over(passage->wire, plane),
-				      doorbell,
-				      comm->links[passage->wire->peer].streamed[true][stream]);
+				      doorbell, comm->streamed[passage->wire->peer][true][stream]);
 }
 
 static void record_sight(struct cc_comm *comm, unsigned int plane, unsigned int peer, uint32_t sent)
 {
-	uint32_t *seen = &comm->links[peer].streamed[true][plane];
+	uint32_t *seen = &comm->streamed[peer][true][plane];
 	uint64_t now = cc_trace_lap(comm->traced).end;
 
 	if (sent != *seen)
@@ -71,6 +70,6 @@ void cc_record_ring_move(struct cc_comm *comm, unsigned int plane, unsigned int 
 		cc_trace_ring(comm->traced, lap, cc_route_to(comm, plane, peer),
 			      CC_TRACE_BELL_STREAM + plane, count);
 	/* More had come since the look. */
-	else if (!cc_reached(comm->links[peer].streamed[true][plane], count))
+	else if (!cc_reached(comm->streamed[peer][true][plane], count))
 		record_sight(comm, plane, peer, count);
 }

@@ -28,8 +28,7 @@ static inline void cc_note_transfers(struct cc_comm *comm, unsigned int stream,
 				     const struct cc_passage *passages, unsigned int count)
 {
 	for (const struct cc_passage *passage = passages; passage < passages + count; passage++)
-		comm->links[passage->wire->peer].streamed[passage->receives][stream] +=
-			passage->ends;
+		comm->streamed[passage->wire->peer][passage->receives][stream] += passage->ends;
 	if (cc_is_traced(comm->traced) && count)
 		cc_record_transfers(comm, stream, passages, count);
 }

@@ -10,9 +10,6 @@
 
 /* A sleeper looks for dead peers this often. */
 #define PROBE_PERIOD CC_TICK
-/* Nothing wakes a sleeper for its idle hook, whose work may come in many small steps. */
-#define IDLE_NAP (200 * CC_USEC)
-#define IDLE_CALLS_A_NAP 16
 
 /*
  * When each way of waiting ends. Waking costs tens of microseconds, so a rank stays awake several
@@ -101,16 +98,11 @@ static int doze(struct cc_comm *comm, const struct cc_obstacles *obstacles, uint
 	return err;
 }
 
-/* Probing costs a system call for each rank, so a rank skips it if another has just done it. */
-static void probe(struct cc_comm *comm, bool must)
+static __cold int check_parent(struct cc_comm *comm)
 {
-	uint32_t *probes = &comm->transport.board->probes;
+	int err = cc_check_any_failure(comm->parent);
 
-	if (must || READ_ONCE(*probes) == comm->probes_seen) {
-		comm->transport.ops->probe(&comm->transport);
-		__atomic_fetch_add(probes, 1, __ATOMIC_RELAXED);
-	}
-	comm->probes_seen = READ_ONCE(*probes);
+	return err ? cc_fail(comm, err) : 0;
 }
 
 /* What is due next, for a list of obstacles. */
@@ -173,13 +165,15 @@ static int watch(struct cc_comm *comm, struct cc_obstacles *obstacles, uint64_t 
 	if (cc_is_traced(comm->trace))
 		cc_trace_waiting(comm->trace, cc_now(), first_awaited(obstacles));
 	if (now >= agenda.probe || expired) {
-		probe(comm, expired);
+		cc_probe(&comm->transport, &comm->probes_seen, expired);
 		comm->last_probe = now;
 		agenda.probe = now + PROBE_PERIOD;
 		/* A proxy answers only while its caller waits too. */
 		if (!cc_in_proxy && cc_is_held_up(obstacles, now))
 			cc_census_answer();
 		err = check_all(comm, obstacles, true);
+		if (!err && comm->parent)
+			err = check_parent(comm);
 	}
 	if (!err && expired && !cc_is_cleared(agenda.expiring))
 		err = agenda.expiring->diagnosis->time_out(comm, agenda.expiring);
@@ -196,13 +190,9 @@ int cc_watch(struct cc_comm *comm, struct cc_obstacles *obstacles)
 
 int cc_sleep_once(struct cc_comm *comm, struct cc_obstacles *obstacles)
 {
-	bool hooked = cc_has_idle_hook(comm);
 	uint64_t ns;
 
-	for (int calls = 0; hooked && calls < IDLE_CALLS_A_NAP; calls++)
-		cc_run_idle_hook(comm);
-	return watch(comm, obstacles, &ns) ?:
-		       doze(comm, obstacles, hooked ? min_size(ns, IDLE_NAP) : ns);
+	return watch(comm, obstacles, &ns) ?: doze(comm, obstacles, cc_use_idle_time(comm, ns));
 }
 
 int cc_wait_long(struct cc_comm *comm, struct cc_obstacles *obstacles, enum cc_patience patience)

@@ -12,12 +12,7 @@
 
 struct cc_transport;
 
-/* These two may run side by side. A reader's counts are no older than its bits. */
-struct cc_closing cc_read_closing(const struct cc_transport *transport, unsigned int from,
-				  unsigned int to);
-/* Returns whether the bits have changed. */
-bool cc_write_closing(struct cc_transport *transport, unsigned int from, unsigned int to,
-		      const struct cc_closing *closing);
+struct cc_closing cc_closing_with_nothing_queued(uint32_t last_turn);
 
 /* Takes a record for each rank. */
 void cc_announce_closing(struct cc_transport *transport, const struct cc_closing *closings);

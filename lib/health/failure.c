@@ -311,7 +311,7 @@ static int check_closing_peers(struct cc_comm *comm)
 	const struct cc_transport *transport = &comm->transport;
 
 	for (unsigned int peer = 0; peer < transport->nranks; peer++) {
-		struct cc_closing closing = cc_read_closing(transport, peer, transport->rank);
+		struct cc_closing closing = cc_ask_closing(&comm->transport, peer);
 
 		if (peer != transport->rank && closing.flags &&
 		    !cc_reached(closing.last_turn, comm->turn))

@@ -4,6 +4,7 @@
 #define CC_EXEC_FAILURE_H
 
 #include "comm/wait.h"
+#include "health/closing.h"
 
 extern const struct cc_diagnosis cc_collective_diagnosis;
 

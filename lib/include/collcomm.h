@@ -39,8 +39,8 @@ extern "C" {
  * DOC: Threads and buffers
  *
  * One thread at a time uses a communicator, except for collcomm_abort(), collcomm_status(),
- * collcomm_rank() and collcomm_size(). Its collectives run in the order of their calls, whatever
- * their streams. Any thread may use a stream.
+ * collcomm_rank(), collcomm_size() and collcomm_subset(). Its collectives run in the order of their
+ * calls, whatever their streams. Any thread may use a stream.
  *
  * Structs, arrays and strings are copied at the call. Data may be read until the operation
  * completes. Once a collective has completed, well or badly, it never writes its buffers again,
@@ -219,12 +219,38 @@ int collcomm_init_all(struct collcomm_comm **comms, int nranks,
  * @part: receives the new communicator; NULL for a negative @color, and after a failure
  * @config: NULL for the parent's. Its rank, number of ranks, root and way to meet are not used.
  *
- * A part does not depend on its parent, and may outlive it.
+ * A part does not depend on its parent, and may outlive it. It opens no descriptor, thread or
+ * connection of its own, so it reaches its peers as its parent's init did. Its transports can only
+ * leave out kmod, or insist on it.
  *
  * Return: 0 or a negative errno.
  */
 int collcomm_split(struct collcomm_comm *comm, int color, int key, struct collcomm_comm **part,
 		   const struct collcomm_config *config);
+
+/**
+ * collcomm_subset() - Make a communicator of some ranks, without the others
+ * @comm: the parent. This is not one of its collectives, and only the members call it.
+ * @ranks: the members, as distinct ranks of @comm, in their new order. All give the same list.
+ * @nranks: 1 to the size of @comm
+ * @tag: the same on all members. It tells apart calls that a rank makes at the same time.
+ * @part: receives the new communicator, which is like a part of a split; NULL after a failure
+ * @config: as for collcomm_split(). The call waits for the other members for its timeout.
+ *
+ * Calls with the same list and tag match in their order, failed ones too, so a tag can be used
+ * again. Any thread may call this while others use @comm, but not while they destroy it, or change
+ * its hooks or its tracing. It cannot be in a group. A rank can be making 256 communicators from
+ * one init at once; one more is ``-EBUSY``.
+ *
+ * Its failure does not end @comm, but that of @comm ends the call. Members of one host that wait
+ * for each other with one tag and different lists get ``-EPROTO``. A member counts as one that
+ * does not come if its list is refused; or, on another host, if it gives another list or has
+ * destroyed only @comm.
+ *
+ * Return: 0 or a negative errno.
+ */
+int collcomm_subset(struct collcomm_comm *comm, const int *ranks, int nranks, uint64_t tag,
+		    struct collcomm_comm **part, const struct collcomm_config *config);
 
 /**
  * collcomm_abort() - End what is pending on every rank with ``-ECANCELED``
@@ -340,7 +366,7 @@ int collcomm_size(const struct collcomm_comm *comm);
  * @staged_bytes: data that this rank wrote to staging memory
  * @peer_bytes: data that it read from peers, or wrote into their windows
  * @sleeps: how often it went to sleep while waiting
- * @shared_bytes: its share of the communicator's shared memory, at most
+ * @shared_bytes: its share of the communicator's shared memory, at most, with the pairs so far
  * @private_bytes: its heap memory, without windows
  * @algorithm: of its last collective, such as "two-shot"; "" before the first
  * @path: how that one's data moved: "fused", "staged" or "zero-copy"; "" before the first

@@ -1,36 +1,37 @@
 // SPDX-License-Identifier: MIT
 /*
- * A message goes through the pair's pipe, in pieces. If it is large and in a window, its first
- * parcel only offers that, and the receiver copies from there. A receiver that has deregistered the
- * window declines, and the pieces follow.
+ * A message goes through the pair's queue, in pieces. If it is large and in a window, its first
+ * fragment only offers that, and the receiver copies from there. A receiver that has deregistered
+ * the window declines, and the pieces follow.
  */
 #include <errno.h>
 #include <inttypes.h>
 
 #include "comm/handover.h"
+#include "comm/message_queue.h"
+#include "collective/header.h"
 #include "message/message.h"
 #include "window/offload.h"
 #include "window/pinned.h"
-#include "window/pipe.h"
 #include "window/windows.h"
 
 /* Smaller pieces cost more in doorbells than their overlap gains. */
 #define LEAST_PIECE (4 * CC_KIB)
 #define WINDOW_PIECE (4 * CC_MIB)
 
-static size_t piece_bytes(const struct cc_comm *comm, size_t bytes, size_t done)
+static size_t piece_bytes(size_t bytes, size_t done)
 {
-	size_t piece = max_size(align_up(bytes / CC_PIPE_PARCELS, CC_LINE), LEAST_PIECE);
+	size_t piece = max_size(align_up(bytes / CC_QUEUE_FRAGMENTS, CC_LINE), LEAST_PIECE);
 
-	return min_size(min_size(piece, comm->transport.parcel_bytes), bytes - done);
+	return min_size(min_size(piece, CC_FRAGMENT_BYTES), bytes - done);
 }
 
-static struct cc_pipe_end pipe_of(const struct cc_comm *comm, const struct cc_message *message)
+static struct cc_queue_end queue_of(const struct cc_comm *comm, const struct cc_message *message)
 {
-	unsigned int me = comm->transport.rank;
+	const struct cc_link *link = cc_link(comm, message->peer);
 
-	return message->receives ? cc_pipe_between(comm, CC_MESSAGES, message->peer, me) :
-				   cc_pipe_between(comm, CC_MESSAGES, me, message->peer);
+	return message->receives ? cc_queue_from(link, CC_MESSAGES) :
+				   cc_queue_to(link, CC_MESSAGES);
 }
 
 /* With a @window it is an offer; otherwise the piece at @done. Returns the bytes in it. */
@@ -38,24 +39,25 @@ static size_t post(struct cc_comm *comm, const struct cc_message *message,
 		   const struct cc_window *window, size_t done)
 {
 	size_t total = cc_message_span(message).size;
-	size_t bytes = window ? 0 : piece_bytes(comm, total, done);
-	uint32_t number = ++comm->links[message->peer].posted[CC_MESSAGES];
-	struct cc_pipe_end end = pipe_of(comm, message);
-	struct cc_parcel *parcel = cc_parcel(end, number);
-	char *data = cc_parcel_data(comm, end, number, bytes);
+	size_t bytes = window ? 0 : piece_bytes(total, done);
+	struct cc_link *link = cc_link(comm, message->peer);
+	uint32_t number = ++link->out[CC_MESSAGES].posted;
+	struct cc_queue_end end = queue_of(comm, message);
+	struct cc_fragment_header *fragment = cc_fragment(end, number);
+	char *data = cc_fragment_data(end, number, bytes);
 
 	if (bytes && comm->hands_back)
 		memcpy(data, message->data + done, bytes);
 	else if (bytes)
-		cc_hand_over(comm, &comm->extras[message->peer].messages, data,
-			     message->data + done, bytes, total);
+		cc_hand_over(comm, &link->messages.handovers, data, message->data + done, bytes,
+			     total);
 	if (cc_is_traced(comm->traced))
 		cc_record_copy(comm, comm->transport.rank, false, bytes);
-	parcel->detail = message->dtype;
-	parcel->count = message->count;
-	parcel->window = window ? window->id : 0;
-	parcel->offset = window ? message->data - window->own.address : 0;
-	cc_ring_peer(comm, message->peer, &parcel->stamp, comm->origin + number);
+	fragment->detail = message->dtype;
+	fragment->count = message->count;
+	fragment->window = window ? window->id : 0;
+	fragment->offset = window ? message->data - window->own.address : 0;
+	cc_ring_peer(comm, message->peer, &fragment->stamp, comm->origin + number);
 	cc_tally(comm->staged_bytes, bytes);
 	if (cc_is_traced(comm->traced))
 		cc_record_ring(comm, message->peer, CC_TRACE_BELL_PARCEL, number);
@@ -89,14 +91,14 @@ static int step_send(struct cc_comm *comm, const struct cc_message *message,
 		if (err)
 			return err;
 		progress->done = post(comm, message, window, 0);
-		progress->stage = window ? CC_OFFERED : CC_PIPED;
+		progress->stage = window ? CC_OFFERED : CC_FRAGMENTED;
 	}
 	if (progress->stage == CC_OFFERED) {
-		err = cc_await_taken(comm, CC_MESSAGES, peer, comm->links[peer].posted[CC_MESSAGES],
-				     obstacles);
-		if (err || !pipe_of(comm, message).pipe->declined)
+		err = cc_await_taken(comm, CC_MESSAGES, peer,
+				     cc_link(comm, peer)->out[CC_MESSAGES].posted, obstacles);
+		if (err || !queue_of(comm, message).queue->declined)
 			return err;
-		progress->stage = CC_PIPED;
+		progress->stage = CC_FRAGMENTED;
 	}
 	while (progress->done < total) {
 		err = cc_check_any_failure(comm) ?:
@@ -110,9 +112,9 @@ static int step_send(struct cc_comm *comm, const struct cc_message *message,
 
 static void take(struct cc_comm *comm, const struct cc_message *message)
 {
-	uint32_t number = ++comm->links[message->peer].taken;
+	uint32_t number = ++cc_link(comm, message->peer)->messages.taken;
 
-	cc_ring_peer(comm, message->peer, &pipe_of(comm, message).pipe->taken,
+	cc_ring_peer(comm, message->peer, &queue_of(comm, message).queue->taken,
 		     comm->origin + number);
 	if (cc_is_traced(comm->traced))
 		cc_record_ring(comm, message->peer, CC_TRACE_BELL_PARCEL_TAKEN, number);
@@ -120,7 +122,7 @@ static void take(struct cc_comm *comm, const struct cc_message *message)
 
 static void answer_offer(struct cc_comm *comm, const struct cc_message *message, bool declined)
 {
-	pipe_of(comm, message).pipe->declined = declined;
+	queue_of(comm, message).queue->declined = declined;
 	take(comm, message);
 }
 
@@ -218,20 +220,20 @@ static int settle(struct cc_comm *comm, const struct cc_message *message,
 
 /* Returns CC_DECLINED if the pieces are to follow. */
 static int consider_offer(struct cc_comm *comm, const struct cc_message *message,
-			  struct cc_message_progress *progress, const struct cc_parcel *parcel,
-			  struct cc_obstacles *obstacles)
+			  struct cc_message_progress *progress,
+			  const struct cc_fragment_header *fragment, struct cc_obstacles *obstacles)
 {
-	const struct cc_window *window = cc_window_by_id(comm, parcel->window);
+	const struct cc_window *window = cc_window_by_id(comm, fragment->window);
 	const struct cc_window_view *view = window ? &window->views[message->peer] : NULL;
 
-	if (!view || !cc_fits(parcel->offset, cc_message_span(message).size, view->size)) {
+	if (!view || !cc_fits(fragment->offset, cc_message_span(message).size, view->size)) {
 		answer_offer(comm, message, true);
 		return CC_DECLINED;
 	}
 	progress->window = window;
-	if (offload(comm, message, progress, view->base + parcel->offset, obstacles))
+	if (offload(comm, message, progress, view->base + fragment->offset, obstacles))
 		return settle(comm, message, progress, obstacles);
-	return pull(comm, message, window, view->base + parcel->offset);
+	return pull(comm, message, window, view->base + fragment->offset);
 }
 
 int cc_fail_mismatch(struct cc_comm *comm, const struct cc_message *message, uint64_t count,
@@ -247,30 +249,31 @@ int cc_fail_mismatch(struct cc_comm *comm, const struct cc_message *message, uin
 static int step_receive(struct cc_comm *comm, const struct cc_message *message,
 			struct cc_message_progress *progress, struct cc_obstacles *obstacles)
 {
-	struct cc_pipe_end end = pipe_of(comm, message);
+	struct cc_queue_end end = queue_of(comm, message);
 	size_t total = cc_message_span(message).size;
 
 	if (progress->stage == CC_OFFLOADED)
 		return settle(comm, message, progress, obstacles);
 	for (;;) {
-		uint32_t number = comm->links[message->peer].taken + 1;
-		const struct cc_parcel *parcel = cc_parcel(end, number);
-		size_t bytes = piece_bytes(comm, total, progress->done);
-		char *data = cc_parcel_data(comm, end, number, bytes);
-		uint32_t seen = cc_rung(&parcel->stamp);
+		uint32_t number = cc_link(comm, message->peer)->messages.taken + 1;
+		const struct cc_fragment_header *fragment = cc_fragment(end, number);
+		size_t bytes = piece_bytes(total, progress->done);
+		char *data = cc_fragment_data(end, number, bytes);
+		uint32_t seen = cc_rung(&fragment->stamp);
 
 		if (seen != comm->origin + number) {
 			obstacles->announced = data;
 			obstacles->announced_bytes =
 				bytes <= CC_FUSED_BYTES ? cc_bytes_beyond_header(bytes) : 0;
-			return cc_block_anew(obstacles, &parcel->stamp, seen, message->peer);
+			return cc_block_anew(obstacles, &fragment->stamp, seen, message->peer);
 		}
 		if (cc_is_traced(comm->traced))
 			cc_record_wait(comm, message->peer, CC_TRACE_BELL_PARCEL, number);
-		if (unlikely(parcel->count != message->count || parcel->detail != message->dtype))
-			return cc_fail_mismatch(comm, message, parcel->count, parcel->detail);
-		if (parcel->window) {
-			int err = consider_offer(comm, message, progress, parcel, obstacles);
+		if (unlikely(fragment->count != message->count ||
+			     fragment->detail != message->dtype))
+			return cc_fail_mismatch(comm, message, fragment->count, fragment->detail);
+		if (fragment->window) {
+			int err = consider_offer(comm, message, progress, fragment, obstacles);
 
 			if (err != CC_DECLINED)
 				return err;
@@ -324,7 +327,8 @@ static bool has_no_more(struct cc_comm *comm, unsigned int peer, bool receives)
 	struct cc_closing closing = cc_ask_closing(&comm->transport, peer);
 
 	return (closing.flags & (receives ? CC_NO_MORE_SENDS : CC_NO_MORE_RECEIVES)) &&
-	       cc_reached(comm->links[peer].remote_messages[receives], closing.messages[!receives]);
+	       cc_reached(cc_link(comm, peer)->messages.remote[receives],
+			  closing.messages[!receives]);
 }
 
 static int check(struct cc_comm *comm, const struct cc_obstacles *obstacles, bool thorough,

@@ -3,6 +3,7 @@
 #ifndef CC_EXEC_MESSAGE_H
 #define CC_EXEC_MESSAGE_H
 
+#include "comm/link.h"
 #include "window/remote.h"
 
 struct cc_message {
@@ -18,7 +19,7 @@ struct cc_message_progress {
 	enum {
 		CC_UNSTARTED,
 		CC_OFFERED,
-		CC_PIPED,
+		CC_FRAGMENTED,
 		CC_OFFLOADED
 	} stage;
 	size_t done; /* bytes */

@@ -53,7 +53,7 @@ int cc_remote_message_step(struct cc_comm *comm, const struct cc_message *messag
 	if (progress->done == sizeof(*header) + bytes &&
 	    (message->receives || cc_wire_flush(comm->transport.net, wire))) {
 		cc_tally(comm->peer_bytes, message->receives ? bytes : 0);
-		comm->links[message->peer].remote_messages[message->receives]++;
+		cc_link(comm, message->peer)->messages.remote[message->receives]++;
 		return 0;
 	}
 	return cc_stall_on_wire(comm, &progress->stall, obstacles, wire, message->receives) ?:

@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: MIT
 /* Registering a window: each rank finds its best way into each part. */
 #include <errno.h>
+#include <stdlib.h>
 
-#include "collective/header.h"
-#include "window/lander.h"
-#include "window/windows.h"
-#include "channel/tcp/net.h"
 #include "channel/shm/shm.h"
-
-_Static_assert(sizeof(struct cc_window_part) <= CC_MAIL_BYTES, "a part must fit beside a header");
+#include "channel/tcp/net.h"
+#include "collective/header.h"
+#include "setup/publish.h"
+#include "setup/register.h"
+#include "window/relay.h"
+#include "window/windows.h"
 
 static bool maps_by_handle(const struct cc_window_part *part)
 {
@@ -20,41 +21,12 @@ static int barrier(struct cc_comm *comm)
 	return cc_gather(comm, CC_WINDOW_REGISTER, NULL, NULL, 0);
 }
 
-/*
- * One descriptor is in flight at a time on each host, however many ranks there are. With no @part
- * this only keeps in step with the other hosts.
- */
-static int map_part(struct cc_comm *comm, struct cc_window *window, unsigned int owner,
-		    const struct cc_window_part *part)
-{
-	struct cc_transport *transport = &comm->transport;
-	bool mine = part && owner == transport->rank;
-	/* After this, the last owner has withdrawn its part. */
-	int err = barrier(comm);
-
-	if (err)
-		return err;
-	err = mine ? transport->ops->window_publish(transport, window) : 0;
-	if (err)
-		return cc_fail_here(comm, err);
-	err = barrier(comm);
-	if (!err && part && !mine) {
-		err = transport->ops->window_import(transport, &window->views[owner], part);
-		if (err)
-			return cc_fail_here(comm, err);
-	}
-	err = err ?: barrier(comm);
-	if (mine)
-		transport->ops->window_withdraw(transport);
-	return err;
-}
-
 /* A part that some rank cannot map leaves the window staged, as one that cannot be pinned does. */
 static int map_pinned_parts(struct cc_comm *comm, struct cc_window *window,
-			    const struct cc_window_part *parts)
+			    const struct cc_window_part *parts, uint8_t *all_mapped)
 {
 	struct cc_transport *transport = &comm->transport;
-	bool mapped = true, all_mapped[CC_MAX_RANKS];
+	uint8_t mapped = true;
 	int err;
 
 	for (unsigned int rank = 0; mapped && rank < transport->nranks; rank++)
@@ -75,36 +47,10 @@ static bool is_one_process(const struct cc_transport *transport)
 	return true;
 }
 
-static bool is_published(const struct cc_window_part *part)
-{
-	return part->publishes && part->size;
-}
-
-static int map_published_parts(struct cc_comm *comm, struct cc_window *window,
-			       const struct cc_window_part *parts)
-{
-	const struct cc_transport *transport = &comm->transport;
-	unsigned int on_host[CC_MAX_RANKS] = {}, owners[CC_MAX_RANKS], nowners = 0, most = 0;
-	int err = 0;
-
-	for (unsigned int rank = 0; rank < transport->nranks; rank++) {
-		unsigned int host = transport->net ? cc_net_host(transport->net, rank) : 0;
-
-		if (!is_published(&parts[rank]))
-			continue;
-		most = max_size(most, ++on_host[host]);
-		if (!cc_is_remote(transport, rank))
-			owners[nowners++] = rank;
-	}
-	for (unsigned int i = 0; !err && i < most; i++)
-		err = i < nowners ? map_part(comm, window, owners[i], &parts[owners[i]]) :
-				    map_part(comm, window, 0, NULL);
-	return err;
-}
-
 static int map_parts(struct cc_comm *comm, struct cc_window *window, struct cc_window_part *parts)
 {
 	struct cc_transport *transport = &comm->transport;
+	uint8_t *scratch = (uint8_t *)(parts + transport->nranks);
 	bool any_pinned = false;
 	int err = 0;
 
@@ -114,13 +60,13 @@ static int map_parts(struct cc_comm *comm, struct cc_window *window, struct cc_w
 		any_pinned |= maps_by_handle(&parts[rank]);
 	}
 	if (window->reachable && any_pinned)
-		err = map_pinned_parts(comm, window, parts);
+		err = map_pinned_parts(comm, window, parts, scratch);
 	if (!window->reachable && any_pinned) {
 		transport->ops->window_unpin(transport, window);
 		for (unsigned int rank = 0; rank < transport->nranks; rank++)
 			parts[rank].handle = 0;
 	}
-	return err ?: map_published_parts(comm, window, parts);
+	return err ?: cc_map_published_parts(comm, window, parts, scratch);
 }
 
 static enum cc_route find_route(const struct cc_comm *comm, const struct cc_window *window,
@@ -130,40 +76,38 @@ static enum cc_route find_route(const struct cc_comm *comm, const struct cc_wind
 
 	if (cc_is_remote(&comm->transport, owner))
 		return part->keyed && comm->transport.net->verbs ? CC_RDMA_WRITTEN : CC_SENT;
-	if (view->mapping && maps_by_handle(part))
+	if (view->mapped && maps_by_handle(part))
 		return CC_PINNED;
-	if (owner == comm->transport.rank || view->mapping || !view->size)
+	if (owner == comm->transport.rank || view->mapped || !view->size)
 		return CC_MAPPED;
 	if (cc_same_process(&comm->transport, owner))
 		return CC_ADDRESSED;
 	if (comm->cross_memory && part->sees_threads &&
-	    cc_remote_is_writable(&comm->extras[owner].process))
+	    cc_remote_is_writable(&cc_member(&comm->transport, owner)->remote))
 		return CC_WRITTEN;
 	return CC_RELAYED;
 }
 
-/* A rank starts its lander only if some peer has no other way in. */
+/* A rank has a relay worker only if some peer has no other way in. */
 static int arrange_relays(struct cc_comm *comm, const struct cc_window *window)
 {
-	uint8_t wanted[CC_MAX_RANKS / 8] = {}, all[CC_MAX_RANKS][sizeof(wanted)];
-	unsigned int me = comm->transport.rank;
+	const struct cc_transport *transport = &comm->transport;
 	int err;
 
-	for (unsigned int rank = 0; rank < comm->transport.nranks; rank++)
-		wanted[rank / 8] |= (window->views[rank].route == CC_RELAYED) << rank % 8;
-	err = cc_gather(comm, CC_WINDOW_REGISTER, wanted, all, sizeof(wanted));
-	for (unsigned int rank = 0; !err && rank < comm->transport.nranks; rank++) {
-		if (all[rank][me / 8] >> me % 8 & 1)
-			err = cc_lander_start(comm);
-		if (err)
-			return cc_fail_here(comm, err);
-	}
-	return err ?: barrier(comm);
+	for (unsigned int place = 0; place < transport->nlocal; place++)
+		if (window->views[transport->locals[place]].route == CC_RELAYED)
+			WRITE_ONCE(transport->board->members[place].relay_wanted, true);
+	err = barrier(comm);
+	if (err)
+		return err;
+	err = READ_ONCE(comm->self->relay_wanted) ? cc_relay_join(comm) : 0;
+	return err ? cc_fail_here(comm, err) : barrier(comm);
 }
 
-static int share_window(struct cc_comm *comm, struct cc_window *window)
+/* @parts has room for each rank's, and then for a byte from each. */
+static int share_window(struct cc_comm *comm, struct cc_window *window,
+			struct cc_window_part *parts)
 {
-	struct cc_window_part parts[CC_MAX_RANKS];
 	struct cc_transport *transport = &comm->transport;
 	bool one_process = is_one_process(transport), is_alone = cc_count_local(transport) == 1;
 	struct cc_window_part *own = &window->own;
@@ -185,7 +129,6 @@ static int share_window(struct cc_comm *comm, struct cc_window *window)
 	for (unsigned int rank = 0; !err && rank < transport->nranks; rank++) {
 		struct cc_window_view *view = &window->views[rank];
 
-		comm->extras[rank].process = parts[rank].process;
 		view->size = parts[rank].size;
 		view->slot = parts[rank].slot % CC_MAX_WINDOWS;
 		view->key = parts[rank].key;
@@ -194,7 +137,7 @@ static int share_window(struct cc_comm *comm, struct cc_window *window)
 			view->mark = transport->ops->window_mark(transport, rank, parts[rank].mark);
 		view->mappable = parts[rank].mappable;
 		view->route = find_route(comm, window, rank, &parts[rank]);
-		if (!view->mapping)
+		if (!view->mapped)
 			view->base = parts[rank].address;
 	}
 	return err || window->reachable ? err : arrange_relays(comm, window);
@@ -202,12 +145,16 @@ static int share_window(struct cc_comm *comm, struct cc_window *window)
 
 int cc_window_register(struct cc_comm *comm, void *buf, size_t size, struct cc_window **made)
 {
-	struct cc_window *window = cc_window_create(comm, buf, size);
+	struct cc_window_part *parts = malloc(comm->transport.nranks * (sizeof(*parts) + 1));
+	struct cc_window *window = parts ? cc_window_create(comm, buf, size) : NULL;
 	int err;
 
-	if (!window)
+	if (!window) {
+		free(parts);
 		return cc_fail_here(comm, cc_error(-ENOMEM, "no memory for a window"));
-	err = share_window(comm, window);
+	}
+	err = share_window(comm, window, parts);
+	free(parts);
 	if (err)
 		cc_window_drop(comm, window);
 	else

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "setup/transports.h"
@@ -7,6 +9,7 @@
 
 struct vote {
 	struct cc_digest host_id;
+	struct cc_locality locality;
 	bool shares; /* it allows shm or kmod */
 	bool able;
 	bool insists; /* it allows no other transport */
@@ -24,28 +27,34 @@ static int explain_insistence(void)
 			cc_error_text());
 }
 
+/* It also tells all ranks where each runs. */
 static int take_vote(struct cc_comm *comm, const struct cc_job *job, int status,
 		     struct tally *tally)
 {
-	struct vote mine = {}, all[CC_MAX_RANKS];
+	struct vote mine = {}, *all = calloc(job->terms.nranks, sizeof(*all));
+	struct cc_context_rank *ranks = comm->context->ranks;
 	int err;
 
+	if (!all)
+		return cc_fail_here(comm, cc_error(-ENOMEM, "no memory for a communicator"));
+	mine.locality = job->host.locality;
+	mine.locality.id[CC_DOMAIN_HOST] = ranks[job->rank].locality.id[CC_DOMAIN_HOST];
 	mine.able = !status;
 	mine.insists = !job->allows_shm && job->allows_kmod;
 	mine.shares = job->allows_shm || job->allows_kmod;
 	mine.host_id = job->terms.host_id;
 	err = cc_gather(comm, CC_INIT, &mine, all, sizeof(mine));
-	if (err)
-		return err;
 	*tally = (struct tally){ .unable = -1 };
-	for (int rank = job->terms.nranks - 1; rank >= 0; rank--) {
+	for (int rank = job->terms.nranks - 1; !err && rank >= 0; rank--) {
+		ranks[rank].locality = all[rank].locality;
 		tally->any_insists |= all[rank].insists;
 		tally->apart |= !all[rank].shares ||
 				!cc_digest_equal(&all[rank].host_id, &mine.host_id);
 		if (!all[rank].able)
 			tally->unable = rank;
 	}
-	return 0;
+	free(all);
+	return err;
 }
 
 /* If this rank has a @status, the thread's last error explains it. */
@@ -89,7 +98,7 @@ int cc_agree_on_transport(struct cc_comm *comm, const struct cc_job *job)
 
 	/* The ranks met through the module. */
 	if (transport->kmod)
-		return cc_gather(comm, CC_INIT, NULL, NULL, 0);
+		return take_vote(comm, job, 0, &tally);
 	status = cc_open_kmod(job, transport);
 	if (!status && leads)
 		status = create_domain(transport);
@@ -104,8 +113,7 @@ int cc_agree_on_transport(struct cc_comm *comm, const struct cc_job *job)
 	}
 	if (!err && tally.unable < 0) {
 		cc_kmod_activate(transport);
-		/* No signal must land before its doorbell has moved. */
-		return transport->net ? cc_gather(comm, CC_INIT, NULL, NULL, 0) : 0;
+		return 0;
 	}
 	cc_kmod_close(transport);
 	return err ?: fall_back(comm, status, &tally);

@@ -3,8 +3,7 @@
 #ifndef CC_API_TRANSPORTS_H
 #define CC_API_TRANSPORTS_H
 
-#include "api/comm.h"
-#include "bootstrap/bootstrap.h"
+#include "setup/handle.h"
 
 /* The ranks share memory, but their settings say that they are to count as on different hosts. */
 #define CC_HOSTS_APART 1

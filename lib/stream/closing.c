@@ -1,29 +1,32 @@
 // SPDX-License-Identifier: MIT
-#include <string.h>
+#include <stdlib.h>
 
 #include "stream/closing.h"
 
 static struct cc_closing describe_completed(const struct cc_comm *comm, unsigned int peer)
 {
-	const struct cc_link *link = &comm->links[peer];
-	struct cc_closing closing = {
-		.flags = CC_IS_CLOSING | CC_NO_MORE_SENDS | CC_NO_MORE_RECEIVES,
-		.messages = { link->remote_messages[0], link->remote_messages[1] },
-	};
+	struct cc_closing closing = cc_closing_with_nothing_queued(0);
+	const struct cc_link *link = cc_find_link(comm, peer);
 
-	memset(closing.no_more_signals, UINT8_MAX, sizeof(closing.no_more_signals));
+	if (!link)
+		return closing;
+	closing.messages[0] = link->messages.remote[0];
+	closing.messages[1] = link->messages.remote[1];
 	for (int context = 0; context < COLLCOMM_MAX_CONTEXTS; context++)
 		for (int signal = 0; signal < COLLCOMM_MAX_SIGNALS; signal++)
-			closing.signals += link->signalled[context][signal];
+			closing.signals += link->signals.sent[context][signal];
 	return closing;
 }
 
 static void announce(struct cc_comm *comm, const struct cc_operations *queued)
 {
-	struct cc_closing closings[CC_MAX_RANKS];
+	struct cc_closing *closings = calloc(comm->transport.nranks, sizeof(*closings));
 	const struct cc_operation *operation;
 	uint32_t last_turn = comm->turn - 1;
 
+	/* It is tried again after a tick. */
+	if (!closings)
+		return;
 	for (unsigned int peer = 0; peer < comm->transport.nranks; peer++)
 		closings[peer] = describe_completed(comm, peer);
 	TAILQ_FOREACH(operation, queued, live) {
@@ -42,6 +45,7 @@ static void announce(struct cc_comm *comm, const struct cc_operations *queued)
 	for (unsigned int peer = 0; peer < comm->transport.nranks; peer++)
 		closings[peer].last_turn = last_turn;
 	cc_announce_closing(&comm->transport, closings);
+	free(closings);
 }
 
 static bool caller_waits(const struct cc_scheduler *scheduler)

@@ -1,18 +1,13 @@
 // SPDX-License-Identifier: MIT
+#include "collective/header.h"
 #include "stream/tracing.h"
 
-/* The first lane is the collectives'. Then each peer has these. */
+/* A link's ordering queues. */
 enum {
 	SENDS,
 	RECEIVES,
-	FIRST_CONTEXT,
-	PEER_LANES = FIRST_CONTEXT + COLLCOMM_MAX_CONTEXTS
+	FIRST_CONTEXT
 };
-
-size_t cc_count_lanes(unsigned int nranks)
-{
-	return 1 + (size_t)nranks * PEER_LANES;
-}
 
 static void admit_wait(struct cc_comm *comm, struct cc_operation *operation)
 {
@@ -26,37 +21,38 @@ static void admit_wait(struct cc_comm *comm, struct cc_operation *operation)
 	cc_claim_signals(comm, awaiting);
 }
 
-int cc_operation_admit(struct cc_comm *comm, struct cc_operation *operation)
+struct cc_operation **cc_operation_admit(struct cc_comm *comm, struct cc_operation *operation,
+					 struct cc_operation **collectives)
 {
 	const struct cc_diagnosis *diagnosis = &cc_collective_diagnosis;
-	int lane = 0;
+	const struct cc_message *message = &operation->message;
+	const struct cc_put *put = &operation->put;
+	struct cc_operation **order = NULL;
 
 	switch (operation->kind) {
 	case CC_OP_MESSAGE:
 		cc_message_prepare(&operation->progress.message);
-		diagnosis = cc_message_diagnosis(&operation->message);
-		lane = 1 + operation->message.peer * PEER_LANES +
-		       (operation->message.receives ? RECEIVES : SENDS);
+		diagnosis = cc_message_diagnosis(message);
+		order = &cc_link(comm, message->peer)
+				 ->last_queued[message->receives ? RECEIVES : SENDS];
 		break;
 	case CC_OP_PUT:
 		operation->progress.put = (struct cc_put_progress){};
 		diagnosis = &cc_put_diagnosis;
-		lane = 1 + operation->put.peer * PEER_LANES + FIRST_CONTEXT +
-		       operation->put.context;
+		order = &cc_link(comm, put->peer)->last_queued[FIRST_CONTEXT + put->context];
 		break;
 	case CC_OP_WAIT:
 		admit_wait(comm, operation);
 		diagnosis = &cc_signal_diagnosis;
-		lane = -1;
 		break;
 	case CC_OP_DEREGISTER:
-		lane = -1;
 		break;
 	default:
+		order = collectives;
 		break;
 	}
 	cc_obstacles_init(&operation->awaiting.obstacles, diagnosis, operation->timeout_ms);
-	return lane;
+	return order;
 }
 
 static void start(struct cc_comm *comm, struct cc_operation *operation,

@@ -5,6 +5,7 @@
 
 #include "collective/collective.h"
 #include "message/message.h"
+#include "window/put.h"
 #include "window/signal.h"
 #include "stream/stream.h"
 
@@ -53,12 +54,12 @@ struct cc_operation {
 	/* The rest is its scheduler's. */
 	TAILQ_ENTRY(cc_operation) live;
 	TAILQ_ENTRY(cc_operation) link; /* among the active, or the first that each stream holds */
-	struct cc_operation **lane; /* notes the last of those that keep an order with it */
-	struct cc_operation *next_in_lane;
+	struct cc_operation **order; /* notes the last of those that keep an order with it */
+	struct cc_operation *next_in_order;
 	struct cc_operation *next_held;
 	struct cc_operation *last_held;
 	uint64_t serial;
-	unsigned int holds; /* by its stream, and by its lane */
+	unsigned int holds; /* by its stream, and by its ordering queue */
 	bool started;
 	bool hooked;
 	struct cc_hook hook;
@@ -72,9 +73,9 @@ struct cc_operation {
 
 /* What depends on the kind. @collective is the state of the one that can be under way. */
 
-/* At once, in the order of the calls. Returns its lane's number, or -1 for none. */
-int cc_operation_admit(struct cc_comm *comm, struct cc_operation *operation);
-size_t cc_count_lanes(unsigned int nranks);
+/* At once, in the order of the calls. Returns its ordering queue, such as @collectives, or NULL. */
+struct cc_operation **cc_operation_admit(struct cc_comm *comm, struct cc_operation *operation,
+					 struct cc_operation **collectives);
 /* Returns 0, CC_BLOCKED or an error. */
 int cc_operation_step(struct cc_comm *comm, struct cc_operation *operation,
 		      struct cc_progress *collective);

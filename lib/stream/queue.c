@@ -14,12 +14,10 @@ struct cc_failed_stream {
 	uint64_t ticket; /* of the first operation that was dropped */
 };
 
-int cc_queue_init(struct cc_queue *queue, struct cc_comm *comm)
+void cc_queue_init(struct cc_queue *queue, struct cc_comm *comm)
 {
 	queue->comm = comm;
 	cc_scheduler_init(&queue->scheduler, queue);
-	queue->lanes = calloc(cc_count_lanes(comm->transport.nranks), sizeof(void *));
-	return queue->lanes ? 0 : cc_error(-ENOMEM, "no memory for a communicator");
 }
 
 void cc_queue_open(struct cc_queue *queue)
@@ -87,13 +85,11 @@ void cc_queue_exit(struct cc_queue *queue)
 	cc_census_remove(&queue->census);
 	free_chain(queue->spare);
 	free_chain(queue->recycled);
-	free(queue->lanes);
 }
 
 size_t cc_queue_bytes(const struct cc_queue *queue)
 {
-	return cc_count_lanes(queue->comm->transport.nranks) * sizeof(void *) +
-	       queue->allocated * sizeof(struct cc_operation) +
+	return queue->allocated * sizeof(struct cc_operation) +
 	       (queue->proxy ? cc_proxy_bytes() : 0);
 }
 

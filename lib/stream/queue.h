@@ -17,7 +17,6 @@ struct cc_proxy;
 
 struct cc_queue {
 	struct cc_comm *comm;
-	struct cc_operation **lanes; /* the driver's: the last in each */
 
 	/* The caller's. */
 	uint64_t submitted;
@@ -47,12 +46,13 @@ struct cc_queue {
 	char driver_apart[CC_APART];
 	struct cc_operation *recycled;
 	uint64_t retired;
+	struct cc_operation *last_collective; /* their ordering queue */
 	struct cc_failed_stream *failed_streams;
 	bool lost_track; /* of a failed stream, for want of memory */
 	char end_apart[CC_APART];
 };
 
-int cc_queue_init(struct cc_queue *queue, struct cc_comm *comm);
+void cc_queue_init(struct cc_queue *queue, struct cc_comm *comm);
 /* Follows a successful init. */
 void cc_queue_open(struct cc_queue *queue);
 /* Waits for the proxy to finish its work. Returns an error of it that nobody has collected. */

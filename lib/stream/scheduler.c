@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * An operation becomes active when nothing holds it: its stream has got to its ticket, and the one
- * before it in its lane is through. So a pass costs only as much as there is that can run.
+ * before it in its ordering queue is through. So a pass costs only as much as can run.
  */
 #include <stdlib.h>
 
@@ -51,21 +51,21 @@ static void hold_for_stream(struct cc_scheduler *scheduler, struct cc_operation 
 
 static void admit(struct cc_scheduler *scheduler, struct cc_operation *operation)
 {
-	int lane = cc_operation_admit(scheduler->queue->comm, operation);
+	struct cc_queue *queue = scheduler->queue;
 
+	operation->order = cc_operation_admit(queue->comm, operation, &queue->last_collective);
 	TAILQ_INSERT_TAIL(&scheduler->live, operation, live);
 	operation->serial = scheduler->serial++;
 	operation->started = false;
 	operation->hooked = false;
 	operation->holds = 1;
-	operation->next_in_lane = NULL;
-	operation->lane = lane < 0 ? NULL : &scheduler->queue->lanes[lane];
-	if (operation->lane) {
-		if (*operation->lane) {
-			(*operation->lane)->next_in_lane = operation;
+	operation->next_in_order = NULL;
+	if (operation->order) {
+		if (*operation->order) {
+			(*operation->order)->next_in_order = operation;
 			operation->holds++;
 		}
-		*operation->lane = operation;
+		*operation->order = operation;
 	}
 	if (operation->stream)
 		hold_for_stream(scheduler, operation);
@@ -142,14 +142,14 @@ static void hook_held(struct cc_scheduler *scheduler)
 	}
 }
 
-static void leave_lane(struct cc_scheduler *scheduler, struct cc_operation *operation)
+static void leave_order(struct cc_scheduler *scheduler, struct cc_operation *operation)
 {
-	if (operation->next_in_lane)
-		let_go(scheduler, operation->next_in_lane);
-	else if (operation->lane)
-		*operation->lane = NULL;
-	operation->next_in_lane = NULL;
-	operation->lane = NULL;
+	if (operation->next_in_order)
+		let_go(scheduler, operation->next_in_order);
+	else if (operation->order)
+		*operation->order = NULL;
+	operation->next_in_order = NULL;
+	operation->order = NULL;
 }
 
 /* Waits of the same stream that are active with it can only be of its own group. */
@@ -202,7 +202,7 @@ static int step(struct cc_scheduler *scheduler, struct cc_operation *operation)
 		return CC_BLOCKED;
 	err = cc_operation_step(scheduler->queue->comm, operation, &scheduler->collective);
 	if (!err || (operation->kind == CC_OP_PUT && operation->progress.put.offloaded))
-		leave_lane(scheduler, operation);
+		leave_order(scheduler, operation);
 	return err;
 }
 
@@ -231,8 +231,8 @@ void cc_scheduler_fail(struct cc_scheduler *scheduler, int err)
 	TAILQ_FOREACH(operation, &scheduler->live, live) {
 		if (operation->started)
 			cc_operation_abandon(queue->comm, operation, &scheduler->collective, err);
-		if (operation->lane)
-			*operation->lane = NULL;
+		if (operation->order)
+			*operation->order = NULL;
 		if (operation->stream)
 			cc_queue_fail_stream(queue, operation, err, cause.text);
 		unhook(operation);

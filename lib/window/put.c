@@ -7,11 +7,11 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "window/lander.h"
+#include "comm/message_queue.h"
 #include "window/offload.h"
 #include "window/pinned.h"
-#include "window/pipe.h"
 #include "window/put.h"
+#include "window/relay.h"
 
 /* Between pieces, a failure or a deregistration is noticed. */
 #define PIECE_BYTES (4 * CC_MIB)
@@ -43,8 +43,8 @@ static int write_piece(struct cc_comm *comm, const struct cc_put *put, size_t do
 	WRITE_ONCE(access->remote.iov_len, bytes);
 	WRITE_ONCE(access->thread, gettid());
 	open = cc_visit_to_write(comm, put->window, put->peer, put->offset + done, bytes);
-	err = open ? cc_remote_write(&comm->extras[put->peer].process, &access->remote,
-				     put->source + done, bytes) :
+	err = open ? cc_remote_write(&cc_member(&comm->transport, put->peer)->remote,
+				     &access->remote, put->source + done, bytes) :
 		     0;
 	cc_end_visit(comm);
 	/* Follows the end of the visit. Pairs with the acquire in cut_off_put(). */
@@ -83,8 +83,8 @@ static int store_piece(struct cc_comm *comm, const struct cc_put *put, size_t do
 	else if (cc_distance(comm, put->bytes, false) == CC_STREAMED)
 		cc_copy_bulk(comm, to, put->source + done, bytes, CC_STREAMED);
 	else
-		cc_hand_over(comm, &comm->extras[put->peer].puts, to, put->source + done, bytes,
-			     put->bytes);
+		cc_hand_over(comm, &cc_link(comm, put->peer)->puts.handovers, to,
+			     put->source + done, bytes, put->bytes);
 	cc_end_visit(comm);
 	cc_tally(comm->stored_bytes, bytes);
 	return 0;
@@ -134,24 +134,23 @@ static int place(struct cc_comm *comm, const struct cc_put *put)
 static void post_piece(struct cc_comm *comm, const struct cc_put *put,
 		       struct cc_put_progress *progress)
 {
-	struct cc_pipe_end end =
-		cc_pipe_between(comm, CC_RELAYED_PUTS, comm->transport.rank, put->peer);
-	size_t bytes = min_size(put->bytes - progress->done, comm->transport.parcel_bytes);
-	uint32_t number = ++comm->links[put->peer].posted[CC_RELAYED_PUTS];
-	struct cc_parcel *parcel = cc_parcel(end, number);
+	struct cc_link *link = cc_link(comm, put->peer);
+	struct cc_queue_end end = cc_queue_to(link, CC_RELAYED_PUTS);
+	size_t bytes = min_size(put->bytes - progress->done, CC_FRAGMENT_BYTES);
+	uint32_t number = ++link->out[CC_RELAYED_PUTS].posted;
+	struct cc_fragment_header *fragment = cc_fragment(end, number);
 
-	memcpy(cc_parcel_data(comm, end, number, bytes), put->source + progress->done, bytes);
+	memcpy(cc_fragment_data(end, number, bytes), put->source + progress->done, bytes);
 	if (cc_is_traced(comm->traced))
 		record_piece(comm, put, bytes);
-	parcel->detail = view_of(put)->slot;
-	parcel->count = bytes;
-	parcel->window = put->window->id;
-	parcel->offset = put->offset + progress->done;
-	cc_ring(&parcel->stamp, comm->origin + number);
-	cc_fence_rings();
-	cc_lander_wake(comm, put->peer);
+	fragment->detail = view_of(put)->slot;
+	fragment->count = bytes;
+	fragment->window = put->window->id;
+	fragment->offset = put->offset + progress->done;
+	cc_ring(&fragment->stamp, comm->origin + number);
+	cc_relay_notify(comm, put->peer);
 	progress->done += bytes;
-	progress->last_parcel = number;
+	progress->last_fragment = number;
 	cc_tally(comm->relayed_bytes, bytes);
 	if (cc_is_traced(comm->traced))
 		cc_record_ring(comm, put->peer, CC_TRACE_BELL_RELAYED, number);
@@ -169,9 +168,9 @@ static int relay(struct cc_comm *comm, const struct cc_put *put, struct cc_put_p
 			post_piece(comm, put, progress);
 	}
 	err = err   ?:
-		      cc_await_taken(comm, CC_RELAYED_PUTS, put->peer, progress->last_parcel,
+		      cc_await_taken(comm, CC_RELAYED_PUTS, put->peer, progress->last_fragment,
 				     obstacles);
-	/* The target posts a failure before it takes a parcel that it has dropped. */
+	/* The target posts a failure before it takes a fragment that it has dropped. */
 	return err ?: cc_check_any_failure(comm);
 }
 
@@ -240,7 +239,7 @@ static bool offload(struct cc_comm *comm, const struct cc_put *put,
 	copy->destination = NULL;
 	if (!progress->offloaded)
 		return false;
-	progress->place = comm->links[put->peer].offloaded[put->context]++;
+	progress->place = cc_link(comm, put->peer)->puts.offloaded[put->context]++;
 	if (copy->bell)
 		copy->ring = cc_count_signal(comm, put);
 	return true;
@@ -250,7 +249,7 @@ static bool offload(struct cc_comm *comm, const struct cc_put *put,
 static int settle(struct cc_comm *comm, const struct cc_put *put, struct cc_put_progress *progress,
 		  struct cc_obstacles *obstacles)
 {
-	uint32_t *settled = &comm->links[put->peer].settled[put->context];
+	uint32_t *settled = &cc_link(comm, put->peer)->puts.settled[put->context];
 	int err = *settled == progress->place ? cc_offload_step(comm, &progress->copy, obstacles) :
 						CC_BLOCKED;
 
@@ -272,8 +271,8 @@ static int settle(struct cc_comm *comm, const struct cc_put *put, struct cc_put_
 int cc_put_step(struct cc_comm *comm, const struct cc_put *put, struct cc_put_progress *progress,
 		struct cc_obstacles *obstacles)
 {
-	const struct cc_link *link = &comm->links[put->peer];
-	bool queue_busy = link->offloaded[put->context] != link->settled[put->context];
+	const struct cc_put_counts *puts = &cc_link(comm, put->peer)->puts;
+	bool queue_busy = puts->offloaded[put->context] != puts->settled[put->context];
 
 	if (!progress->offloaded && !progress->by_cpu &&
 	    !(suits_engine(comm, put, queue_busy) && offload(comm, put, progress, obstacles))) {

@@ -4,7 +4,8 @@
 #define CC_EXEC_PUT_H
 
 #include "comm/handover.h"
-#include "collective/header.h"
+#include "comm/link.h"
+#include "health/failure.h"
 #include "window/remote.h"
 #include "window/windows.h"
 
@@ -27,7 +28,7 @@ struct cc_put_progress {
 	bool offloaded; /* later puts to the peer and context may start */
 	bool by_cpu;
 	uint32_t place; /* among those offloaded */
-	uint32_t last_parcel;
+	uint32_t last_fragment;
 	size_t done; /* bytes */
 	struct cc_pinned source;
 	struct cc_copy copy;
@@ -44,23 +45,15 @@ void cc_put_abandon(struct cc_comm *comm, struct cc_put_progress *progress);
 
 int cc_put_execute_slowly(struct cc_comm *comm, const struct cc_put *put);
 
-static __always_inline uint32_t *cc_signal_bell(const struct cc_comm *comm, size_t from, size_t to,
-						unsigned int context, unsigned int signal)
-{
-	const struct cc_transport *transport = &comm->transport;
-
-	return &transport->signals[from * transport->nranks + to].bell[context][signal];
-}
-
 /* The count is kept here too: to load it from the peer's cache would be a trip more. */
 static __always_inline uint32_t cc_count_signal(struct cc_comm *comm, const struct cc_put *put)
 {
-	return comm->origin + ++comm->links[put->peer].signalled[put->context][put->signal];
+	return comm->origin + ++cc_link(comm, put->peer)->signals.sent[put->context][put->signal];
 }
 
 static __always_inline uint32_t *cc_put_bell(const struct cc_comm *comm, const struct cc_put *put)
 {
-	return cc_signal_bell(comm, comm->transport.rank, put->peer, put->context, put->signal);
+	return &cc_link(comm, put->peer)->pair.out->signals[put->context][put->signal];
 }
 
 /* For a rank that has nothing else under way. */

@@ -6,8 +6,8 @@
  */
 #include <errno.h>
 
-#include "window/lander.h"
 #include "window/put.h"
+#include "window/signal.h"
 
 /* From this size, finding the source in a window costs less than a copy. */
 #define LEAST_UNCOPIED (8 * CC_KIB)
@@ -196,7 +196,7 @@ static bool land_data(struct cc_comm *comm, struct cc_wire *wire)
 	const struct cc_window *window;
 	bool open, fits;
 
-	cc_lander_exclude(comm);
+	cc_windows_lock(comm);
 	window = comm->windows.slots ? comm->windows.slots[frame->slot] : NULL;
 	open = window && window->id == frame->window;
 	fits = open && cc_fits(frame->offset, frame->bytes, window->own.size);
@@ -206,7 +206,7 @@ static bool land_data(struct cc_comm *comm, struct cc_wire *wire)
 					frame->bytes };
 		cc_net_move(comm->transport.net, &transfer, 1);
 	}
-	cc_lander_admit(comm);
+	cc_windows_unlock(comm);
 	if (!open)
 		cc_wire_fail(wire, cc_fail_dropped_put(comm, wire->peer, comm->transport.rank));
 	else if (!fits)
@@ -217,15 +217,6 @@ static bool land_data(struct cc_comm *comm, struct cc_wire *wire)
 	frame->offset += transfer.moved;
 	frame->bytes -= transfer.moved;
 	return transfer.moved;
-}
-
-static void ring_signal(struct cc_comm *comm, const struct cc_wire *wire)
-{
-	uint32_t *bell = cc_signal_bell(comm, wire->peer, comm->transport.rank, wire->frame.context,
-					wire->frame.signal);
-
-	cc_ring(bell, *bell + 1);
-	cc_wake_self(&comm->transport);
 }
 
 /* Only one is ever on its way, so there is room for it. */
@@ -266,7 +257,7 @@ bool cc_land_remote_puts(void *arg, struct cc_wire *wire)
 		return true;
 	wire->frame_bytes = 0;
 	if (frame->signal != CC_NO_SIGNAL)
-		ring_signal(comm, wire);
+		cc_land_signal(comm, wire->peer, frame->context, frame->signal);
 	if (wire->owes_ack)
 		acknowledge(comm, wire);
 	return true;

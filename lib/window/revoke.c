@@ -35,8 +35,7 @@ static bool wait_a_little(struct cc_transport *transport, uint64_t start, uint64
 
 static bool is_local_peer(const struct cc_transport *transport, unsigned int rank)
 {
-	return rank != transport->rank && !cc_is_remote(transport, rank) &&
-	       cc_presence(cc_member(transport, rank)) == CC_PRESENT;
+	return rank != transport->rank && cc_presence(cc_member(transport, rank)) == CC_PRESENT;
 }
 
 /* Whether @rank is in this rank's part. *@written is then what it may write there. */
@@ -68,7 +67,7 @@ static bool cancel_system_call(struct cc_comm *comm, const struct cc_window *win
 	/* Before the thread's state is read. Pairs with the barrier in the kernel's wake-up. */
 	smp_mb();
 	while (find_visit(transport, window, rank, &written) &&
-	       cc_thread_may_be_writing(&comm->extras[rank].process, thread))
+	       cc_thread_may_be_writing(&cc_member(transport, rank)->remote, thread))
 		if (!wait_a_little(transport, start, SYSTEM_CALL_GRACE))
 			return false;
 	return true;
@@ -104,7 +103,8 @@ int cc_revoke_window(struct cc_comm *comm, struct cc_window *window)
 	WRITE_ONCE(*cc_window_flag(comm, transport->rank, window->own.slot), 0);
 	/* Before the marks are read. Pairs with those in cc_visit_to_write() and accept_offer(). */
 	smp_mb();
-	for (unsigned int rank = 0; rank < transport->nranks; rank++) {
+	for (unsigned int place = 0; place < transport->nlocal; place++) {
+		unsigned int rank = transport->locals[place];
 		struct cc_span written;
 
 		while (find_visit(transport, window, rank, &written)) {
@@ -141,7 +141,9 @@ void cc_revoke_output(struct cc_comm *comm, const struct cc_window *window, stru
 
 	/* Orders the failure before the marks. Pairs with the barrier in cc_begin_peer_stores(). */
 	smp_mb();
-	for (unsigned int rank = 0; rank < transport->nranks; rank++) {
+	for (unsigned int place = 0; place < transport->nlocal; place++) {
+		unsigned int rank = transport->locals[place];
+
 		while (is_storing(comm, rank)) {
 			if (!wait_a_little(transport, start,
 					   cc_same_process(transport, rank) ? CC_NEVER : GRACE)) {

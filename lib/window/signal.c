@@ -1,11 +1,24 @@
 // SPDX-License-Identifier: MIT
-/* Why a signal does not come. */
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "window/signal.h"
 
 #define DEED_TEXT 96
+
+int cc_land_signal(struct cc_comm *comm, unsigned int peer, unsigned int context,
+		   unsigned int signal)
+{
+	int err = cc_open_link(comm, peer);
+	uint32_t *bell;
+
+	if (err)
+		return err;
+	bell = &cc_link(comm, peer)->pair.in->signals[context][signal];
+	cc_ring(bell, *bell + 1);
+	cc_wake_self(&comm->transport);
+	return 0;
+}
 
 static const struct cc_awaiting *awaiting_of(const struct cc_obstacles *obstacles)
 {
@@ -22,13 +35,12 @@ static const char *describe(char text[DEED_TEXT], const struct cc_comm *comm,
 
 static uint32_t count_landed(const struct cc_comm *comm, unsigned int peer)
 {
+	const struct cc_direction *in = cc_link(comm, peer)->pair.in;
 	uint32_t landed = 0;
 
 	for (int context = 0; context < COLLCOMM_MAX_CONTEXTS; context++)
 		for (int signal = 0; signal < COLLCOMM_MAX_SIGNALS; signal++)
-			landed += cc_rung(cc_signal_bell(comm, peer, comm->transport.rank, context,
-							 signal)) -
-				  comm->origin;
+			landed += cc_rung(&in->signals[context][signal]) - comm->origin;
 	return landed;
 }
 

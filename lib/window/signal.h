@@ -6,7 +6,8 @@
 #ifndef CC_EXEC_SIGNAL_H
 #define CC_EXEC_SIGNAL_H
 
-#include "window/put.h"
+#include "comm/link.h"
+#include "health/failure.h"
 
 struct cc_awaiting {
 	struct cc_obstacles obstacles;
@@ -18,10 +19,14 @@ struct cc_awaiting {
 
 extern const struct cc_diagnosis cc_signal_diagnosis;
 
+/* For the thread that lands the puts of @peer, on another host. An error ends the communicator. */
+int cc_land_signal(struct cc_comm *comm, unsigned int peer, unsigned int context,
+		   unsigned int signal);
+
 static __always_inline struct cc_signal_count *cc_signal_count(const struct cc_comm *comm,
 							       const struct collcomm_wait *wait)
 {
-	return &comm->links[wait->peer].received[wait->ctx][wait->signal];
+	return &cc_link(comm, wait->peer)->signals.received[wait->ctx][wait->signal];
 }
 
 /* Waits get their signals in the order of these calls. */
@@ -40,7 +45,7 @@ static __always_inline void cc_claim_signals(struct cc_comm *comm, struct cc_awa
 static __always_inline const uint32_t *cc_awaited_bell(const struct cc_comm *comm,
 						       const struct collcomm_wait *wait)
 {
-	return cc_signal_bell(comm, wait->peer, comm->transport.rank, wait->ctx, wait->signal);
+	return &cc_link(comm, wait->peer)->pair.in->signals[wait->ctx][wait->signal];
 }
 
 /* How many of wait @index's signals have not come. */

@@ -5,12 +5,24 @@
 
 #include "base/process.h"
 #include "health/failure.h"
-#include "window/lander.h"
 #include "window/offload.h"
 #include "window/pinned.h"
 #include "window/revoke.h"
 #include "window/windows.h"
 #include "channel/verbs/verbs.h"
+
+/* A forked child has no thread that lands puts, and may find the lock held. */
+void cc_windows_lock(struct cc_comm *comm)
+{
+	if (comm->transport.process == cc_process_token)
+		pthread_mutex_lock(&comm->windows.lock);
+}
+
+void cc_windows_unlock(struct cc_comm *comm)
+{
+	if (comm->transport.process == cc_process_token)
+		pthread_mutex_unlock(&comm->windows.lock);
+}
 
 struct cc_window *cc_window_create(struct cc_comm *comm, void *buf, size_t size)
 {
@@ -19,10 +31,10 @@ struct cc_window *cc_window_create(struct cc_comm *comm, void *buf, size_t size)
 	struct cc_window *window;
 	size_t slot = 0;
 
-	cc_lander_exclude(comm);
+	cc_windows_lock(comm);
 	if (!windows->slots)
 		windows->slots = calloc(CC_MAX_WINDOWS, sizeof(struct cc_window *));
-	cc_lander_admit(comm);
+	cc_windows_unlock(comm);
 	window = calloc(1, sizeof(*window) + comm->transport.nranks * sizeof(window->views[0]));
 	if (!windows->slots || !window) {
 		free(window);
@@ -32,14 +44,12 @@ struct cc_window *cc_window_create(struct cc_comm *comm, void *buf, size_t size)
 		slot++;
 	window->id = ++windows->registrations;
 	window->name = __atomic_add_fetch(&names, CC_MAX_WINDOWS, __ATOMIC_RELAXED) + slot;
-	window->own = (struct cc_window_part){
-		buf, size, { 0, size }, .slot = slot, .process = cc_remote_self()
-	};
+	window->own = (struct cc_window_part){ buf, size, { 0, size }, .slot = slot };
 	TAILQ_INSERT_TAIL(&windows->list, window, link);
 	windows->count++;
-	cc_lander_exclude(comm);
+	cc_windows_lock(comm);
 	windows->slots[slot] = window;
-	cc_lander_admit(comm);
+	cc_windows_unlock(comm);
 	WRITE_ONCE(*cc_window_flag(comm, comm->transport.rank, slot), cc_window_tag(window));
 	return window;
 }
@@ -78,9 +88,9 @@ static void free_window(struct cc_comm *comm, struct cc_window *window)
 {
 	struct cc_transport *transport = &comm->transport;
 
-	cc_lander_exclude(comm);
+	cc_windows_lock(comm);
 	comm->windows.slots[window->own.slot] = NULL;
-	cc_lander_admit(comm);
+	cc_windows_unlock(comm);
 	TAILQ_REMOVE(&comm->windows.list, window, link);
 	comm->windows.count--;
 	if (window->region)

@@ -5,8 +5,9 @@
 
 #include "comm/comm.h"
 
-/* The collective itself, in register.c, once all ranks have arrived. It does not end the turn. */
-int cc_window_register(struct cc_comm *comm, void *buf, size_t size, struct cc_window **made);
+/* A thread that lands a put holds this, and so does one that changes the table of windows. */
+void cc_windows_lock(struct cc_comm *comm);
+void cc_windows_unlock(struct cc_comm *comm);
 
 /* Gives it a slot and a name, and opens it to peers. */
 struct cc_window *cc_window_create(struct cc_comm *comm, void *buf, size_t size);
@@ -35,7 +36,9 @@ const struct cc_window *cc_window_round(struct cc_comm *comm, struct cc_span spa
 
 static inline uint32_t *cc_window_flag(const struct cc_comm *comm, size_t owner, size_t slot)
 {
-	return &comm->transport.open_windows[owner * CC_MAX_WINDOWS + slot];
+	const struct cc_transport *transport = &comm->transport;
+
+	return &transport->open_windows[(size_t)transport->places[owner] * CC_MAX_WINDOWS + slot];
 }
 
 static inline uint32_t cc_window_tag(const struct cc_window *window)

@@ -29,9 +29,9 @@ static struct transfer draw_from(struct rank *rank, int sender, size_t bytes, ui
 
 static void all_sizes(struct rank *rank)
 {
-	size_t parcel = rank->comm->core.transport.parcel_bytes, pipe = CC_PIPE_PARCELS * parcel;
-	const size_t boundaries[] = { 8,      32,   256,      4 * CC_KIB, 16 * CC_KIB,
-				      parcel, pipe, 2 * pipe, LARGE };
+	size_t fragment = CC_FRAGMENT_BYTES, queue = CC_QUEUE_BYTES;
+	const size_t boundaries[] = { 8,	32,    256,	  4 * CC_KIB, 16 * CC_KIB,
+				      fragment, queue, 2 * queue, LARGE };
 	uint64_t seed = rank->arg;
 
 	if (rank->nranks == 2)

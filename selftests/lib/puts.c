@@ -807,7 +807,7 @@ static void target_is_stopped(struct rank *rank)
 	if (rank->rank) {
 		/* The signal stops its other threads only as they next run. */
 		if (rank->arg == DISABLED)
-			EVENTUALLY(mostly_sleeps(find_thread(LANDER)));
+			EVENTUALLY(mostly_sleeps(find_thread(RELAY_WORKER)));
 		raise(SIGSTOP);
 		CHECK(rank->arg == DISABLED || has_bytes(area.memory, SMALL, 0));
 		return;

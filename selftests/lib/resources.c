@@ -41,7 +41,7 @@ static void use_and_return(struct rank *rank)
 		CHECK_EQ(descriptors + 3 + has_module(), count_descriptors());
 		arena = open_arena(rank->comm, CC_MIB);
 		CHECK_EQ(descriptors + 4 + has_module(), count_descriptors());
-		CHECK_EQ(1 + rank->nranks, count_mappings("memfd:collcomm"));
+		CHECK_EQ(2 + rank->nranks, count_mappings("memfd:collcomm"));
 		CHECK_OK(try_sum(rank->comm, CC_MIB, 0));
 		stats = stats_of(rank->comm);
 		CHECK(stats.shared_bytes < 5 * CC_MIB / 2 && stats.private_bytes < 64 * CC_KIB);
@@ -84,7 +84,7 @@ static void huge_message(struct rank *rank)
 	CHECK(after.staged_bytes >= 128 * CC_MIB);
 	CHECK_EQ(before.shared_bytes + before.private_bytes,
 		 after.shared_bytes + after.private_bytes);
-	CHECK_EQ(1, count_mappings("memfd:collcomm"));
+	CHECK_EQ(2, count_mappings("memfd:collcomm"));
 	CHECK(resident_bytes((char *)transport->board, transport->shared_bytes) < 2 * CC_MIB);
 }
 

@@ -654,7 +654,7 @@ static void fork_with_work_queued(struct rank *rank)
 	close_gate(rank->comm, stream);
 	CHECK_OK(PUT_SIGNAL(rank->comm, "after", 6, !rank->rank, area.window, .stream = stream));
 	/* A sanitizer's own locks must be free at the fork. */
-	EVENTUALLY(mostly_sleeps(find_thread(PROXY)) && mostly_sleeps(find_thread(LANDER)));
+	EVENTUALLY(mostly_sleeps(find_thread(PROXY)) && mostly_sleeps(find_thread(RELAY_WORKER)));
 	child = fork();
 	if (!child)
 		be_forked_child(rank->comm, stream);
@@ -772,7 +772,7 @@ static void place_threads(struct rank *rank)
 	CHECK_OK(collcomm_barrier(rank->comm, stream));
 	CHECK_OK(finish_stream(stream));
 	check_thread(PROXY, &expected);
-	check_thread(LANDER, &expected);
+	check_thread(RELAY_WORKER, &expected);
 	CHECK_OK(sched_getaffinity(0, sizeof(after), &after));
 	CHECK(CPU_EQUAL(&own, &after));
 	CHECK_EQ(blocked, thread_status(getpid(), "SigBlk", 16));

@@ -39,12 +39,12 @@ readonly cases=(
 	"misreads proxy CALLS=2 NO_SUBMIT_RELEASE"
 	"misreads proxy CALLS=2 NO_RETIRE_RELEASE"
 	"misreads proxy CALLS=2 NO_IDLE_ACQUIRE"
-	"holds pipe PARCELS=5"
-	"misreads pipe NO_RELEASE"
-	"misreads pipe NO_ACQUIRE"
-	"misreads pipe RELEASE_PASSES_LOADS"
-	"misreads pipe ROOM_FOR_ONE_MORE"
-	"misreads pipe OFFER_NOT_AWAITED"
+	"holds message_queue PARCELS=5"
+	"misreads message_queue NO_RELEASE"
+	"misreads message_queue NO_ACQUIRE"
+	"misreads message_queue RELEASE_PASSES_LOADS"
+	"misreads message_queue ROOM_FOR_ONE_MORE"
+	"misreads message_queue OFFER_NOT_AWAITED"
 )
 
 models=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd) || exit

@@ -15,6 +15,7 @@
 #include "command.h"
 #include "run/share.h"
 #include "channel/kmod/kmod.h"
+#include "channel/layout.h"
 #include "channel/uring.h"
 #include "channel/verbs/verbs.h"
 
@@ -63,18 +64,21 @@ static void print_cpu(const struct cc_host *host)
 /* Returns whether the module can be used. */
 static bool print_kmod(const struct cc_job *job, struct collcomm_query *offer)
 {
-	struct cc_transport transport = { .nranks = 1 };
+	struct cc_transport transport = {};
 	struct cc_kmod_key key;
-	int err = cc_open_kmod(job, &transport) ?: cc_kmod_create(&transport, &key);
+	int err = cc_transport_init(&transport, 0, 1)	?:
+			  cc_open_kmod(job, &transport) ?:
+							  cc_kmod_create(&transport, &key);
 
 	if (err) {
 		printf(LABEL "off: %s\n", "kmod", cc_error_text());
 	} else {
-		*offer = transport.kmod->offer;
+		*offer = transport.kmod->domain->offer;
 		printf(LABEL "on: " CC_KMOD_DEVICE ", ABI %u; DMA channels: %u\n", "kmod",
 		       offer->out_abi, offer->out_channels);
 	}
 	cc_kmod_close(&transport);
+	cc_transport_exit(&transport);
 	return !err;
 }
 

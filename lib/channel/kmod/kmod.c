@@ -6,11 +6,12 @@
 #include <unistd.h>
 
 #include "channel/kmod/kmod.h"
+#include "channel/layout.h"
 #include "channel/shm/shm.h"
 
-#define BELLS_BYTES ((size_t)CC_MAX_RANKS * CC_LINE)
-
-_Static_assert(CC_MAX_RANKS <= COLLCOMM_LIMIT_MEMBERS, "each rank needs a seat");
+/* Where the domain's memory is an arena. Only what is touched costs anything. */
+#define LEAST_ARENA_BYTES (1024 * CC_MIB)
+#define ARENA_BYTES_A_SEAT (128 * CC_MIB)
 
 static const struct cc_transport_ops kmod_ops;
 
@@ -19,91 +20,143 @@ static bool sleeps_in_module(const struct cc_transport *transport, unsigned int 
 	return READ_ONCE(cc_member(transport, rank)->sleeps_in_module);
 }
 
-static uint32_t *bell_of(const struct cc_kmod *kmod, size_t rank)
+static uint32_t *bell_of(const struct cc_transport *transport, unsigned int rank)
 {
-	return (uint32_t *)(kmod->memory + rank * CC_LINE);
+	return &transport->kmod->domain->arena.header->seats[cc_seat_number(transport, rank)].bell;
 }
 
-static size_t signals_bytes(const struct cc_transport *transport)
+static size_t marks_bytes(const struct cc_kmod_domain *domain)
 {
-	return (size_t)transport->nranks * transport->nranks * sizeof(struct cc_signals);
+	return (size_t)domain->nseats * getpagesize();
 }
 
-static size_t marks_bytes(const struct cc_transport *transport)
+static bool has_room_for_pairs(const struct cc_kmod_domain *domain)
 {
-	return (size_t)transport->nranks * getpagesize();
+	return domain->memory_bytes > cc_arena_header_bytes(domain->nseats);
 }
 
-/* Beside shm's memory. */
-static struct cc_signals *signals_of(const struct cc_kmod *kmod)
+struct cc_kmod_domain *cc_kmod_domain_get(struct cc_kmod_domain *domain)
 {
-	return (struct cc_signals *)(kmod->memory + BELLS_BYTES);
+	if (domain)
+		__atomic_fetch_add(&domain->users, 1, __ATOMIC_RELAXED);
+	return domain;
+}
+
+/* A forked child has neither the file nor the mappings. */
+void cc_kmod_domain_put(struct cc_kmod_domain *domain)
+{
+	/* Follows this thread's last use. Pairs with the same in the others. */
+	if (!domain || __atomic_sub_fetch(&domain->users, 1, __ATOMIC_ACQ_REL))
+		return;
+	if (domain->process == cc_process_token) {
+		if (domain->arena.header)
+			munmap(domain->arena.header, domain->memory_bytes);
+		if (domain->marks)
+			munmap((void *)domain->marks, marks_bytes(domain));
+		if (domain->status)
+			munmap((void *)domain->status, sizeof(*domain->status));
+	}
+	cc_fd_close(&domain->device);
+	free(domain);
+}
+
+static int use_domain(struct cc_transport *transport, struct cc_kmod_domain *domain,
+		      size_t cache_bytes)
+{
+	struct cc_kmod *kmod = calloc(1, sizeof(*kmod));
+
+	if (kmod)
+		kmod->cache =
+			cc_kmod_cache_create(transport->nlocal,
+					     cc_kmod_cache_budget(&domain->offer, cache_bytes));
+	if (!kmod || !kmod->cache) {
+		free(kmod);
+		return cc_error(-ENOMEM, "no memory for a communicator");
+	}
+	kmod->domain = cc_kmod_domain_get(domain);
+	transport->kmod = kmod;
+	return 0;
 }
 
 int cc_kmod_open(struct cc_transport *transport, size_t cache_bytes)
 {
-	int err = cc_kmod_find_device();
-	struct cc_kmod *kmod;
+	int err = cc_kmod_find_device() ?: cc_check_host_ranks(transport);
+	struct cc_kmod_domain *domain;
 
 	if (err)
 		return err;
-	kmod = calloc(1, sizeof(*kmod));
-	if (!kmod)
+	if (transport->nlocal > COLLCOMM_LIMIT_MEMBERS)
+		return cc_error(-ENODEV, "the module takes at most %d ranks on a host",
+				COLLCOMM_LIMIT_MEMBERS);
+	domain = malloc(sizeof(*domain));
+	if (!domain)
 		return cc_error(-ENOMEM, "no memory for a communicator");
-	transport->kmod = kmod;
-	kmod->memory_bytes = BELLS_BYTES + (cc_has_shm(transport) ?
-						    signals_bytes(transport) :
-						    cc_shared_bytes(transport->nranks));
-	err = cc_kmod_open_device(&kmod->device, &kmod->offer);
-	if (!err) {
-		kmod->cache = cc_kmod_cache_create(transport->nranks,
-						   cc_kmod_cache_budget(&kmod->offer, cache_bytes));
-		err = kmod->cache ? 0 : cc_error(-ENOMEM, "no memory for a communicator");
-	}
-	if (err)
-		cc_kmod_close(transport);
+	*domain = (struct cc_kmod_domain){ 1, cc_process_token, .nseats = transport->nlocal,
+					   .arena.fd = -1 };
+	err = cc_kmod_open_device(&domain->device, &domain->offer) ?:
+		      use_domain(transport, domain, cache_bytes);
+	cc_kmod_domain_put(domain);
 	return err;
 }
 
-static int map_domain(struct cc_transport *transport)
+static int enter_domain(struct cc_transport *transport, uint64_t offset)
+{
+	struct cc_arena *arena = &transport->kmod->domain->arena;
+	int err = cc_has_shm(transport) ? 0 : cc_map_block(transport, arena, offset);
+
+	if (!err)
+		transport->ops = &kmod_ops;
+	return err;
+}
+
+static int map_domain(struct cc_transport *transport, size_t memory_bytes)
 {
 	struct cc_kmod *kmod = transport->kmod;
+	struct cc_kmod_domain *domain = kmod->domain;
 
-	kmod->status = cc_kmod_map(kmod, COLLCOMM_MAP_STATUS, sizeof(*kmod->status), false);
-	if (kmod->status)
-		kmod->marks =
-			cc_kmod_map(kmod, COLLCOMM_MAP_ALL_MARKS, marks_bytes(transport), false);
-	if (kmod->marks)
-		kmod->memory = cc_kmod_map(kmod, COLLCOMM_MAP_MEMORY, kmod->memory_bytes, true);
-	if (!kmod->memory)
+	domain->memory_bytes = memory_bytes;
+	domain->status = cc_kmod_map(kmod, COLLCOMM_MAP_STATUS, sizeof(*domain->status), false);
+	if (domain->status)
+		domain->marks =
+			cc_kmod_map(kmod, COLLCOMM_MAP_ALL_MARKS, marks_bytes(domain), false);
+	if (domain->marks)
+		domain->arena.header = cc_kmod_map(kmod, COLLCOMM_MAP_MEMORY, memory_bytes, true);
+	if (!domain->arena.header)
 		return cc_system_error("map " CC_KMOD_DEVICE);
-	if (!cc_has_shm(transport)) {
-		transport->process = cc_process_token;
-		cc_lay_out(transport, kmod->memory + BELLS_BYTES);
-	}
-	transport->ops = &kmod_ops;
-	return 0;
+	return enter_domain(transport, cc_arena_header_bytes(domain->nseats));
 }
 
 int cc_kmod_create(struct cc_transport *transport, struct cc_kmod_key *key)
 {
-	struct collcomm_create args = { sizeof(args), .seats = transport->nranks,
-					.seat = transport->rank,
-					.memory_bytes = transport->kmod->memory_bytes };
+	struct cc_kmod_domain *domain = transport->kmod->domain;
+	size_t used = cc_arena_header_bytes(domain->nseats);
+	struct collcomm_create args = { sizeof(args), .seats = domain->nseats,
+					.seat = transport->places[transport->rank],
+					.memory_bytes = used };
 	int err;
 
+	cc_lay_out(transport, NULL);
+	used += cc_has_shm(transport) ? 0 : align_up(transport->shared_bytes, CC_ARENA_UNIT);
+	if (!cc_has_shm(transport) || domain->offer.out_channels) {
+		size_t wanted = max_size(LEAST_ARENA_BYTES, domain->nseats * ARENA_BYTES_A_SEAT);
+
+		args.memory_bytes = max_size(min_size(wanted, COLLCOMM_LIMIT_MEMORY_BYTES), used);
+	}
 	if (cc_kmod_call(transport->kmod, COLLCOMM_IOC_CREATE, &args))
 		return cc_system_error("create a domain in " CC_KMOD_DEVICE);
 	*key = (struct cc_kmod_key){ { args.out_key[0], args.out_key[1] } };
-	err = map_domain(transport);
-	if (!err && cc_has_shm(transport))
-		cc_start_signals(transport, signals_of(transport->kmod));
-	return err;
+	err = map_domain(transport, args.memory_bytes);
+	if (err)
+		return err;
+	cc_arena_start(&domain->arena, args.memory_bytes, used);
+	if (!cc_has_shm(transport))
+		cc_count_holders(transport, transport->nlocal);
+	return 0;
 }
 
 int cc_kmod_join(struct cc_transport *transport, const struct cc_kmod_key *key)
 {
-	struct collcomm_join args = { sizeof(args), .seat = transport->rank,
+	struct collcomm_join args = { sizeof(args), .seat = transport->places[transport->rank],
 				      .key = { key->words[0], key->words[1] } };
 	int err = cc_kmod_call(transport->kmod, COLLCOMM_IOC_JOIN, &args);
 
@@ -112,35 +165,41 @@ int cc_kmod_join(struct cc_transport *transport, const struct cc_kmod_key *key)
 				"the first rank's domain is not in this kernel: it is on another host, is another user's, or has died");
 	if (err)
 		return cc_system_error("join a domain in " CC_KMOD_DEVICE);
-	return map_domain(transport);
+	return map_domain(transport, args.out_memory_bytes);
+}
+
+int cc_kmod_attach(struct cc_transport *transport, struct cc_kmod_domain *domain, uint64_t offset,
+		   size_t cache_bytes)
+{
+	return use_domain(transport, domain, cache_bytes) ?: enter_domain(transport, offset);
 }
 
 void cc_kmod_activate(struct cc_transport *transport)
 {
-	if (cc_has_shm(transport))
-		transport->signals = signals_of(transport->kmod);
-	transport->has_engine = transport->kmod->offer.out_channels;
+	struct cc_kmod_domain *domain = transport->kmod->domain;
+
+	if (has_room_for_pairs(domain)) {
+		transport->pair_arena = &domain->arena;
+		transport->has_engine = domain->offer.out_channels;
+	}
 	WRITE_ONCE(cc_member(transport, transport->rank)->sleeps_in_module, true);
 	/* Orders that before the sleep flag. Pairs with the exchange by which a waker clears it. */
 	smp_mb();
 }
 
-/* Closing the file unpins everything. A forked child has neither it nor the mappings. */
 static void free_kmod(struct cc_transport *transport, bool inherited)
 {
 	struct cc_kmod *kmod = transport->kmod;
+	const void *user = kmod;
 
 	cc_kmod_copier_free(kmod, inherited);
-	if (!inherited && kmod->memory) {
+	if (!inherited) {
 		cc_kmod_cache_flush(transport);
 		cc_kmod_forget_loans(transport);
-		munmap(kmod->memory, kmod->memory_bytes);
 	}
-	if (!inherited && kmod->marks)
-		munmap((void *)kmod->marks, marks_bytes(transport));
-	if (!inherited && kmod->status)
-		munmap((void *)kmod->status, sizeof(*kmod->status));
-	cc_fd_close(&kmod->device);
+	/* It still has the engines only if one is stuck, and then no other copy should join it. */
+	try_cmpxchg(&kmod->domain->engine_user, &user, kmod->domain);
+	cc_kmod_domain_put(kmod->domain);
 	free(kmod->cache);
 	free(kmod);
 	transport->kmod = NULL;
@@ -155,27 +214,31 @@ void cc_kmod_close(struct cc_transport *transport)
 
 size_t cc_kmod_private_bytes(const struct cc_transport *transport)
 {
-	return transport->kmod ? sizeof(struct cc_kmod) + cc_kmod_cache_bytes(transport->nranks) :
+	return transport->kmod ? sizeof(struct cc_kmod) + cc_kmod_cache_bytes(transport->nlocal) :
 				 0;
 }
 
-static uint32_t read_departures(const struct cc_kmod *kmod)
-{
-	/* Pairs with the module's release, which follows the seat's change. */
-	return smp_load_acquire(&kmod->status->departures);
-}
-
+/* A rank that makes a subset calls this for the parent, from any thread. */
 static void mark_the_dead(struct cc_transport *transport)
 {
 	struct cc_kmod *kmod = transport->kmod;
+	const struct collcomm_domain_status *status = kmod->domain->status;
+	/* Pairs with the module's release, which follows the seat's change. */
+	uint32_t departures = smp_load_acquire(&status->departures);
 
-	kmod->departures_seen = read_departures(kmod);
-	for (unsigned int rank = 0; kmod->departures_seen && rank < transport->nranks; rank++) {
+	/* Pairs with the release below. */
+	if (departures == smp_load_acquire(&kmod->departures_seen))
+		return;
+	for (unsigned int place = 0; place < transport->nlocal; place++) {
 		uint32_t presence = CC_PRESENT;
 
-		if (READ_ONCE(kmod->status->seats[rank]) == COLLCOMM_SEAT_LEFT)
-			try_cmpxchg(&cc_member(transport, rank)->presence, &presence, CC_DEAD);
+		if (READ_ONCE(status->seats[transport->seats[place]]) != COLLCOMM_SEAT_LEFT)
+			continue;
+		WRITE_ONCE(kmod->member_left, true);
+		try_cmpxchg(&transport->board->members[place].presence, &presence, CC_DEAD);
 	}
+	/* Follows the marks. Pairs with the acquire above. */
+	smp_store_release(&kmod->departures_seen, departures);
 }
 
 /* Until it is activated, a peer may leave the domain only to fall back. */
@@ -190,14 +253,17 @@ static void kmod_probe(struct cc_transport *transport)
 static bool kmod_pins_lost(struct cc_transport *transport)
 {
 	mark_the_dead(transport);
-	return transport->kmod->departures_seen;
+	return READ_ONCE(transport->kmod->member_left);
 }
 
 static void kmod_sleep(struct cc_transport *transport, uint32_t token, uint64_t ns)
 {
 	struct cc_kmod *kmod = transport->kmod;
-	struct collcomm_await args = { sizeof(args), transport->rank * CC_LINE,
-				       .departures = kmod->departures_seen, .timeout_ns = ns };
+	uint32_t *bell = bell_of(transport, transport->rank);
+	struct collcomm_await args = { sizeof(args),
+				       (char *)bell - (char *)kmod->domain->arena.header,
+				       .departures = READ_ONCE(kmod->departures_seen),
+				       .timeout_ns = ns };
 	int err;
 
 	if (!sleeps_in_module(transport, transport->rank)) {
@@ -205,7 +271,7 @@ static void kmod_sleep(struct cc_transport *transport, uint32_t token, uint64_t 
 		return;
 	}
 	/* If the flag is still up, its waker has yet to ring. Pairs with the add in kmod_wake(). */
-	args.target = smp_load_acquire(bell_of(kmod, transport->rank)) + 1;
+	args.target = smp_load_acquire(bell) + 1;
 	if (READ_ONCE(cc_member(transport, transport->rank)->sleeping) != token)
 		return;
 	if (transport->copies_pending)
@@ -218,14 +284,14 @@ static void kmod_sleep(struct cc_transport *transport, uint32_t token, uint64_t 
 
 static void kmod_wake(struct cc_transport *transport, unsigned int peer)
 {
-	struct collcomm_wake args = { sizeof(args), peer };
+	struct collcomm_wake args = { sizeof(args), cc_seat_number(transport, peer) };
 
 	if (!sleeps_in_module(transport, peer)) {
 		cc_shm_ops.wake(transport, peer);
 		return;
 	}
 	/* After the flag was cleared. Pairs with the acquire in kmod_sleep(). */
-	__atomic_fetch_add(bell_of(transport->kmod, peer), 1, __ATOMIC_RELEASE);
+	__atomic_fetch_add(bell_of(transport, peer), 1, __ATOMIC_RELEASE);
 	cc_kmod_call(transport->kmod, COLLCOMM_IOC_WAKE, &args);
 }
 
@@ -235,9 +301,15 @@ static void kmod_leave(struct cc_transport *transport)
 
 	if (!inherited)
 		cc_leave_board(transport);
+	/* An engine that is stuck may yet ring a signal, so that block is never used again. */
+	if (!inherited && transport->kmod->engine_holds)
+		cc_count_holders(transport, 1);
+	if (!inherited)
+		cc_release_block(transport);
 	free_kmod(transport, inherited);
-	if (cc_has_shm(transport))
-		cc_shm_release(transport);
+	cc_segment_put(transport->segment);
+	transport->segment = NULL;
+	transport->ops = NULL;
 }
 
 static const struct cc_transport_ops kmod_ops = {
@@ -247,9 +319,6 @@ static const struct cc_transport_ops kmod_ops = {
 	.probe = kmod_probe,
 	.leave = kmod_leave,
 	.window_hold = cc_kmod_window_hold,
-	.window_publish = cc_shm_window_publish,
-	.window_import = cc_shm_window_import,
-	.window_withdraw = cc_shm_window_withdraw,
 	.window_release = cc_shm_window_release,
 	.window_map = cc_kmod_window_map,
 	.window_unpin = cc_kmod_window_unpin,

@@ -21,15 +21,28 @@ struct cc_kmod_key {
 struct cc_kmod_cache;
 struct cc_kmod_copier;
 
-struct cc_kmod {
+/* A rank's seat in the module, which all communicators of its context share. */
+struct cc_kmod_domain {
+	unsigned int users;
+	uint64_t process;
 	struct cc_fd device;
 	struct collcomm_query offer;
+	unsigned int nseats;
 	const struct collcomm_domain_status *status;
-	const uint8_t *marks; /* a page for each rank */
-	char *memory; /* a doorbell for each rank; then the signals, or all, if shm has none */
+	const uint8_t *marks; /* a page for each seat */
+	/* Beside shm's it has only the seats' doorbells and, if there are engines, the pairs. */
+	struct cc_arena arena;
 	size_t memory_bytes;
+	const void *engine_user; /* see cc_kmod_claim_engines() */
+};
+
+/* One communicator's use of it. */
+struct cc_kmod {
+	struct cc_kmod_domain *domain;
 	uint32_t departures_seen;
+	bool member_left;
 	bool engine_holds; /* an engine that did not stop may still have memory of this rank's */
+	unsigned int unended_copies;
 	struct cc_kmod_cache *cache;
 	struct cc_kmod_copier *copier; /* NULL until the first copy */
 };
@@ -42,8 +55,15 @@ struct cc_kmod {
 int cc_kmod_open(struct cc_transport *transport, size_t cache_bytes);
 int cc_kmod_create(struct cc_transport *transport, struct cc_kmod_key *key);
 int cc_kmod_join(struct cc_transport *transport, const struct cc_kmod_key *key);
+/* For a part, in place of those three. Without shm it gets the block at @offset. */
+int cc_kmod_attach(struct cc_transport *transport, struct cc_kmod_domain *domain, uint64_t offset,
+		   size_t cache_bytes);
 void cc_kmod_activate(struct cc_transport *transport);
 void cc_kmod_close(struct cc_transport *transport);
+
+/* These take NULL. */
+struct cc_kmod_domain *cc_kmod_domain_get(struct cc_kmod_domain *domain);
+void cc_kmod_domain_put(struct cc_kmod_domain *domain);
 
 size_t cc_kmod_private_bytes(const struct cc_transport *transport);
 
@@ -61,6 +81,12 @@ bool cc_kmod_verify(struct cc_transport *transport, uint64_t handle);
 const uint8_t *cc_kmod_mark(const struct cc_transport *transport, unsigned int rank, uint32_t mark);
 int cc_kmod_access(struct cc_transport *transport, uint64_t handle, size_t offset,
 		   struct cc_span buffer, bool writes);
+/*
+ * The module queues and cancels copies by the seat. So one communicator at a time has the engines,
+ * until its copies have ended, and the others copy by CPU meanwhile.
+ */
+bool cc_kmod_claim_engines(struct cc_kmod *kmod);
+void cc_kmod_yield_engines(struct cc_kmod *kmod);
 /* Cancels all copies, and waits a little for the engines to let go. Returns whether they have. */
 bool cc_kmod_drain(struct cc_kmod *kmod);
 bool cc_kmod_engine_holds(struct cc_transport *transport);
@@ -85,8 +111,8 @@ void cc_kmod_copier_free(struct cc_kmod *kmod, bool inherited);
 
 /* kmod_cache.c */
 size_t cc_kmod_cache_budget(const struct collcomm_query *offer, size_t most);
-size_t cc_kmod_cache_bytes(unsigned int nranks);
-struct cc_kmod_cache *cc_kmod_cache_create(unsigned int nranks, size_t budget);
+size_t cc_kmod_cache_bytes(unsigned int nlocal);
+struct cc_kmod_cache *cc_kmod_cache_create(unsigned int nlocal, size_t budget);
 void cc_kmod_cache_flush(struct cc_transport *transport);
 void cc_kmod_lend(struct cc_transport *transport, const struct cc_span spans[2],
 		  struct cc_loan loans[2]);

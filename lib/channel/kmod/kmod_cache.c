@@ -48,7 +48,7 @@ struct cc_kmod_cache {
 	uint64_t rests_until;
 	unsigned int nentries;
 	struct entry entries[MAX_ENTRIES];
-	struct borrowed borrowed[]; /* [rank][slot] */
+	struct borrowed borrowed[]; /* [place][slot] */
 };
 
 /* What all of the process's caches hold. Under the process lock. */
@@ -58,9 +58,9 @@ static struct totals {
 	size_t mappings;
 } totals;
 
-static unsigned int count_entries(unsigned int nranks)
+static unsigned int count_entries(unsigned int nlocal)
 {
-	return min_size(MAX_ENTRIES, RANK_MAPPINGS / nranks);
+	return min_size(MAX_ENTRIES, RANK_MAPPINGS / nlocal);
 }
 
 /* Half of the limit is left for windows, and for RDMA. */
@@ -69,19 +69,19 @@ size_t cc_kmod_cache_budget(const struct collcomm_query *offer, size_t most)
 	return min_size(most, offer->out_pin_limit / 2);
 }
 
-size_t cc_kmod_cache_bytes(unsigned int nranks)
+size_t cc_kmod_cache_bytes(unsigned int nlocal)
 {
 	return sizeof(struct cc_kmod_cache) +
-	       (size_t)nranks * count_entries(nranks) * sizeof(struct borrowed);
+	       (size_t)nlocal * count_entries(nlocal) * sizeof(struct borrowed);
 }
 
-struct cc_kmod_cache *cc_kmod_cache_create(unsigned int nranks, size_t budget)
+struct cc_kmod_cache *cc_kmod_cache_create(unsigned int nlocal, size_t budget)
 {
-	struct cc_kmod_cache *cache = calloc(1, cc_kmod_cache_bytes(nranks));
+	struct cc_kmod_cache *cache = calloc(1, cc_kmod_cache_bytes(nlocal));
 
 	if (cache) {
 		cache->budget = budget;
-		cache->nentries = count_entries(nranks);
+		cache->nentries = count_entries(nlocal);
 	}
 	return cache;
 }
@@ -293,7 +293,8 @@ char *cc_kmod_borrow(struct cc_transport *transport, unsigned int rank, const st
 {
 	struct cc_kmod_cache *cache = transport->kmod->cache;
 	size_t slot = loan->slot % cache->nentries;
-	struct borrowed *borrowed = &cache->borrowed[(size_t)rank * cache->nentries + slot];
+	struct borrowed *borrowed =
+		&cache->borrowed[(size_t)transport->places[rank] * cache->nentries + slot];
 
 	/* Only now is it known that all ranks can use it. */
 	if (rank == transport->rank) {
@@ -321,7 +322,8 @@ void cc_kmod_forget_loans(struct cc_transport *transport)
 {
 	struct cc_kmod_cache *cache = transport->kmod->cache;
 
-	for (size_t i = 0; i < (size_t)transport->nranks * cache->nentries; i++)
-		give_back(&cache->borrowed[i]);
+	for (size_t i = 0; i < (size_t)transport->nlocal * cache->nentries; i++)
+		if (cache->borrowed[i].handle)
+			give_back(&cache->borrowed[i]);
 	cache->rests_until = cache->clock + REST_AFTER_FAILURE;
 }

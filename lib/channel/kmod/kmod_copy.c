@@ -15,9 +15,8 @@ struct cc_kmod_copier {
 	struct cc_uring *uring; /* NULL: ioctls serve */
 	struct cc_copy *unsubmitted; /* the latest first */
 	unsigned int nunsubmitted;
-	unsigned int nunended;
 	uint32_t awaited_at; /* the count of completions at the last sleep */
-	uint32_t unended[][COLLCOMM_LIMIT_CONTEXTS]; /* by peer */
+	uint32_t unended[][COLLCOMM_LIMIT_CONTEXTS]; /* by place */
 };
 
 _Static_assert(COLLCOMM_MAX_CONTEXTS <= COLLCOMM_LIMIT_CONTEXTS, "each context needs a queue");
@@ -37,11 +36,11 @@ void cc_kmod_unpin_after_copies(struct cc_transport *transport, struct cc_pinned
 static struct cc_kmod_copier *create_copier(struct cc_transport *transport)
 {
 	struct cc_kmod_copier *copier =
-		calloc(1, sizeof(*copier) + transport->nranks * sizeof(copier->unended[0]));
+		calloc(1, sizeof(*copier) + transport->nlocal * sizeof(copier->unended[0]));
 
 	if (!copier)
 		return NULL;
-	if (transport->kmod->offer.out_features & COLLCOMM_FEATURE_URING)
+	if (transport->kmod->domain->offer.out_features & COLLCOMM_FEATURE_URING)
 		copier->uring = cc_uring_open(COLLCOMM_LIMIT_COPIES, true);
 	if (!copier->uring) {
 		cc_debug("rank %u: there is no io_uring, so copies go by ioctl", transport->rank);
@@ -60,10 +59,21 @@ void cc_kmod_copier_free(struct cc_kmod *kmod, bool inherited)
 	kmod->copier = NULL;
 }
 
-static struct collcomm_copy command_for(const struct cc_kmod *kmod, const struct cc_copy *copy,
-					int timeout_ms)
+static uint32_t *count_unended(const struct cc_transport *transport, const struct cc_copy *copy)
 {
-	struct collcomm_copy command = { sizeof(command), COLLCOMM_COPY_CURRENT, .peer = copy->peer,
+	return &transport->kmod->copier->unended[transport->places[copy->peer]][copy->context];
+}
+
+static size_t bell_offset(const struct cc_kmod *kmod, const struct cc_copy *copy)
+{
+	return copy->bell ? (char *)copy->bell - (char *)kmod->domain->arena.header : 0;
+}
+
+static struct collcomm_copy command_for(const struct cc_transport *transport,
+					const struct cc_copy *copy, int timeout_ms)
+{
+	struct collcomm_copy command = { sizeof(command), COLLCOMM_COPY_CURRENT,
+					 .peer = cc_seat_number(transport, copy->peer),
 					 .context = copy->context, .length = copy->bytes };
 
 	command.timeout_ms = min_size(max_size((unsigned int)timeout_ms, LEAST_TIMEOUT_MS),
@@ -76,9 +86,9 @@ static struct collcomm_copy command_for(const struct cc_kmod *kmod, const struct
 	}
 	if (copy->bell) {
 		command.flags |= COLLCOMM_COPY_RING;
-		command.bell = (char *)copy->bell - kmod->memory;
+		command.bell = bell_offset(transport->kmod, copy);
 	}
-	if (!kmod->copier->unended[copy->peer][copy->context])
+	if (!*count_unended(transport, copy))
 		command.flags |= COLLCOMM_COPY_RESUME;
 	return command;
 }
@@ -90,11 +100,12 @@ bool cc_kmod_copy_start(struct cc_transport *transport, struct cc_copy *copy, in
 	struct collcomm_copy command;
 
 	kmod->copier = copier;
-	if (!copier || transport->copies_pending == COLLCOMM_LIMIT_COPIES)
+	if (!copier || transport->copies_pending == COLLCOMM_LIMIT_COPIES ||
+	    bell_offset(kmod, copy) > UINT32_MAX || !cc_kmod_claim_engines(kmod))
 		return false;
-	command = command_for(kmod, copy, timeout_ms);
-	copier->unended[copy->peer][copy->context]++;
-	copier->nunended++;
+	command = command_for(transport, copy, timeout_ms);
+	++*count_unended(transport, copy);
+	kmod->unended_copies++;
 	if (!copier->uring) {
 		copy->result = cc_kmod_call(kmod, COLLCOMM_IOC_COPY, &command);
 		return true;
@@ -104,7 +115,7 @@ bool cc_kmod_copy_start(struct cc_transport *transport, struct cc_copy *copy, in
 	copier->unsubmitted = copy;
 	copier->nunsubmitted++;
 	transport->copies_pending++;
-	cc_uring_add(copier->uring, kmod->device.fd, &command, &copy->result);
+	cc_uring_add(copier->uring, kmod->domain->device.fd, &command, &copy->result);
 	return true;
 }
 
@@ -141,8 +152,9 @@ bool cc_kmod_copy_poll(struct cc_transport *transport)
 
 void cc_kmod_copy_end(struct cc_transport *transport, const struct cc_copy *copy)
 {
-	transport->kmod->copier->unended[copy->peer][copy->context]--;
-	transport->kmod->copier->nunended--;
+	--*count_unended(transport, copy);
+	transport->kmod->unended_copies--;
+	cc_kmod_yield_engines(transport->kmod);
 }
 
 bool cc_kmod_copy_cancel(struct cc_transport *transport)
@@ -150,11 +162,12 @@ bool cc_kmod_copy_cancel(struct cc_transport *transport)
 	struct cc_kmod_copier *copier = transport->kmod->copier;
 
 	/* A copy that has timed out is no longer pending, but its engine may still be at it. */
-	if (!copier || !copier->nunended)
+	if (!transport->kmod->unended_copies)
 		return true;
 	withdraw(transport, copier->nunsubmitted);
 	cc_uring_close(copier->uring, false);
 	*copier = (struct cc_kmod_copier){};
+	transport->kmod->unended_copies = 0;
 	transport->copies_pending = 0;
 	return cc_kmod_drain(transport->kmod);
 }
@@ -162,7 +175,7 @@ bool cc_kmod_copy_cancel(struct cc_transport *transport)
 int cc_kmod_await_copies(struct cc_transport *transport, struct collcomm_await *args)
 {
 	struct cc_kmod *kmod = transport->kmod;
-	struct pollfd files[2] = { { kmod->device.fd, POLLIN, 0 },
+	struct pollfd files[2] = { { kmod->domain->device.fd, POLLIN, 0 },
 				   { cc_uring_fd(kmod->copier->uring), POLLIN, 0 } };
 	struct timespec limit = cc_timespec(args->timeout_ns);
 	uint32_t completions = READ_ONCE(*transport->completions);

@@ -65,13 +65,13 @@ int cc_kmod_open_device(struct cc_fd *device, struct collcomm_query *offer)
 
 int cc_kmod_call(const struct cc_kmod *kmod, unsigned long command, void *args)
 {
-	return ioctl(kmod->device.fd, command, args) < 0 ? -errno : 0;
+	return ioctl(kmod->domain->device.fd, command, args) < 0 ? -errno : 0;
 }
 
 void *cc_kmod_map(const struct cc_kmod *kmod, uint64_t offset, size_t size, bool writable)
 {
 	void *mapping = mmap(NULL, size, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED,
-			     kmod->device.fd, offset);
+			     kmod->domain->device.fd, offset);
 
 	return mapping == MAP_FAILED ? NULL : mapping;
 }
@@ -106,11 +106,30 @@ int cc_kmod_pin(struct cc_transport *transport, struct cc_span span, uint32_t ri
 	return 0;
 }
 
+bool cc_kmod_claim_engines(struct cc_kmod *kmod)
+{
+	const void *user = NULL;
+
+	/* Pairs with the exchange in cc_kmod_yield_engines(). */
+	return READ_ONCE(kmod->domain->engine_user) == kmod ||
+	       try_cmpxchg(&kmod->domain->engine_user, &user, kmod);
+}
+
+void cc_kmod_yield_engines(struct cc_kmod *kmod)
+{
+	const void *user = kmod;
+
+	if (!kmod->unended_copies && !kmod->engine_holds)
+		try_cmpxchg(&kmod->domain->engine_user, &user, NULL);
+}
+
 static bool drain_within(struct cc_kmod *kmod, uint32_t timeout_ms)
 {
 	struct collcomm_drain args = { sizeof(args), timeout_ms };
 
-	kmod->engine_holds = cc_kmod_call(kmod, COLLCOMM_IOC_DRAIN, &args);
+	kmod->engine_holds = !cc_kmod_claim_engines(kmod) ||
+			     cc_kmod_call(kmod, COLLCOMM_IOC_DRAIN, &args);
+	cc_kmod_yield_engines(kmod);
 	return !kmod->engine_holds;
 }
 
@@ -131,7 +150,7 @@ void cc_kmod_unpin(struct cc_transport *transport, struct cc_span span, uint64_t
 	uint32_t patience = cc_kmod_engine_holds(transport) ? 0 : ENGINE_PATIENCE_MS;
 	struct collcomm_deregister args = { sizeof(args), patience, handle };
 
-	if (ioctl(transport->kmod->device.fd, COLLCOMM_IOC_DEREGISTER, &args) > 0)
+	if (ioctl(transport->kmod->domain->device.fd, COLLCOMM_IOC_DEREGISTER, &args) > 0)
 		transport->kmod->engine_holds = true;
 	cc_tally(transport->pinned_bytes, -bytes_of_pages(span));
 }
@@ -145,7 +164,8 @@ bool cc_kmod_verify(struct cc_transport *transport, uint64_t handle)
 
 const uint8_t *cc_kmod_mark(const struct cc_transport *transport, unsigned int rank, uint32_t mark)
 {
-	return transport->kmod->marks + (size_t)rank * getpagesize() +
+	return transport->kmod->domain->marks +
+	       (size_t)cc_seat_number(transport, rank) * getpagesize() +
 	       mark % COLLCOMM_LIMIT_WINDOWS;
 }
 

@@ -52,12 +52,12 @@ bool cc_kmod_window_map(struct cc_transport *transport, struct cc_window_view *v
 			const struct cc_window_part *part)
 {
 	size_t lead = (uintptr_t)part->address % getpagesize();
+	char *mapping = cc_kmod_map(transport->kmod, part->handle, lead + part->size, true);
 
-	view->mapping_size = lead + part->size;
-	view->mapping = cc_kmod_map(transport->kmod, part->handle, view->mapping_size, true);
-	if (view->mapping)
-		view->base = (char *)view->mapping + lead;
-	return view->mapping;
+	view->base = cc_displace(mapping, lead);
+	view->size = part->size;
+	view->mapped = mapping;
+	return mapping;
 }
 
 void cc_kmod_window_revoke(struct cc_transport *transport, struct cc_window *window)

@@ -1,18 +1,20 @@
 // SPDX-License-Identifier: MIT
 /*
- * A rank shows that it lives by holding a POSIX record lock on its byte of the memfd. The kernel
- * drops that when the process exits or execs, and a forked child does not inherit it, as it would a
- * socket or a pipe. It needs no pid, no pidfd and no thread of ours.
+ * A rank shows that it lives by holding a POSIX record lock on its seat's byte of the memfd. The
+ * kernel drops that when the process exits or execs, and a forked child does not inherit it, as it
+ * would a socket or a pipe. It needs no pid, no pidfd and no thread of ours.
  */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/memfd.h"
 #include "base/thread.h"
+#include "channel/layout.h"
 #include "channel/shm/shm.h"
 
 /* Under the process lock. A forked child finds another process's token, and starts anew. */
@@ -40,19 +42,56 @@ static void free_segment(struct cc_segment *segment)
 	free(segment);
 }
 
-static void use_segment(struct cc_transport *transport, struct cc_segment *segment)
+struct cc_segment *cc_segment_get(struct cc_segment *segment)
 {
-	segment->users++;
+	if (segment) {
+		cc_process_lock();
+		segment->users++;
+		cc_process_unlock();
+	}
+	return segment;
+}
+
+void cc_segment_put(struct cc_segment *segment)
+{
+	cc_process_lock();
+	if (segment && !--segment->users) {
+		if (segment->process == cc_process_token) {
+			LIST_REMOVE(segment, link);
+			munmap(segment->arena.header, cc_arena_header_bytes(segment->nseats));
+		}
+		cc_arena_forget(&segment->arena);
+		free_segment(segment);
+	}
+	cc_process_unlock();
+}
+
+int cc_shm_attach(struct cc_transport *transport, struct cc_segment *segment, uint64_t offset)
+{
+	int err = cc_map_block(transport, &segment->arena, offset);
+
+	if (err)
+		return err;
+	transport->segment = cc_segment_get(segment);
 	transport->ops = &cc_shm_ops;
-	transport->private_data = segment;
-	transport->process = cc_process_token;
-	cc_lay_out(transport, segment->base);
+	return 0;
+}
+
+/* It uses up the caller's hold on @segment. */
+static int attach_first(struct cc_transport *transport, struct cc_segment *segment)
+{
+	int err = cc_shm_attach(transport, segment, cc_arena_header_bytes(segment->nseats));
+
+	cc_segment_put(segment);
+	return err;
 }
 
 /* Takes over the descriptors, even if it fails. The process lock is held. */
-static int add_segment(struct cc_transport *transport, uint64_t key, const int fds[3])
+static int add_segment(struct cc_segment **made, uint64_t key, unsigned int nseats,
+		       const int fds[3])
 {
 	struct cc_segment *segment = calloc(1, sizeof(*segment));
+	void *header = NULL;
 	bool failed;
 	int err;
 
@@ -62,32 +101,45 @@ static int add_segment(struct cc_transport *transport, uint64_t key, const int f
 				close(fds[i]);
 		return cc_error(-ENOMEM, "no memory for a communicator");
 	}
-	segment->key = key;
+	*segment = (struct cc_segment){ key, 1, .process = cc_process_token, .nseats = nseats };
 	failed = cc_fd_adopt(&segment->memory, fds[0]) < 0;
 	failed |= cc_fd_adopt(&segment->bus_in, fds[1]) < 0 && fds[1] >= 0;
 	failed |= cc_fd_adopt(&segment->bus_out, fds[2]) < 0 && fds[2] >= 0;
 	if (failed)
 		err = cc_system_error("keep a communicator's descriptors");
 	else
-		err = cc_memfd_map(segment->memory.fd, 0, cc_shared_bytes(transport->nranks),
-				   &segment->base);
+		err = cc_memfd_map(segment->memory.fd, 0, cc_arena_header_bytes(nseats), &header);
 	if (err) {
 		free_segment(segment);
 		return err;
 	}
+	segment->arena = (struct cc_arena){ header, .fd = segment->memory.fd };
 	LIST_INSERT_HEAD(&segments, segment, link);
-	use_segment(transport, segment);
+	*made = segment;
 	return 0;
 }
 
-static int create_locked(struct cc_transport *transport, uint64_t key, bool other_processes)
+/* Its size is sealed, and only what is touched costs anything. */
+static uint64_t choose_size(uint64_t least)
 {
+	struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
+
+	getrlimit(RLIMIT_FSIZE, &limit);
+	return max_size(min_size(limit.rlim_cur, CC_ARENA_MAX_BYTES), least);
+}
+
+static int create_locked(struct cc_segment **segment, const struct cc_transport *transport,
+			 uint64_t key, bool other_processes)
+{
+	uint64_t used = cc_arena_header_bytes(transport->nlocal) +
+			align_up(transport->shared_bytes, CC_ARENA_UNIT);
+	uint64_t size = choose_size(used);
 	int fds[3] = { -1, -1, -1 };
 	int err;
 
 	while (find_segment(key))
 		key++;
-	fds[0] = cc_memfd_create("collcomm", cc_shared_bytes(transport->nranks));
+	fds[0] = cc_memfd_create("collcomm", size);
 	if (fds[0] < 0)
 		return fds[0];
 	if (other_processes && socketpair(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, fds + 1)) {
@@ -95,68 +147,76 @@ static int create_locked(struct cc_transport *transport, uint64_t key, bool othe
 		close(fds[0]);
 		return err;
 	}
-	return add_segment(transport, key, fds);
+	err = add_segment(segment, key, transport->nlocal, fds);
+	if (!err)
+		cc_arena_start(&(*segment)->arena, size, used);
+	return err;
 }
 
 int cc_shm_create(struct cc_transport *transport, uint32_t origin, bool other_processes)
 {
+	struct cc_segment *segment = NULL;
 	uint64_t key;
-	int err = cc_random(&key, sizeof(key));
+	int err = cc_check_host_ranks(transport) ?: cc_random(&key, sizeof(key));
 
 	if (err)
 		return err;
+	cc_lay_out(transport, NULL);
 	cc_process_lock();
-	err = create_locked(transport, key, other_processes);
+	err = create_locked(&segment, transport, key, other_processes);
 	cc_process_unlock();
-	if (!err)
-		cc_start_counters(transport, origin);
-	return err;
+	err = err ?: attach_first(transport, segment);
+	if (err)
+		return err;
+	cc_start_counters(transport, origin);
+	cc_count_holders(transport, transport->nlocal);
+	return 0;
 }
 
 int cc_shm_receive(struct cc_transport *transport, uint64_t key, int socket)
 {
 	struct cc_segment *segment;
 	int fds[3], err = 0;
+	char byte;
 
 	cc_process_lock();
 	segment = find_segment(key);
 	if (segment)
-		use_segment(transport, segment);
+		segment->users++;
 	else
-		err = cc_receive_fds(socket, fds, 3, 0) ?: add_segment(transport, key, fds);
+		err = cc_receive_fds(socket, &byte, 1, fds, 3, 0) ?:
+			      add_segment(&segment, key, transport->nlocal, fds);
 	cc_process_unlock();
-	return err;
+	return err ?: attach_first(transport, segment);
 }
 
-void cc_shm_share(struct cc_transport *transport, const struct cc_transport *sibling)
+int cc_shm_share(struct cc_transport *transport, const struct cc_transport *sibling)
 {
-	cc_process_lock();
-	use_segment(transport, sibling->private_data);
-	cc_process_unlock();
+	return cc_shm_attach(transport, sibling->segment, sibling->block_offset);
 }
 
 uint64_t cc_shm_key(const struct cc_transport *transport)
 {
-	const struct cc_segment *segment = transport->private_data;
-
-	return segment->key;
+	return transport->segment->key;
 }
 
 int cc_shm_send(const struct cc_transport *transport, int socket)
 {
-	const struct cc_segment *segment = transport->private_data;
+	const struct cc_segment *segment = transport->segment;
 	int fds[3] = { segment->memory.fd, segment->bus_in.fd, segment->bus_out.fd };
 
-	return cc_send_fds(socket, fds, 3);
+	return cc_send_fds(socket, "", 1, fds, 3);
 }
 
 /* Returns the type of lock that the kernel reports, or -1. */
 static int life_lock(struct cc_transport *transport, int command, short type, unsigned int rank)
 {
-	const struct cc_segment *segment = transport->private_data;
-	struct flock lock = { .l_type = type, .l_whence = SEEK_SET, .l_start = rank, .l_len = 1 };
+	struct flock lock = { .l_type = type,
+			      .l_whence = SEEK_SET,
+			      .l_start = cc_seat_number(transport, rank),
+			      .l_len = 1 };
 
-	return fcntl(segment->memory.fd, command, &lock) ? -1 : lock.l_type;
+	return fcntl(transport->segment->memory.fd, command, &lock) ? -1 : lock.l_type;
 }
 
 int cc_shm_enter(struct cc_transport *transport, const struct cc_host *host)
@@ -169,9 +229,10 @@ int cc_shm_enter(struct cc_transport *transport, const struct cc_host *host)
 
 static void shm_probe(struct cc_transport *transport)
 {
-	for (unsigned int rank = 0; rank < transport->nranks; rank++) {
-		struct cc_member *member = cc_member(transport, rank);
-		uint32_t presence = cc_is_remote(transport, rank) ? CC_ABSENT : cc_presence(member);
+	for (unsigned int place = 0; place < transport->nlocal; place++) {
+		struct cc_member *member = &transport->board->members[place];
+		unsigned int rank = transport->locals[place];
+		uint32_t presence = cc_presence(member);
 
 		if (presence == CC_PRESENT && !cc_same_process(transport, rank) &&
 		    life_lock(transport, F_GETLK, F_WRLCK, rank) == F_UNLCK)
@@ -189,28 +250,15 @@ static void shm_wake(struct cc_transport *transport, unsigned int peer)
 	cc_futex_wake(&cc_member(transport, peer)->sleeping);
 }
 
-void cc_shm_release(struct cc_transport *transport)
-{
-	struct cc_segment *segment = transport->private_data;
-	bool inherited = transport->process != cc_process_token;
-
-	cc_process_lock();
-	if (!--segment->users) {
-		if (!inherited) {
-			LIST_REMOVE(segment, link);
-			munmap(segment->base, transport->shared_bytes);
-		}
-		free_segment(segment);
-	}
-	cc_process_unlock();
-	transport->ops = NULL;
-}
-
 static void shm_leave(struct cc_transport *transport)
 {
-	if (transport->process == cc_process_token)
+	if (transport->process == cc_process_token) {
 		cc_leave_board(transport);
-	cc_shm_release(transport);
+		cc_release_block(transport);
+	}
+	cc_segment_put(transport->segment);
+	transport->segment = NULL;
+	transport->ops = NULL;
 }
 
 const struct cc_transport_ops cc_shm_ops = {
@@ -220,8 +268,5 @@ const struct cc_transport_ops cc_shm_ops = {
 	.probe = shm_probe,
 	.leave = shm_leave,
 	.window_hold = cc_shm_window_hold,
-	.window_publish = cc_shm_window_publish,
-	.window_import = cc_shm_window_import,
-	.window_withdraw = cc_shm_window_withdraw,
 	.window_release = cc_shm_window_release,
 };

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
@@ -246,51 +245,30 @@ void cc_shm_window_hold(struct cc_transport *transport, struct cc_window *window
 	cc_process_unlock();
 }
 
-int cc_shm_window_publish(struct cc_transport *transport, struct cc_window *window)
+int cc_shm_map_part(struct cc_window_view *view, const struct cc_window_part *part, int fd)
 {
-	const struct cc_segment *segment = transport->private_data;
-
-	return cc_send_fds(segment->bus_in.fd, &window->fd, 1);
-}
-
-int cc_shm_window_import(struct cc_transport *transport, struct cc_window_view *view,
-			 const struct cc_window_part *part)
-{
-	const struct cc_segment *segment = transport->private_data;
 	size_t lead = part->offset % getpagesize();
-	int fd, err;
+	void *mapping;
+	int err = cc_memfd_map(fd, part->offset - lead, lead + part->size, &mapping);
 
-	/* Peeking copies the descriptor and leaves it for the next rank. No child may get it. */
-	cc_process_lock();
-	err = cc_receive_fds(segment->bus_out.fd, &fd, 1, MSG_PEEK);
-	if (!err) {
-		err = cc_memfd_map(fd, part->offset - lead, lead + part->size, &view->mapping);
-		close(fd);
-	}
-	cc_process_unlock();
 	if (err)
 		return err;
-	view->mapping_size = lead + part->size;
-	view->base = (char *)view->mapping + lead;
-	madvise(view->mapping, view->mapping_size, MADV_HUGEPAGE);
+	view->base = (char *)mapping + lead;
+	view->size = part->size;
+	view->mapped = true;
+	madvise(mapping, lead + part->size, MADV_HUGEPAGE);
 	return 0;
-}
-
-void cc_shm_window_withdraw(struct cc_transport *transport)
-{
-	const struct cc_segment *segment = transport->private_data;
-	char byte;
-
-	/* With no room given for it, the descriptor is dropped. */
-	recv(segment->bus_out.fd, &byte, 1, MSG_DONTWAIT);
 }
 
 void cc_unmap_views(const struct cc_transport *transport, struct cc_window *window)
 {
-	for (unsigned int rank = 0; rank < transport->nranks; rank++) {
-		if (window->views[rank].mapping)
-			munmap(window->views[rank].mapping, window->views[rank].mapping_size);
-		window->views[rank].mapping = NULL;
+	for (unsigned int place = 0; place < transport->nlocal; place++) {
+		struct cc_window_view *view = &window->views[transport->locals[place]];
+		size_t lead = (uintptr_t)view->base % getpagesize();
+
+		if (view->mapped)
+			munmap(view->base - lead, lead + view->size);
+		view->mapped = false;
 	}
 }
 

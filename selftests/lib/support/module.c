@@ -28,7 +28,7 @@ long long module_counter(struct collcomm_comm *comm, const char *name)
 
 	CHECK(comm->core.transport.kmod);
 	CHECK(cc_read_file(text, sizeof(text), "/proc/self/fdinfo/%d",
-			   comm->core.transport.kmod->device.fd));
+			   comm->core.transport.kmod->domain->device.fd));
 	snprintf(key, sizeof(key), "collcomm-%s:", name);
 	found = strstr(text, key);
 	CHECK(found);

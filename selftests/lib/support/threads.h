@@ -6,7 +6,7 @@
 #include "ranks.h"
 
 #define PROXY "collcomm-proxy"
-#define LANDER "collcomm-lander"
+#define RELAY_WORKER "collcomm-relay"
 
 /* Naps, and returns whether there is patience left. */
 bool wait_a_little(uint64_t start);

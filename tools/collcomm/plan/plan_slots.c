@@ -5,7 +5,7 @@
 
 #include "plan.h"
 #include "plan/check.h"
-#include "channel/transport.h"
+#include "channel/layout.h"
 
 struct model {
 	struct cc_machine machine;

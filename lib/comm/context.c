@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: MIT
+#include <stdlib.h>
+#include <string.h>
+
+#include "channel/kmod/kmod.h"
+#include "channel/shm/shm.h"
+#include "comm/context.h"
+#include "health/control.h"
+
+struct cc_context *cc_context_create(unsigned int nranks)
+{
+	struct cc_context *context =
+		calloc(1, sizeof(*context) + nranks * sizeof(context->ranks[0]));
+
+	if (!context)
+		return NULL;
+	context->users = 1;
+	context->nranks = nranks;
+	context->relay_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+	return context;
+}
+
+void cc_context_note_hosts(struct cc_context *context, const struct cc_transport *transport)
+{
+	const struct cc_network *net = context->control ? cc_control_network(context->control) :
+							  NULL;
+	struct cc_digest digest = {};
+
+	for (unsigned int rank = 0; rank < context->nranks; rank++) {
+		context->ranks[rank].locality.id[CC_DOMAIN_HOST] = net ? net->peers[rank].host : 0;
+		context->ranks[rank].seat = transport->places[rank];
+	}
+	/* The ranks of a host share a board, and those of many hosts an identity. */
+	digest = net ? cc_digest_sign(&digest, net->identity.tag, sizeof(net->identity.tag)) :
+		       cc_digest_sign(&digest, &transport->board->name, sizeof(uint64_t));
+	memcpy(&context->name, &digest, sizeof(context->name));
+}
+
+void cc_context_hold(struct cc_context *context, const struct cc_transport *transport)
+{
+	context->segment = cc_segment_get(transport->segment);
+	context->domain = cc_kmod_domain_get(transport->kmod ? transport->kmod->domain : NULL);
+}
+
+struct cc_context *cc_context_get(struct cc_context *context)
+{
+	__atomic_fetch_add(&context->users, 1, __ATOMIC_RELAXED);
+	return context;
+}
+
+void cc_context_put(struct cc_context *context)
+{
+	/* Follows this thread's last use. Pairs with the same in the others. */
+	if (!context || __atomic_sub_fetch(&context->users, 1, __ATOMIC_ACQ_REL))
+		return;
+	cc_control_close(context->control);
+	cc_kmod_domain_put(context->domain);
+	cc_segment_put(context->segment);
+	/* Only a forked child still has one here. */
+	free(context->relay);
+	free(context);
+}

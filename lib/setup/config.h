@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT */
+/* A configuration that has been settled: see api/config.h. */
+#ifndef CC_SETUP_CONFIG_H
+#define CC_SETUP_CONFIG_H
+
+#include "bootstrap/bootstrap.h"
+#include "bootstrap/tuning.h"
+#include "reduce/reduce.h"
+
+#define CC_MAX_NAME 1024
+
+struct cc_config {
+	struct cc_job job;
+	bool can_meet; /* the rank knows its job, even if another setting is refused */
+	const struct cc_kernels *kernels;
+	const char *algorithm; /* forced, or NULL */
+	bool cross_memory;
+	struct cc_tunings tunings;
+	int trace_level; /* if COLLCOMM_TRACE is set */
+	uint64_t trace_bytes;
+	char domain[CC_MAX_NAME + 1];
+};
+
+#endif

@@ -1,0 +1,346 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/thread.h"
+#include "channel/intent.h"
+#include "channel/kmod/kmod.h"
+#include "channel/layout.h"
+#include "channel/shm/shm.h"
+#include "comm/lending.h"
+#include "health/failure.h"
+#include "setup/part.h"
+
+static bool has_seat(const struct cc_intent *intent, unsigned int seat)
+{
+	return intent->seats[seat / 64] >> seat % 64 & 1;
+}
+
+static struct cc_seat *seat_of(const struct cc_making *making, unsigned int rank)
+{
+	return cc_seat(&making->parent->core.transport, making->members[rank]);
+}
+
+static int post_intent(struct cc_making *making)
+{
+	const struct cc_transport *parent = &making->parent->core.transport;
+
+	for (unsigned int rank = 0; rank < making->nranks; rank++) {
+		unsigned int seat;
+
+		if (cc_is_remote(parent, making->members[rank]))
+			continue;
+		seat = cc_seat_number(parent, making->members[rank]);
+		making->wish.seats[seat / 64] |= 1ULL << seat % 64;
+	}
+	making->intent = cc_intent_post(seat_of(making, making->rank), &making->wish);
+	if (making->intent)
+		return 0;
+	return cc_error(-EBUSY, "this rank is making %d communicators from one init already",
+			CC_MAX_INTENTS);
+}
+
+static int make_handle(struct cc_making *making)
+{
+	const struct cc_comm *parent = &making->parent->core;
+	struct cc_transport *transport;
+	unsigned int nlocal = 0;
+	struct cc_comm *part;
+	int err;
+
+	making->config->job.terms.nranks = making->nranks;
+	making->config->job.rank = making->rank;
+	err = cc_handle_make(&making->part, parent->context, making->config, making->rank);
+	if (err)
+		return err;
+	part = &making->part->core;
+	part->id = making->wish.id;
+	part->setup_timeout_ms = making->timeout_ms;
+	transport = &part->transport;
+	for (unsigned int rank = 0; rank < making->nranks; rank++) {
+		unsigned int member = making->members[rank];
+
+		part->context_ranks[rank] = parent->context_ranks[member];
+		if (cc_is_remote(&parent->transport, member))
+			continue;
+		transport->seats[nlocal] = cc_seat_number(&parent->transport, member);
+		transport->locals[nlocal++] = rank;
+	}
+	cc_find_places(transport, nlocal);
+	return 0;
+}
+
+/* What a member's records say of it. */
+struct finding {
+	bool came;
+	int error;
+	uint64_t rival; /* the id of its call, if that disagrees with this one */
+};
+
+/* Whether each waits for the other. Neither can make a second call with this tag meanwhile. */
+static bool is_rival(const struct cc_making *making, const struct cc_intent *its)
+{
+	const struct cc_transport *parent = &making->parent->core.transport;
+
+	return making->is_ahead && !its->error && its->family == making->wish.family &&
+	       has_seat(its, cc_seat_number(parent, parent->rank)) &&
+	       making->is_ahead(making->parent, its);
+}
+
+static struct finding examine(const struct cc_making *making, unsigned int rank)
+{
+	const struct cc_seat *seat = seat_of(making, rank);
+	struct finding found = {};
+	struct cc_intent its;
+
+	for (unsigned int i = 0; i < cc_intent_count(seat); i++) {
+		if (!cc_intent_read(seat, i, &its))
+			continue;
+		if (its.id == making->wish.id)
+			return (struct finding){ .came = true, .error = its.error };
+		if (its.rival == making->wish.id || is_rival(making, &its))
+			found.rival = its.id;
+	}
+	return found;
+}
+
+/* A member that has given up is a cause only if no other is found, and then @last is set. */
+static int check_member(const struct cc_making *making, unsigned int rank, bool last)
+{
+	int member = making->members[rank], me = making->members[making->rank];
+	enum cc_presence presence = cc_presence(cc_member(&making->parent->core.transport, member));
+	struct finding found = examine(making, rank);
+	char reason[128];
+
+	if (found.error && !last)
+		return 0;
+	if (found.error)
+		return cc_error(found.error,
+				"the parent's rank %d gave up making this communicator: %s; see that rank's error",
+				member, strerror_r(-found.error, reason, sizeof(reason)));
+	if (found.rival) {
+		WRITE_ONCE(making->intent->rival, found.rival);
+		return cc_error(-EPROTO,
+				"ranks disagree about a subset: the parent's ranks %d and %d wait for each other with one tag, but with different lists or after different numbers of calls; all members must give the same list",
+				me, member);
+	}
+	if (presence < CC_LEFT)
+		return 0;
+	return cc_error(-ECONNRESET,
+			"the parent's rank %d %s without joining this communicator; see that rank's output",
+			member, presence == CC_LEFT ? "destroyed the parent" : "died or exited");
+}
+
+static int explain_lateness(const struct cc_making *making)
+{
+	const struct cc_transport *transport = &making->part->core.transport;
+	unsigned int nranks = making->parent->core.transport.nranks;
+	bool *late = calloc(nranks, sizeof(*late));
+	char ranks[CC_RANK_LIST_MAX] = "ranks";
+	bool any = false;
+
+	for (unsigned int place = 0; late && place < transport->nlocal; place++) {
+		unsigned int rank = transport->locals[place];
+		bool missing = transport->ops ?
+				       cc_presence(cc_member(transport, rank)) == CC_ABSENT :
+				       !examine(making, rank).came;
+
+		late[making->members[rank]] = missing;
+		any |= missing;
+	}
+	if (late) {
+		late[making->members[transport->locals[0]]] |= !any;
+		cc_list_ranks(ranks, late, nranks);
+	}
+	free(late);
+	return cc_error(-ETIMEDOUT,
+			"the parent's %s did not join the new communicator within %d ms (COLLCOMM_TIMEOUT_MS)",
+			ranks, making->timeout_ms);
+}
+
+static int look_for_trouble(struct cc_making *making, bool expired)
+{
+	const struct cc_transport *transport = &making->part->core.transport;
+	struct cc_comm *parent = &making->parent->core;
+	int err;
+
+	cc_probe(&parent->transport, &making->probes_seen, expired);
+	err = cc_check_any_failure(parent);
+	if (!err && transport->ops)
+		err = cc_check_any_failure(&making->part->core);
+	for (int last = false; last <= true; last++)
+		for (unsigned int place = 0; !err && place < transport->nlocal; place++)
+			err = check_member(making, transport->locals[place], last);
+	return err ?: expired ? explain_lateness(making) : 0;
+}
+
+/* Sleeps while *@word is @seen. Trouble counts only if it still is, since members may then go. */
+static int doze(struct cc_making *making, uint32_t *word, uint32_t seen)
+{
+	const struct cc_comm *parent = &making->parent->core;
+	uint64_t now = cc_run_time(), span;
+
+	if (now >= min_size(making->next_look, making->deadline)) {
+		int err = look_for_trouble(making, now >= making->deadline);
+
+		/* Orders the look before the word. Pairs with the additions to it. */
+		smp_mb();
+		if (READ_ONCE(*word) != seen)
+			return 0;
+		if (err)
+			return err;
+		making->next_look = now + CC_TICK;
+	}
+	span = min_size(making->next_look, making->deadline) - now;
+	cc_futex_wait(word, seen, cc_use_idle_time(parent, span));
+	return 0;
+}
+
+static int await_offer(struct cc_making *making, uint64_t *offset)
+{
+	struct cc_seat *first = seat_of(making, making->part->core.transport.locals[0]);
+	int err = 0;
+
+	while (!err) {
+		/* Pairs with the addition in announce(). */
+		uint32_t seen = smp_load_acquire(&first->intents_changed);
+
+		*offset = cc_intent_claim(first, making->wish.id);
+		if (*offset)
+			return 0;
+		err = doze(making, &first->intents_changed, seen);
+	}
+	return err;
+}
+
+static int attach_block(struct cc_making *making, uint64_t offset)
+{
+	struct cc_transport *transport = &making->part->core.transport;
+	const struct cc_context *context = making->parent->core.context;
+	int err = context->segment ? cc_shm_attach(transport, context->segment, offset) : 0;
+
+	if (err || !context->domain)
+		return err;
+	return cc_kmod_attach(transport, context->domain, offset,
+			      making->config->job.pin_cache_bytes);
+}
+
+static int offer_block(struct cc_making *making)
+{
+	struct cc_transport *transport = &making->part->core.transport;
+	const struct cc_comm *parent = &making->parent->core;
+	uint64_t offset;
+	int err;
+
+	cc_lay_out(transport, NULL);
+	err = cc_arena_take(parent->transport.arena, transport->shared_bytes, &offset);
+	if (err)
+		return err;
+	err = attach_block(making, offset);
+	making->offered = transport->ops;
+	if (!making->offered)
+		cc_arena_give_back(parent->transport.arena, offset, transport->shared_bytes);
+	if (err)
+		return err;
+	cc_start_counters(transport, parent->origin);
+	cc_intent_offer(seat_of(making, making->rank), making->intent, offset);
+	return 0;
+}
+
+static int find_block(struct cc_making *making)
+{
+	uint64_t offset;
+
+	if (making->part->core.transport.locals[0] == making->rank)
+		return offer_block(making);
+	return await_offer(making, &offset) ?: attach_block(making, offset);
+}
+
+static int check_transports(const struct cc_making *making)
+{
+	const struct cc_job *job = &making->config->job;
+
+	if (job->allows_kmod && !job->allows_shm && !making->parent->core.context->domain)
+		return cc_error(-ENODEV,
+				"kmod is the only transport allowed, and the init that this communicator comes from is without it");
+	return 0;
+}
+
+int cc_part_enter(struct cc_making *making)
+{
+	const struct cc_job *job = &making->config->job;
+	uint64_t now = cc_run_time();
+	struct cc_transport *transport;
+	int err;
+
+	making->deadline = cc_deadline(now, making->timeout_ms);
+	making->next_look = now + CC_TICK;
+	err = post_intent(making) ?: make_handle(making) ?: find_block(making);
+	if (err)
+		return err;
+	transport = &making->part->core.transport;
+	cc_comm_attach(&making->part->core);
+	if (!job->allows_kmod)
+		WRITE_ONCE(transport->board->declines_module, true);
+	cc_enter_board(transport, &making->part->config.job.host);
+	/* Follows the entry. Pairs with the acquire in cc_part_await(). */
+	if (__atomic_add_fetch(&transport->board->arrivals, 1, __ATOMIC_SEQ_CST) ==
+		    transport->nlocal &&
+	    transport->nlocal > 1)
+		cc_futex_wake_all(&transport->board->arrivals);
+	return cc_handle_connect(making->part) ?: check_transports(making);
+}
+
+int cc_part_await(struct cc_making *making)
+{
+	const struct cc_transport *transport = &making->part->core.transport;
+	uint32_t *arrivals = &transport->board->arrivals, seen;
+	int err = 0;
+
+	/* Pairs with the addition in cc_part_enter(). */
+	while (!err && (seen = smp_load_acquire(arrivals)) < transport->nlocal)
+		err = doze(making, arrivals, seen);
+	return err;
+}
+
+int cc_part_tune(struct cc_making *making)
+{
+	struct cc_comm *part = &making->part->core;
+	struct cc_transport *transport = &part->transport;
+	int err;
+
+	if (cc_has_shm(transport) && READ_ONCE(transport->board->declines_module))
+		cc_kmod_close(transport);
+	if (transport->kmod)
+		cc_kmod_activate(transport);
+	err = cc_handle_tune(making->part);
+	/* The parent's other ranks are still on the same CPUs. */
+	part->patience = max_size(part->patience, making->parent->core.patience);
+	return err;
+}
+
+struct collcomm_comm *cc_part_finish(struct cc_making *making, int err)
+{
+	struct collcomm_comm *part = making->part;
+	unsigned int claims = 0;
+
+	if (err && part && part->core.self) {
+		struct cc_saved_error cause = cc_save_error();
+
+		cc_fail(&part->core, cc_error_for_peers(err));
+		cc_restore_error(&cause);
+	}
+	if (making->intent)
+		claims = cc_intent_withdraw(seat_of(making, making->rank), making->intent,
+					    cc_error_for_peers(err));
+	if (part && making->offered)
+		cc_count_holders(&part->core.transport, claims + 1);
+	if (!err && part) {
+		cc_handle_open(part);
+		return part;
+	}
+	cc_handle_free(part);
+	return NULL;
+}
