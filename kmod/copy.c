@@ -8,20 +8,18 @@
 
 #define WATCHDOG_PERIOD msecs_to_jiffies(50)
 
-/* Only its first job runs. Under the member's lock. */
-struct collcomm_queue {
-	struct list_head jobs;
-	bool broken;
-};
-
-struct collcomm_queue *collcomm_queues_alloc(unsigned int nseats)
+static bool names_queue(const struct collcomm_call *call)
 {
-	unsigned int i, count = nseats * COLLCOMM_LIMIT_CONTEXTS;
-	struct collcomm_queue *queues = kvcalloc(count, sizeof(*queues), GFP_KERNEL_ACCOUNT);
+	const struct collcomm_copy *args = &call->args.copy;
 
-	for (i = 0; queues && i < count; i++)
-		INIT_LIST_HEAD(&queues[i].jobs);
-	return queues;
+	return args->peer < call->domain->nseats && args->context < COLLCOMM_LIMIT_CONTEXTS;
+}
+
+static unsigned int queue_number(const struct collcomm_copy *args)
+{
+	unsigned int number = args->peer * COLLCOMM_LIMIT_CONTEXTS + args->context;
+
+	return array_index_nospec(number, COLLCOMM_QUEUES);
 }
 
 static void free_job(struct kref *ref)
@@ -57,17 +55,17 @@ static void report(struct collcomm_job *job, int result)
 /* A later doorbell would claim that this job's bytes have arrived, so the later jobs fail too. */
 static void fail(struct collcomm_job *job, int err)
 {
-	struct collcomm_queue *queue = job->queue;
+	struct list_head *queue = job->queue;
 
 	lockdep_assert_held(&job->member->lock);
 	if (job->reported)
 		return;
-	queue->broken = true;
+	__set_bit(queue_number(&job->args), job->member->broken);
 	if (list_empty(&job->in_queue)) {
 		report(job, err);
 		return;
 	}
-	list_for_each_entry_from(job, &queue->jobs, in_queue) {
+	list_for_each_entry_from(job, queue, in_queue) {
 		if (job->reported)
 			continue;
 		report(job, err);
@@ -88,7 +86,6 @@ static void release_windows(struct collcomm_job *job)
 static void retire(struct collcomm_job *job)
 {
 	struct collcomm_member *member = job->member;
-	struct list_head *queued = &job->queue->jobs;
 	bool was_first;
 
 	job->retired = true;
@@ -97,7 +94,7 @@ static void retire(struct collcomm_job *job)
 	spin_lock(&member->lock);
 	if (job->error)
 		fail(job, job->error);
-	was_first = list_is_first(&job->in_queue, queued);
+	was_first = list_is_first(&job->in_queue, job->queue);
 	list_del(&job->in_queue);
 	list_del(&job->in_member);
 	WRITE_ONCE(member->njobs, member->njobs - 1);
@@ -107,8 +104,8 @@ static void retire(struct collcomm_job *job)
 			collcomm_bell_ring(&job->bell, &member->domain->seats[job->args.peer]);
 		report(job, 0);
 	}
-	if (was_first && !list_empty(queued))
-		collcomm_job_kick(list_first_entry(queued, struct collcomm_job, in_queue));
+	if (was_first && !list_empty(job->queue))
+		collcomm_job_kick(list_first_entry(job->queue, struct collcomm_job, in_queue));
 	spin_unlock(&member->lock);
 	wake_up_all(&member->drainers);
 	collcomm_bell_put(&job->bell);
@@ -125,26 +122,35 @@ static void run_job(struct work_struct *work)
 	collcomm_job_put(job);
 }
 
-static struct collcomm_queue *queue_of(const struct collcomm_call *call)
+static int find_queue(struct collcomm_job *job)
 {
-	unsigned int nseats = call->domain->nseats;
-	const struct collcomm_copy *args = &call->args.copy;
+	struct xarray *queues = &job->member->queues;
+	unsigned int number = queue_number(&job->args);
+	struct list_head *fresh, *earlier;
 
-	if (args->peer >= nseats || args->context >= COLLCOMM_LIMIT_CONTEXTS)
-		return NULL;
-	return call->member->queues +
-	       array_index_nospec(args->peer, nseats) * COLLCOMM_LIMIT_CONTEXTS +
-	       array_index_nospec(args->context, COLLCOMM_LIMIT_CONTEXTS);
+	job->queue = xa_load(queues, number);
+	if (job->queue)
+		return 0;
+	fresh = kmalloc(sizeof(*fresh), GFP_KERNEL_ACCOUNT);
+	if (!fresh)
+		return -ENOMEM;
+	INIT_LIST_HEAD(fresh);
+	earlier = xa_cmpxchg(queues, number, NULL, fresh, GFP_KERNEL_ACCOUNT);
+	if (earlier)
+		kfree(fresh);
+	else
+		atomic64_inc(&job->member->counters.queues);
+	job->queue = earlier ?: fresh;
+	return xa_err(earlier);
 }
 
 /* For a caller that may have sent the next copy before it hears of this one. */
 void collcomm_copy_refused(const struct collcomm_call *call)
 {
-	struct collcomm_queue *queue = queue_of(call);
-
+	if (!names_queue(call))
+		return;
 	spin_lock(&call->member->lock);
-	if (queue)
-		queue->broken = true;
+	__set_bit(queue_number(&call->args.copy), call->member->broken);
 	spin_unlock(&call->member->lock);
 }
 
@@ -156,8 +162,8 @@ static int check_copy(const struct collcomm_call *call)
 
 	if (args->flags & ~(COLLCOMM_COPY_RING | COLLCOMM_COPY_RESUME | COLLCOMM_COPY_CURRENT))
 		return -EOPNOTSUPP;
-	if (!queue_of(call) || !args->timeout_ms || args->timeout_ms > COLLCOMM_LIMIT_COPY_MS ||
-	    (args->bell && !(args->flags & COLLCOMM_COPY_RING)))
+	if (!names_queue(call) || !args->timeout_ms || args->timeout_ms > COLLCOMM_LIMIT_COPY_MS ||
+	    ((args->bell || args->bell_base) && !(args->flags & COLLCOMM_COPY_RING)))
 		return -EINVAL;
 	if (args->source == args->destination && distance < args->length)
 		return -EINVAL;
@@ -190,7 +196,8 @@ static int hold_operands(struct collcomm_job *job)
 		err = hold_range(job, &job->destination, args->destination,
 				 args->destination_offset, COLLCOMM_RIGHT_COPY_TO);
 	if (!err && args->flags & COLLCOMM_COPY_RING)
-		err = collcomm_bell_get(&job->bell, job->member->domain, args->bell);
+		err = collcomm_bell_get(&job->bell, job->member->domain, args->bell_base,
+					args->bell);
 	return err;
 }
 
@@ -228,7 +235,7 @@ struct collcomm_job *collcomm_job_create(struct collcomm_call *call,
 	job->member = member;
 	job->args = *args;
 	job->left = args->length;
-	err = hold_operands(job) ?: count_job(member);
+	err = hold_operands(job) ?: find_queue(job) ?: count_job(member);
 	if (err) {
 		collcomm_bell_put(&job->bell);
 		release_windows(job);
@@ -238,7 +245,6 @@ struct collcomm_job *collcomm_job_create(struct collcomm_call *call,
 	kref_init(&job->ref);
 	kref_get(&job->ref);
 	kref_get(&member->ref);
-	job->queue = queue_of(call);
 	job->deadline = jiffies + msecs_to_jiffies(args->timeout_ms);
 	job->report = report_fn;
 	INIT_LIST_HEAD(&job->in_queue);
@@ -252,20 +258,20 @@ struct collcomm_job *collcomm_job_create(struct collcomm_call *call,
 void collcomm_job_start(struct collcomm_job *job)
 {
 	struct collcomm_member *member = job->member;
-	struct collcomm_queue *queue = job->queue;
+	unsigned int number = queue_number(&job->args);
 
 	trace_collcomm_copy(member, &job->args, -EINPROGRESS);
 	spin_lock(&member->lock);
 	if (job->args.flags & COLLCOMM_COPY_RESUME)
-		queue->broken = false;
-	if (queue->broken)
+		__clear_bit(number, member->broken);
+	if (test_bit(number, member->broken))
 		fail(job, -EPIPE);
 	if (!job->reported) {
-		list_add_tail(&job->in_queue, &queue->jobs);
+		list_add_tail(&job->in_queue, job->queue);
 		list_add_tail(&job->in_member, &member->jobs);
 		queue_delayed_work(system_wq, &member->watchdog, WATCHDOG_PERIOD);
 	}
-	if (job->reported || list_is_singular(&queue->jobs))
+	if (job->reported || list_is_singular(job->queue))
 		collcomm_job_kick(job);
 	spin_unlock(&member->lock);
 }
@@ -313,7 +319,7 @@ static bool waits_in_vain(const struct collcomm_job *job)
 {
 	lockdep_assert_held(&job->member->lock);
 	/* Only a job that is first or reported can have let go of its windows. */
-	return !list_is_first(&job->in_queue, &job->queue->jobs) && collcomm_job_is_revoked(job);
+	return !list_is_first(&job->in_queue, job->queue) && collcomm_job_is_revoked(job);
 }
 
 /* Not on collcomm_wq, where long copies could keep it waiting. */

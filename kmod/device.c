@@ -20,7 +20,7 @@ static int collcomm_query(struct collcomm_call *call)
 
 	query->out_abi = COLLCOMM_ABI;
 	query->out_features = COLLCOMM_FEATURE_FOLLOW | COLLCOMM_FEATURE_INNER |
-			      COLLCOMM_FEATURE_DRAIN;
+			      COLLCOMM_FEATURE_DRAIN | COLLCOMM_FEATURE_LARGE;
 	if (IS_ENABLED(CONFIG_IO_URING))
 		query->out_features |= COLLCOMM_FEATURE_URING;
 	query->out_channels = collcomm_engines_count();

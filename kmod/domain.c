@@ -69,7 +69,7 @@ void collcomm_domain_put(struct collcomm_domain *domain)
 	kref_put(&domain->ref, free_domain);
 }
 
-static struct collcomm_domain *alloc_domain(kuid_t user, unsigned int nseats, size_t memory_bytes)
+static struct collcomm_domain *alloc_domain(kuid_t user, unsigned int nseats, u64 memory_bytes)
 {
 	struct file *memory = ERR_PTR(-ENOMEM);
 	struct collcomm_domain *domain;
@@ -89,6 +89,7 @@ static struct collcomm_domain *alloc_domain(kuid_t user, unsigned int nseats, si
 		init_waitqueue_head(&domain->seats[seat].waiters);
 	domain->status = (void *)get_zeroed_page(GFP_KERNEL_ACCOUNT);
 	domain->user = get_user_record(user);
+	/* Each page is charged when it is first touched, and nothing before. */
 	if (domain->status && domain->user)
 		memory = shmem_file_setup("collcomm", memory_bytes, VM_NORESERVE);
 	if (IS_ERR(memory)) {
@@ -127,13 +128,12 @@ static int claim_seat(struct collcomm_domain *domain, unsigned int seat, struct 
 /* Takes over the caller's reference to @domain, and publishes it if it is new. */
 static int take_seat(struct collcomm_call *call, struct collcomm_domain *domain, unsigned int seat)
 {
-	struct collcomm_queue *queues = collcomm_queues_alloc(domain->nseats);
 	struct collcomm_member *member = call->member;
 	struct page *marks = virt_to_page(member->marks);
-	int err = queues ? collcomm_respond(call) : -ENOMEM;
+	int err = collcomm_respond(call);
 
 	if (err)
-		goto err_free;
+		goto err_put;
 	mutex_lock(&domains_lock);
 	err = member->domain ? -EISCONN : claim_seat(domain, seat, marks);
 	if (err)
@@ -141,7 +141,6 @@ static int take_seat(struct collcomm_call *call, struct collcomm_domain *domain,
 	if (!hash_hashed(&domain->hashed))
 		hash_add(domains, &domain->hashed, domain->key[0]);
 	member->seat = seat;
-	member->queues = queues;
 	/* Pairs with the acquire in collcomm_member_domain(). */
 	smp_store_release(&member->domain, domain);
 	mutex_unlock(&domains_lock);
@@ -150,8 +149,7 @@ static int take_seat(struct collcomm_call *call, struct collcomm_domain *domain,
 
 err_unlock:
 	mutex_unlock(&domains_lock);
-err_free:
-	kvfree(queues);
+err_put:
 	collcomm_domain_put(domain);
 	return err;
 }
@@ -168,7 +166,8 @@ int collcomm_domain_create(struct collcomm_call *call)
 		return -EINVAL;
 	if (call->domain)
 		return -EISCONN;
-	domain = alloc_domain(call->member->user, args->seats, PAGE_ALIGN(args->memory_bytes));
+	domain = alloc_domain(call->member->user, args->seats,
+			      round_up(args->memory_bytes, PAGE_SIZE));
 	if (IS_ERR(domain))
 		return PTR_ERR(domain);
 	memcpy(args->out_key, domain->key, sizeof(args->out_key));

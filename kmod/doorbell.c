@@ -12,11 +12,13 @@
 #include "internal.h"
 #include "trace.h"
 
-int collcomm_bell_get(struct collcomm_bell *bell, struct collcomm_domain *domain, u32 offset)
+int collcomm_bell_get(struct collcomm_bell *bell, struct collcomm_domain *domain, u64 base,
+		      u32 from_base)
 {
+	u64 size = i_size_read(file_inode(domain->memory)), offset = base + from_base;
 	struct page *page;
 
-	if (!IS_ALIGNED(offset, sizeof(u32)) || offset >= i_size_read(file_inode(domain->memory)))
+	if (base >= size || offset >= size || !IS_ALIGNED(offset, sizeof(u32)))
 		return -EINVAL;
 	page = shmem_read_mapping_page(domain->memory->f_mapping, offset >> PAGE_SHIFT);
 	if (IS_ERR(page))
@@ -62,9 +64,11 @@ static bool has_news(const struct collcomm_watch *watch, const struct collcomm_d
 
 static int start_watch(struct collcomm_watch *watch, struct collcomm_call *call)
 {
-	watch->target = call->args.await.target;
-	watch->departures = call->args.await.departures;
-	return collcomm_bell_get(&watch->bell, call->domain, call->args.await.bell);
+	const struct collcomm_await *args = &call->args.await;
+
+	watch->target = args->target;
+	watch->departures = args->departures;
+	return collcomm_bell_get(&watch->bell, call->domain, args->bell_base, args->bell);
 }
 
 /* Returns -EAGAIN if the wait goes on. */

@@ -30,7 +30,9 @@
 #include <linux/xarray.h>
 
 struct io_uring_cmd;
-struct collcomm_queue;
+
+/* A member has a queue of copies for each peer and context. */
+#define COLLCOMM_QUEUES (COLLCOMM_LIMIT_MEMBERS * COLLCOMM_LIMIT_CONTEXTS)
 
 struct collcomm_seat {
 	wait_queue_head_t waiters;
@@ -78,6 +80,7 @@ struct collcomm_watch {
 struct collcomm_counters {
 	atomic64_t pinned_bytes;
 	atomic64_t windows;
+	atomic64_t queues;
 	atomic64_t engine_bytes;
 	atomic64_t cpu_bytes;
 	atomic64_t ioctls;
@@ -98,8 +101,8 @@ struct collcomm_member {
 	/* Set once, under domains_lock. @domain comes last: see collcomm_member_domain(). */
 	struct collcomm_domain *domain;
 	unsigned int seat;
-	struct collcomm_queue *queues; /* [peer][context] */
 
+	struct xarray queues; /* lists of jobs, made on first use and kept */
 	struct xarray handles; /* of its windows, by mark */
 	u8 *marks;
 	atomic_t nrevoked; /* its windows that are revoked, but still pinned */
@@ -108,6 +111,7 @@ struct collcomm_member {
 	spinlock_t lock; /* guards the rest, and what the queues hold */
 	bool has_left;
 	struct collcomm_watch armed;
+	DECLARE_BITMAP(broken, COLLCOMM_QUEUES); /* apart, so that breaking one needs no memory */
 	struct list_head jobs;
 	unsigned int njobs;
 	struct delayed_work watchdog;
@@ -212,7 +216,8 @@ void collcomm_mmap_revoke(struct collcomm_domain *domain, struct collcomm_window
 void collcomm_mmap_forget(struct collcomm_domain *domain, unsigned int seat);
 
 /* doorbell.c */
-int collcomm_bell_get(struct collcomm_bell *bell, struct collcomm_domain *domain, u32 offset);
+int collcomm_bell_get(struct collcomm_bell *bell, struct collcomm_domain *domain, u64 base,
+		      u32 from_base);
 void collcomm_bell_put(struct collcomm_bell *bell);
 void collcomm_bell_ring(struct collcomm_bell *bell, struct collcomm_seat *waiter);
 int collcomm_doorbell_wait(struct collcomm_call *call);
@@ -221,7 +226,6 @@ int collcomm_doorbell_wake(struct collcomm_call *call);
 __poll_t collcomm_doorbell_poll(struct file *file, poll_table *table);
 
 /* copy.c */
-struct collcomm_queue *collcomm_queues_alloc(unsigned int nseats);
 int collcomm_copy_ioctl(struct collcomm_call *call);
 int collcomm_copy_drain(struct collcomm_call *call);
 void collcomm_copy_cancel_all(struct collcomm_member *member);

@@ -20,7 +20,7 @@ struct collcomm_cursor {
 struct collcomm_job {
 	struct kref ref; /* the caller's, the queue's, and one while @work is pending */
 	struct collcomm_member *member;
-	struct collcomm_queue *queue;
+	struct list_head *queue; /* only its first job runs */
 	struct collcomm_copy args;
 	struct collcomm_bell bell;
 	unsigned long deadline;

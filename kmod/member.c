@@ -107,6 +107,7 @@ static struct collcomm_member *alloc_member(void)
 	kref_init(&member->ref);
 	member->mm_notifier.ops = &member_mm_ops;
 	INIT_WORK(&member->cleanup, clean_up);
+	xa_init_flags(&member->queues, XA_FLAGS_ACCOUNT);
 	xa_init_flags(&member->handles, XA_FLAGS_ALLOC | XA_FLAGS_ACCOUNT);
 	init_waitqueue_head(&member->drainers);
 	spin_lock_init(&member->lock);
@@ -156,11 +157,15 @@ err_free:
 static void destroy_member(struct kref *ref)
 {
 	struct collcomm_member *member = container_of(ref, struct collcomm_member, ref);
+	struct list_head *queue;
+	unsigned long number;
 
 	cancel_delayed_work_sync(&member->watchdog);
 	if (member->domain)
 		collcomm_domain_put(member->domain);
-	kvfree(member->queues);
+	xa_for_each(&member->queues, number, queue)
+		kfree(queue);
+	xa_destroy(&member->queues);
 	xa_destroy(&member->handles);
 	mmdrop(member->mm);
 	free_member(member);
@@ -198,6 +203,7 @@ void collcomm_member_show(struct seq_file *out, struct file *file)
 		seq_printf(out, "collcomm-seat:\t%u\n", member->seat);
 	seq_printf(out, "collcomm-windows:\t%lld\n", atomic64_read(&counters->windows));
 	seq_printf(out, "collcomm-pinned-bytes:\t%lld\n", atomic64_read(&counters->pinned_bytes));
+	seq_printf(out, "collcomm-queues:\t%lld\n", atomic64_read(&counters->queues));
 	seq_printf(out, "collcomm-copies:\t%u\n", READ_ONCE(member->njobs));
 	seq_printf(out, "collcomm-engine-bytes:\t%lld\n", atomic64_read(&counters->engine_bytes));
 	seq_printf(out, "collcomm-cpu-bytes:\t%lld\n", atomic64_read(&counters->cpu_bytes));

@@ -152,11 +152,13 @@ static int map_all_marks(struct collcomm_domain *domain, struct vm_area_struct *
 }
 
 /* The mapping becomes one of the shmem file, and does not keep the member. */
-static int map_memory(struct collcomm_domain *domain, struct vm_area_struct *vma)
+static int map_memory(struct collcomm_domain *domain, struct vm_area_struct *vma, u64 offset)
 {
-	if (vma->vm_end - vma->vm_start > i_size_read(file_inode(domain->memory)))
+	u64 size = i_size_read(file_inode(domain->memory));
+
+	if (offset > size || vma->vm_end - vma->vm_start > size - offset)
 		return -EINVAL;
-	vma->vm_pgoff = 0;
+	vma->vm_pgoff = offset >> PAGE_SHIFT;
 	vma_set_file(vma, domain->memory);
 	return call_mmap(domain->memory, vma);
 }
@@ -177,13 +179,15 @@ int collcomm_mmap(struct file *file, struct vm_area_struct *vma)
 		return -EACCES;
 	vm_flags_clear(vma, VM_MAYEXEC);
 	vm_flags_set(vma, VM_DONTCOPY | VM_DONTEXPAND | VM_DONTDUMP);
+	if (offset >= COLLCOMM_MAP_MEMORY_AT)
+		return map_memory(domain, vma, offset - COLLCOMM_MAP_MEMORY_AT);
 	switch (offset) {
 	case COLLCOMM_MAP_STATUS:
 		return map_own_page(vma, domain->status);
 	case COLLCOMM_MAP_MARKS:
 		return map_own_page(vma, member->marks);
 	case COLLCOMM_MAP_MEMORY:
-		return map_memory(domain, vma);
+		return map_memory(domain, vma, 0);
 	case COLLCOMM_MAP_ALL_MARKS:
 		return map_all_marks(domain, vma);
 	default:

@@ -77,16 +77,16 @@ TRACE_EVENT(collcomm_wait,
 		     int result),
 	    TP_ARGS(member, args, result),
 	    TP_STRUCT__entry(__field(unsigned long, domain)
+			     __field(u64, bell)
 			     __field(u32, seat)
-			     __field(u32, bell)
 			     __field(u32, target)
 			     __field(int, result)),
 	    TP_fast_assign(__entry->domain = collcomm_trace_domain(member);
 			   __entry->seat = member->seat;
-			   __entry->bell = args->bell;
+			   __entry->bell = args->bell_base + args->bell;
 			   __entry->target = args->target;
 			   __entry->result = result;),
-	    TP_printk("domain=%lu seat=%u bell=%u target=%u result=%d", __entry->domain,
+	    TP_printk("domain=%lu seat=%u bell=%llu target=%u result=%d", __entry->domain,
 		      __entry->seat, __entry->bell, __entry->target, __entry->result));
 
 DECLARE_EVENT_CLASS(collcomm_copy_class,

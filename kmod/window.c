@@ -281,7 +281,8 @@ static int take_handle(struct collcomm_window *window)
 	s64 handle = atomic64_read(&owner->domain->next_handle), next;
 
 	do {
-		if (check_add_overflow(handle, (s64)(window->npages << PAGE_SHIFT), &next))
+		next = handle + (window->npages << PAGE_SHIFT);
+		if (next > COLLCOMM_MAP_MEMORY_AT)
 			return -EOVERFLOW;
 	} while (!atomic64_try_cmpxchg(&owner->domain->next_handle, &handle, next));
 	window->handle = handle;

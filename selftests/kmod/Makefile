@@ -18,7 +18,8 @@ CFLAGS += -std=gnu11 -O1 -g -pthread -Wall -Wextra -Wno-unused-parameter -Wno-si
 	  -I$(TOP)/uapi -isystem $(KSRC)/tools/testing/selftests
 LDLIBS += -luring
 
-TEST_GEN_PROGS := abi copies doorbells engine_faults engines fail_nth follow lifetimes random windows
+TEST_GEN_PROGS := abi copies doorbells engine_faults engines fail_nth follow large lifetimes random \
+		  windows
 X86_64 := $(filter x86_64%,$(shell $(CROSS_COMPILE)gcc -dumpmachine))
 TEST_GEN_FILES := $(if $(X86_64),caller32)
 

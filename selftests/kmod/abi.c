@@ -121,6 +121,22 @@ TEST_F(abi, a_registration_of_the_released_size_has_no_flags_and_nothing_after_i
 	CHECK(!faults(map_window(&self->peer, &window, READ_WRITE), true));
 }
 
+TEST_F(abi, a_copy_and_a_wait_of_the_released_sizes_have_no_base_for_their_doorbell)
+{
+	struct collcomm_copy copy = { 64, COLLCOMM_COPY_RING, .bell = 8, .timeout_ms = PATIENCE_MS,
+				      .bell_base = ~0ULL };
+	struct collcomm_await await = { 24, .bell = 8, .target = 2, .bell_base = ~0ULL };
+	struct io_uring uring;
+
+	open_ring(&uring, 0);
+	CHECK_OK(run_copy(NULL, self->owner.fd, copy));
+	CHECK_OK(run_copy(&uring, self->owner.fd, copy));
+	CHECK_EQ(2, read_bell(&self->peer, 2));
+	CHECK_OK(call(self->peer.fd, COLLCOMM_IOC_WAIT, &await));
+	CHECK_EQ(8, offsetof(struct collcomm_domain_status, seats));
+	CHECK_EQ(4, sizeof(self->owner.status->seats[0]));
+}
+
 static void *read_only_copy(const void *args)
 {
 	char *page = private_memory(PAGE);
@@ -152,7 +168,7 @@ TEST_F(abi, creating_checks_its_limits)
 {
 	int fd = open_device();
 
-	CHECK_EQ(-EINVAL, CALL(fd, CREATE, collcomm_create, .seats = 257, .memory_bytes = 1));
+	CHECK_EQ(-EINVAL, CALL(fd, CREATE, collcomm_create, .seats = 513, .memory_bytes = 1));
 	CHECK_EQ(-EINVAL, CALL(fd, CREATE, collcomm_create, .seats = 2, .memory_bytes = 0));
 	CHECK_EQ(-EINVAL,
 		 CALL(fd, CREATE, collcomm_create, .seats = 2, .seat = 2, .memory_bytes = 1));
@@ -160,7 +176,7 @@ TEST_F(abi, creating_checks_its_limits)
 			       .memory_bytes = COLLCOMM_LIMIT_MEMORY_BYTES + 1));
 	CHECK_EQ(-EOPNOTSUPP,
 		 CALL(fd, CREATE, collcomm_create, .flags = 1, .seats = 2, .memory_bytes = 1));
-	CHECK_OK(CALL(fd, CREATE, collcomm_create, .seats = 256, .seat = 255,
+	CHECK_OK(CALL(fd, CREATE, collcomm_create, .seats = 512, .seat = 511,
 		      .memory_bytes = COLLCOMM_LIMIT_MEMORY_BYTES));
 	CHECK_EQ(-EISCONN, CALL(fd, CREATE, collcomm_create, .seats = 1, .memory_bytes = 1));
 	CHECK_EQ(-1, open(DEVICE, O_RDONLY));

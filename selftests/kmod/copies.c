@@ -103,6 +103,8 @@ TEST_F(copies, a_bad_copy_is_refused_and_does_nothing)
 	REFUSES(-EINVAL, fd, copy.context = COLLCOMM_LIMIT_CONTEXTS);
 	REFUSES(-EINVAL, fd, copy.bell = MEMORY_BYTES);
 	REFUSES(-EINVAL, fd, copy.bell = 1);
+	REFUSES(-EINVAL, fd, (copy.bell = 4, copy.bell_base = -4ULL));
+	REFUSES(-EINVAL, fd, (copy.flags = 0, copy.bell_base = 4));
 	REFUSES(-EINVAL, fd, (copy.flags = 0, copy.bell = 4));
 	REFUSES(-EINVAL, fd, copy.timeout_ms = 0);
 	REFUSES(-EINVAL, fd, copy.timeout_ms++);

@@ -77,6 +77,25 @@ TEST_F(doorbells, a_sleeper_is_woken)
 	kill_and_reap(ringer);
 }
 
+static void *wait_for_first_ring(void *member)
+{
+	CHECK_OK(wait_for(member, 0, 1, COLLCOMM_NO_TIMEOUT));
+	return NULL;
+}
+
+TEST_F(doorbells, one_wake_reaches_every_thread_that_waits)
+{
+	pthread_t threads[4];
+
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+		CHECK_OK(pthread_create(&threads[i], NULL, wait_for_first_ring, &self->owner));
+	EVENTUALLY(counter(&self->owner, "waits") == ARRAY_SIZE(threads));
+	nap_ms(50);
+	ring(&self->peer, 0, 1, 0);
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+		CHECK_OK(pthread_join(threads[i], NULL));
+}
+
 TEST_F(doorbells, a_death_ends_a_wait_but_a_ring_takes_precedence)
 {
 	pid_t ringer = start_ringer(&self->owner, true);

@@ -256,8 +256,13 @@ static struct member seated(int fd, unsigned int seat, const __u64 key[2])
 
 struct member create_domain(unsigned int seats)
 {
+	return create_domain_of(seats, MEMORY_BYTES);
+}
+
+struct member create_domain_of(unsigned int seats, __u64 memory_bytes)
+{
 	struct collcomm_create args = { sizeof(args), .seats = seats,
-					.memory_bytes = MEMORY_BYTES };
+					.memory_bytes = memory_bytes };
 	int fd = open_device();
 
 	CHECK_OK(call(fd, COLLCOMM_IOC_CREATE, &args));

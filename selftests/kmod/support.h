@@ -91,6 +91,8 @@ int call(int fd, unsigned long command, void *args);
 int open_device(void);
 struct collcomm_query query(int fd);
 struct member create_domain(unsigned int seats);
+/* Only the first MEMORY_BYTES are mapped. */
+struct member create_domain_of(unsigned int seats, __u64 memory_bytes);
 struct member join_domain(const struct member *other, unsigned int seat);
 void leave_domain(struct member *member);
 long long counter(const struct member *member, const char *name);

@@ -107,7 +107,7 @@ for group; do
 		kmod_programs engines engine_faults
 		;;
 	basics)
-		kmod_programs abi windows follow doorbells
+		kmod_programs abi windows follow doorbells large
 		;;
 	copies)
 		kmod_programs copies lifetimes random

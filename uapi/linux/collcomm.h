@@ -34,8 +34,8 @@
 #define COLLCOMM_IOC_BASE 0x80
 #define COLLCOMM_IOC(number) _IO(COLLCOMM_IOC_TYPE, COLLCOMM_IOC_BASE + (number))
 
-#define COLLCOMM_LIMIT_MEMBERS 256
-#define COLLCOMM_LIMIT_MEMORY_BYTES 0x40000000
+#define COLLCOMM_LIMIT_MEMBERS 512
+#define COLLCOMM_LIMIT_MEMORY_BYTES 0x10000000000ULL
 #define COLLCOMM_LIMIT_WINDOWS 4096
 #define COLLCOMM_LIMIT_WINDOW_BYTES 0x4000000000ULL
 #define COLLCOMM_LIMIT_CONTEXTS 8
@@ -51,14 +51,17 @@
  * - COLLCOMM_MAP_STATUS: the domain's struct collcomm_domain_status, read-only.
  * - COLLCOMM_MAP_MARKS: this member's stale marks, a byte each, read-only.
  * - COLLCOMM_MAP_MEMORY: the domain's memory. Any aligned 32-bit word there is a doorbell.
- *   Waits and copies that are under way lose a doorbell whose page is punched out.
+ *   MADV_REMOVE frees a part, which then reads as zeros. Waits and copies that are under way lose
+ *   a doorbell whose page is punched out like that.
+ * - COLLCOMM_MAP_MEMORY_AT plus an offset: the same memory, from that offset. A 32-bit caller
+ *   cannot reach this.
  * - COLLCOMM_MAP_ALL_MARKS: a page of stale marks for each seat, read-only. Touching that of a seat
  *   which has not been taken yet raises SIGBUS.
  * - A window's handle: its pages, from the one that holds its first byte.
  *
  * Errors:
  *
- * - EINVAL: the mapping is private, or longer than what it maps.
+ * - EINVAL: the mapping is private, or goes past the end of what it maps.
  * - EACCES: it is executable, or has more access than was granted.
  * - ENOENT, ENOTCONN and EPERM: as for the calls.
  */
@@ -66,6 +69,7 @@
 #define COLLCOMM_MAP_MARKS 0x100000
 #define COLLCOMM_MAP_MEMORY 0x200000
 #define COLLCOMM_MAP_ALL_MARKS 0x300000
+#define COLLCOMM_MAP_MEMORY_AT 0x4000000000000000ULL
 
 enum collcomm_seat_state {
 	COLLCOMM_SEAT_EMPTY = 0,
@@ -100,6 +104,11 @@ struct collcomm_domain_status {
 #define COLLCOMM_FEATURE_INNER 0x4
 /* There is COLLCOMM_IOC_DRAIN. */
 #define COLLCOMM_FEATURE_DRAIN 0x8
+/*
+ * There are COLLCOMM_MAP_MEMORY_AT and the fields bell_base. Without this, a domain has at most 256
+ * seats and 1 GiB of memory.
+ */
+#define COLLCOMM_FEATURE_LARGE 0x10
 
 /**
  * struct collcomm_query - ioctl(COLLCOMM_IOC_QUERY): what this kernel offers
@@ -128,7 +137,8 @@ struct collcomm_query {
  * @seats: 1 to COLLCOMM_LIMIT_MEMBERS
  * @seat: the caller's, below @seats
  * @memory_bytes: the size of the domain's memory, 1 to COLLCOMM_LIMIT_MEMORY_BYTES. It is rounded
- *	up to pages, which are zero, swappable, and charged to whoever touches them first.
+ *	up to pages, which are zero, swappable, and charged to whoever touches them first. Until
+ *	then they cost nothing, and count against no limit on overcommitting.
  * @out_key: random; it lets others join
  *
  * Errors:
@@ -205,7 +215,7 @@ struct collcomm_join {
  * Errors:
  *
  * - EINVAL: also for COLLCOMM_RIGHT_MAP_WRITE without COLLCOMM_RIGHT_MAP_READ.
- * - EOVERFLOW: the range wraps, or the domain has used up its 2^63 bytes of offsets.
+ * - EOVERFLOW: the range wraps, or the domain has used up its 2^62 bytes of offsets.
  * - EDQUOT: the process would pass its RLIMIT_MEMLOCK, and lacks CAP_IPC_LOCK.
  * - ENOSPC: the member has COLLCOMM_LIMIT_WINDOWS.
  * - EFAULT: also if some page is unmapped, read-only, or a file's or a device's.
@@ -281,6 +291,7 @@ struct collcomm_verify {
  * @target: the doorbell has rung once its value less this, as a __s32, is not negative
  * @departures: the count in struct collcomm_domain_status that the caller knows of
  * @timeout_ns: for WAIT, or COLLCOMM_NO_TIMEOUT. For ARM, zero.
+ * @bell_base: added to @bell, to reach a doorbell at 4 GiB or beyond
  *
  * WAIT sleeps until the doorbell has rung, which takes precedence over every error below. A signal
  * leaves the time that remains in @timeout_ns, so a restart does not extend it.
@@ -290,6 +301,7 @@ struct collcomm_verify {
  * watch it then.
  *
  * Both look again only when the member is woken: by WAKE, by a copy's doorbell or by a departure.
+ * Any number of its threads may wait, and all of them are woken.
  *
  * Errors of WAIT:
  *
@@ -303,6 +315,7 @@ struct collcomm_await {
 	__u32 target;
 	__u32 departures;
 	__aligned_u64 timeout_ns;
+	__aligned_u64 bell_base;
 };
 
 #define COLLCOMM_IOC_WAIT COLLCOMM_IOC(6)
@@ -340,6 +353,7 @@ struct collcomm_wake {
  * @length: bytes. With 0 the four fields above are not used.
  * @bell: with COLLCOMM_COPY_RING, a doorbell as in struct collcomm_await; otherwise zero
  * @timeout_ms: 1 to COLLCOMM_LIMIT_COPY_MS, counted from now, and noticed within 50 ms
+ * @bell_base: with COLLCOMM_COPY_RING, added to @bell; otherwise zero
  *
  * A member has a queue for each @peer and @context. A copy starts when the one before it in its
  * queue has ended, so bytes and doorbells arrive in order. The ioctl returns when the copy has
@@ -382,6 +396,7 @@ struct collcomm_copy {
 	__aligned_u64 length;
 	__u32 bell;
 	__u32 timeout_ms;
+	__aligned_u64 bell_base;
 };
 
 #define COLLCOMM_IOC_COPY COLLCOMM_IOC(9)

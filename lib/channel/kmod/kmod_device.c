@@ -11,7 +11,9 @@
 
 /* An engine gets this long to finish its pieces or be stopped. Only a stuck one uses it up. */
 #define ENGINE_PATIENCE_MS 2000
-#define NEEDED_FEATURES (COLLCOMM_FEATURE_FOLLOW | COLLCOMM_FEATURE_INNER | COLLCOMM_FEATURE_DRAIN)
+#define NEEDED_FEATURES                                                              \
+	(COLLCOMM_FEATURE_FOLLOW | COLLCOMM_FEATURE_INNER | COLLCOMM_FEATURE_DRAIN | \
+	 COLLCOMM_FEATURE_LARGE)
 
 static int explain_open_error(int err)
 {
