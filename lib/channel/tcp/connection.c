@@ -61,15 +61,38 @@ static void pass_on_completions(struct cc_connection *connection)
 	connection->pair_events = events;
 }
 
+static short find_needed_events(struct cc_connection *connection)
+{
+	short events = connection->role == CC_PUTS_ACCEPTED ? POLLIN : 0;
+	const struct cc_wire *wire;
+
+	/* Otherwise its opening or closing will stir. */
+	if (cc_connection_state(connection) != CC_OPEN)
+		return 0;
+	if (connection->pair && !LIST_EMPTY(&connection->armed))
+		pass_on_completions(connection);
+	if (connection->is_urgent && connection->backlog.bytes)
+		events |= POLLOUT;
+	LIST_FOREACH(wire, &connection->armed, armed_link) {
+		events |= POLLIN;
+		if (wire->armed & POLLOUT && (cc_wire_credit(wire) || wire->out.ahead))
+			events |= POLLOUT;
+	}
+	return events;
+}
+
 void cc_connection_unlock(struct cc_connection *connection)
 {
-	if (unlikely(!LIST_EMPTY(&connection->armed)) &&
-	    cc_connection_state(connection) == CC_OPEN && connection->pair)
-		pass_on_completions(connection);
+	short needed = find_needed_events(connection);
+	short fresh = connection->is_newly_armed ? needed : needed & ~connection->needed;
+
+	WRITE_ONCE(connection->needed, needed);
+	connection->is_newly_armed = false;
 	pthread_mutex_unlock(&connection->lock);
-	/* Orders that before the flag. Pairs with the barrier in cc_standby_lock(). */
+	/* Pairs with the barriers in cc_standby_lock() and cc_standby_watch(). */
 	smp_mb();
-	if (unlikely(READ_ONCE(connection->missed)) && xchg(&connection->missed, false))
+	if ((unlikely(READ_ONCE(connection->missed)) && xchg(&connection->missed, false)) ||
+	    unlikely(fresh & ~READ_ONCE(connection->events)))
 		cc_progress_kick();
 }
 
@@ -127,7 +150,7 @@ void cc_wire_stir(struct cc_wire *wire, short events)
 		return;
 	cc_wire_set_armed(wire, 0);
 	/* The progress thread leaves the reading to the one that it wakes. */
-	wire->connection->reads++;
+	cc_tally(wire->connection->reads, 1);
 	wire->user->stir(wire->user->arg);
 }
 
@@ -143,7 +166,7 @@ void cc_connection_end(struct cc_connection *connection, bool receives, int err)
 {
 	if (connection->ended[receives])
 		return;
-	connection->ended[receives] = err;
+	WRITE_ONCE(connection->ended[receives], err);
 	connection->cause = connection->cause ?: strdup(cc_error_text());
 	if (!receives)
 		cc_fifo_free(&connection->backlog);

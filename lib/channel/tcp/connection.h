@@ -158,7 +158,7 @@ struct cc_connection {
 	struct cc_silence silence;
 
 	/* These are the progress thread's. */
-	bool watched;
+	short events; /* for which it watches; callers read this */
 	unsigned int watch;
 	bool is_dry; /* it has read all, and a queue pair will say when there is more */
 	int event_fd;
@@ -169,12 +169,16 @@ struct cc_connection {
 	pthread_mutex_t lock;
 	LIST_HEAD(, cc_wire) wires; /* the last one that had a fragment comes first */
 	LIST_HEAD(, cc_wire) armed;
-	short events; /* for which the progress thread watches */
+	bool is_newly_armed;
 	uint64_t pair_events;
-	int ended[2]; /* the error of sending, and of receiving */
 	char *cause;
-	uint32_t reads; /* by callers */
 	unsigned int round;
+
+	/* The progress thread reads these without the lock, which a busy caller nearly always has. */
+	int ended[2]; /* the error of sending, and of receiving */
+	short needed; /* the events for which somebody waits */
+	uint32_t reads; /* by callers */
+	uint32_t reads_when_armed;
 
 	struct cc_fifo backlog; /* the rest of a fragment, and then some that have no data */
 	bool is_urgent; /* there are some of those, which no sender comes back for */
@@ -193,6 +197,11 @@ static inline enum cc_presence cc_user_presence(const struct cc_wire_user *user,
 {
 	/* Pairs with the release in cc_net_note_departure(). */
 	return smp_load_acquire(&user->presence[peer]) ?: CC_PRESENT;
+}
+
+static inline uint32_t cc_wire_credit(const struct cc_wire *wire)
+{
+	return wire->out.limit - wire->out.sent;
 }
 
 static inline enum cc_connection_state cc_connection_state(const struct cc_connection *connection)

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <string.h>
 
-#include "channel/progress.h"
 #include "channel/tcp/fragments.h"
 
 /* From this size, a copy costs more than a system call. */
@@ -120,10 +119,7 @@ static void send_header(struct cc_wire *wire, unsigned int flags)
 	note_header(wire, &header);
 	add_to_backlog(connection, &header, sizeof(header));
 	cc_connection_flush(connection);
-	if (!connection->backlog.bytes || connection->is_urgent)
-		return;
-	connection->is_urgent = true;
-	cc_progress_kick();
+	connection->is_urgent = connection->backlog.bytes;
 }
 
 void cc_wire_ask_for_credit(struct cc_wire *wire)

@@ -30,11 +30,6 @@ struct cc_request {
 	bool parks; /* and not to its user */
 };
 
-static inline uint32_t cc_wire_credit(const struct cc_wire *wire)
-{
-	return wire->out.limit - wire->out.sent;
-}
-
 /*
  * If one of the first two returns true, the request's message is to be carried, and the result
  * given to the matching one of the next two. A connection's write is finished before its read.

@@ -235,10 +235,8 @@ static void tend(struct cc_service *service, struct cc_connection *connection,
 		return;
 	} else if (connection->role == CC_PUTS_ACCEPTED) {
 		cc_land_puts(service->network, connection);
-	} else if (cc_standby_lock(connection)) {
-		cc_standby_begin(connection);
-		cc_standby_read(connection);
-		cc_connection_unlock(connection);
+	} else {
+		cc_standby_serve(connection);
 	}
 }
 

@@ -3,6 +3,9 @@
 
 /* A connection is left to its callers for as long as one of them reads it this often. */
 #define REST (10 * CC_MSEC)
+/* Those that read this much wake a sleeper too. If they stop, it has to wait only a short rest. */
+#define BUSY_READS 64
+#define SHORT_REST CC_MSEC
 /* In one turn, so that a long transfer holds up nothing else. */
 #define MAX_READS 8
 
@@ -16,86 +19,75 @@ bool cc_standby_lock(struct cc_connection *connection)
 	return !pthread_mutex_trylock(&connection->lock);
 }
 
-static bool needs_only_room(const struct cc_wire *wire)
+static bool has_sleeper_alone(const struct cc_connection *connection)
 {
-	return wire->armed & POLLOUT && (cc_wire_credit(wire) || wire->out.ahead);
+	return READ_ONCE(connection->needed) &&
+	       READ_ONCE(connection->reads) - READ_ONCE(connection->reads_when_armed) < BUSY_READS;
 }
 
-static short find_needed_events(const struct cc_connection *connection)
+static bool should_read(const struct cc_connection *connection)
 {
-	short events = connection->is_urgent ? POLLOUT : 0;
-	const struct cc_wire *wire;
-
-	if (connection->role == CC_PUTS_ACCEPTED)
-		events |= POLLIN;
-	LIST_FOREACH(wire, &connection->armed, armed_link)
-		events |= needs_only_room(wire) ? POLLIN | POLLOUT : POLLIN;
-	return events;
-}
-
-static short find_possible_events(const struct cc_connection *connection)
-{
-	return (connection->ended[true] ? 0 : POLLIN) | (connection->ended[false] ? 0 : POLLOUT);
-}
-
-bool cc_standby_is_behind(const struct cc_connection *connection)
-{
-	return find_needed_events(connection) & find_possible_events(connection) &
-	       ~connection->events;
+	return connection->role == CC_PUTS_ACCEPTED || has_sleeper_alone(connection) ||
+	       (!connection->resting_until &&
+		READ_ONCE(connection->reads) == connection->reads_seen);
 }
 
 /* All rests end on one grid, so that the thread wakes once for all connections. */
-static bool rests(struct cc_connection *connection, struct cc_poller *poller)
+static void renew_rest(struct cc_connection *connection, bool wants_one)
 {
-	uint64_t now;
+	uint64_t now = cc_run_time(), rest = READ_ONCE(connection->needed) ? SHORT_REST : REST;
+	uint32_t reads = READ_ONCE(connection->reads);
 
-	if (!connection->resting_until && connection->reads == connection->reads_seen)
-		return false;
-	now = cc_run_time();
-	if (now >= connection->resting_until) {
-		connection->resting_until =
-			connection->reads == connection->reads_seen ? 0 : now - now % REST + REST;
-		connection->reads_seen = connection->reads;
-	}
-	if (connection->resting_until)
+	if (now < connection->resting_until && connection->resting_until <= now + rest)
+		return;
+	wants_one |= reads != connection->reads_seen;
+	connection->resting_until = wants_one ? now - now % rest + rest : 0;
+	connection->reads_seen = reads;
+}
+
+static short choose_events(struct cc_connection *connection, struct cc_poller *poller)
+{
+	short events = READ_ONCE(connection->needed) & POLLOUT;
+
+	if (READ_ONCE(connection->missed))
+		return 0;
+	if (!should_read(connection))
+		renew_rest(connection, false);
+	if (should_read(connection)) {
+		events |= POLLIN;
+	} else {
 		cc_poller_wake_by(poller, connection->resting_until);
-	return connection->resting_until;
+		/* A queue pair has one event for both directions. */
+		events = connection->pair ? 0 : events;
+	}
+	return events & ((READ_ONCE(connection->ended[true]) ? 0 : POLLIN) |
+			 (READ_ONCE(connection->ended[false]) ? 0 : POLLOUT));
 }
 
 void cc_standby_watch(struct cc_connection *connection, struct cc_poller *poller)
 {
 	short events;
 
-	connection->watched = false;
-	if (READ_ONCE(connection->has_work))
-		cc_poller_wake_by(poller, 0);
-	if (!cc_standby_lock(connection))
-		return;
-	events = find_needed_events(connection);
-	/* A queue pair has one event for both directions. */
-	if (events && connection->pair)
-		events |= POLLIN;
-	if (!(events & POLLIN) && !rests(connection, poller))
-		events |= POLLIN;
-	events &= find_possible_events(connection);
-	connection->events = events;
-	connection->watched = events;
-	connection->is_dry &= !!events;
+	WRITE_ONCE(connection->events, 0);
+	/* Orders that before what is needed. Pairs with the barrier in cc_connection_unlock(). */
+	smp_mb();
+	events = choose_events(connection, poller);
+	WRITE_ONCE(connection->events, events);
 	if (events && connection->pair)
 		connection->watch = cc_poller_add(poller, connection->event_fd, POLLIN);
 	else if (events)
 		connection->watch = cc_poller_add(poller, connection->socket.fd, events);
-	if (events & POLLIN && connection->pair && !connection->is_dry)
+	if (READ_ONCE(connection->has_work) ||
+	    (events & POLLIN && connection->pair && !connection->is_dry))
 		cc_poller_wake_by(poller, 0);
-	cc_connection_unlock(connection);
 }
 
 bool cc_standby_is_due(const struct cc_connection *connection, const struct cc_poller *poller)
 {
 	if (READ_ONCE(connection->has_work))
 		return true;
-	return connection->watched && (cc_poller_ready(poller, connection->watch) ||
-				       (connection->pair && !connection->is_dry));
+	return connection->events && (cc_poller_ready(poller, connection->watch) ||
+				      (connection->pair && !connection->is_dry));
 }
 
 static bool has_room(const struct cc_connection *connection)
@@ -116,17 +108,24 @@ void cc_standby_begin(struct cc_connection *connection)
 		cc_connection_stir(connection, POLLOUT);
 }
 
-static bool should_read(const struct cc_connection *connection)
-{
-	return !LIST_EMPTY(&connection->armed) || connection->is_urgent ||
-	       (!connection->resting_until && connection->reads == connection->reads_seen);
-}
-
-void cc_standby_read(struct cc_connection *connection)
+void cc_standby_serve(struct cc_connection *connection)
 {
 	bool dry = false;
 
-	for (int i = 0; !dry && i < MAX_READS && should_read(connection); i++)
+	if (connection->events & POLLOUT || has_sleeper_alone(connection)) {
+		if (!cc_standby_lock(connection))
+			return;
+	} else if (!should_read(connection) || pthread_mutex_trylock(&connection->lock)) {
+		renew_rest(connection, true);
+		return;
+	}
+	cc_standby_begin(connection);
+	/* Once it has woken the last sleeper, that one reads the rest without a copy. */
+	for (int i = 0; !dry && i < MAX_READS && should_read(connection); i++) {
 		dry = cc_connection_read(connection, NULL, false) != CC_READ_SOME;
+		if (connection->needed && LIST_EMPTY(&connection->armed))
+			break;
+	}
 	connection->is_dry = dry;
+	cc_connection_unlock(connection);
 }

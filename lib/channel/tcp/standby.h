@@ -16,14 +16,9 @@ bool cc_standby_lock(struct cc_connection *connection);
 void cc_standby_watch(struct cc_connection *connection, struct cc_poller *poller);
 /* After a poll: whether there may be something to do. */
 bool cc_standby_is_due(const struct cc_connection *connection, const struct cc_poller *poller);
-
-/* The lock is held for the rest. */
-
-/* Sends what is waiting, and asks a queue pair for its next event. */
+/* Does that, on a connection that brings no puts. */
+void cc_standby_serve(struct cc_connection *connection);
+/* The lock is held. Sends what is waiting, and asks a queue pair for its next event. */
 void cc_standby_begin(struct cc_connection *connection);
-/* Reads what it should, on a connection that brings no puts. */
-void cc_standby_read(struct cc_connection *connection);
-/* For any thread: whether the progress thread does not yet watch for all that it should. */
-bool cc_standby_is_behind(const struct cc_connection *connection);
 
 #endif

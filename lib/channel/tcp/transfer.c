@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "channel/progress.h"
-#include "channel/tcp/standby.h"
 #include "channel/tcp/transfer.h"
 #include "channel/uring.h"
 
@@ -112,7 +111,7 @@ static void conclude(struct cc_transfer *transfer, enum cc_presence presence, bo
 static enum cc_reading read_as_caller(struct cc_connection *connection,
 				      struct cc_transfer *transfer)
 {
-	connection->reads++;
+	cc_tally(connection->reads, 1);
 	return cc_connection_read(connection, transfer, true);
 }
 
@@ -213,7 +212,7 @@ static bool prepare(struct entry *entry)
 		return cc_prepare_write(&entry->request, transfer);
 	if (!cc_take_parked(transfer))
 		return false;
-	connection->reads++;
+	cc_tally(connection->reads, 1);
 	return cc_prepare_read(&entry->request, connection, transfer, true);
 }
 
@@ -318,13 +317,10 @@ bool cc_wire_is_flushed(struct cc_wire *wire)
 void cc_wire_await(struct cc_wire *wire, bool receives)
 {
 	struct cc_connection *connection = wire->connection;
-	bool kicks;
 
 	cc_connection_lock(connection);
 	cc_wire_set_armed(wire, wire->armed | (receives ? POLLIN : POLLOUT));
-	/* Otherwise its opening or closing will stir. */
-	kicks = cc_connection_state(connection) == CC_OPEN && cc_standby_is_behind(connection);
+	WRITE_ONCE(connection->reads_when_armed, connection->reads);
+	connection->is_newly_armed = true;
 	cc_connection_unlock(connection);
-	if (kicks)
-		cc_progress_kick();
 }
