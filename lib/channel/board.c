@@ -4,7 +4,6 @@
 
 #include "base/process.h"
 #include "channel/transport.h"
-#include "health/member.h"
 
 void cc_enter_board(struct cc_transport *transport, const struct cc_host *host)
 {
@@ -75,7 +74,8 @@ void cc_probe(struct cc_transport *transport, uint32_t *seen, bool must)
 enum cc_presence cc_find_presence(const struct cc_transport *transport, unsigned int rank)
 {
 	if (cc_is_remote(transport, rank))
-		return cc_net_presence(transport->net, rank);
+		/* Pairs with the release in cc_net_note_departure(). */
+		return smp_load_acquire(&transport->remote_presence[rank]) ?: CC_PRESENT;
 	return cc_presence(cc_member(transport, rank));
 }
 
@@ -144,7 +144,7 @@ uint64_t cc_post_failure(struct cc_transport *transport, uint64_t failure, const
 {
 	failure = cc_put_failure(transport, failure, text);
 	if (transport->net)
-		cc_net_tell(transport->net);
+		transport->tell_hosts(transport->net);
 	return failure;
 }
 

@@ -212,6 +212,8 @@ struct cc_transport {
 	struct cc_kmod *kmod;
 	struct cc_control *control; /* from a meeting across hosts, for the context to take */
 	struct cc_net *net; /* NULL if all ranks are on this host */
+	const uint8_t *remote_presence; /* by rank; these two come with it */
+	void (*tell_hosts)(struct cc_net *net);
 	const uint32_t *stamp; /* of the current exchange, for a failure that the network finds */
 	uint64_t pinned_bytes;
 	uint64_t pins;

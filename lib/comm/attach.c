@@ -91,6 +91,8 @@ int cc_attach_to_network(struct cc_comm *comm, struct cc_control *control, uint6
 		return err;
 	}
 	comm->transport.net = &member->net;
+	comm->transport.remote_presence = member->net.user.presence;
+	comm->transport.tell_hosts = cc_net_tell;
 	cc_drain_at_exit(member);
 	return 0;
 }

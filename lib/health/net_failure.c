@@ -14,7 +14,7 @@ int cc_fail_missed(struct cc_comm *comm, unsigned int peer)
 		cc_spread_failure(comm);
 		return cc_check_any_failure(comm);
 	}
-	return cc_fail_absence(comm, peer, cc_user_presence(&comm->transport.net->user, peer));
+	return cc_fail_absence(comm, peer, cc_find_presence(&comm->transport, peer));
 }
 
 int cc_check_across_hosts(struct cc_comm *comm, bool thorough)

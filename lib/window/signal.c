@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "channel/tcp/net.h"
 #include "window/signal.h"
 
 #define DEED_TEXT 96
@@ -54,6 +55,15 @@ static bool has_no_more(struct cc_comm *comm, const struct collcomm_wait *wait)
 		cc_reached(count_landed(comm, wait->peer), closing.signals));
 }
 
+/* Word of a departure from another host can overtake the last puts. */
+static bool has_gone(struct cc_comm *comm, unsigned int peer)
+{
+	struct cc_transport *transport = &comm->transport;
+
+	return cc_find_presence(transport, peer) >= CC_LEFT &&
+	       (!cc_is_remote(transport, peer) || cc_net_has_landed_all(transport->net, peer));
+}
+
 /* A slow peer must not hide the death of one that is awaited after it. */
 static int check(struct cc_comm *comm, const struct cc_obstacles *obstacles, bool thorough)
 {
@@ -65,8 +75,7 @@ static int check(struct cc_comm *comm, const struct cc_obstacles *obstacles, boo
 	for (unsigned int i = awaiting->next; !err && i < end; i++) {
 		const struct collcomm_wait *wait = &awaiting->waits[i];
 		/* Its signals are read after its departure, which would follow them. */
-		bool gone = cc_find_presence(&comm->transport, wait->peer) >= CC_LEFT ||
-			    (thorough && has_no_more(comm, wait));
+		bool gone = has_gone(comm, wait->peer) || (thorough && has_no_more(comm, wait));
 		uint64_t missing = gone ? cc_signals_missing(comm, awaiting, i) : 0;
 
 		if (missing)

@@ -205,7 +205,7 @@ void cc_net_move(struct cc_net *net, struct cc_transfer *transfers, unsigned int
 }
 
 /* The progress thread finds the end of the stream, as any receiver does, and then stirs. */
-static bool has_landed_all(struct cc_net *net, unsigned int peer)
+bool cc_net_has_landed_all(struct cc_net *net, unsigned int peer)
 {
 	struct cc_connection *connection;
 	struct cc_wire *wire;
@@ -228,13 +228,6 @@ static bool has_landed_all(struct cc_net *net, unsigned int peer)
 	}
 	cc_connection_unlock(connection);
 	return landed;
-}
-
-enum cc_presence cc_net_presence(struct cc_net *net, unsigned int peer)
-{
-	enum cc_presence presence = cc_user_presence(&net->user, peer);
-
-	return presence == CC_PRESENT || has_landed_all(net, peer) ? presence : CC_PRESENT;
 }
 
 static bool is_open_socket(const struct cc_connection *connection)

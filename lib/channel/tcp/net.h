@@ -90,8 +90,8 @@ static inline bool cc_net_has_gone(const struct cc_net *net, unsigned int peer)
 	return cc_user_presence(&net->user, peer) != CC_PRESENT;
 }
 
-/* It counts as present until its last put has landed. */
-enum cc_presence cc_net_presence(struct cc_net *net, unsigned int peer);
+/* For a peer that has gone. If its last put has yet to land, this rank is stirred afterwards. */
+bool cc_net_has_landed_all(struct cc_net *net, unsigned int peer);
 
 /* The network's lock is held for the rest. */
 

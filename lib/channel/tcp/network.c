@@ -89,9 +89,6 @@ void cc_network_suggest_address(struct cc_network *network, unsigned int peer,
 
 	if (IN6_IS_ADDR_UNSPECIFIED(address))
 		return;
-	if (!cc_network_is_remote(network, peer) &&
-	    (peer == network->identity.rank || IN6_IS_ADDR_UNSPECIFIED(&network->working)))
-		network->working = *address;
 	pthread_mutex_lock(&network->lock);
 	if (!its->own.reached)
 		its->own.address = *address;

@@ -33,7 +33,6 @@ struct cc_network {
 	uint64_t process;
 	uint8_t *addresses; /* of each rank, packed */
 	size_t address_bytes; /* for each */
-	struct in6_addr working; /* of this host, as set-up has found */
 	uint64_t nconnections; /* any thread may read it; control connections count too */
 
 	pthread_mutex_t uring_lock; /* nobody waits for it */
