@@ -22,7 +22,8 @@ static int join(struct collcomm_comm **made, struct cc_config *config, int err)
 	if (!*made)
 		return err;
 	core = &(*made)->core;
-	core->context->control = core->transport.control;
+	if (core->transport.control)
+		core->context->control = core->transport.control;
 	if (err)
 		return err;
 	cc_context_note_hosts(core->context, &core->transport);

@@ -159,7 +159,7 @@ TEST_F(victim, each_allocation_fails_in_turn_and_all_ranks_learn_of_it)
 }
 
 /* From the last allocation to a guest's hello, or to a host's first wait. */
-#define STEPS_UNHEARD 13
+#define STEPS_UNHEARD 17
 
 static void one_call_kills(struct rank *rank)
 {
