@@ -236,16 +236,6 @@ static int consider_offer(struct cc_comm *comm, const struct cc_message *message
 	return pull(comm, message, window, view->base + fragment->offset);
 }
 
-int cc_fail_mismatch(struct cc_comm *comm, const struct cc_message *message, uint64_t count,
-		     unsigned int dtype)
-{
-	cc_explain("ranks disagree about a message: rank %u called send(count %" PRIu64
-		   ", %s), but rank %u called recv(count %zu, %s); a pair's calls match in order",
-		   message->peer, count, cc_dtype_name(dtype), comm->transport.rank, message->count,
-		   cc_dtype_name(message->dtype));
-	return cc_fail(comm, -EPROTO);
-}
-
 static int step_receive(struct cc_comm *comm, const struct cc_message *message,
 			struct cc_message_progress *progress, struct cc_obstacles *obstacles)
 {

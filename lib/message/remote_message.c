@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* A message is a header and its data. The receiver checks the one before it takes the other. */
 #include "health/failure.h"
-#include "message/message.h"
+#include "message/remote_message.h"
 #include "comm/passage.h"
 
 static size_t move_more(struct cc_comm *comm, const struct cc_message *message,
-			struct cc_remote_progress *progress, struct cc_wire *wire)
+			struct cc_remote_message *progress, struct cc_wire *wire)
 {
 	struct cc_transfer transfer = { wire, .receives = message->receives };
 	size_t skip = progress->done, bytes = cc_message_span(message).size;
@@ -29,7 +29,7 @@ static size_t move_more(struct cc_comm *comm, const struct cc_message *message,
 }
 
 int cc_remote_message_step(struct cc_comm *comm, const struct cc_message *message,
-			   struct cc_remote_progress *progress, struct cc_obstacles *obstacles)
+			   struct cc_remote_message *progress, struct cc_obstacles *obstacles)
 {
 	struct cc_message_header *header = &progress->header;
 	size_t bytes = cc_message_span(message).size;

@@ -12,7 +12,7 @@
 #include "setup/handle.h"
 #include "window/offload.h"
 #include "window/relay.h"
-#include "window/remote.h"
+#include "window/remote_put.h"
 
 int cc_handle_make(struct collcomm_comm **made, struct cc_context *context,
 		   const struct cc_config *config, int rank)

@@ -6,22 +6,8 @@
 #include "comm/handover.h"
 #include "comm/link.h"
 #include "health/failure.h"
-#include "window/remote.h"
+#include "window/remote_put.h"
 #include "window/windows.h"
-
-#define CC_NO_SIGNAL (-1)
-
-struct cc_put {
-	const char *source;
-	size_t bytes;
-	const struct cc_window *window; /* NULL for a signal alone */
-	size_t offset;
-	uint16_t peer;
-	uint8_t context;
-	int8_t signal;
-	uint8_t dtype;
-	bool offloads; /* to an engine, if it is large and there is one */
-};
 
 /* It starts as zeros. */
 struct cc_put_progress {
@@ -32,7 +18,7 @@ struct cc_put_progress {
 	size_t done; /* bytes */
 	struct cc_pinned source;
 	struct cc_copy copy;
-	struct cc_remote_progress remote;
+	struct cc_remote_put remote;
 };
 
 extern const struct cc_diagnosis cc_put_diagnosis;
@@ -44,12 +30,6 @@ int cc_put_step(struct cc_comm *comm, const struct cc_put *put, struct cc_put_pr
 void cc_put_abandon(struct cc_comm *comm, struct cc_put_progress *progress);
 
 int cc_put_execute_slowly(struct cc_comm *comm, const struct cc_put *put);
-
-/* The count is kept here too: to load it from the peer's cache would be a trip more. */
-static __always_inline uint32_t cc_count_signal(struct cc_comm *comm, const struct cc_put *put)
-{
-	return comm->origin + ++cc_link(comm, put->peer)->signals.sent[put->context][put->signal];
-}
 
 static __always_inline uint32_t *cc_put_bell(const struct cc_comm *comm, const struct cc_put *put)
 {

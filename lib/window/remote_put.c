@@ -6,7 +6,9 @@
  */
 #include <errno.h>
 
-#include "window/put.h"
+#include "health/failure.h"
+#include "window/remote_put.h"
+#include "window/windows.h"
 #include "window/signal.h"
 
 /* From this size, finding the source in a window costs less than a copy. */
@@ -42,7 +44,7 @@ static struct cc_put_frame frame_of(const struct cc_put *put, bool direct)
 
 /* Returns whether it has all been taken. */
 static bool send_more(struct cc_comm *comm, const struct cc_put *put,
-		      struct cc_remote_progress *progress, struct cc_wire *wire)
+		      struct cc_remote_put *progress, struct cc_wire *wire)
 {
 	const struct cc_window_view *view = put->bytes ? &put->window->views[put->peer] : NULL;
 	struct cc_transfer transfer = { .wire = wire };
@@ -76,15 +78,15 @@ static bool send_more(struct cc_comm *comm, const struct cc_put *put,
 }
 
 /* Of the put's own bytes, without its frame. */
-static size_t count_posted(const struct cc_remote_progress *progress)
+static size_t count_posted(const struct cc_remote_put *progress)
 {
 	return progress->written + progress->done -
 	       min_size(progress->done, sizeof(struct cc_put_frame));
 }
 
 /* One try. Returns whether it has all been taken. */
-static bool post(struct cc_comm *comm, const struct cc_put *put,
-		 struct cc_remote_progress *progress, struct cc_wire *wire)
+static bool post(struct cc_comm *comm, const struct cc_put *put, struct cc_remote_put *progress,
+		 struct cc_wire *wire)
 {
 	size_t posted = count_posted(progress), done = progress->done;
 	bool taken, rang;
@@ -109,7 +111,7 @@ static bool post(struct cc_comm *comm, const struct cc_put *put,
 
 /* Whether the target has acknowledged what was sent, if that had data for its thread. */
 static bool has_landed(struct cc_comm *comm, const struct cc_put *put,
-		       const struct cc_remote_progress *progress, struct cc_wire *wire)
+		       const struct cc_remote_put *progress, struct cc_wire *wire)
 {
 	char ack;
 	struct cc_transfer transfer = { wire, .receives = true, .npieces = 1,
@@ -122,7 +124,7 @@ static bool has_landed(struct cc_comm *comm, const struct cc_put *put,
 }
 
 /* A rank that has gone will wait for no signal and enter no collective, so nothing is lost. */
-static int stall_or_drop(struct cc_comm *comm, struct cc_remote_progress *progress,
+static int stall_or_drop(struct cc_comm *comm, struct cc_remote_put *progress,
 			 struct cc_obstacles *obstacles, struct cc_wire *wire, bool receives)
 {
 	if (!cc_net_has_gone(comm->transport.net, wire->peer))
@@ -133,7 +135,7 @@ static int stall_or_drop(struct cc_comm *comm, struct cc_remote_progress *progre
 }
 
 int cc_remote_put_step(struct cc_comm *comm, const struct cc_put *put,
-		       struct cc_remote_progress *progress, struct cc_obstacles *obstacles)
+		       struct cc_remote_put *progress, struct cc_obstacles *obstacles)
 {
 	struct cc_wire *wire;
 	int err = cc_find_wire(comm, put->peer, CC_PUTS_OUT, &wire);
@@ -166,7 +168,7 @@ int cc_remote_put_step(struct cc_comm *comm, const struct cc_put *put,
 }
 
 /* The caller may now change the source, which a card must not go on to send, and signal. */
-void cc_remote_put_abandon(struct cc_remote_progress *progress)
+void cc_remote_put_abandon(struct cc_remote_put *progress)
 {
 	struct cc_wire *wire = progress->wire;
 
