@@ -10,7 +10,7 @@
 #include "base/host.h"
 #include "base/remote.h"
 
-/* Changes whenever shared memory, the meeting's messages or the wires' do. */
+/* Changes whenever shared memory, the meeting's messages or the network's do. */
 #define CC_PROTOCOL 4
 
 /* A call, as far as the ranks must agree on it. */

@@ -81,7 +81,8 @@ void cc_uring_add_transfer(struct cc_uring *uring, int socket, struct msghdr *me
 	if (receives)
 		io_uring_prep_recvmsg(entry, socket, message, MSG_DONTWAIT);
 	else
-		io_uring_prep_sendmsg(entry, socket, message, MSG_DONTWAIT | MSG_NOSIGNAL);
+		io_uring_prep_sendmsg(entry, socket, message,
+				      message->msg_flags | MSG_DONTWAIT | MSG_NOSIGNAL);
 	io_uring_sqe_set_data(entry, result);
 }
 

@@ -17,7 +17,7 @@ void cc_uring_close(struct cc_uring *uring, bool inherited);
 /* There is room for it. @result is set when its completion is reaped. */
 void cc_uring_add(struct cc_uring *uring, int device, const struct collcomm_copy *command,
 		  int *result);
-/* Likewise. It does not wait for the socket. */
+/* Likewise. It does not wait for the socket. A send takes further flags from its message. */
 void cc_uring_add_transfer(struct cc_uring *uring, int socket, struct msghdr *message,
 			   bool receives, int *result);
 /* Submits @count transfers, and reaps them. If the kernel leaves some, the ring is of no use. */

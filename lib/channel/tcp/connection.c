@@ -216,6 +216,7 @@ ssize_t cc_connection_carry(struct cc_connection *connection, struct msghdr *mes
 								       message->msg_iovlen);
 		return count_carried(connection, result, receives);
 	}
-	result = receives ? recvmsg(fd, message, 0) : sendmsg(fd, message, MSG_NOSIGNAL);
+	result = receives ? recvmsg(fd, message, 0) :
+			    sendmsg(fd, message, message->msg_flags | MSG_NOSIGNAL);
 	return cc_connection_carried(connection, result < 0 ? -errno : result, receives);
 }

@@ -25,7 +25,7 @@
 /* A stream's credit at first, and the most to which that grows for one that is read quickly. */
 #define CC_FIRST_CREDIT (512 * CC_KIB)
 #define CC_MOST_CREDIT (4 * CC_MIB)
-#define CC_MAX_FRAGMENT (256 * CC_KIB)
+#define CC_MAX_FRAGMENT (2 * CC_MIB)
 /* A read takes up to this much of what it cannot yet place, so a small message needs only one. */
 #define CC_READ_AHEAD (8 * CC_KIB)
 #define CC_NET_PLANES 2
@@ -183,6 +183,7 @@ struct cc_connection {
 	struct cc_fifo backlog; /* the rest of a fragment, and then some that have no data */
 	bool is_urgent; /* there are some of those, which no sender comes back for */
 	uint64_t sent;
+	size_t streak; /* bytes of fragments that it has taken whole, since one that it did not */
 
 	uint64_t received;
 	struct cc_fragment header;

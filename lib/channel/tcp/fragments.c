@@ -8,6 +8,8 @@
 #define LONG_FRAGMENT (16 * CC_KIB)
 /* A fragment is left for its own user this often. That one may be busy, or may never come. */
 #define MAX_PASSES 8
+/* What a socket does not take of a fragment is copied, so they are this short while it is full. */
+#define CAUTIOUS_FRAGMENT (128 * CC_KIB)
 /* On a queue pair a fragment fits the ring, or else is this short. */
 #define SHORT_FRAGMENT (4 * CC_KIB)
 
@@ -154,12 +156,12 @@ static void report_sent(struct cc_transfer *transfer, size_t bytes)
 
 static size_t fit_fragment(struct cc_connection *connection, size_t bytes)
 {
-	size_t room = CC_MAX_FRAGMENT + sizeof(struct cc_fragment);
+	size_t room = min_size(max_size(connection->streak, CAUTIOUS_FRAGMENT), CC_MAX_FRAGMENT);
 
 	if (connection->pair && bytes > SHORT_FRAGMENT)
-		room = min_size(room,
-				max_size(cc_verbs_look(connection->pair).room, SHORT_FRAGMENT));
-	return min_size(bytes, room - sizeof(struct cc_fragment));
+		room = max_size(cc_verbs_look(connection->pair).room, SHORT_FRAGMENT) -
+		       sizeof(struct cc_fragment);
+	return min_size(bytes, room);
 }
 
 bool cc_prepare_write(struct cc_request *request, struct cc_transfer *transfer)
@@ -182,6 +184,9 @@ bool cc_prepare_write(struct cc_request *request, struct cc_transfer *transfer)
 		make_header(wire, bytes,
 			    wanted > credit && !wire->out.has_asked ? CC_WANTS_CREDIT : 0);
 	start_request(request, connection, transfer);
+	/* Otherwise its last few bytes would be a packet of their own. */
+	if (bytes < min_size(wanted, credit))
+		request->message.msg_flags = MSG_MORE;
 	add_piece(request, &request->header, sizeof(request->header));
 	add_wanted(request, transfer, bytes);
 	return true;
@@ -206,6 +211,7 @@ void cc_finish_write(struct cc_request *request, ssize_t carried)
 
 	if (unlikely(carried < 0))
 		cc_wire_break(wire, carried);
+	request->connection->streak = rest ? 0 : request->connection->streak + carried;
 	if (carried <= 0)
 		return;
 	note_header(wire, &request->header);

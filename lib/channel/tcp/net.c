@@ -6,29 +6,31 @@
 #include "channel/tcp/net.h"
 #include "channel/uring.h"
 
-_Static_assert(CC_MAX_RANKS <= 1 << 16, "a host's first rank has 16 bits");
+static int compare_keys(const void *a, const void *b)
+{
+	uint64_t first = *(const uint64_t *)a, second = *(const uint64_t *)b;
 
-/* Fills in the sorted column, and counts the hosts, by way of a place for each context rank. */
+	return (first > second) - (first < second);
+}
+
+/* Fills in the sorted column, and counts the hosts. */
 static bool index_ranks(struct cc_net *net)
 {
-	struct {
-		uint32_t rank_plus_one;
-		bool leads_a_host;
-	} *places = calloc(net->network->nranks, sizeof(*places));
-	unsigned int sorted = 0;
+	uint64_t *keys = malloc(net->nranks * sizeof(*keys));
 
-	if (!places)
+	if (!keys)
 		return false;
-	for (unsigned int rank = 0; rank < net->nranks; rank++) {
-		places[net->peers[rank].context_rank].rank_plus_one = rank + 1;
-		places[cc_net_host(net, rank)].leads_a_host = true;
+	for (unsigned int rank = 0; rank < net->nranks; rank++)
+		keys[rank] = (uint64_t)net->peers[rank].context_rank << 32 | rank;
+	qsort(keys, net->nranks, sizeof(*keys), compare_keys);
+	for (unsigned int i = 0; i < net->nranks; i++) {
+		net->peers[i].sorted = keys[i];
+		keys[i] = cc_net_host(net, i);
 	}
-	for (unsigned int place = 0; place < net->network->nranks; place++) {
-		if (places[place].rank_plus_one)
-			net->peers[sorted++].sorted = places[place].rank_plus_one - 1;
-		net->nhosts += places[place].leads_a_host;
-	}
-	free(places);
+	qsort(keys, net->nranks, sizeof(*keys), compare_keys);
+	for (unsigned int i = 0; i < net->nranks; i++)
+		net->nhosts += !i || keys[i] != keys[i - 1];
+	free(keys);
 	return true;
 }
 

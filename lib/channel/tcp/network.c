@@ -176,7 +176,8 @@ struct cc_connection *cc_network_find(const struct cc_network *network, unsigned
 	struct cc_connection *connection;
 
 	LIST_FOREACH(connection, &network->peers[peer].connections, of_peer)
-		if (connection->role == role && connection->owner == owner)
+		if (connection->role == role && connection->owner == owner &&
+		    cc_connection_state(connection) != CC_CLOSED)
 			break;
 	return connection;
 }

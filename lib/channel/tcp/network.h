@@ -75,7 +75,7 @@ struct cc_connector *cc_network_make_connector(const struct cc_network *network,
 int cc_network_dial(struct cc_network *network, unsigned int peer, struct cc_connector **connector,
 		    const struct cc_poller *poller, struct cc_fd *socket);
 
-/* NULL if there is none. */
+/* NULL if there is none. One that never opened does not count, so a new stream tries anew. */
 struct cc_connection *cc_network_find(const struct cc_network *network, unsigned int peer,
 				      enum cc_connection_role role, uint64_t owner);
 struct cc_connection *cc_network_find_or_make(struct cc_network *network, unsigned int peer,
