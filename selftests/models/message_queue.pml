@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A pipe: lib/window/pipe.h, as lib/message/message.c and the lander use it. Its sleeps are the doorbell's.
+ * A message queue: lib/comm/message_queue.h, as lib/message/message.c and the relay worker use it.
+ * Its sleeps are the doorbell's.
  *
- * The sender posts PARCELS parcels through two slots. Any of them may be an offer instead: the
- * receiver then reads the sender's own buffer or declines, and the sender reuses that buffer as soon
- * as it has the answer. Reading the wrong data, or the wrong answer, violates an assertion.
+ * The sender posts FRAGMENTS fragments through two slots. Any of them may be an offer instead: the
+ * receiver then reads the sender's own buffer or declines, and the sender reuses that buffer as
+ * soon as it has the answer. Reading the wrong data, or the wrong answer, violates an assertion.
  */
 
-#ifndef PARCELS
-#define PARCELS		5
+#ifndef FRAGMENTS
+#define FRAGMENTS	5
 #endif
 
 #define CPUS		2
@@ -27,7 +28,7 @@
 
 #define stamp_of(number)	((ORIGIN + (number)) % MODULUS)
 
-bool is_offer[PARCELS + 1], answer;
+bool is_offer[FRAGMENTS + 1], answer;
 
 inline cc_await_taken(mark)
 {
@@ -39,7 +40,7 @@ proctype sender(byte cpu)
 	byte number;
 
 	atomic {
-		for (number : 1 .. PARCELS) {
+		for (number : 1 .. FRAGMENTS) {
 #ifdef ROOM_FOR_ONE_MORE
 			cc_await_taken(MODULUS + number - SLOTS - 1);
 #else
@@ -71,7 +72,7 @@ proctype receiver(byte cpu)
 	byte number;
 
 	atomic {
-		for (number : 1 .. PARCELS) {
+		for (number : 1 .. FRAGMENTS) {
 			await_rung(memory[STAMP(number)] == stamp_of(number));
 			load_expecting(DATA(number), number);
 			if

@@ -39,7 +39,7 @@ readonly cases=(
 	"misreads proxy CALLS=2 NO_SUBMIT_RELEASE"
 	"misreads proxy CALLS=2 NO_RETIRE_RELEASE"
 	"misreads proxy CALLS=2 NO_IDLE_ACQUIRE"
-	"holds message_queue PARCELS=5"
+	"holds message_queue FRAGMENTS=5"
 	"misreads message_queue NO_RELEASE"
 	"misreads message_queue NO_ACQUIRE"
 	"misreads message_queue RELEASE_PASSES_LOADS"

@@ -212,6 +212,26 @@ static void enter_container(struct rank *rank)
 	rank->config.exchange_arg = rank;
 }
 
+/* Each round's part gets memory that the last has given back. */
+static void split_and_send(struct rank *rank)
+{
+	for (int round = 0; round < 3; round++) {
+		struct collcomm_comm *part;
+		int32_t value = round;
+
+		CHECK_OK(collcomm_split(rank->comm, !rank->rank, -rank->rank, &part, NULL));
+		CHECK(is_on(part, "kmod"));
+		CHECK_OK(try_sum(part, 3000, round));
+		if (rank->rank == 1)
+			CHECK_OK(collcomm_send(&(int32_t){ ~round }, 1, COLLCOMM_INT32, 0, part,
+					       NULL));
+		if (rank->rank == 2)
+			CHECK_OK(collcomm_recv(&value, 1, COLLCOMM_INT32, 1, part, NULL));
+		CHECK_EQ(rank->rank == 2 ? ~round : round, value);
+		CHECK_OK(collcomm_destroy(part));
+	}
+}
+
 static void in_containers(struct rank *rank)
 {
 	struct arena arena;
@@ -226,6 +246,8 @@ static void in_containers(struct rank *rank)
 	CHECK_EQ(rank->arg ? 0 : 2, try_placements(rank, LARGE));
 	arena = open_arena(rank->comm, LARGE);
 	CHECK_EQ(!rank->arg, sum_goes_direct(rank, arena.memory, LARGE));
+	split_and_send(rank);
+	CHECK_OK(try_sum(rank->comm, 8, 0));
 	/* The domain's creator exits right after a call, and is missed only in the next. */
 	if (!rank->rank)
 		_exit(0);

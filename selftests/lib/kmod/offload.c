@@ -475,6 +475,43 @@ TEST_F(softdma, an_abort_stops_it)
 	ASSERT_RANKS(abort_in_stall, .nranks = 2);
 }
 
+static void abort_beside_stall(struct rank *rank)
+{
+	struct collcomm_stream *stream = new_stream(), *beside = new_stream();
+	struct collcomm_comm *part;
+	struct area area, other;
+
+	CHECK_OK(collcomm_split(rank->comm, 0, 0, &part, NULL));
+	other = open_area(part, 2 * BLOCK, false);
+	fill_bytes(other.memory, BLOCK, rank->rank);
+	area = stall_blocks(rank, stream);
+	if (!rank->rank) {
+		CHECK_OK(PUT_SIGNAL(part, other.memory, BLOCK, 1, other.window, BLOCK,
+				    .stream = beside));
+		CHECK_OK(collcomm_stream_synchronize(beside));
+		CHECK_OK(await_signal(part, 1, 0, beside));
+	} else {
+		CHECK_OK(await_signal(part, 0, 0, NULL));
+		CHECK(has_bytes(other.memory + BLOCK, BLOCK, 0));
+		await_flag(rank, 0);
+		CHECK_OK(collcomm_abort(part));
+	}
+	raise_flag(rank, 0);
+	CHECK_EQ(rank->rank ? 0 : -ECANCELED, finish_stream(beside));
+	CHECK_OK(collcomm_destroy(part));
+	meet_all(rank);
+	set_softdma("stalled", 0);
+	CHECK_OK(finish_stream(stream));
+	CHECK_EQ(rank->rank ? 0 : BLOCKS * BLOCK, stats_of(rank->comm).engine_bytes);
+	meet_all(rank);
+	close_area(rank->comm, area);
+}
+
+TEST_F(softdma, a_part_neither_waits_for_its_parents_copies_nor_cancels_them)
+{
+	ASSERT_RANKS(abort_beside_stall, .nranks = 2);
+}
+
 static void abort_slow_receive(struct rank *rank)
 {
 	struct area area = open_area(rank->comm, BLOCKS * BLOCK, false);
