@@ -9,7 +9,7 @@
 
 /* It doubles when a round has been disturbed, so that two slow communicators both get through. */
 #define FIRST_PATIENCE (200 * CC_MSEC)
-#define LAST_PATIENCE (60 * CC_SEC)
+#define MOST_PATIENCE (4 * CC_SEC)
 /* In a rank's report, beside the outcome of its round. */
 #define HAS_MORE 0x80
 
@@ -23,6 +23,7 @@ struct publishing {
 	unsigned int next_place;
 	unsigned int batch;
 	uint64_t patience;
+	uint64_t disturbed_since; /* 0: the last round was not */
 	int outcome;
 };
 
@@ -113,14 +114,20 @@ static int review_round(struct publishing *state, const uint8_t *reports)
 		outcome = max_size(outcome, reports[transport->locals[place]] & ~HAS_MORE);
 	if (!outcome)
 		state->first_place = state->next_place;
-	else if (outcome == CC_BUS_SHORT)
+	if (outcome == CC_BUS_SHORT)
 		state->batch = 1;
-	else if (state->patience < LAST_PATIENCE)
-		state->patience *= 2;
-	else
-		return cc_fail_here(state->comm,
-				    cc_error(-EIO, "the window's descriptors keep getting lost"));
-	return 0;
+	if (outcome != CC_BUS_DISTURBED) {
+		state->disturbed_since = 0;
+		return 0;
+	}
+	state->patience = min_size(2 * state->patience, MOST_PATIENCE);
+	state->disturbed_since = state->disturbed_since ?: cc_run_time();
+	if (cc_run_time() <= cc_deadline(state->disturbed_since, state->comm->setup_timeout_ms))
+		return 0;
+	return cc_fail_here(state->comm,
+			    cc_error(-ETIMEDOUT,
+				     "other communicators kept disturbing a registration for %d ms (COLLCOMM_TIMEOUT_MS)",
+				     state->comm->setup_timeout_ms));
 }
 
 static bool any_has_more(const uint8_t *reports, unsigned int nranks)
