@@ -9,7 +9,9 @@
 #include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
-#include "internal.h"
+#include "access.h"
+#include "call.h"
+#include "window.h"
 
 /* Returns the bytes copied, which are fewer than @length if the buffer needs a fault. */
 static size_t copy_page_part(struct page *page, size_t offset, void __user *buffer, size_t length,

@@ -2,7 +2,7 @@
 /* The pieces that a channel holds: submitting them, getting them back, and stopping the engine. */
 #include <linux/dma-mapping.h>
 
-#include "job.h"
+#include "channel.h"
 
 #define WATCHDOG_PERIOD msecs_to_jiffies(50)
 /* How long to leave a driver alone after it has failed to stop its engine. */
@@ -48,7 +48,7 @@ static void piece_callback(void *param, const struct dmaengine_result *result)
 		piece->outcome = COLLCOMM_PIECE_FAILED;
 	else
 		piece->outcome = COLLCOMM_PIECE_DONE;
-	collcomm_piece_return(piece);
+	piece->ops->returned(piece);
 }
 
 static int issue_piece(struct collcomm_channel *channel, struct collcomm_piece *piece)
@@ -67,7 +67,7 @@ static int issue_piece(struct collcomm_channel *channel, struct collcomm_piece *
 	return 0;
 }
 
-/* On success the piece comes back through collcomm_piece_return(). */
+/* On success the piece comes back through its returned(). */
 int collcomm_channel_submit(struct collcomm_piece *piece)
 {
 	struct collcomm_channel *channel = piece->channel;
@@ -114,7 +114,7 @@ static int stop_engine(struct collcomm_channel *channel)
 
 	list_for_each_entry_safe(piece, next, &stopped, link) {
 		piece->outcome = COLLCOMM_PIECE_STOPPED;
-		collcomm_piece_return(piece);
+		piece->ops->returned(piece);
 	}
 	return err;
 }
@@ -126,7 +126,7 @@ static bool holds_abandoned_piece(struct collcomm_channel *channel)
 
 	spin_lock_irq(&channel->lock);
 	list_for_each_entry(piece, &channel->pieces, link)
-		found |= collcomm_job_is_abandoned(piece->job);
+		found |= piece->ops->is_abandoned(piece);
 	spin_unlock_irq(&channel->lock);
 	return found;
 }

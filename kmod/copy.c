@@ -3,8 +3,11 @@
 #include <linux/nospec.h>
 #include <linux/slab.h>
 
+#include "call.h"
+#include "copy.h"
 #include "job.h"
 #include "trace.h"
+#include "transfer.h"
 
 #define WATCHDOG_PERIOD msecs_to_jiffies(50)
 
@@ -20,27 +23,6 @@ static unsigned int queue_number(const struct collcomm_copy *args)
 	unsigned int number = args->peer * COLLCOMM_LIMIT_CONTEXTS + args->context;
 
 	return array_index_nospec(number, COLLCOMM_QUEUES);
-}
-
-static void free_job(struct kref *ref)
-{
-	struct collcomm_job *job = container_of(ref, struct collcomm_job, ref);
-
-	collcomm_member_put(job->member);
-	kfree(job);
-}
-
-void collcomm_job_put(struct collcomm_job *job)
-{
-	kref_put(&job->ref, free_job);
-}
-
-/* The caller holds a lock that keeps the job from being retired, or is its work. */
-void collcomm_job_kick(struct collcomm_job *job)
-{
-	kref_get(&job->ref);
-	if (!queue_work(collcomm_wq, &job->work))
-		refcount_dec(&job->ref.refcount);
 }
 
 static void report(struct collcomm_job *job, int result)
@@ -219,8 +201,8 @@ static int count_job(struct collcomm_member *member)
 }
 
 /* The caller must start the job, and put it once it has been reported. */
-struct collcomm_job *collcomm_job_create(struct collcomm_call *call,
-					 void (*report_fn)(struct collcomm_job *job))
+struct collcomm_job *collcomm_copy_create(struct collcomm_call *call,
+					  void (*report_fn)(struct collcomm_job *job))
 {
 	const struct collcomm_copy *args = &call->args.copy;
 	struct collcomm_member *member = call->member;
@@ -255,7 +237,7 @@ struct collcomm_job *collcomm_job_create(struct collcomm_call *call,
 	return job;
 }
 
-void collcomm_job_start(struct collcomm_job *job)
+void collcomm_copy_start(struct collcomm_job *job)
 {
 	struct collcomm_member *member = job->member;
 	unsigned int number = queue_number(&job->args);
@@ -322,7 +304,7 @@ static bool waits_in_vain(const struct collcomm_job *job)
 	return !list_is_first(&job->in_queue, job->queue) && collcomm_job_is_revoked(job);
 }
 
-/* Not on collcomm_wq, where long copies could keep it waiting. */
+/* Not on the jobs' workqueue, where long copies could keep it waiting. */
 void collcomm_copy_watchdog(struct work_struct *work)
 {
 	struct collcomm_member *member = container_of(work, struct collcomm_member, watchdog.work);
@@ -353,13 +335,13 @@ static void report_to_ioctl(struct collcomm_job *job)
 
 int collcomm_copy_ioctl(struct collcomm_call *call)
 {
-	struct collcomm_job *job = collcomm_job_create(call, report_to_ioctl);
+	struct collcomm_job *job = collcomm_copy_create(call, report_to_ioctl);
 	int result;
 
 	if (IS_ERR(job))
 		return PTR_ERR(job);
 	init_completion(&job->done);
-	collcomm_job_start(job);
+	collcomm_copy_start(job);
 	/* A copy cannot be restarted, so other signals must wait for it. */
 	if (wait_for_completion_state(&job->done, TASK_KILLABLE | TASK_FREEZABLE))
 		cancel(job);

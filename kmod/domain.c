@@ -2,21 +2,19 @@
 /* A domain is the members that may reach each other's windows and doorbells. */
 #include <linux/file.h>
 #include <linux/hashtable.h>
-#include <linux/nospec.h>
 #include <linux/pagemap.h>
 #include <linux/random.h>
 #include <linux/shmem_fs.h>
 #include <linux/slab.h>
 
-#include "internal.h"
-#include "trace.h"
+#include "domain.h"
 
 /* Above the fixed offsets for mmap(). */
 #define FIRST_HANDLE SZ_16M
 
 static_assert(sizeof(struct collcomm_domain_status) <= PAGE_SIZE);
 
-static DEFINE_MUTEX(domains_lock); /* guards the tables, and a member's entering a domain */
+static DEFINE_MUTEX(domains_lock); /* guards the tables */
 static DEFINE_HASHTABLE(domains, 8);
 static LIST_HEAD(users);
 
@@ -69,7 +67,7 @@ void collcomm_domain_put(struct collcomm_domain *domain)
 	kref_put(&domain->ref, free_domain);
 }
 
-static struct collcomm_domain *alloc_domain(kuid_t user, unsigned int nseats, u64 memory_bytes)
+struct collcomm_domain *collcomm_domain_alloc(kuid_t user, unsigned int nseats, u64 memory_bytes)
 {
 	struct file *memory = ERR_PTR(-ENOMEM);
 	struct collcomm_domain *domain;
@@ -103,11 +101,12 @@ static struct collcomm_domain *alloc_domain(kuid_t user, unsigned int nseats, u6
 	return domain;
 }
 
-static int claim_seat(struct collcomm_domain *domain, unsigned int seat, struct page *marks)
+/* The first to enter publishes the domain. */
+int collcomm_domain_enter(struct collcomm_domain *domain, unsigned int seat, struct page *marks)
 {
 	int err = 0;
 
-	lockdep_assert_held(&domains_lock);
+	mutex_lock(&domains_lock);
 	spin_lock(&domain->status_lock);
 	if (hash_hashed(&domain->hashed) && !domain->present) {
 		err = -ENOENT;
@@ -122,59 +121,13 @@ static int claim_seat(struct collcomm_domain *domain, unsigned int seat, struct 
 		domain->present++;
 	}
 	spin_unlock(&domain->status_lock);
-	return err;
-}
-
-/* Takes over the caller's reference to @domain, and publishes it if it is new. */
-static int take_seat(struct collcomm_call *call, struct collcomm_domain *domain, unsigned int seat)
-{
-	struct collcomm_member *member = call->member;
-	struct page *marks = virt_to_page(member->marks);
-	int err = collcomm_respond(call);
-
-	if (err)
-		goto err_put;
-	mutex_lock(&domains_lock);
-	err = member->domain ? -EISCONN : claim_seat(domain, seat, marks);
-	if (err)
-		goto err_unlock;
-	if (!hash_hashed(&domain->hashed))
+	if (!err && !hash_hashed(&domain->hashed))
 		hash_add(domains, &domain->hashed, domain->key[0]);
-	member->seat = seat;
-	/* Pairs with the acquire in collcomm_member_domain(). */
-	smp_store_release(&member->domain, domain);
 	mutex_unlock(&domains_lock);
-	trace_collcomm_join(member);
-	return 0;
-
-err_unlock:
-	mutex_unlock(&domains_lock);
-err_put:
-	collcomm_domain_put(domain);
 	return err;
 }
 
-int collcomm_domain_create(struct collcomm_call *call)
-{
-	struct collcomm_create *args = &call->args.create;
-	struct collcomm_domain *domain;
-
-	if (args->flags)
-		return -EOPNOTSUPP;
-	if (args->seats > COLLCOMM_LIMIT_MEMBERS || args->seat >= args->seats ||
-	    !args->memory_bytes || args->memory_bytes > COLLCOMM_LIMIT_MEMORY_BYTES)
-		return -EINVAL;
-	if (call->domain)
-		return -EISCONN;
-	domain = alloc_domain(call->member->user, args->seats,
-			      round_up(args->memory_bytes, PAGE_SIZE));
-	if (IS_ERR(domain))
-		return PTR_ERR(domain);
-	memcpy(args->out_key, domain->key, sizeof(args->out_key));
-	return take_seat(call, domain, args->seat);
-}
-
-static struct collcomm_domain *find_domain(kuid_t user, const u64 *key)
+struct collcomm_domain *collcomm_domain_find(kuid_t user, const u64 *key)
 {
 	struct collcomm_domain *domain;
 
@@ -191,25 +144,6 @@ static struct collcomm_domain *find_domain(kuid_t user, const u64 *key)
 	return domain;
 }
 
-int collcomm_domain_join(struct collcomm_call *call)
-{
-	struct collcomm_join *args = &call->args.join;
-	struct collcomm_domain *domain;
-
-	if (args->flags)
-		return -EOPNOTSUPP;
-	domain = find_domain(call->member->user, args->key);
-	if (!domain)
-		return -ENOENT;
-	if (args->seat >= domain->nseats) {
-		collcomm_domain_put(domain);
-		return -EINVAL;
-	}
-	args->out_seats = domain->nseats;
-	args->out_memory_bytes = i_size_read(file_inode(domain->memory));
-	return take_seat(call, domain, array_index_nospec(args->seat, domain->nseats));
-}
-
 void collcomm_domain_leave(struct collcomm_domain *domain, unsigned int seat)
 {
 	struct collcomm_domain_status *status = domain->status;
@@ -222,4 +156,25 @@ void collcomm_domain_leave(struct collcomm_domain *domain, unsigned int seat)
 	spin_unlock(&domain->status_lock);
 	for (seat = 0; seat < domain->nseats; seat++)
 		wake_up_interruptible_all(&domain->seats[seat].waiters);
+}
+
+/* @mapping is that of the seat's file, or NULL once the file can have no mappings left. */
+void collcomm_domain_set_mapping(struct collcomm_domain *domain, unsigned int seat,
+				 struct address_space *mapping)
+{
+	mutex_lock(&domain->lock);
+	domain->seats[seat].mapping = mapping;
+	mutex_unlock(&domain->lock);
+}
+
+/* Removes those offsets of the device from every member's page tables. */
+void collcomm_domain_unmap(struct collcomm_domain *domain, u64 offset, u64 length)
+{
+	unsigned int seat;
+
+	mutex_lock(&domain->lock);
+	for (seat = 0; seat < domain->nseats; seat++)
+		if (domain->seats[seat].mapping)
+			unmap_mapping_range(domain->seats[seat].mapping, offset, length, 1);
+	mutex_unlock(&domain->lock);
 }

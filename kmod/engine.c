@@ -5,7 +5,8 @@
 #include <linux/module.h>
 #include <linux/topology.h>
 
-#include "job.h"
+#include "channel.h"
+#include "engine.h"
 
 #define MAX_CHANNELS 128
 /* Also the most that a stuck channel can keep pinned: this many pieces' windows. */

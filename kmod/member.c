@@ -1,88 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A member is one open file. It leaves with that, or with its opener's address space. */
-#include <linux/cred.h>
+/* A member is what one open file has. Its copies and its pinned windows keep it for longer. */
+#include <linux/mm.h>
 #include <linux/module.h>
-#include <linux/mount.h>
-#include <linux/pseudo_fs.h>
 #include <linux/sched/mm.h>
 #include <linux/seq_file.h>
 #include <linux/slab.h>
 
-#include "internal.h"
-#include "trace.h"
-
-#define COLLCOMM_FS_MAGIC 0x636f6c6c
+#include "engine.h"
+#include "member.h"
 
 static_assert(COLLCOMM_LIMIT_WINDOWS <= PAGE_SIZE);
-
-static struct vfsmount *collcomm_mount;
-static int collcomm_mount_count;
-
-static int collcomm_fs_init(struct fs_context *context)
-{
-	return init_pseudo(context, COLLCOMM_FS_MAGIC) ? 0 : -ENOMEM;
-}
-
-static struct file_system_type collcomm_fs = {
-	.name = "collcomm",
-	.owner = THIS_MODULE,
-	.init_fs_context = collcomm_fs_init,
-	.kill_sb = kill_anon_super,
-};
-
-/* The device node's address space is shared by all domains, and differs from node to node. */
-static struct inode *get_private_inode(void)
-{
-	int err = simple_pin_fs(&collcomm_fs, &collcomm_mount, &collcomm_mount_count);
-	struct inode *inode;
-
-	if (err)
-		return ERR_PTR(err);
-	inode = alloc_anon_inode(collcomm_mount->mnt_sb);
-	if (IS_ERR(inode))
-		simple_release_fs(&collcomm_mount, &collcomm_mount_count);
-	return inode;
-}
-
-static void put_private_inode(struct inode *inode)
-{
-	iput(inode);
-	simple_release_fs(&collcomm_mount, &collcomm_mount_count);
-}
-
-static void clean_up(struct work_struct *work)
-{
-	struct collcomm_member *member = container_of(work, struct collcomm_member, cleanup);
-
-	collcomm_window_revoke_all(member);
-}
-
-/*
- * Runs when the address space ends, and when the file does. No call can be under way then, since
- * each needs both. Revoking takes other processes' locks, and so is left to a worker.
- */
-static void leave(struct mmu_notifier *notifier, struct mm_struct *mm)
-{
-	struct collcomm_member *member =
-		container_of(notifier, struct collcomm_member, mm_notifier);
-	struct collcomm_domain *domain = collcomm_member_domain(member);
-	bool had_left;
-
-	spin_lock(&member->lock);
-	had_left = member->has_left;
-	member->has_left = true;
-	spin_unlock(&member->lock);
-	if (had_left || !domain)
-		return;
-	trace_collcomm_leave(member);
-	collcomm_copy_cancel_all(member);
-	collcomm_domain_leave(domain, member->seat);
-	queue_work(system_unbound_wq, &member->cleanup);
-}
-
-static const struct mmu_notifier_ops member_mm_ops = {
-	.release = leave,
-};
 
 static void free_member(struct collcomm_member *member)
 {
@@ -92,7 +19,8 @@ static void free_member(struct collcomm_member *member)
 	kfree(member);
 }
 
-static struct collcomm_member *alloc_member(void)
+/* For the caller's address space. The file sets up the notifier and the two work items. */
+struct collcomm_member *collcomm_member_alloc(kuid_t user)
 {
 	struct collcomm_member *member = kzalloc(sizeof(*member), GFP_KERNEL_ACCOUNT);
 
@@ -105,53 +33,19 @@ static struct collcomm_member *alloc_member(void)
 		return NULL;
 	}
 	kref_init(&member->ref);
-	member->mm_notifier.ops = &member_mm_ops;
-	INIT_WORK(&member->cleanup, clean_up);
+	mutex_init(&member->join_lock);
 	xa_init_flags(&member->queues, XA_FLAGS_ACCOUNT);
 	xa_init_flags(&member->handles, XA_FLAGS_ALLOC | XA_FLAGS_ACCOUNT);
 	init_waitqueue_head(&member->drainers);
 	spin_lock_init(&member->lock);
 	INIT_LIST_HEAD(&member->jobs);
-	INIT_DELAYED_WORK(&member->watchdog, collcomm_copy_watchdog);
-	return member;
-}
-
-int collcomm_member_open(struct inode *inode, struct file *file)
-{
-	struct collcomm_member *member;
-	int err;
-
-	if ((file->f_flags & O_ACCMODE) != O_RDWR || !current->mm)
-		return -EACCES;
-	member = alloc_member();
-	if (!member)
-		return -ENOMEM;
-	member->user = file->f_cred->euid;
+	member->user = user;
 	member->mm = current->mm;
-	member->inode = get_private_inode();
-	if (IS_ERR(member->inode)) {
-		err = PTR_ERR(member->inode);
-		goto err_free;
-	}
-	err = mmu_notifier_register(&member->mm_notifier, member->mm);
-	/* Any signal interrupts that. */
-	if (err == -EINTR)
-		err = -ERESTARTNOINTR;
-	if (err)
-		goto err_inode;
 	mmgrab(member->mm);
 	/* A stuck engine can keep a copy, and so the member, for longer than the file. */
 	__module_get(THIS_MODULE);
 	collcomm_engines_get();
-	file->f_mapping = member->inode->i_mapping;
-	file->private_data = member;
-	return nonseekable_open(inode, file);
-
-err_inode:
-	put_private_inode(member->inode);
-err_free:
-	free_member(member);
-	return err;
+	return member;
 }
 
 static void destroy_member(struct kref *ref)
@@ -167,6 +61,7 @@ static void destroy_member(struct kref *ref)
 		kfree(queue);
 	xa_destroy(&member->queues);
 	xa_destroy(&member->handles);
+	mutex_destroy(&member->join_lock);
 	mmdrop(member->mm);
 	free_member(member);
 	collcomm_engines_put();
@@ -178,25 +73,8 @@ void collcomm_member_put(struct collcomm_member *member)
 	kref_put(&member->ref, destroy_member);
 }
 
-int collcomm_member_release(struct inode *inode, struct file *file)
+void collcomm_member_show(struct seq_file *out, struct collcomm_member *member)
 {
-	struct collcomm_member *member = file->private_data;
-
-	/* Calls leave(), or waits for a call of it that has begun. */
-	mmu_notifier_unregister(&member->mm_notifier, member->mm);
-	flush_work(&member->cleanup);
-	if (member->domain)
-		collcomm_mmap_forget(member->domain, member->seat);
-	collcomm_bell_put(&member->armed.bell);
-	file->f_mapping = inode->i_mapping;
-	put_private_inode(member->inode);
-	collcomm_member_put(member);
-	return 0;
-}
-
-void collcomm_member_show(struct seq_file *out, struct file *file)
-{
-	struct collcomm_member *member = file->private_data;
 	const struct collcomm_counters *counters = &member->counters;
 
 	if (collcomm_member_domain(member))

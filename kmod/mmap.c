@@ -6,8 +6,8 @@
 #include <linux/pagemap.h>
 
 #include "compat.h"
-#include "internal.h"
-#include "trace.h"
+#include "mmap.h"
+#include "window.h"
 
 static void window_vm_open(struct vm_area_struct *vma)
 {
@@ -75,7 +75,6 @@ static int forbid_writing(struct vm_area_struct *vma)
 
 static int map_window(struct collcomm_member *member, struct vm_area_struct *vma, u64 handle)
 {
-	struct collcomm_domain *domain = member->domain;
 	struct collcomm_window *window;
 	int err = 0;
 
@@ -87,9 +86,7 @@ static int map_window(struct collcomm_member *member, struct vm_area_struct *vma
 	else if (window->owner != member && !(window->rights & COLLCOMM_RIGHT_MAP_WRITE))
 		err = forbid_writing(vma);
 	if (!err) {
-		mutex_lock(&domain->lock);
-		domain->seats[member->seat].mapping = member->inode->i_mapping;
-		mutex_unlock(&domain->lock);
+		collcomm_domain_set_mapping(member->domain, member->seat, member->inode->i_mapping);
 		/*
 		 * Only faults insert pages: revoking cannot find this mapping until it is linked.
 		 */
@@ -131,7 +128,7 @@ static vm_fault_t all_marks_vm_fault(struct vm_fault *vmf)
 
 	if (seat >= domain->nseats)
 		return VM_FAULT_SIGBUS;
-	/* Pairs with the release in take_seat(). */
+	/* Pairs with the release in collcomm_domain_enter(). */
 	marks = smp_load_acquire(&domain->seats[seat].marks);
 	return marks ? vmf_insert_pfn(vmf->vma, vmf->address, page_to_pfn(marks)) : VM_FAULT_SIGBUS;
 }
@@ -193,30 +190,4 @@ int collcomm_mmap(struct file *file, struct vm_area_struct *vma)
 	default:
 		return map_window(member, vma, offset);
 	}
-}
-
-/* Afterwards no page table has the window's pages, and no fault will insert them. */
-void collcomm_mmap_revoke(struct collcomm_domain *domain, struct collcomm_window *window)
-{
-	unsigned int seat;
-
-	trace_collcomm_revoke(window);
-	mutex_lock(&window->fault_lock);
-	WRITE_ONCE(window->revoked, true);
-	mutex_unlock(&window->fault_lock);
-
-	mutex_lock(&domain->lock);
-	for (seat = 0; seat < domain->nseats; seat++)
-		if (domain->seats[seat].mapping)
-			unmap_mapping_range(domain->seats[seat].mapping, window->handle,
-					    window->npages << PAGE_SHIFT, 1);
-	mutex_unlock(&domain->lock);
-}
-
-/* The seat's file is being released, so it has no mappings left. */
-void collcomm_mmap_forget(struct collcomm_domain *domain, unsigned int seat)
-{
-	mutex_lock(&domain->lock);
-	domain->seats[seat].mapping = NULL;
-	mutex_unlock(&domain->lock);
 }

@@ -8,7 +8,7 @@
 #include <linux/dmaengine.h>
 #include <linux/tracepoint.h>
 
-#include "internal.h"
+#include "member.h"
 
 /* clang-format off */
 /* A domain is named by its memory's inode number, as in /proc/PID/maps. */
@@ -32,42 +32,43 @@ DEFINE_EVENT(collcomm_member_class, collcomm_leave,
 	     TP_ARGS(member));
 
 DECLARE_EVENT_CLASS(collcomm_window_class,
-		    TP_PROTO(const struct collcomm_window *window),
-		    TP_ARGS(window),
+		    TP_PROTO(const struct collcomm_member *owner, u64 handle, u64 length,
+			     u32 rights),
+		    TP_ARGS(owner, handle, length, rights),
 		    TP_STRUCT__entry(__field(unsigned long, domain)
 				     __field(u64, handle)
 				     __field(u64, length)
 				     __field(u32, seat)
 				     __field(u32, rights)),
-		    TP_fast_assign(__entry->domain = collcomm_trace_domain(window->owner);
-				   __entry->handle = window->handle;
-				   __entry->length = window->length;
-				   __entry->seat = window->owner->seat;
-				   __entry->rights = window->rights;),
+		    TP_fast_assign(__entry->domain = collcomm_trace_domain(owner);
+				   __entry->handle = handle;
+				   __entry->length = length;
+				   __entry->seat = owner->seat;
+				   __entry->rights = rights;),
 		    TP_printk("domain=%lu seat=%u handle=%#llx length=%llu rights=%#x",
 			      __entry->domain, __entry->seat, __entry->handle, __entry->length,
 			      __entry->rights));
 
 DEFINE_EVENT(collcomm_window_class, collcomm_pin,
-	     TP_PROTO(const struct collcomm_window *window),
-	     TP_ARGS(window));
+	     TP_PROTO(const struct collcomm_member *owner, u64 handle, u64 length, u32 rights),
+	     TP_ARGS(owner, handle, length, rights));
 
 DEFINE_EVENT(collcomm_window_class, collcomm_revoke,
-	     TP_PROTO(const struct collcomm_window *window),
-	     TP_ARGS(window));
+	     TP_PROTO(const struct collcomm_member *owner, u64 handle, u64 length, u32 rights),
+	     TP_ARGS(owner, handle, length, rights));
 
 DEFINE_EVENT(collcomm_window_class, collcomm_unpin,
-	     TP_PROTO(const struct collcomm_window *window),
-	     TP_ARGS(window));
+	     TP_PROTO(const struct collcomm_member *owner, u64 handle, u64 length, u32 rights),
+	     TP_ARGS(owner, handle, length, rights));
 
 TRACE_EVENT(collcomm_mark,
-	    TP_PROTO(const struct collcomm_window *window, int event),
-	    TP_ARGS(window, event),
+	    TP_PROTO(const struct collcomm_member *owner, u64 handle, int event),
+	    TP_ARGS(owner, handle, event),
 	    TP_STRUCT__entry(__field(unsigned long, domain)
 			     __field(u64, handle)
 			     __field(int, event)),
-	    TP_fast_assign(__entry->domain = collcomm_trace_domain(window->owner);
-			   __entry->handle = window->handle;
+	    TP_fast_assign(__entry->domain = collcomm_trace_domain(owner);
+			   __entry->handle = handle;
 			   __entry->event = event;),
 	    TP_printk("domain=%lu handle=%#llx event=%d", __entry->domain, __entry->handle,
 		      __entry->event));

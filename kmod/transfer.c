@@ -4,8 +4,11 @@
 #include <linux/highmem.h>
 #include <linux/slab.h>
 
+#include "channel.h"
+#include "engine.h"
 #include "job.h"
 #include "trace.h"
+#include "transfer.h"
 
 /* Small enough that a large copy spreads over the channels. */
 #define MAX_PIECE SZ_256K
@@ -14,6 +17,14 @@
 #define CPU_TURN SZ_1M
 /* Neighbouring pieces may share a cache line, so they are synchronized apart from their mapping. */
 #define MAP_ATTRS (DMA_ATTR_SKIP_CPU_SYNC | DMA_ATTR_NO_WARN)
+
+/* A piece, and where in its job it belongs. */
+struct job_piece {
+	struct collcomm_piece piece;
+	struct collcomm_job *job;
+	struct collcomm_cursor from;
+	struct collcomm_cursor to;
+};
 
 static struct page *cursor_page(const struct collcomm_cursor *cursor)
 {
@@ -128,10 +139,14 @@ static void unmap_destination(struct collcomm_piece *piece)
 			     DMA_FROM_DEVICE, MAP_ATTRS);
 }
 
-/* The engine has let go of it. This may run in an interrupt. */
-void collcomm_piece_return(struct collcomm_piece *piece)
+static bool piece_is_abandoned(const struct collcomm_piece *piece)
 {
-	struct collcomm_job *job = piece->job;
+	return collcomm_job_is_abandoned(container_of(piece, struct job_piece, piece)->job);
+}
+
+static void piece_returned(struct collcomm_piece *piece)
+{
+	struct collcomm_job *job = container_of(piece, struct job_piece, piece)->job;
 	unsigned long flags;
 
 	spin_lock_irqsave(&job->pieces_lock, flags);
@@ -140,20 +155,26 @@ void collcomm_piece_return(struct collcomm_piece *piece)
 	spin_unlock_irqrestore(&job->pieces_lock, flags);
 }
 
+static const struct collcomm_piece_ops piece_ops = {
+	.is_abandoned = piece_is_abandoned,
+	.returned = piece_returned,
+};
+
 static int copy_by_engine(struct collcomm_job *job, struct collcomm_channel *channel, size_t length)
 {
-	struct collcomm_piece *piece = kmalloc(sizeof(*piece), GFP_KERNEL | __GFP_NOWARN);
+	struct job_piece *own = kmalloc(sizeof(*own), GFP_KERNEL | __GFP_NOWARN);
+	struct collcomm_piece *piece;
 	int err;
 
-	if (!piece)
+	if (!own)
 		return -ENOMEM;
-	*piece = (struct collcomm_piece){
+	*own = (struct job_piece){
+		.piece = { .ops = &piece_ops, .channel = channel, .length = length },
 		.job = job,
-		.channel = channel,
 		.from = job->source,
 		.to = job->destination,
-		.length = length,
 	};
+	piece = &own->piece;
 	err = map_side(piece, &job->source, &piece->source, DMA_TO_DEVICE);
 	if (err)
 		goto err_free;
@@ -173,7 +194,7 @@ err_destination:
 err_source:
 	unmap_source(piece);
 err_free:
-	kfree(piece);
+	kfree(own);
 	return err;
 }
 
@@ -183,8 +204,10 @@ static void set_error(struct collcomm_job *job, int err)
 		WRITE_ONCE(job->error, err);
 }
 
-static void settle_piece(struct collcomm_job *job, const struct collcomm_piece *piece)
+static void settle_piece(struct collcomm_job *job, const struct job_piece *own)
 {
+	const struct collcomm_piece *piece = &own->piece;
+
 	switch (piece->outcome) {
 	case COLLCOMM_PIECE_DONE:
 		atomic64_add(piece->length, &job->member->counters.engine_bytes);
@@ -197,27 +220,29 @@ static void settle_piece(struct collcomm_job *job, const struct collcomm_piece *
 		if (collcomm_job_is_abandoned(job))
 			set_error(job, -EIDRM);
 		else
-			copy_by_cpu(job, piece->from, piece->to, piece->length);
+			copy_by_cpu(job, own->from, own->to, piece->length);
 		break;
 	}
 }
 
 static void collect_pieces(struct collcomm_job *job)
 {
-	struct collcomm_piece *piece, *next;
+	struct job_piece *own, *next;
 	LIST_HEAD(returned);
 
 	spin_lock_irq(&job->pieces_lock);
 	list_splice_init(&job->returned_pieces, &returned);
 	spin_unlock_irq(&job->pieces_lock);
-	list_for_each_entry_safe(piece, next, &returned, link) {
+	list_for_each_entry_safe(own, next, &returned, piece.link) {
+		struct collcomm_piece *piece = &own->piece;
+
 		dma_sync_single_for_cpu(piece->channel->dev, piece->destination, piece->length,
 					DMA_FROM_DEVICE);
 		unmap_destination(piece);
 		unmap_source(piece);
-		settle_piece(job, piece);
+		settle_piece(job, own);
 		job->in_flight--;
-		kfree(piece);
+		kfree(own);
 	}
 }
 

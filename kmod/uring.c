@@ -8,11 +8,19 @@
 #include <linux/sched/signal.h>
 #include <linux/sched/task.h>
 
+#include "call.h"
 #include "compat.h"
+#include "copy.h"
 #include "job.h"
+#include "uring.h"
 
 /* From the cmd field to the end of a 128-byte submission. */
 #define PAYLOAD_BYTES 80
+
+static_assert(sizeof(struct collcomm_copy) <= PAYLOAD_BYTES);
+
+static const struct collcomm_signature copy_signature =
+	COLLCOMM_SIGNATURE(collcomm_copy, timeout_ms, true);
 
 static struct collcomm_job **job_of(struct io_uring_cmd *cmd)
 {
@@ -67,11 +75,11 @@ int collcomm_uring_cmd(struct io_uring_cmd *cmd, unsigned int issue_flags)
 		return -ENOTTY;
 	if (!(issue_flags & IO_URING_F_SQE128) || issue_flags & IO_URING_F_IOPOLL)
 		return -EOPNOTSUPP;
-	err = collcomm_call_from_kernel(&call, cmd->file->private_data, cmd->cmd_op,
+	err = collcomm_call_from_kernel(&call, cmd->file->private_data, &copy_signature,
 					collcomm_uring_payload(cmd), PAYLOAD_BYTES);
 	if (err)
 		return err;
-	job = collcomm_job_create(&call, report_to_ring);
+	job = collcomm_copy_create(&call, report_to_ring);
 	if (IS_ERR(job)) {
 		collcomm_copy_refused(&call);
 		return PTR_ERR(job);
@@ -80,6 +88,6 @@ int collcomm_uring_cmd(struct io_uring_cmd *cmd, unsigned int issue_flags)
 	job->cmd = cmd;
 	job->task = get_task_struct(current);
 	*job_of(cmd) = job;
-	collcomm_job_start(job);
+	collcomm_copy_start(job);
 	return -EIOCBQUEUED;
 }

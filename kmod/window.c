@@ -8,9 +8,10 @@
 #include <linux/slab.h>
 #include <linux/user_namespace.h>
 
+#include "call.h"
 #include "compat.h"
-#include "internal.h"
 #include "trace.h"
+#include "window.h"
 
 #define ALL_RIGHTS                                                                     \
 	(COLLCOMM_RIGHT_COPY_FROM | COLLCOMM_RIGHT_COPY_TO | COLLCOMM_RIGHT_MAP_READ | \
@@ -222,7 +223,7 @@ static bool raise_mark(struct mmu_interval_notifier *notifier,
 	mmu_interval_set_seq(notifier, sequence);
 	WRITE_ONCE(window->owner->marks[window->mark], 1);
 	spin_unlock(&window->mark_lock);
-	trace_collcomm_mark(window, range->event);
+	trace_collcomm_mark(window->owner, window->handle, range->event);
 	return true;
 }
 
@@ -351,7 +352,7 @@ void collcomm_window_unhold(struct collcomm_window *window)
 
 	if (!refcount_dec_and_test(&window->pins))
 		return;
-	trace_collcomm_unpin(window);
+	trace_collcomm_unpin(window->owner, window->handle, window->length, window->rights);
 	mmu_interval_notifier_remove(&window->notifier);
 	unpin_pages(window->pages, window->npages, true);
 	kvfree(window->pages);
@@ -428,7 +429,7 @@ int collcomm_window_register(struct collcomm_call *call)
 		return err;
 	}
 	/* From here the pins own the window, and once it is in the table, the handle owns them. */
-	trace_collcomm_pin(window);
+	trace_collcomm_pin(window->owner, window->handle, window->length, window->rights);
 	args->out_handle = window->handle;
 	args->out_mark = window->mark;
 	err = collcomm_respond(call);
@@ -438,6 +439,16 @@ int collcomm_window_register(struct collcomm_call *call)
 	if (err)
 		collcomm_window_unhold(window);
 	return err;
+}
+
+/* Afterwards no page table has the window's pages, and no fault will insert them. */
+static void revoke_mappings(struct collcomm_window *window)
+{
+	trace_collcomm_revoke(window->owner, window->handle, window->length, window->rights);
+	mutex_lock(&window->fault_lock);
+	WRITE_ONCE(window->revoked, true);
+	mutex_unlock(&window->fault_lock);
+	collcomm_domain_unmap(window->owner->domain, window->handle, window->npages << PAGE_SHIFT);
 }
 
 /* Returns 0 if the pages are unpinned within @timeout, and 1 if they are still held. */
@@ -454,7 +465,7 @@ static int revoke(struct collcomm_member *member, u64 handle, unsigned long time
 		return -ENOENT;
 	}
 	atomic_inc(&member->nrevoked);
-	collcomm_mmap_revoke(member->domain, window);
+	revoke_mappings(window);
 	kref_get(&window->ref);
 	/* The handle's hold, and then this function's. */
 	refcount_dec(&window->pins);
