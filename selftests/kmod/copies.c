@@ -108,7 +108,7 @@ TEST_F(copies, a_bad_copy_is_refused_and_does_nothing)
 	REFUSES(-EINVAL, fd, (copy.flags = 0, copy.bell = 4));
 	REFUSES(-EINVAL, fd, copy.timeout_ms = 0);
 	REFUSES(-EINVAL, fd, copy.timeout_ms++);
-	REFUSES(-EINVAL, fd, copy.size--);
+	REFUSES(-EINVAL, fd, copy.size = 63);
 	REFUSES(-EOPNOTSUPP, fd, copy.flags = 8);
 	REFUSES(-ENOENT, fd, copy.source = 0);
 	REFUSES(-ENOENT, fd, copy.destination += PAGE);
