@@ -125,9 +125,7 @@ static __always_inline int collect(const char *function, struct collcomm_comm *c
 		     cc_set_arithmetic(&call, shape, core->kernels, given.dtype, given.op) ||
 		     check_buffers(&call, shape, &core->transport)))
 		return cc_refuse(function, -EINVAL, comm, call.signature);
-	if (cc_table_find(&core->table, call.row, given.count << call.shift[CC_OUT])
-			    ->staged.algorithm == CC_ONE_SHOT_FUSED &&
-	    cc_runs_alone(comm, stream)) {
+	if (cc_runs_alone(comm, stream) && cc_may_fuse(core, &call, shape)) {
 		call.signature.turn = core->turn;
 		return cc_conclude(function, cc_execute_fused(core, &call, shape));
 	}

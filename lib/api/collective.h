@@ -5,8 +5,11 @@
 
 #include "api/entry.h"
 
-static __always_inline enum cc_arithmetic cc_arithmetic_of(enum collcomm_dtype dtype)
+static __always_inline enum cc_arithmetic cc_arithmetic_of(enum collcomm_dtype dtype,
+							   enum collcomm_op op)
 {
+	if (op == COLLCOMM_MAX || op == COLLCOMM_MIN)
+		return CC_INTEGERS;
 	if (cc_dtype_is_half(dtype))
 		return CC_HALVES;
 	return cc_dtype_is_float(dtype) ? CC_FLOATS : CC_INTEGERS;
@@ -20,8 +23,7 @@ static __always_inline int cc_set_arithmetic(struct cc_call *call, struct cc_sha
 	call->shape = shape;
 	call->shift[CC_IN] = cc_dtype_shift(dtype);
 	call->shift[CC_OUT] = cc_dtype_shift(dtype);
-	call->arithmetic = cc_arithmetic_of(dtype);
-	call->row = cc_table_row(shape.pattern, call->arithmetic);
+	call->arithmetic = cc_has(shape, CC_FOLDS) ? cc_arithmetic_of(dtype, op) : CC_INTEGERS;
 	if (!cc_has(shape, CC_FOLDS))
 		return 0;
 	if (unlikely(cc_check_index("op", op, CC_OPS)))
@@ -31,7 +33,8 @@ static __always_inline int cc_set_arithmetic(struct cc_call *call, struct cc_sha
 				op == COLLCOMM_AVG ? "floating-point" : "integer",
 				cc_dtype_name(dtype));
 	call->fold = kernels->fold[dtype][op];
-	call->partial_fold = kernels->fold[dtype][op == COLLCOMM_AVG ? COLLCOMM_SUM : op];
+	call->dtype = dtype;
+	call->op = op;
 	return 0;
 }
 

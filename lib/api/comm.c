@@ -12,6 +12,7 @@
 #include "comm/attach.h"
 #include "channel/kmod/kmod.h"
 #include "channel/tcp/net.h"
+#include "collective/executor.h"
 #include "setup/init.h"
 
 int cc_report(const char *function, int err)
@@ -180,7 +181,7 @@ static struct collcomm_stats read_stats(const struct collcomm_comm *comm)
 	const struct cc_transport *transport = &core->transport;
 	const struct cc_net *net = transport->net;
 	struct cc_net_counts counts = cc_net_count(net);
-	const struct cc_algorithm *last = READ_ONCE(core->last_algorithm);
+	unsigned int last = READ_ONCE(core->last_algorithm);
 
 	return (struct collcomm_stats){
 		.calls = READ_ONCE(core->calls),
@@ -190,10 +191,11 @@ static struct collcomm_stats read_stats(const struct collcomm_comm *comm)
 		.shared_bytes = div_round_up(transport->shared_bytes, transport->nlocal) +
 				READ_ONCE(core->link_shared_bytes),
 		.private_bytes = sizeof(*comm) + cc_comm_private_bytes(core) +
+ READ_ONCE(core->executor->private_bytes) +
 				 cc_queue_bytes(&comm->queue) + cc_kmod_private_bytes(transport) +
 				 (comm->trace_file ? CC_TRACE_MAPPED_BYTES : 0),
-		.algorithm = last ? last->name : "",
-		.path = last ? cc_path_name(last->path) : "",
+		.algorithm = cc_algorithm_name(last),
+		.path = cc_algorithm_path(last),
 		.isa = core->kernels->name,
 		.transport = transport->ops->name,
 		.waiting = cc_patience_name(core->patience),

@@ -6,7 +6,7 @@
 #include "api/fields.h"
 #include "base/settings_check.h"
 #include "base/thread.h"
-#include "plan/plan.h"
+#include "plan/algorithms.h"
 #include "trace/format.h"
 
 #define MAX_CONFIG_BYTES 4096
@@ -150,15 +150,16 @@ static int resolve_algorithm(struct cc_config *config)
 {
 	const char *name = cc_setting(CC_SETTING_ALGORITHM);
 
+	config->algorithm = CC_NO_NAME;
 	if (name && !cc_same_name(name, "auto")) {
-		config->algorithm = cc_algorithm_name(name);
-		if (!config->algorithm)
+		config->algorithm = cc_find_name(name);
+		if (config->algorithm == CC_NO_NAME)
 			return cc_error(-EINVAL,
 					"COLLCOMM_ALGORITHM is \"%.64s\"; use auto, one-shot, two-shot, ring, halving-doubling or hierarchical",
 					name);
 	}
 	snprintf(config->job.terms.algorithm, sizeof(config->job.terms.algorithm), "%s",
-		 config->algorithm ?: "auto");
+		 config->algorithm == CC_NO_NAME ? "auto" : cc_names[config->algorithm]);
 	return 0;
 }
 

@@ -51,6 +51,5 @@ int collcomm_allreduce_quant(const int8_t *send, void *recv, size_t count,
 	call.fold = comm->core.kernels->fold_quantized[given.dtype];
 	call.shift[CC_OUT] = cc_dtype_shift(given.dtype);
 	call.arithmetic = CC_QUANTIZED;
-	call.row = cc_table_row(CC_PATTERN_ALLREDUCE, CC_QUANTIZED);
 	return cc_dispatch(__func__, comm, &call, stream);
 }

@@ -13,6 +13,7 @@ void cc_enter_board(struct cc_transport *transport, const struct cc_host *host)
 	self->remote = cc_remote_self();
 	self->host = *host;
 	self->finished = transport->board->origin;
+	self->begun = transport->board->origin;
 	self->entered.turn = transport->board->origin;
 	/* Pairs with the acquire in cc_presence(). */
 	smp_store_release(&self->presence, CC_PRESENT);

@@ -27,6 +27,16 @@ static inline bool cc_same_call(const struct cc_signature *a, const struct cc_si
 	       a->turn == b->turn;
 }
 
+/* By field: a wider load of what was just stored would wait for those stores to retire. */
+static __always_inline void cc_record_call(struct cc_signature *record,
+					   const struct cc_signature *call)
+{
+	WRITE_ONCE(record->count, call->count);
+	WRITE_ONCE(record->detail, call->detail);
+	WRITE_ONCE(record->what, call->what);
+	WRITE_ONCE(record->turn, call->turn);
+}
+
 /* It may be changing. */
 static inline struct cc_signature cc_read_call(const struct cc_signature *record)
 {
@@ -67,6 +77,8 @@ struct cc_member {
 	/* Written in every call, and read only by peers that have waited long. */
 	struct cc_signature entered __aligned(CC_APART);
 	struct cc_signature refused;
+	uint64_t refused_number; /* see cc_call_count() */
+	uint32_t begun; /* the last turn whose record is whole */
 	uint32_t finished; /* the last turn that it completed or refused */
 	uint64_t in_windows; /* not 0 while it may touch peers' buffers: see cc_windows_mark() */
 	struct cc_access access;
@@ -104,7 +116,7 @@ struct cc_board {
 };
 
 /*
- * A failure ends the exchange of headers numbered @stamp and all later ones. Ranks that are still
+ * A failure ends the call whose turn is @stamp, and all later ones. Ranks that are still
  * finishing the one before have all they need, and complete it.
  */
 static inline uint64_t cc_failure(uint32_t stamp, unsigned int rank, int err)

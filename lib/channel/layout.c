@@ -6,15 +6,11 @@
 #include "base/process.h"
 #include "channel/layout.h"
 #include "channel/pair.h"
+#include "channel/shm/slots.h"
 
 /* Odd, so that no two times give one product. */
 #define NAME_SPREAD UINT64_C(0x9e3779b97f4a7c15)
 
-/* A rank's slots in one lane. Larger slots gain nothing, and smaller ones cost doorbells. */
-#define LANE_BUDGET (512 * CC_KIB)
-#define LARGEST_SLOT (128 * CC_KIB)
-/* Keeps the slots that one fold reads out of each other's cache sets. */
-#define SLOT_SKEW 256
 #define SECTION_ALIGN (4 * CC_KIB)
 
 int cc_transport_init(struct cc_transport *transport, unsigned int rank, unsigned int nranks)
@@ -64,26 +60,16 @@ static size_t carve(size_t *used, size_t bytes)
 
 void cc_lay_out(struct cc_transport *transport, char *base)
 {
-	size_t n = transport->nranks, used = 0, mail, bells, notices, slots;
-	size_t nlocal = transport->nlocal, pairs, open_windows;
+	size_t nlocal = transport->nlocal, used = 0, slots, pairs, open_windows;
 
-	transport->slot_bytes = min_size(rounddown_pow_of_two(LANE_BUDGET / n), LARGEST_SLOT);
-	transport->slot_stride = transport->slot_bytes + SLOT_SKEW;
-	transport->lane_stride = n * (n + 1) * transport->slot_stride;
 	carve(&used, sizeof(struct cc_board) + (nlocal + 1) * sizeof(struct cc_member));
-	mail = carve(&used, n * (n + 1) * sizeof(struct cc_mail));
-	bells = carve(&used, n * n * sizeof(struct cc_bells));
-	notices = carve(&used, n * 2 * CC_NOTICE_BYTES);
-	slots = carve(&used, CC_LANES * transport->lane_stride);
+	slots = carve(&used, cc_slots_bytes(nlocal));
 	pairs = carve(&used, cc_pair_table_bytes(nlocal));
 	open_windows = carve(&used, nlocal * CC_MAX_WINDOWS * sizeof(uint32_t));
 	transport->shared_bytes = used;
 	if (!base)
 		return;
 	transport->board = (struct cc_board *)base;
-	transport->mail = (struct cc_mail *)(base + mail);
-	transport->bells = (struct cc_bells *)(base + bells);
-	transport->notices = base + notices;
 	transport->slots = base + slots;
 	transport->pairs = (struct cc_pair_table *)(base + pairs);
 	transport->open_windows = (uint32_t *)(base + open_windows);
@@ -133,16 +119,7 @@ void cc_release_block(struct cc_transport *transport)
 
 void cc_start_counters(struct cc_transport *transport, uint32_t origin)
 {
-	size_t n = transport->nranks;
-
 	transport->board->name = cc_process_token + cc_now() * NAME_SPREAD + (uintptr_t)transport;
-	/* With the usual origin these pages are left for their owners to touch first. */
-	if (!origin)
-		return;
 	transport->board->origin = origin;
 	transport->board->probes = origin;
-	for (size_t i = 0; i < n * (n + 1); i++)
-		transport->mail[i].stamp = origin;
-	for (size_t i = 0; i < n * n * CC_LANES; i++)
-		transport->bells[i / CC_LANES].lane[i % CC_LANES] = origin;
 }

@@ -14,29 +14,11 @@
 #include "channel/board.h"
 
 #define CC_LITTLE_BYTES 32
-#define CC_MAIL_BYTES 320
 /* Each rank has doorbells and staging slots for this many planes. */
 #define CC_LANES 2
-/* Each rank has two boards, for what all its peers read during a call. */
-#define CC_NOTICE_BYTES (65 * CC_KIB)
 #define CC_MAX_WINDOWS 4096
 /* The least that an engine is given: below it, a command and a wake cost more than the copy. */
 #define CC_ENGINE_BYTES (256 * CC_KIB)
-
-/* One rank's header for one peer. The stamp is a doorbell, in one line with a little data. */
-struct cc_mail {
-	struct cc_signature signature;
-	uint32_t stamp;
-	uint32_t unused;
-	char little[CC_LITTLE_BYTES];
-	char data[CC_MAIL_BYTES]; /* for more: loads that straddle two missing lines are slow */
-} __aligned(CC_APART);
-
-/* From one rank to another. */
-struct cc_bells {
-	uint32_t lane[CC_LANES];
-	uint32_t streamed[2][CC_LANES]; /* bytes that it has sent, and received: see ring.h */
-} __aligned(CC_APART);
 
 /* Offsets of bytes. */
 struct cc_range {
@@ -235,15 +217,9 @@ struct cc_transport {
 	struct cc_arena *pair_arena; /* where engines can ring signals, if there are any */
 	uint64_t block_offset;
 	struct cc_board *board;
-	struct cc_mail *mail; /* nranks * (nranks + 1) */
-	struct cc_bells *bells; /* [from][to] */
-	char *notices; /* [rank][2] */
-	char *slots; /* for each lane, nranks * (nranks + 1) */
+	char *slots; /* see channel/shm/slots.h */
 	struct cc_pair_table *pairs;
 	uint32_t *open_windows; /* [place][slot]: see cc_window_is_open() */
-	size_t slot_bytes;
-	size_t slot_stride;
-	size_t lane_stride;
 	size_t shared_bytes;
 };
 

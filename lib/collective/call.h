@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* A collective, as its caller has described it. */
-#ifndef CC_EXEC_CALL_H
-#define CC_EXEC_CALL_H
+#ifndef CC_COLLECTIVE_CALL_H
+#define CC_COLLECTIVE_CALL_H
 
 #include "comm/comm.h"
+#include "plan/shape.h"
 
 /* By side, in elements. */
 struct cc_uneven {
@@ -18,16 +19,16 @@ struct cc_call {
 	char *buffer[2]; /* by side; the input is only read */
 	size_t count; /* of a block; if they are uneven, of the largest on any rank */
 	cc_fold_fn fold;
-	cc_fold_fn partial_fold; /* for all but a chunk's last fold: avg does not divide yet */
 	const struct cc_uneven *uneven;
 	const struct collcomm_quant *quant;
 	struct cc_shape shape;
 	uint8_t shift[2]; /* log2 of an element's size */
-	uint8_t row; /* of the table of plans */
+	uint8_t dtype;
+	uint8_t op;
 	uint8_t arithmetic;
 	bool may_lend; /* a buffer that is in no window */
 	bool offloads; /* its large copies go to an engine, if there is one */
-	uint32_t period; /* of the tables in cc_comm.scales; 0 if it is not quantized */
+	uint32_t period; /* of its tables of scales; 0 if it is not quantized */
 };
 
 static inline size_t cc_block_count(const struct cc_call *call, enum cc_side side,

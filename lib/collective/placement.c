@@ -1,172 +1,194 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
 
-#include "collective/header.h"
+#include "collective/counts.h"
 #include "collective/placement.h"
+#include "health/failure.h"
 #include "window/windows.h"
 
-_Static_assert(sizeof(struct cc_placement) <= CC_MAIL_BYTES,
-	       "a placement must fit beside a header");
+/* Where one of a rank's buffers is: in a window, or in or round a cached registration. */
+struct location {
+	uint64_t size; /* 0: peers do not need it, or cannot have it */
+	uint64_t window; /* 0: none */
+	uint64_t offset; /* into the window; or else the buffer's address in its own process */
+	struct cc_loan loan;
+};
+
+struct placement {
+	struct location side[2];
+	bool offloads;
+};
+
+_Static_assert(sizeof(struct placement) <= CC_PLACEMENT_BYTES, "a placement has its room");
+
+static bool spans_hosts(const struct cc_executor *executor)
+{
+	return executor->topology.hosts.count > 1;
+}
+
+/* Ranks cannot see what other hosts have, so a job across hosts uses only windows. */
+static bool lends(const struct cc_executor *executor)
+{
+	return executor->comm->transport.ops->lend && !spans_hosts(executor);
+}
+
+bool cc_may_be_placed(const struct cc_executor *executor)
+{
+	return executor->comm->windows.registrations || lends(executor);
+}
+
+static struct placement *placement_of(const struct cc_executor *executor, unsigned int rank)
+{
+	return cc_placement_at(&executor->slots, executor->topology.hosts.place[rank]);
+}
 
 static bool is_allreduce(const struct cc_call *call)
 {
 	return call->shape.pattern == CC_PATTERN_ALLREDUCE;
 }
 
-/* Peers pull from inputs. They need AllReduce's outputs too, and can use a Reduce's. */
-static struct cc_span offered_span(const struct cc_run *run, enum cc_side side)
+/* Peers need AllReduce's outputs. They can use a Reduce's, and those that other hosts fill. */
+static bool offers_output(const struct cc_executor *executor, const struct cc_call *call)
 {
-	const struct cc_call *call = run->call;
+	enum cc_pattern pattern = call->shape.pattern;
 
-	if (side == CC_OUT && !is_allreduce(call) && call->shape.pattern != CC_PATTERN_REDUCE)
-		return (struct cc_span){};
-	return cc_call_span(call, side, &run->comm->transport);
+	if (pattern == CC_PATTERN_BROADCAST || pattern == CC_PATTERN_ALLGATHER)
+		return spans_hosts(executor) && !call->uneven;
+	return pattern == CC_PATTERN_ALLREDUCE || pattern == CC_PATTERN_REDUCE;
 }
 
 /* A buffer that lies outside @mappable altogether is left with no middle. */
-static void find_ends(struct cc_location *location, struct cc_range mappable)
+static void widen_edges(struct cc_survey *survey, const struct location *location,
+			struct cc_range mappable, unsigned int shift)
 {
 	uint64_t start = location->offset, end = start + location->size;
+	size_t head = min_size(mappable.start, end) - min_size(mappable.start, start);
+	size_t tail = max_size(mappable.end, end) - max_size(mappable.end, start);
 
-	location->head = min_size(mappable.start, end) - min_size(mappable.start, start);
-	location->tail = max_size(mappable.end, end) - max_size(mappable.end, start);
+	survey->head = max_size(survey->head, div_round_up(head, (size_t)1 << shift));
+	survey->tail = max_size(survey->tail, div_round_up(tail, (size_t)1 << shift));
 }
 
-static void lend(struct cc_run *run, struct cc_span spans[2])
+static void lend(struct cc_executor *executor, const struct cc_call *call, struct cc_span spans[2],
+		 struct placement *placement, struct cc_survey *survey)
 {
-	struct cc_transport *transport = &run->comm->transport;
+	struct cc_transport *transport = &executor->comm->transport;
 	bool in_place = spans[CC_OUT].size && spans[CC_OUT].start == spans[CC_IN].start;
 	struct cc_loan loans[2] = {};
 
-	if (!transport->ops->lend || !run->call->may_lend ||
-	    run->options->read_only[in_place].algorithm == CC_ALGORITHMS)
-		return;
 	if (in_place)
 		spans[CC_OUT].size = 0;
 	transport->ops->lend(transport, spans, loans);
 	for (int side = CC_IN; side <= CC_OUT; side++) {
-		struct cc_location *location = &run->placement.side[side];
 		struct cc_loan loan = loans[in_place ? CC_IN : side];
 
-		location->loan = loan;
+		placement->side[side].loan = loan;
 		if (loan.handle)
-			find_ends(location,
-				  (struct cc_range){ loan.start, loan.start + loan.size });
+			widen_edges(survey, &placement->side[side],
+				    (struct cc_range){ loan.start, loan.start + loan.size },
+				    call->shift[side]);
 	}
 }
 
-static bool is_located(const struct cc_location *location)
+/* Peers have read the last placement, since they have all begun the run that followed it. */
+void cc_place(struct cc_executor *executor, const struct cc_call *call,
+	      struct cc_zero_copy *zero_copy)
 {
-	return !location->size || location->window || location->loan.handle;
-}
-
-void cc_place(struct cc_run *run)
-{
-	struct cc_transport *transport = &run->comm->transport;
-	struct cc_placement *placement = &run->placement;
+	struct cc_transport *transport = &executor->comm->transport;
+	struct placement placement = { .offloads = call->offloads && transport->has_engine };
+	struct cc_survey *survey = &zero_copy->survey;
 	struct cc_span homeless[2] = {};
 
-	*placement =
-		(struct cc_placement){ .offloads = run->call->offloads && transport->has_engine };
-	for (int side = CC_IN; side <= CC_OUT; side++) {
-		struct cc_span span = offered_span(run, side);
-		const struct cc_window *window = span.size ? cc_window_round(run->comm, span) :
+	*zero_copy = (struct cc_zero_copy){};
+	for (int side = CC_IN; side <= (offers_output(executor, call) ? CC_OUT : CC_IN); side++) {
+		struct cc_span span = cc_call_span(call, side, transport);
+		const struct cc_window *window = span.size ? cc_window_round(executor->comm, span) :
 							     NULL;
 
-		run->windows[side] = window;
+		zero_copy->windows[side] = window;
 		if (window) {
-			placement->side[side] = (struct cc_location){
-				span.size, window->id,
-				.offset = span.start - window->views[transport->rank].base
+			placement.side[side] = (struct location){
+				span.size, window->id, .offset = span.start - window->own.address
 			};
-			find_ends(&placement->side[side], window->own.mappable);
-		} else if (side == CC_IN || is_allreduce(run->call)) {
-			placement->side[side] =
-				(struct cc_location){ span.size, .offset = (uintptr_t)span.start };
+			widen_edges(survey, &placement.side[side], window->own.mappable,
+				    call->shift[side]);
+		} else if (side == CC_IN || is_allreduce(call)) {
+			placement.side[side] =
+				(struct location){ span.size, .offset = (uintptr_t)span.start };
 			homeless[side] = span;
 		}
 	}
-	lend(run, homeless);
-	placement->placed = is_located(&placement->side[CC_IN]) &&
-			    is_located(&placement->side[CC_OUT]);
+	if (lends(executor) && call->may_lend)
+		lend(executor, call, homeless, &placement, survey);
+	for (int side = CC_IN; side <= CC_OUT; side++)
+		survey->unplaced |= placement.side[side].size && !placement.side[side].window &&
+				    !placement.side[side].loan.handle;
+	*placement_of(executor, transport->rank) = placement;
 }
 
-static struct cc_placement placement_of(const struct cc_run *run, unsigned int rank)
-{
-	struct cc_placement placement = run->placement;
-
-	if (rank != run->comm->transport.rank)
-		memcpy(&placement, cc_data_from(run->comm, rank, sizeof(placement)),
-		       sizeof(placement));
-	return placement;
-}
-
-/* What all ranks find from all placements. */
-struct survey {
+/* What all ranks of a host find from its placements. */
+struct summary {
 	bool offered[2]; /* by some rank */
 	uint64_t window[2]; /* 0: they lend */
 	bool omitted[2]; /* by some rank */
 	bool in_place;
 	bool offloads;
-	struct cc_edges edges;
 };
 
-/* Widens the edges to take in what peers cannot map of a buffer. */
-static void widen_edges(struct cc_edges *edges, const struct cc_location *location,
-			unsigned int shift)
+/* The positions of this host's ranks. */
+static struct cc_range16 find_local(const struct cc_executor *executor)
 {
-	edges->head = max_size(edges->head, div_round_up(location->head, (size_t)1 << shift));
-	edges->tail = max_size(edges->tail, div_round_up(location->tail, (size_t)1 << shift));
+	const struct cc_tree *tree = &executor->topology.tree;
+	unsigned int position = tree->position[executor->comm->transport.rank];
+
+	return cc_positions(tree, tree->host_level, cc_tree_find(tree, tree->host_level, position));
 }
 
 /* On each side, the ranks that offer a buffer must name one window, or else all lend. */
-static bool take_survey(const struct cc_run *run, struct survey *survey)
+static bool summarize(const struct cc_executor *executor, struct summary *summary)
 {
-	for (unsigned int rank = 0; rank < run->comm->transport.nranks; rank++) {
-		struct cc_placement its = placement_of(run, rank);
+	struct cc_range16 local = find_local(executor);
 
-		if (!its.placed)
-			return false;
+	for (unsigned int place = 0; place < cc_length(local); place++) {
+		const struct placement *its = cc_placement_at(&executor->slots, place);
+
 		for (int side = CC_IN; side <= CC_OUT; side++) {
-			const struct cc_location *location = &its.side[side];
+			const struct location *location = &its->side[side];
 
-			survey->omitted[side] |= !location->size;
+			summary->omitted[side] |= !location->size;
 			if (!location->size)
 				continue;
-			if (survey->offered[side] && survey->window[side] != location->window)
+			if (summary->offered[side] && summary->window[side] != location->window)
 				return false;
-			survey->offered[side] = true;
-			survey->window[side] = location->window;
-			widen_edges(&survey->edges, location, run->call->shift[side]);
+			summary->offered[side] = true;
+			summary->window[side] = location->window;
 		}
-		survey->in_place |= its.side[CC_IN].window == its.side[CC_OUT].window &&
-				    its.side[CC_IN].offset == its.side[CC_OUT].offset;
-		survey->offloads |= its.offloads;
+		summary->in_place |= its->side[CC_IN].window == its->side[CC_OUT].window &&
+				     its->side[CC_IN].offset == its->side[CC_OUT].offset;
+		summary->offloads |= its->offloads;
 	}
-	return survey->edges.head < run->count &&
-	       survey->edges.tail < run->count - survey->edges.head;
+	return cc_length(local) > 1 && (summary->offered[CC_IN] || !summary->omitted[CC_OUT]);
 }
 
-static struct cc_choice choose(const struct cc_run *run, const struct survey *survey)
+static enum cc_reach choose_reach(const struct cc_executor *executor, const struct cc_call *call,
+				  const struct summary *summary)
 {
-	const struct cc_comm *comm = run->comm;
-	size_t bytes = run->count << run->call->shift[CC_OUT];
+	size_t share = (call->count << call->shift[CC_OUT]) / executor->topology.nranks;
 
-	/* The one plan whose copies are all tasks of their own. */
-	if (survey->offloads && is_allreduce(run->call) && !comm->forced &&
-	    bytes / comm->transport.nranks >= CC_ENGINE_BYTES)
-		return (struct cc_choice){ CC_TWO_SHOT_PULLING, 1 };
-	if (survey->window[CC_IN] && survey->window[CC_OUT])
-		return run->options->zero_copy[survey->in_place];
-	return run->options->read_only[survey->in_place];
+	/* An engine can only pull. */
+	if (is_allreduce(call) && summary->offloads && share >= CC_ENGINE_BYTES &&
+	    executor->chooser.forced == CC_NO_NAME)
+		return CC_READ_OUTPUTS;
+	if (cc_has(call->shape, CC_FOLDS) && summary->window[CC_IN] && summary->window[CC_OUT])
+		return CC_WRITE_OUTPUTS;
+	return summary->omitted[CC_OUT] ? CC_READ_INPUTS : CC_READ_OUTPUTS;
 }
 
 /* Where @rank's buffer is in this process, or NULL. Notes how an engine would name it. */
-static char *find_buffer(struct cc_run *run, unsigned int rank, enum cc_side side,
-			 const struct cc_location *location, bool *any_new)
+static char *find_buffer(struct cc_transport *transport, const struct cc_window *window,
+			 unsigned int rank, const struct location *location,
+			 struct cc_pinned *pinned, bool *any_new)
 {
-	struct cc_pinned *pinned = &run->comm->extras[rank].pinned[side];
-	struct cc_transport *transport = &run->comm->transport;
 	const struct cc_loan *loan = &location->loan;
 	const struct cc_window_view *view;
 	char *start;
@@ -177,84 +199,75 @@ static char *find_buffer(struct cc_run *run, unsigned int rank, enum cc_side sid
 		/* The buffer may begin before the loan. */
 		return start ? cc_displace(start, location->offset - loan->start) : NULL;
 	}
-	if (!run->windows[side])
+	if (!window)
 		return NULL;
-	view = &run->windows[side]->views[rank];
+	view = &window->views[rank];
 	*pinned = (struct cc_pinned){ view->handle, .span = { view->base, view->size } };
 	return cc_fits(location->offset, location->size, view->size) ?
 		       view->base + location->offset :
 		       NULL;
 }
 
-/* Where in @rank's buffer this rank's block starts. */
-static size_t block_offset(const struct cc_run *run, unsigned int rank, enum cc_side side)
+static bool find_buffers(struct cc_executor *executor, const struct cc_call *call,
+			 struct cc_zero_copy *zero_copy)
 {
-	const struct cc_call *call = run->call;
-
-	if (call->uneven)
-		return run->comm->extras[rank].block_offset;
-	return cc_block_for(call->shape, side, run->comm->transport.rank) * call->count;
-}
-
-static bool find_blocks(struct cc_run *run, size_t head, bool *any_new)
-{
-	struct cc_comm *comm = run->comm;
+	struct cc_range16 local = find_local(executor);
 	bool all_found = true;
 
-	for (unsigned int rank = 0; rank < comm->transport.nranks; rank++) {
-		struct cc_placement its = placement_of(run, rank);
+	for (unsigned int position = local.first; position < local.end; position++) {
+		unsigned int rank = executor->topology.tree.rank_at[position];
+		size_t offset = call->uneven ? cc_counts_from(executor, rank)->offset : 0;
+		struct cc_peer_buffers *buffers = cc_buffers_of(executor, rank);
+		struct placement its = *placement_of(executor, rank);
 
+		*buffers = (struct cc_peer_buffers){};
 		for (int side = CC_IN; side <= CC_OUT; side++) {
-			size_t first = block_offset(run, rank, side) + head;
 			char *buffer;
 
-			comm->extras[rank].pinned[side] = (struct cc_pinned){};
 			if (!its.side[side].size)
 				continue;
-			buffer = find_buffer(run, rank, side, &its.side[side], any_new);
-			comm->peers[rank].block[side] =
-				cc_displace(buffer, first << run->call->shift[side]);
+			buffer = find_buffer(&executor->comm->transport, zero_copy->windows[side], rank,
+					     &its.side[side], &buffers->pinned[side],
+					     &zero_copy->in_doubt);
+			buffers->buffer[side] = cc_displace(buffer, offset << call->shift[side]);
 			all_found &= !!buffer;
 		}
 	}
 	return all_found;
 }
 
-static void forget_loans(struct cc_transport *transport)
+void cc_forget_loans(struct cc_transport *transport)
 {
 	if (transport->ops->forget_loans)
 		transport->ops->forget_loans(transport);
 }
 
-int cc_read_placements(struct cc_run *run, struct cc_choice *choice)
+int cc_read_placements(struct cc_executor *executor, const struct cc_call *call,
+		       struct cc_zero_copy *zero_copy)
 {
-	struct cc_comm *comm = run->comm;
-	bool in_doubt = false, all_found;
-	struct survey survey = {};
+	struct cc_comm *comm = executor->comm;
+	struct summary summary = {};
 
-	*choice = take_survey(run, &survey) ? choose(run, &survey) :
-					      (struct cc_choice){ CC_ALGORITHMS, 0 };
-	if (choice->algorithm == CC_ALGORITHMS) {
-		if (run->confirming)
-			forget_loans(&comm->transport);
-		return CC_STAGE;
-	}
+	/* Hosts cannot tell each other whether they are in doubt, so it goes by the kind of call. */
+	zero_copy->in_doubt = spans_hosts(executor) && !is_allreduce(call);
+	if (!summarize(executor, &summary))
+		return 0;
+	if (!cc_room(executor, CC_ROOM_PEERS,
+		     cc_length(find_local(executor)) * sizeof(struct cc_peer_buffers)))
+		return cc_check_any_failure(comm);
 	for (int side = CC_IN; side <= CC_OUT; side++) {
-		if (!survey.window[side] || !survey.omitted[side] || run->confirming)
+		if (!summary.window[side] || !summary.omitted[side])
 			continue;
 		/* A rank that did not name the window may have deregistered it. */
-		run->windows[side] = cc_window_by_id(comm, survey.window[side]);
-		in_doubt = true;
+		zero_copy->windows[side] = cc_window_by_id(comm, summary.window[side]);
+		zero_copy->in_doubt = true;
 	}
-	all_found = find_blocks(run, survey.edges.head, &in_doubt);
-	if (in_doubt && !all_found) {
-		forget_loans(&comm->transport);
-		run->placement.placed = false;
-	}
-	if (in_doubt)
-		return CC_CONFIRM;
-	if (!all_found)
+	zero_copy->survey.unplaced = !find_buffers(executor, call, zero_copy);
+	if (zero_copy->survey.unplaced && !zero_copy->in_doubt)
 		return cc_fail_here(comm, cc_error(-EPROTO, "a buffer is outside its window"));
-	run->edges = survey.edges;
-	return CC_DIRECT;
+	zero_copy->reach = choose_reach(executor, call, &summary);
+	zero_copy->in_place = summary.in_place;
+	zero_copy->offloads = call->offloads && comm->transport.has_engine &&
+			      zero_copy->reach != CC_WRITE_OUTPUTS;
+	return 0;
 }

@@ -1,429 +1,287 @@
 // SPDX-License-Identifier: MIT
-#include "collective/fused.h"
-#include "window/offload.h"
-#include "collective/placement.h"
+#include "collective/move.h"
+#include "collective/run.h"
+#include "collective/streams.h"
+#include "health/failure.h"
 #include "window/revoke.h"
-#include "collective/task.h"
-#include "collective/wide.h"
 
-/* The smallest page size of any host. */
-#define TOUCH_STRIDE (4 * CC_KIB)
+/* What a plane returns while it waits for other hosts, if it has not got on at all. */
+#define STALLED (CC_BLOCKED + 1)
 
-/* A page lands on the NUMA node of the first rank to write it, and costs nothing until then. */
-static __cold void touch_slots(struct cc_comm *comm)
+static __always_inline struct cc_slot_pair *pair_with(const struct cc_run *run,
+						      const struct cc_plane *plane,
+						      unsigned int peer)
 {
-	const struct cc_transport *transport = &comm->transport;
-	size_t first = cc_slot_home(transport->nranks, false, transport->rank, 0);
-	size_t bytes = (transport->nranks + 1) * transport->slot_stride;
-
-	for (size_t lane = 0; lane < CC_MAX_PLANES; lane++) {
-		char *slots = transport->slots + lane * transport->lane_stride +
-			      first * transport->slot_stride;
-
-		for (size_t offset = 0; offset < bytes; offset += TOUCH_STRIDE)
-			WRITE_ONCE(slots[offset], 0);
-	}
-	comm->slots_touched = true;
+	return &plane->slots->pairs[run->executor->topology.hosts.place[peer]];
 }
 
-struct extent {
-	size_t first;
-	size_t count;
-};
-
-/* The run's part of a block of @count elements. */
-static struct extent cut(const struct cc_run *run, size_t count)
+static __cold void record_rings(const struct cc_run *run, const struct cc_plane *plane)
 {
-	size_t head = min_size(count, run->edges.head);
-	size_t tail = min_size(count - head, run->edges.tail);
-
-	if (run->part == CC_MIDDLE)
-		return (struct extent){ head, count - head - tail };
-	return run->part == CC_HEAD ? (struct extent){ 0, head } :
-				      (struct extent){ count - tail, tail };
-}
-
-static void list_blocks(struct cc_run *run)
-{
-	const struct cc_call *call = run->call;
+	const struct cc_operand *operand = run->plan->operands + plane->task->first;
 	struct cc_comm *comm = run->comm;
-	struct extent largest = cut(run, call->count);
+	struct cc_lap lap = cc_trace_lap(comm->traced);
 
-	run->count = largest.count;
-	run->phase = call->period ? largest.first % call->period : 0;
-	for (int side = CC_IN; side <= CC_OUT; side++) {
-		unsigned int nblocks = cc_count_blocks(call->shape, side, comm->transport.nranks);
-		size_t end = 0;
-
-		for (unsigned int block = 0; block < nblocks; block++) {
-			size_t count = cc_block_count(call, side, block);
-			size_t offset = cc_block_offset(call, side, block, end);
-			struct extent part = cut(run, count);
-
-			comm->blocks[side][block] = (struct cc_block){
-				cc_displace(call->buffer[side], (offset + part.first)
-									<< call->shift[side]),
-				part.count
-			};
-			end = offset + count;
-		}
-	}
+	for (unsigned int i = 0; i < plane->task->nsrc; i++, operand++)
+		if (!operand->remote)
+			cc_trace_ring(comm->traced, lap,
+				      cc_route_to(comm, plane->number, operand->peer),
+				      CC_TRACE_BELL_PLANE + plane->number,
+				      pair_with(run, plane, operand->peer)->posted);
 }
 
-static const struct cc_plan *find_plan(struct cc_comm *comm, struct cc_shape shape,
-				       enum cc_algorithm_id id)
-{
-	struct cc_plan *plan = &comm->other_plan;
-
-	if (shape.pattern == CC_PATTERN_ALLREDUCE)
-		return &comm->plans[id];
-	if (plan->algorithm != &cc_algorithms[id] || plan->shape.pattern != shape.pattern ||
-	    plan->shape.root != shape.root)
-		cc_plan_rebuild(plan, &cc_algorithms[id], shape);
-	return plan;
-}
-
-/* Where data flows one way, or to several readers, nobody refills the slot that it has read. */
-static void choose_handover(struct cc_run *run, enum cc_algorithm_id id)
+static __cold void record_wait(const struct cc_run *run, const struct cc_plane *plane,
+			       unsigned int peer)
 {
 	struct cc_comm *comm = run->comm;
-	struct cc_shape shape = run->call->shape;
-	bool one_way = id == CC_ONE_SHOT_PUSHED && cc_has(shape, CC_ROOT_SENDS | CC_ROOT_RECEIVES);
-	bool repeats = shape.pattern == comm->last_shape.pattern &&
-		       shape.root == comm->last_shape.root;
 
-	run->hands_over = (one_way && !comm->hands_back) || id == CC_ONE_SHOT_SHARED;
-	/* Unless the next call is like this one, the reader will refill the last slots itself. */
-	run->rounds_handed_back = one_way && comm->hands_back ? run->slicing.rounds - !repeats : 0;
-	comm->last_shape = shape;
+	cc_trace_wait(comm->traced, cc_trace_lap(comm->traced).end,
+		      cc_route_to(comm, plane->number, peer), CC_TRACE_BELL_PLANE + plane->number,
+		      pair_with(run, plane, peer)->seen);
 }
 
-static void adopt_plan(struct cc_run *run, struct cc_choice choice)
+static __always_inline int notify_record(struct cc_run *run, struct cc_plane *plane)
 {
-	struct cc_comm *comm = run->comm;
-	const struct cc_plan *plan = find_plan(comm, run->call->shape, choice.algorithm);
-	size_t largest = cc_largest_chunk(plan->algorithm, comm->transport.slot_bytes,
-					  run->count << run->call->shift[CC_OUT]);
+	const struct cc_operand *first = run->plan->operands + plane->task->first;
+	const struct cc_operand *end = first + plane->task->nsrc, *operand;
+	const struct cc_signature call = run->call->signature;
+	struct cc_slot_plane *slots = plane->slots;
 
-	if (unlikely(!comm->slots_touched) && plan->algorithm->path == CC_STAGED &&
-	    plan->nranks > 1)
-		touch_slots(comm);
-	list_blocks(run);
-	run->plan = plan;
-	run->algorithm = plan->algorithm;
-	run->nplanes = choice.nplanes;
-	run->slicing = cc_slice(run->count, (size_t)choice.nplanes * plan->nchunks,
-				largest >> cc_slot_shift(plan, run->call),
-				CC_LINE >> run->call->shift[CC_IN]);
-	choose_handover(run, choice.algorithm);
-	memset(run->planes, 0, sizeof(run->planes));
-	cc_trace_mark(comm->traced);
-}
+	for (operand = first; operand < end; operand++) {
+		struct cc_slot_pair *pair;
 
-static int enter_windows(struct cc_comm *comm)
-{
-	WRITE_ONCE(comm->self->in_windows, cc_windows_mark(comm));
-	/* Orders the mark before the look. Pairs with the barrier in cc_await_sibling_threads(). */
-	smp_mb();
-	return cc_check_failure(comm);
-}
-
-static int leave_windows(struct cc_comm *comm, int err)
-{
-	struct cc_transport *transport = &comm->transport;
-
-	/* Pairs with the acquire in cc_await_sibling_threads(). */
-	smp_store_release(&comm->self->in_windows, 0);
-	/*
-	 * A peer that gave up has returned to its caller, which may have changed the input that
-	 * this rank, or one that served it, was reading. Orders those reads before the look. Pairs
-	 * with that peer's barrier in cc_wake_all(), or its acquire in cc_read_failure().
-	 */
-	smp_mb();
-	err = err ?: cc_check_failure(comm);
-	/* A rank that died after its last ring may have taken pages that were still being read. */
-	if (!err && transport->ops->pins_lost && transport->ops->pins_lost(transport))
-		err = cc_check_peers(comm);
-	return err;
-}
-
-/* A rank with no placement need not hear the others': they will all stage. */
-static void announce_placement(struct cc_run *run)
-{
-	if (!run->placement.placed)
-		adopt_plan(run, run->options->staged);
-	cc_post_headers(run->comm, &run->call->signature, &run->placement, sizeof(run->placement));
-}
-
-/* With all headers in, every rank sees the same placements, and so chooses the same plan. */
-static int settle_plan(struct cc_run *run)
-{
-	struct cc_choice choice;
-	int verdict = cc_read_placements(run, &choice);
-
-	if (verdict < 0)
-		return verdict;
-	if (verdict == CC_CONFIRM) {
-		cc_end_exchange(run->comm);
-		run->headers_checked = 0;
-		run->confirming = true;
-		announce_placement(run);
-		return 0;
-	}
-	if (verdict == CC_STAGE) {
-		adopt_plan(run, run->options->staged);
-		return 0;
-	}
-	adopt_plan(run, choice);
-	run->offloads = run->placement.offloads && !run->algorithm->writes_peers;
-	return enter_windows(run->comm);
-}
-
-static __always_inline int agree(struct cc_run *run)
-{
-	return cc_await_headers(run->comm, &run->call->signature, &run->headers_checked,
-				run->obstacles);
-}
-
-static void notify_record(struct cc_run *run, unsigned int plane, const struct cc_task *task)
-{
-	const struct cc_place *peers = run->plan->places + task->first;
-	struct cc_comm *comm = run->comm;
-
-	if (!plane && run->header_rings) {
-		run->header_rings = false;
-		cc_post_headers(comm, &run->call->signature, "", 0);
-		return;
-	}
-	for (unsigned int i = 0; i < task->nsrc; i++) {
-		struct cc_peer *peer = &comm->peers[peers[i].rank];
-
-		cc_ring(&peer->bells_out->lane[plane], ++peer->rung[plane]);
+		if (operand->remote)
+			continue;
+		pair = pair_with(run, plane, operand->peer);
+		if (run->inlined)
+			memcpy(pair->out->data, slots->inlined[operand->slot], CC_INLINE_BYTES);
+		else
+			cc_give_slot(&run->executor->slots, pair, slots->held[operand->slot]);
+		cc_post(pair, &call);
 	}
 	cc_fence_rings();
-	for (unsigned int i = 0; i < task->nsrc; i++)
-		cc_wake_if_waiting(&comm->transport, peers[i].rank);
-	if (cc_is_traced(comm->traced))
-		cc_record_plan_rings(run, plane, task);
+	for (operand = first; operand < end; operand++)
+		if (!operand->remote)
+			cc_wake_if_waiting(&run->comm->transport, operand->peer);
+	if (cc_is_traced(run->comm->traced))
+		record_rings(run, plane);
+	return plane->task->remote ? cc_list_remote_messages(run, plane) : 0;
 }
 
-static int notify_wait(struct cc_run *run, unsigned int plane, const struct cc_task *task)
+static int await_other_hosts(struct cc_run *run, struct cc_plane *plane)
 {
-	const struct cc_place *peers = run->plan->places + task->first;
-	unsigned int *next = &run->planes[plane].peer;
-	struct cc_comm *comm = run->comm;
-	int err = agree(run);
+	int moved = plane->receiving ? 0 : cc_list_remote_messages(run, plane);
 
-	if (err)
-		return err;
-	if (!plane && run->header_awaited) {
-		run->header_awaited = false;
-		return 0;
-	}
-	/* Lets the misses overlap. */
-	for (unsigned int i = *next + 1; !*next && i < task->nsrc; i++)
-		__builtin_prefetch(comm->peers[peers[i].rank].bells_in);
-	for (; *next < task->nsrc; ++*next) {
-		struct cc_peer *peer = &comm->peers[peers[*next].rank];
-		uint32_t seen = cc_rung(&peer->bells_in->lane[plane]);
-
-		if (!cc_reached(seen, peer->consumed[plane] + 1))
-			return cc_block_on(run->obstacles, &peer->bells_in->lane[plane], seen,
-					   peers[*next].rank);
-		peer->consumed[plane]++;
-		if (cc_is_traced(comm->traced))
-			cc_record_plan_wait(run, plane, peers[*next].rank);
-	}
-	*next = 0;
-	return 0;
+	plane->receiving = true;
+	if (!moved && plane->nmessages)
+		moved = cc_move_remote_messages(run, plane);
+	if (moved < 0 || !plane->nmessages)
+		return moved < 0 ? moved : 0;
+	return moved ? CC_BLOCKED : STALLED;
 }
 
-static __always_inline int do_task(struct cc_run *run, unsigned int plane,
-				   const struct cc_task *task)
+static __always_inline int notify_wait(struct cc_run *run, struct cc_plane *plane)
 {
-	if (task->kind == CC_NOTIFY_WAIT)
-		return notify_wait(run, plane, task);
-	/* Between two rings, no copy of a plan that only pulls depends on another. */
-	if (unlikely(run->ncopies) && task->kind != CC_MEMCPY) {
-		int err = cc_settle_copies(run);
+	const struct cc_operand *operands = run->plan->operands + plane->task->first;
+	const struct cc_signature *call = &run->call->signature;
+	unsigned int next = plane->operand, count = plane->task->nsrc;
+	struct cc_slot_plane *slots = plane->slots;
+
+	if (plane->task->remote || plane->nmessages) {
+		int err = await_other_hosts(run, plane);
 
 		if (err)
 			return err;
 	}
-	if (task->kind == CC_NOTIFY_RECORD)
-		notify_record(run, plane, task);
-	else
-		cc_move(run, plane, task);
+	/* Lets the misses overlap. */
+	for (unsigned int i = 1; !next && !plane->task->remote && i < count; i++)
+		__builtin_prefetch(pair_with(run, plane, operands[i].peer)->in);
+	for (; next < count; next++) {
+		const struct cc_operand *operand = &operands[next];
+		const struct cc_header *header;
+		struct cc_slot_pair *pair;
+		uint32_t seen;
+
+		if (operand->remote)
+			continue;
+		pair = pair_with(run, plane, operand->peer);
+		if (!cc_poll(pair, &seen)) {
+			plane->operand = next;
+			return cc_block_on(run->obstacles, &pair->in->stamp, seen, operand->peer);
+		}
+		header = cc_take(pair);
+		if (unlikely(!cc_same_call(&header->signature, call)))
+			return cc_fail_disagreement(run->comm, call, operand->peer, &header->signature);
+		if (run->inlined)
+			memcpy(slots->inlined[operand->slot], header->data, CC_INLINE_BYTES);
+		else
+			slots->held[operand->slot] = run->executor->slots.base + header->slot;
+		if (cc_is_traced(run->comm->traced))
+			record_wait(run, plane, operand->peer);
+	}
+	plane->operand = 0;
+	plane->receiving = false;
+	/* The timeout runs anew after each step. */
+	run->obstacles->since = 0;
 	return 0;
 }
 
-static int step_plane(struct cc_run *run, unsigned int plane)
+/* Copies that engines make never write an input or a peer's buffer, so others may read those. */
+static bool may_pass_copies(const struct cc_run *run, const struct cc_task *task)
 {
-	struct cc_plane *at = &run->planes[plane];
-	const struct cc_plan *plan = run->plan;
+	const struct cc_operand *source = &run->plan->operands[task->first];
+
+	return task->kind == CC_MEMCPY && cc_is_buffer(source) &&
+	       (source->space == CC_INPUT || source->peer != run->plan->rank);
+}
+
+static __always_inline int do_task(struct cc_run *run, struct cc_plane *plane)
+{
+	int err = unlikely(run->ncopies) && !may_pass_copies(run, plane->task) ?
+			  cc_settle_copies(run) :
+			  0;
+
+	if (err)
+		return err;
+	if (plane->task->kind == CC_NOTIFY_RECORD)
+		return notify_record(run, plane);
+	if (plane->task->kind == CC_NOTIFY_WAIT)
+		return notify_wait(run, plane);
+	cc_move(run, plane);
+	return 0;
+}
+
+static size_t slice_elements(const struct cc_run *run)
+{
+	return run->slicing.chunk * (run->across ? run->plan->nitems : 1);
+}
+
+/* Returns 0, CC_BLOCKED, STALLED or an error. */
+static int step_plane(struct cc_run *run, struct cc_plane *plane)
+{
+	const struct cc_task *tasks = run->plan->tasks, *end = tasks + run->plan->ntasks;
 	int err = 0;
 
-	while (!err && at->round < run->slicing.rounds) {
-		for (; at->task < plan->ntasks; at->task++) {
-			const struct cc_task *task = &plan->tasks[at->task];
-
-			err = do_task(run, plane, task);
+	while (!err && plane->round < run->slicing.rounds) {
+		for (; plane->task < end; plane->task++) {
+			err = do_task(run, plane);
 			if (err)
 				return err;
 		}
-		for (unsigned int lane = 0; lane <= plan->algorithm->both_lanes; lane++)
-			run->comm->swapped[plane + lane] ^= plan->algorithm->swaps;
-		at->task = 0;
-		if (++at->round < run->slicing.rounds)
-			err = cc_check_failure(run->comm);
+		if (++plane->round == run->slicing.rounds)
+			break;
+		plane->task = tasks + run->plan->first_repeated;
+		plane->first += run->nplanes * slice_elements(run);
+		err = cc_check_failure(run->comm);
 	}
 	return err;
-}
-
-/* It grows with each doorbell that the run consumes, but is 0 until all headers are in. */
-static size_t measure_progress(const struct cc_run *run)
-{
-	size_t progress = run->headers_checked == run->comm->transport.nranks;
-
-	for (unsigned int plane = 0; progress && plane < run->nplanes; plane++) {
-		const struct cc_plane *at = &run->planes[plane];
-
-		progress += (at->round * run->plan->ntasks + at->task) * CC_MAX_RANKS + at->peer;
-	}
-	return progress;
 }
 
 static int step_planes(struct cc_run *run)
 {
-	size_t before = run->obstacles->since ? measure_progress(run) : 0;
-	bool writes_peers;
-	int err = 0;
+	for (;;) {
+		bool stalled = false, again = false;
 
-	while (!err && !run->plan)
-		err = agree(run) ?: settle_plan(run);
-	if (err)
-		return err;
-	writes_peers = run->plan->algorithm->writes_peers;
-	if (writes_peers)
-		err = cc_begin_peer_stores(run->comm);
-	for (unsigned int plane = 0; err >= 0 && plane < run->nplanes; plane++)
-		err = step_plane(run, plane);
-	if (writes_peers)
-		cc_end_peer_stores(run->comm);
-	if (err < 0)
-		return err;
-	/* The timeout runs anew after each step, but once for all headers. */
-	if (run->obstacles->since && measure_progress(run) != before)
-		run->obstacles->since = 0;
-	return run->obstacles->count ? CC_BLOCKED : 0;
-}
+		run->obstacles->count = 0;
+		for (unsigned int i = 0; i < run->nplanes; i++) {
+			struct cc_plane *plane = &run->planes[i];
+			int err = step_plane(run, plane);
 
-static void start_planes(struct cc_run *run)
-{
-	const struct cc_call *call = run->call;
-	unsigned int n = run->comm->transport.nranks;
-	size_t blocks = cc_has(call->shape, CC_SENDS_EACH | CC_RECEIVES_EACH) ? n : 1;
-	bool in_place = call->buffer[CC_IN] == call->buffer[CC_OUT] &&
-			cc_uses(call->shape, CC_IN, run->comm->transport.rank);
-
-	run->distance =
-		cc_distance(run->comm, blocks * run->count << call->shift[CC_OUT], in_place);
-	run->nplanes = 0;
-	run->header_rings = false;
-	run->confirming = false;
-	if (run->part == CC_MIDDLE && run->options->zero_copy[false].algorithm != CC_ALGORITHMS) {
-		cc_place(run);
-		announce_placement(run);
-	} else {
-		adopt_plan(run, run->options->staged);
-		run->header_rings = run->plan->opens_with_all;
-		if (!run->header_rings)
-			cc_post_headers(run->comm, &call->signature, "", 0);
-	}
-	run->header_awaited = run->header_rings;
-}
-
-static int step_fused(struct cc_run *run)
-{
-	bool traced = cc_is_traced(run->comm->traced);
-	int err = traced ? agree(run) : 0;
-
-	err = err   ?:
-		      cc_step_fused(cc_fused_of(run), &run->fold, &run->headers_checked,
-				    run->obstacles);
-	if (traced && !err)
-		cc_record_fused_end(run);
-	return err;
-}
-
-void cc_run_start(struct cc_run *run, enum cc_part part)
-{
-	if (part == CC_MIDDLE)
-		run->edges = (struct cc_edges){};
-	run->part = part;
-	run->count = cut(run, run->call->count).count;
-	run->options = cc_table_find(&run->comm->table, run->call->row,
-				     run->count << run->call->shift[CC_OUT]);
-	run->algorithm = NULL;
-	run->plan = NULL;
-	run->windows[CC_IN] = NULL;
-	run->windows[CC_OUT] = NULL;
-	run->headers_checked = 0;
-	run->offloads = false;
-	run->ncopies = 0;
-	run->nsettled = 0;
-	run->obstacles->since = 0;
-	run->obstacles->announced_bytes = 0;
-	run->wide = false;
-	if (unlikely(run->comm->wide) && part == CC_MIDDLE) {
-		struct cc_choice choice = cc_wide_choose(run->comm, run->call);
-
-		if (choice.algorithm != CC_WIDE_ALGORITHMS) {
-			list_blocks(run);
-			cc_wide_start(run, choice);
-			return;
+			if (err < 0)
+				return err;
+			stalled |= err == STALLED;
+			again |= err == CC_BLOCKED && plane->nmessages;
 		}
+		if (again)
+			continue;
+		if (!stalled && run->obstacles->count)
+			return CC_BLOCKED;
+		if (!stalled && (likely(!run->nunflushed) || cc_flush_streams(run)))
+			return 0;
+		return cc_stall_on_streams(run);
 	}
-	if (run->options->staged.algorithm != CC_ONE_SHOT_FUSED) {
-		start_planes(run);
-		return;
-	}
-	run->algorithm = &cc_algorithms[CC_ONE_SHOT_FUSED];
-	list_blocks(run);
-	cc_start_fused(cc_fused_of(run), &run->fold, run->phase);
-	if (cc_is_traced(run->comm->traced))
-		cc_record_fused_start(run);
 }
 
 int cc_run_step(struct cc_run *run)
 {
-	if (run->wide)
-		return cc_wide_step(run);
-	if (run->algorithm && !run->plan)
-		return step_fused(run);
-	return step_planes(run);
+	int err;
+
+	if (likely(run->plan->request.reach != CC_WRITE_OUTPUTS))
+		return step_planes(run);
+	err = cc_begin_peer_stores(run->comm) ?: step_planes(run);
+	cc_end_peer_stores(run->comm);
+	return err;
 }
 
-int cc_run_finish(struct cc_run *run, int err)
+static void choose_care(struct cc_run *run)
 {
-	struct cc_comm *comm = run->comm;
+	const struct cc_call *call = run->call;
+	struct cc_executor *executor = run->executor;
+	struct cc_shape shape = call->shape, last = executor->last_shape;
+	size_t blocks = cc_has_blocks(shape) ? executor->topology.nranks : 1;
+	bool in_place = call->buffer[CC_IN] == call->buffer[CC_OUT] &&
+			cc_uses(shape, CC_IN, run->plan->rank);
+	bool one_way = run->plan->request.algorithm == CC_DIRECT &&
+		       cc_has(shape, CC_ROOT_SENDS | CC_ROOT_RECEIVES) && run->unit > CC_FUSED_BYTES;
+	bool repeats = shape.pattern == last.pattern && shape.root == last.root;
 
-	if (unlikely(run->offloads)) {
-		if (err)
-			err = cc_offload_cancel(comm, err);
-		for (int side = CC_IN; side <= CC_OUT; side++)
-			cc_offload_release(comm, &comm->extras[comm->transport.rank].pinned[side]);
-	}
-	if (run->algorithm && run->algorithm->path == CC_ZERO_COPY)
-		err = leave_windows(comm, err);
-	/* Peers may have begun on its placement, even if this rank never got that far. */
-	if (unlikely(err) && run->windows[CC_OUT])
-		cc_revoke_output(comm, run->windows[CC_OUT],
-				 cc_call_span(run->call, CC_OUT, &comm->transport));
+	run->distance = cc_distance(run->comm, blocks * run->stretch.count << call->shift[CC_OUT],
+				    in_place);
+	run->hands_over = one_way && !run->comm->hands_back;
+	/* Unless the next call is like this one, the reader will refill the last slots itself. */
+	run->rounds_handed_back =
+		one_way && run->comm->hands_back ? run->slicing.rounds - !repeats : 0;
+	if (run->unit > CC_FUSED_BYTES)
+		executor->last_shape = shape;
+}
+
+static __always_inline int start_planes(struct cc_run *run)
+{
+	struct cc_executor *executor = run->executor;
+	const struct cc_plan *plan = run->plan;
+	size_t scratch_bytes = align_up(plan->scratch_units * run->unit, CC_LINE);
+	char *scratch = cc_room(executor, CC_ROOM_SCRATCH, run->nplanes * scratch_bytes);
+	unsigned int nranks = executor->topology.nranks;
+
+	if (!scratch ||
+	    (run->offloads &&
+	     !cc_room(executor, CC_ROOM_COPIES, plan->ntasks * sizeof(struct cc_copy))) ||
+	    (executor->topology.hosts.count > 1 &&
+	     !cc_room(executor, CC_ROOM_STREAMS, cc_streams_bytes(nranks))))
+		return cc_check_any_failure(run->comm);
+	for (unsigned int i = 0; i < run->nplanes; i++)
+		run->planes[i] = (struct cc_plane){ plan->tasks + (i ? plan->first_repeated : 0),
+						    .number = i,
+						    .first = i * slice_elements(run),
+						    .slots = &executor->slots.planes[i],
+						    .scratch = scratch + i * scratch_bytes };
+	return 0;
+}
+
+int cc_run_start(struct cc_run *run, struct cc_choice choice, enum cc_reach reach)
+{
+	const struct cc_call *call = run->call;
+	struct cc_plan_request request =
+		cc_request_for(&run->executor->chooser, call->shape, call->arithmetic, choice);
+	int err;
+
+	request.reach = reach;
+	if (call->shift[CC_OUT] > call->shift[CC_IN] + 1)
+		request.widths = CC_QUADRUPLE_RESULTS;
+	err = cc_find_plan(run->executor, request, &run->plan);
 	if (unlikely(err))
 		return err;
-	if (run->part == CC_MIDDLE && !cc_is_aside(run))
-		WRITE_ONCE(comm->last_algorithm, run->algorithm);
-	cc_end_exchange(comm);
-	return 0;
+	run->stretch = cc_cut(run, call->count);
+	run->nplanes = choice.nplanes;
+	run->slicing = cc_slice(run->plan, run->stretch.count, call->shift[CC_IN], run->nplanes);
+	run->unit = run->slicing.chunk << call->shift[CC_IN];
+	run->across = cc_has_blocks(call->shape) ? 0 : run->slicing.chunk;
+	run->inlined = run->plan->slot_units * run->unit <= CC_INLINE_BYTES;
+	run->ncopies = 0;
+	run->nsettled = 0;
+	run->nunflushed = 0;
+	run->stall = (struct cc_stall){};
+	run->obstacles->since = 0;
+	choose_care(run);
+	cc_trace_mark(run->comm->traced);
+	return start_planes(run);
 }

@@ -6,28 +6,31 @@
 #include "comm/comm.h"
 #include "health/member.h"
 
-/* Peers may read a record while it changes. They then only word a message wrongly. */
-static inline void cc_record_call(struct cc_signature *record, const struct cc_signature *call)
+/* Peers that have waited long compare it with their own call. */
+static __always_inline void cc_enter_call(struct cc_comm *comm, const struct cc_signature *call)
 {
-	WRITE_ONCE(record->count, call->count);
-	WRITE_ONCE(record->detail, call->detail);
-	WRITE_ONCE(record->what, call->what);
-	WRITE_ONCE(record->turn, call->turn);
+	/* The last call has finished before its record changes. Pairs with that in check_peer(). */
+	smp_wmb();
+	cc_record_call(&comm->self->entered, call);
+	/* Follows the record. Pairs with the acquire in check_peer(). */
+	smp_store_release(&comm->self->begun, call->turn);
 }
 
 static inline void cc_end_turn(struct cc_comm *comm)
 {
 	/* After this rank's last ring. Pairs with the acquire in has_finished(). */
 	smp_store_release(&comm->self->finished, comm->turn);
-	comm->turn++;
+	WRITE_ONCE(comm->turn, comm->turn + 1);
 	cc_tally(comm->calls, 1);
 }
 
-/* Sends no header and waits for nobody. Peers that made the call find that out as they wait. */
+/* Sends nothing and waits for nobody. Peers that made the call find that out as they wait. */
 static inline void cc_refuse_turn(struct cc_comm *comm, const struct cc_signature *call)
 {
-	cc_record_call(&comm->self->entered, call);
 	cc_record_call(&comm->self->refused, call);
+	/* Follows the record. Pairs with the acquire in has_refused(). */
+	smp_store_release(&comm->self->refused_number, cc_call_count(comm));
+	cc_enter_call(comm, call);
 	if (comm->transport.net)
 		cc_net_tell_refusal(comm->transport.net, call, cc_call_count(comm));
 	cc_end_turn(comm);

@@ -5,7 +5,6 @@
 
 #include <pthread.h>
 
-#include "plan/choice.h"
 #include "reduce/reduce.h"
 #include "comm/context.h"
 
@@ -47,17 +46,6 @@ enum cc_patience {
 	CC_SLEEP, /* waiting awake would use up a CPU quota that peers share */
 };
 
-struct cc_peer {
-	/* The pair's two headers. By the stamp's lowest bit, one is written and the other read. */
-	struct cc_mail *mail[2];
-	struct cc_bells *bells_out;
-	const struct cc_bells *bells_in;
-	uint32_t rung[CC_MAX_PLANES];
-	uint32_t consumed[CC_MAX_PLANES];
-	/* In a zero-copy call, the blocks of its buffers that this rank works on. */
-	char *block[2];
-};
-
 #define CC_HANDOVER_SIZES 6
 
 /* What has been learnt of one kind of copy: see comm/handover.h. It starts as zeros. */
@@ -68,24 +56,6 @@ struct cc_handovers {
 		uint16_t to_stream; /* pieces */
 		uint16_t untimed;
 	} by_size[CC_HANDOVER_SIZES];
-};
-
-/* What only some calls need of a peer, kept out of the lines that all touch. */
-struct cc_peer_extras {
-	size_t block_offset; /* in an uneven call: of this rank's block in its input */
-	struct cc_pinned pinned[2]; /* round its buffers */
-	/* By notice board: the last comparison of its scales with this rank's. */
-	struct cc_likeness {
-		uint64_t versions; /* their sum, since both only rise */
-		uint32_t count;
-		bool equal;
-	} scales[2];
-};
-
-/* One block of this rank's buffers, or the part of it that the current run covers. */
-struct cc_block {
-	char *start;
-	size_t count;
 };
 
 struct cc_windows {
@@ -107,22 +77,20 @@ struct cc_lent {
 	void *idle_arg;
 };
 
+struct cc_executor;
 struct cc_link;
 struct cc_trace;
 struct cc_traced;
-struct cc_wide;
 
 struct cc_comm {
 	struct cc_transport transport;
 	struct cc_member *self;
-	struct cc_peer *peers; /* by rank, this one included */
+	struct cc_executor *executor;
 	struct cc_link **links; /* by rank: see comm/link.h */
-	struct cc_wide *wide; /* NULL: all calls go through the slots */
 	const struct cc_kernels *kernels;
 	struct cc_traced *traced; /* the operation whose tasks are recorded now, or NULL */
 	uint32_t origin;
-	uint32_t stamp; /* of the exchange of headers that is current or next; abort reads it */
-	uint32_t turn; /* of the call that is current or next */
+	uint32_t turn; /* of the call that is current or next; abort reads it */
 	uint64_t failure; /* the first that this rank returned, from any thread */
 	int timeout_ms; /* for calls to come: a queued one has its own */
 	int setup_timeout_ms; /* of the init, registration or split that is under way */
@@ -133,17 +101,8 @@ struct cc_comm {
 	size_t streaming_bytes; /* and from this one results bypass the caches */
 	bool hands_back; /* see cc_take_and_hand_back() */
 	bool memcpy_goes_far; /* faster than a loop that prefetches */
-	bool slots_touched;
-	bool swapped[CC_MAX_PLANES];
-	struct cc_shape last_shape; /* that was not fused */
-	unsigned int notice; /* which of its two boards this rank wrote last */
-
+	size_t offer_bytes; /* from this size, a message in a window is copied from there */
 	struct cc_lent lent;
-
-	/* Room for one task's operands. */
-	const void **sources;
-	void **destinations;
-	const struct cc_scales **scales;
 
 	/* Any thread may read these. */
 	uint64_t calls;
@@ -158,14 +117,10 @@ struct cc_comm {
 	uint64_t engine_copies;
 	uint64_t link_private_bytes;
 	uint64_t link_shared_bytes;
-	const struct cc_algorithm *last_algorithm;
+	uint8_t last_algorithm; /* see cc_algorithm_number() */
 
-	struct cc_block *blocks[2]; /* by side */
-	struct cc_peer_extras *extras;
-	struct cc_copy *copies; /* room for those of one slice */
-	struct cc_handovers staging;
 	struct cc_windows windows;
-	uint32_t (*streamed)[2][CC_MAX_PLANES + 1]; /* by rank: see comm/passage.h */
+	uint32_t (*streamed)[2][CC_LANES + 1]; /* by rank: see comm/passage.h */
 	struct cc_context *context;
 	uint32_t *context_ranks; /* by rank */
 	uint64_t id; /* the same on all ranks, and no other communicator's in the context */
@@ -173,13 +128,8 @@ struct cc_comm {
 	struct cc_trace *trace; /* of the last operation that had one */
 	struct cc_cpus thread_cpus; /* empty: those of the thread that starts one */
 	bool cross_memory;
-	bool forced; /* AllReduce's algorithm is, to one of the slots' */
 	bool opened; /* init has ended */
 
-	struct cc_table table;
-	struct cc_plan plans[CC_ALGORITHMS]; /* AllReduce's */
-	struct cc_plan other_plan; /* the last that another pattern needed */
-	struct cc_workload workloads[CC_ALGORITHMS];
 };
 
 /*
@@ -188,7 +138,7 @@ struct cc_comm {
  */
 int cc_comm_prepare(struct cc_comm *comm, unsigned int rank, unsigned int nranks);
 void cc_comm_attach(struct cc_comm *comm);
-void cc_comm_tune(struct cc_comm *comm, const char *forced_algorithm, bool deterministic);
+void cc_comm_tune(struct cc_comm *comm);
 void cc_comm_release(struct cc_comm *comm);
 
 static inline struct cc_locality cc_locality_of(const struct cc_comm *comm, unsigned int rank)

@@ -11,7 +11,7 @@
 #include "channel/tcp/net.h"
 
 /* Sends and receives have this one, and a wide plan's planes those before it. */
-#define CC_MESSAGE_STREAM CC_MAX_PLANES
+#define CC_MESSAGE_STREAM CC_LANES
 
 /* What one try has moved of a message. */
 struct cc_passage {
@@ -32,11 +32,5 @@ static inline void cc_note_transfers(struct cc_comm *comm, unsigned int stream,
 	if (cc_is_traced(comm->traced) && count)
 		cc_record_transfers(comm, stream, passages, count);
 }
-
-/* These two go round cc_ring_move(). The first returns false if there is nothing to receive. */
-bool cc_record_ring_look(struct cc_comm *comm, unsigned int plane, unsigned int peer,
-			 bool receives);
-void cc_record_ring_move(struct cc_comm *comm, unsigned int plane, unsigned int peer, bool receives,
-			 size_t bytes);
 
 #endif

@@ -10,9 +10,8 @@
 #include "comm/comm.h"
 #include "trace/events.h"
 
-_Static_assert(CC_TRACE_PLANES == CC_MAX_PLANES, "a trace has all planes");
+_Static_assert(CC_TRACE_PLANES == CC_LANES, "a trace has all planes");
 
-struct cc_run;
 struct cc_wire;
 
 /* Within the host, or else over @wire. */
@@ -26,17 +25,6 @@ void cc_record_ring(struct cc_comm *comm, unsigned int peer, unsigned int doorbe
 void cc_record_wait(struct cc_comm *comm, unsigned int peer, unsigned int doorbell, uint32_t ring);
 /* It has been settled, by the engine or else by the CPU. */
 void cc_record_offloaded(struct cc_comm *comm, const struct cc_copy *copy, bool by_engine);
-
-/* With @bytes of data in all. */
-void cc_record_headers_posted(struct cc_comm *comm, size_t bytes);
-void cc_record_headers_seen(struct cc_comm *comm, unsigned int first, unsigned int end);
-void cc_record_fused_start(struct cc_run *run);
-void cc_record_fused_end(struct cc_run *run);
-
-void cc_record_plan_rings(struct cc_run *run, unsigned int plane, const struct cc_task *task);
-void cc_record_plan_wait(struct cc_run *run, unsigned int plane, unsigned int peer);
-void cc_record_plan_move(struct cc_run *run, unsigned int plane, const struct cc_task *task,
-			 size_t source_bytes, size_t result_bytes);
 
 static inline unsigned int cc_signal_doorbell(unsigned int context, unsigned int signal)
 {

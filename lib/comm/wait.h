@@ -29,7 +29,7 @@ struct cc_obstacles {
 		const uint32_t *bell;
 		uint32_t seen;
 		unsigned int peer;
-	} list[CC_MAX_PLANES];
+	} list[CC_LANES];
 	/* The data that the first one announces, if it is few enough lines to fetch with it. */
 	const char *announced;
 	size_t announced_bytes;

@@ -6,7 +6,6 @@
 #include "base/clock.h"
 #include "health/failure.h"
 #include "health/facts.h"
-#include "collective/header.h"
 
 #define CALL_TEXT 112
 #define REFUSAL_NAPS 50
@@ -88,7 +87,7 @@ int cc_adopt_failure(struct cc_comm *comm, uint64_t failure)
 
 int cc_fail(struct cc_comm *comm, int err)
 {
-	uint64_t failure = cc_failure(READ_ONCE(comm->stamp), comm->transport.rank, err);
+	uint64_t failure = cc_failure(READ_ONCE(comm->turn), comm->transport.rank, err);
 
 	return cc_adopt_failure(comm, cc_post_failure(&comm->transport, failure, cc_error_text()));
 }
@@ -144,7 +143,7 @@ int cc_fail_disagreement(struct cc_comm *comm, const struct cc_signature *mine, 
 	unsigned int me = comm->transport.rank;
 	char text[2][CALL_TEXT];
 
-	/* Only a refusal takes a turn without a header. */
+	/* Only a refusal takes a turn without a message. */
 	if (theirs->turn != mine->turn)
 		return cc_reached(theirs->turn, mine->turn) ? fail_refusal(comm, peer, me, *mine) :
 							      fail_refusal(comm, me, peer, *theirs);
@@ -208,25 +207,55 @@ int cc_fail_absence(struct cc_comm *comm, unsigned int peer, enum cc_presence pr
 	return cc_fail(comm, -ECONNRESET);
 }
 
+static bool has_refused(const struct cc_comm *comm, const struct cc_member *member)
+{
+	/* Pairs with the release in cc_refuse_turn(). */
+	return smp_load_acquire(&member->refused_number) == cc_call_count(comm);
+}
+
+/* Ranks that have chosen different plans may wait for different peers, and never meet. */
 static int check_peer(struct cc_comm *comm, unsigned int peer)
 {
 	const struct cc_member *member = cc_member(&comm->transport, peer);
-	const struct cc_signature *theirs = &cc_mail_from(comm, peer)->signature;
 	const struct cc_signature *mine = &comm->self->entered;
-	/* Presence, progress, header: each is read after what would imply it. */
+	/* Its presence is read before its progress, which a departure would follow. */
 	enum cc_presence presence = cc_presence(member);
-	bool finished;
+	struct cc_signature theirs;
+	bool begun;
 
 	if (presence == CC_ABSENT)
 		return 0;
-	finished = has_finished(comm, member);
-	if (cc_header_arrived(comm, peer)) {
-		if (!cc_same_call(mine, theirs))
-			return cc_fail_disagreement(comm, mine, peer, theirs);
-	} else if (finished) {
+	/* Pairs with the release in cc_enter_call(). */
+	begun = smp_load_acquire(&member->begun) == comm->turn;
+	theirs = cc_read_call(&member->entered);
+	/* A later call's record follows the end of this one. Pairs with that in cc_enter_call(). */
+	smp_rmb();
+	if (has_refused(comm, member))
 		return fail_refusal(comm, peer, comm->transport.rank, *mine);
+	if (has_finished(comm, member))
+		return 0;
+	if (begun && !cc_same_call(mine, &theirs))
+		return cc_fail_disagreement(comm, mine, peer, &theirs);
+	return presence == CC_PRESENT ? 0 : cc_fail_absence(comm, peer, presence);
+}
+
+/* A peer that has ended the call without sending its message has refused it. */
+static int check_awaited(struct cc_comm *comm, const struct cc_obstacles *obstacles)
+{
+	int err = 0;
+
+	for (unsigned int i = 0; !err && i < obstacles->count; i++) {
+		const struct cc_obstacle *obstacle = &obstacles->list[i];
+
+		if (obstacle->peer == CC_NO_PEER || cc_is_remote(&comm->transport, obstacle->peer))
+			continue;
+		err = check_peer(comm, obstacle->peer);
+		if (!err && has_finished(comm, cc_member(&comm->transport, obstacle->peer)) &&
+		    READ_ONCE(*obstacle->bell) == obstacle->seen)
+			err = fail_refusal(comm, obstacle->peer, comm->transport.rank,
+					   comm->self->entered);
 	}
-	return finished || presence == CC_PRESENT ? 0 : cc_fail_absence(comm, peer, presence);
+	return err;
 }
 
 int cc_check_peers(struct cc_comm *comm)
@@ -234,7 +263,7 @@ int cc_check_peers(struct cc_comm *comm)
 	int err = 0;
 
 	for (unsigned int peer = 0; !err && peer < comm->transport.nranks; peer++)
-		if (peer != comm->transport.rank)
+		if (peer != comm->transport.rank && !cc_is_remote(&comm->transport, peer))
 			err = check_peer(comm, peer);
 	return err;
 }
@@ -279,7 +308,7 @@ static int time_out(struct cc_comm *comm, const struct cc_obstacles *obstacles)
 		return cc_time_out_across_hosts(comm, obstacles);
 	for (unsigned int rank = 0; rank < transport->nranks; rank++) {
 		absent[rank] = cc_presence(cc_member(transport, rank)) == CC_ABSENT;
-		late[rank] = rank != transport->rank && !cc_header_arrived(comm, rank);
+		late[rank] = !cc_reached(READ_ONCE(cc_member(transport, rank)->begun), comm->turn);
 		any_absent |= absent[rank];
 		any_late |= late[rank];
 	}
@@ -301,7 +330,7 @@ void cc_spread_failure(struct cc_comm *comm)
 	uint64_t failure = cc_read_failure(comm->transport.board);
 
 	cc_post_failure(&comm->transport,
-			cc_failure(comm->stamp, cc_failure_rank(failure),
+			cc_failure(comm->turn, cc_failure_rank(failure),
 				   cc_failure_errno(failure)),
 			NULL);
 }
@@ -323,16 +352,17 @@ static int check_closing_peers(struct cc_comm *comm)
 static int check(struct cc_comm *comm, const struct cc_obstacles *obstacles, bool thorough)
 {
 	uint64_t failure = cc_read_failure(comm->transport.board);
+	int err;
 
 	/* A rank that is ahead has aborted. A stopped peer must not keep this one from hearing. */
 	if (thorough && cc_failure_errno(failure) == -ECANCELED &&
 	    cc_run_time() - obstacles->since >= ABORT_GRACE)
 		cc_spread_failure(comm);
-	if (comm->transport.net)
-		return cc_check_across_hosts(comm, thorough);
-	if (!thorough)
-		return cc_check_failure(comm) ?: check_peer(comm, obstacles->list[0].peer);
-	return cc_check_failure(comm) ?: cc_check_peers(comm) ?: check_closing_peers(comm);
+	err = comm->transport.net ? cc_check_across_hosts(comm, thorough) : cc_check_failure(comm);
+	err = err ?: check_awaited(comm, obstacles);
+	if (err || !thorough)
+		return err;
+	return cc_check_peers(comm) ?: comm->transport.net ? 0 : check_closing_peers(comm);
 }
 
 const struct cc_diagnosis cc_collective_diagnosis = { check, time_out, NULL };
@@ -341,7 +371,7 @@ void cc_abort(struct cc_comm *comm)
 {
 	struct cc_transport *transport = &comm->transport;
 
-	cc_post_failure(transport, cc_failure(READ_ONCE(comm->stamp), transport->rank, -ECANCELED),
+	cc_post_failure(transport, cc_failure(READ_ONCE(comm->turn), transport->rank, -ECANCELED),
 			NULL);
 }
 

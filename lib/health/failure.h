@@ -62,7 +62,7 @@ static inline int cc_check_failure(struct cc_comm *comm)
 {
 	uint64_t failure = cc_read_failure(comm->transport.board);
 
-	if (likely(!failure) || !cc_reached(comm->stamp, cc_failure_stamp(failure)))
+	if (likely(!failure) || !cc_reached(comm->turn, cc_failure_stamp(failure)))
 		return 0;
 	return cc_adopt_failure(comm, failure);
 }
@@ -96,7 +96,7 @@ void cc_await_sibling_threads(struct cc_comm *comm);
 
 static inline uint64_t cc_windows_mark(const struct cc_comm *comm)
 {
-	return (uint64_t)1 << 32 | comm->stamp;
+	return (uint64_t)1 << 32 | comm->turn;
 }
 
 #endif

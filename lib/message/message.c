@@ -9,7 +9,7 @@
 
 #include "comm/handover.h"
 #include "comm/message_queue.h"
-#include "collective/header.h"
+#include "health/failure.h"
 #include "message/message.h"
 #include "window/offload.h"
 #include "window/pinned.h"
@@ -17,6 +17,8 @@
 
 /* Smaller pieces cost more in doorbells than their overlap gains. */
 #define LEAST_PIECE (4 * CC_KIB)
+/* A receiver fetches this much along with the doorbell. */
+#define FEW_LINES (4 * CC_LINE)
 #define WINDOW_PIECE (4 * CC_MIB)
 
 static size_t piece_bytes(size_t bytes, size_t done)
@@ -64,15 +66,11 @@ static size_t post(struct cc_comm *comm, const struct cc_message *message,
 	return bytes;
 }
 
-/* It pays from the same size as for a broadcast. */
 static const struct cc_window *find_offer(struct cc_comm *comm, const struct cc_message *message)
 {
 	struct cc_span span = cc_message_span(message);
-	const struct cc_options *options =
-		cc_table_find(&comm->table, cc_table_row(CC_PATTERN_BROADCAST, 0), span.size);
 
-	if (options->read_only[false].algorithm == CC_ALGORITHMS ||
-	    message->peer == comm->transport.rank)
+	if (span.size < comm->offer_bytes || message->peer == comm->transport.rank)
 		return NULL;
 	return cc_window_round(comm, span);
 }
@@ -254,7 +252,7 @@ static int step_receive(struct cc_comm *comm, const struct cc_message *message,
 		if (seen != comm->origin + number) {
 			obstacles->announced = data;
 			obstacles->announced_bytes =
-				bytes <= CC_FUSED_BYTES ? cc_bytes_beyond_header(bytes) : 0;
+				bytes > CC_LITTLE_BYTES && bytes <= FEW_LINES ? bytes : 0;
 			return cc_block_anew(obstacles, &fragment->stamp, seen, message->peer);
 		}
 		if (cc_is_traced(comm->traced))
@@ -269,7 +267,7 @@ static int step_receive(struct cc_comm *comm, const struct cc_message *message,
 				return err;
 			continue;
 		}
-		if (bytes > CC_FUSED_BYTES && comm->hands_back)
+		if (bytes > FEW_LINES && comm->hands_back)
 			cc_take_and_hand_back(comm, message->data + progress->done, data, bytes,
 					      cc_distance(comm, total, false));
 		else if (bytes)

@@ -1,49 +1,61 @@
 // SPDX-License-Identifier: MIT
-/* The list of algorithms. Among equally fast ones, the earlier is chosen. */
-#include "base/settings.h"
-#include "plan/builder.h"
+#include <errno.h>
 
-#define ANY (~0U)
-#define ONE_TO_MANY (1 << CC_PATTERN_ALLGATHER | 1 << CC_PATTERN_BROADCAST)
-/* A scan in place would overwrite input that the higher ranks are reading. */
-#define BUT_SCANS (~(1U << CC_PATTERN_SCAN | 1U << CC_PATTERN_EXSCAN))
-#define REDUCE (1 << CC_PATTERN_REDUCE)
+#include "base/settings.h"
+#include "plan/algorithms.h"
+#include "plan/algorithms/barrier.h"
+#include "plan/algorithms/bruck.h"
+#include "plan/algorithms/chain.h"
+#include "plan/algorithms/direct.h"
+#include "plan/algorithms/hierarchical.h"
+#include "plan/algorithms/ring.h"
+
+#define FOR(pattern) (1U << CC_PATTERN_##pattern)
+#define ALL ((1U << CC_PATTERNS) - 1)
+#define SCANS (FOR(SCAN) | FOR(EXSCAN))
+#define ONE_BLOCK (FOR(ALLREDUCE) | FOR(BROADCAST) | FOR(REDUCE))
+#define ON_TREES (ALL & ~(SCANS | FOR(ALLTOALL)))
 
 const struct cc_algorithm cc_algorithms[CC_ALGORITHMS] = {
-	[CC_ONE_SHOT_FUSED] = { CC_NAME_ONE_SHOT, cc_build_one_shot_pushed, CC_FUSED, ANY,
-				.ordered = true },
-	[CC_ONE_SHOT_PUSHED] = { CC_NAME_ONE_SHOT, cc_build_one_shot_pushed, CC_STAGED, ANY,
-				 .ordered = true, .swaps = true },
-	[CC_ONE_SHOT_SHARED] = { CC_NAME_ONE_SHOT, cc_build_one_shot_shared, CC_STAGED, ONE_TO_MANY,
-				 .ordered = true, .swaps = true },
-	[CC_ONE_SHOT_ZERO_COPY] = { CC_NAME_ONE_SHOT, cc_build_one_shot_shared, CC_ZERO_COPY,
-				    BUT_SCANS, .ordered = true, .out_of_place = true },
-	[CC_TWO_SHOT] = { CC_NAME_TWO_SHOT, cc_build_two_shot, CC_STAGED, REDUCE, .ordered = true },
-	[CC_TWO_SHOT_SWAPPING] = { CC_NAME_TWO_SHOT, cc_build_two_shot, CC_STAGED, .ordered = true,
-				   .swaps = true, .both_lanes = true },
-	[CC_TWO_SHOT_ZERO_COPY] = { CC_NAME_TWO_SHOT, cc_build_two_shot, CC_ZERO_COPY, REDUCE,
-				    .ordered = true, .writes_peers = true },
-	[CC_TWO_SHOT_PULLING] = { CC_NAME_TWO_SHOT, cc_build_two_shot_pulling, CC_ZERO_COPY,
-				  .ordered = true },
-	[CC_RING] = { CC_NAME_RING, cc_build_ring, CC_STAGED, .ordered = false },
-	[CC_RING_ZERO_COPY] = { CC_NAME_RING, cc_build_ring, CC_ZERO_COPY, .writes_peers = true },
-	[CC_HALVING_DOUBLING] = { CC_NAME_HALVING_DOUBLING, cc_build_halving_doubling, CC_STAGED,
-				  .ordered = false },
-	[CC_HALVING_DOUBLING_ZERO_COPY] = { CC_NAME_HALVING_DOUBLING, cc_build_halving_doubling,
-					    CC_ZERO_COPY, .writes_peers = true },
+	[CC_DIRECT] = { "one-shot", cc_build_direct, CC_NAME_ONE_SHOT, ALL, ALL,
+			FOR(REDUCE_SCATTER) | FOR(GATHER) | FOR(SCATTER) | FOR(ALLTOALL) },
+	[CC_HIERARCHICAL_ONE_SHOT] = { "hierarchical/one-shot", cc_build_hierarchical_one_shot,
+				       CC_NAME_HIERARCHICAL, ON_TREES, 0, ON_TREES },
+	[CC_HIERARCHICAL_TWO_SHOT] = { "hierarchical/two-shot", cc_build_hierarchical_two_shot,
+				       CC_NAME_HIERARCHICAL, ONE_BLOCK, ONE_BLOCK, ONE_BLOCK },
+	[CC_HALVING_DOUBLING] = { "halving-doubling", cc_build_halving_doubling,
+				  CC_NAME_HALVING_DOUBLING, FOR(ALLREDUCE), 0, 0 },
+	[CC_RING] = { "ring", cc_build_ring, CC_NAME_RING, FOR(ALLREDUCE), 0, 0 },
+	[CC_BRUCK] = { "bruck", cc_build_bruck, CC_NAME_BRUCK, FOR(ALLTOALL), 0, FOR(ALLTOALL) },
+	[CC_CHAIN] = { "chain", cc_build_chain, CC_NAME_CHAIN, SCANS, 0, SCANS },
+	/* It is for any call with no data. */
+	[CC_TREE_BARRIER] = { "barrier", cc_build_barrier, CC_NAME_HIERARCHICAL, 0, 0, 0 },
 };
 
-const char *cc_algorithm_name(const char *name)
+const char *const cc_names[CC_NAMES] = { "one-shot",	 "two-shot", "ring", "halving-doubling",
+					 "hierarchical", "bruck",    "chain" };
+const char *const cc_path_names[CC_PATHS] = { "fused", "staged", "zero-copy" };
+
+enum cc_name cc_find_name(const char *text)
 {
-	for (int i = 0; i < CC_ALGORITHMS; i++)
-		if (cc_same_name(name, cc_algorithms[i].name))
-			return cc_algorithms[i].name;
-	return cc_same_name(name, CC_NAME_HIERARCHICAL) ? CC_NAME_HIERARCHICAL : NULL;
+	for (int name = 0; name < CC_FORCIBLE_NAMES; name++)
+		if (cc_same_name(text, cc_names[name]))
+			return name;
+	return CC_NO_NAME;
 }
 
-const char *cc_path_name(enum cc_path path)
+int cc_plan_build(struct cc_plan *plan, const struct cc_topology *topology, unsigned int rank,
+		  struct cc_plan_request request)
 {
-	static const char *const names[] = { "fused", "staged", "zero-copy" };
+	struct cc_builder builder;
 
-	return names[path];
+	cc_builder_start(&builder, plan, topology, rank, request);
+	/* A rank that is alone has no tree, and only copies or folds its own input. */
+	if (topology->nranks == 1 && request.algorithm != CC_TREE_BARRIER)
+		cc_build_direct(&builder);
+	else
+		cc_algorithms[request.algorithm].build(&builder);
+	if (builder.failed)
+		cc_plan_free(plan);
+	return builder.failed ? -ENOMEM : 0;
 }

@@ -1,551 +1,567 @@
 // SPDX-License-Identifier: MIT
 /*
- * Runs plans on symbolic data, with vector clocks. A doorbell has one ringer and one waiter, and
- * no task depends on timing, so every schedule has the same happens-before order: one run that
- * finds each access ordered after the last conflicting one proves them all.
- *
- * Headers order as little as the executor ever lets them: a rank posts one to each peer on entry
- * (with its first ring, if data travels beside it), and has all of theirs before its first wait
- * ends. The caller is a writer too: it fills the buffers before a call, and overwrites them as soon
- * as the call returns.
+ * Each message has one sender and one receiver, and no task depends on timing, so all schedules
+ * move the same data and one run covers them. A message between hosts passes only once its
+ * receiver waits for it, which is the least that streams promise. Peers' buffers are checked for
+ * races with vector clocks, which only messages within a host carry.
  */
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
 
 #include "base/error.h"
+#include "plan/algorithms.h"
 #include "plan/check.h"
-#include "plan/check_memory.h"
+#include "plan/check_data.h"
 
-#define HEADER_BELLS CC_MAX_PLANES
 #define BLOCKED 1
 
-struct plane {
-	struct cc_actor actor;
-	unsigned int round;
-	unsigned int task;
-	bool swapped;
-	bool agreed;
+/* What a rank knew when it sent some messages. */
+struct knowledge {
+	unsigned int references;
+	uint32_t *clock; /* by place on its host, if the plans reach peers' buffers */
+	uint64_t begun[]; /* the ranks that are known to have begun the call */
+};
+
+struct message {
+	TAILQ_ENTRY(message) link;
+	const struct cc_operand *operand;
+	unsigned int sender;
+	struct knowledge *knowledge;
+	struct cc_memory slot;
+};
+
+struct slot {
+	struct cc_memory memory;
+	enum {
+		IDLE,
+		GIVEN, /* and the peer's has not come yet */
+		BORROWED
+	} state;
+	uint16_t peer;
+};
+
+struct access {
+	struct access *next;
+	struct cc_range16 items;
+	uint16_t rank;
+	uint32_t time;
 };
 
 struct rank {
-	unsigned int id;
-	unsigned int call;
-	bool entered;
-	bool posted;
-	bool agreed;
-	struct cc_actor headers; /* only its clock: all that the peers' headers bring */
-	struct plane planes[CC_MAX_PLANES];
+	const struct cc_plan *plan;
+	unsigned int task;
+	unsigned int unsent; /* messages to other hosts that have not been received */
+	uint32_t received; /* a bit for each message of the current wait */
+	bool queued;
+	bool returned;
+	struct knowledge *knowledge;
+	struct cc_memory buffers[2];
+	struct access *accesses[2][2]; /* by side, and by whether they wrote */
+	struct cc_memory scratch;
+	struct slot *slots;
+	unsigned int nslots;
+	TAILQ_HEAD(, message) inbox;
 };
 
 struct checker {
-	const struct cc_check_call *calls;
-	unsigned int ncalls;
 	unsigned int nranks;
-	unsigned int nactors;
-	size_t max_chunks; /* of a buffer */
-	size_t nslots; /* of a plane, and of mail */
-	size_t ncells;
-	size_t nbells;
-	unsigned long progress;
+	bool in_place;
+	size_t nwords;
+	size_t nclocks;
 	struct rank *ranks;
-	uint32_t *clocks;
-	struct cc_cell *cells; /* slots of each plane, mail, inputs, outputs */
-	struct cc_bell_queue *bells;
-	uint64_t *shapes; /* of each call's results */
+	uint16_t *queue; /* of the ranks that may get on */
+	unsigned int nqueued;
+	uint64_t *sums;
+	struct cc_view *views;
 };
 
-static const struct cc_check_call *call_of(const struct checker *checker, const struct rank *rank)
+static void wake(struct checker *checker, struct rank *rank)
 {
-	return &checker->calls[rank->call];
+	if (!rank->queued)
+		checker->queue[checker->nqueued++] = rank - checker->ranks;
+	rank->queued = true;
 }
 
-/* In one block. */
-static size_t count_chunks(const struct cc_check_call *call)
+static void forget(struct knowledge *knowledge)
 {
-	return (size_t)call->rounds * call->nplanes * call->plans->nchunks;
+	if (knowledge && !--knowledge->references)
+		free(knowledge);
 }
 
-static struct cc_bell_queue *bell(struct checker *checker, size_t set, size_t from, size_t to)
+/* Gives the rank a copy of its own, which it may change. */
+static int own_knowledge(const struct checker *checker, struct rank *rank)
 {
-	return &checker->bells[(set * checker->nranks + from) * checker->nranks + to];
-}
+	size_t bytes = checker->nwords * sizeof(uint64_t) + checker->nclocks * sizeof(uint32_t);
+	struct knowledge *copy;
 
-/* In all blocks of a buffer. */
-static size_t count_all(const struct cc_check_call *call, enum cc_side side)
-{
-	return cc_count_blocks(call->plans->shape, side, call->plans->nranks) * count_chunks(call);
-}
-
-static struct cc_cell *buffer(struct checker *checker, const struct cc_check_call *call,
-			      enum cc_side side, size_t owner, size_t chunk)
-{
-	struct cc_shape shape = call->plans->shape;
-	enum cc_side larger = cc_has(shape, CC_RECEIVES_EACH) ? CC_OUT : CC_IN;
-
-	/* In place, the smaller buffer is the rank's own block of the larger. */
-	if (call->in_place && side != larger) {
-		side = larger;
-		chunk += cc_block_for(shape, larger, owner) * count_chunks(call);
-	}
-	return &checker->cells[(CC_MAX_PLANES + 1) * checker->nslots +
-			       ((size_t)side * checker->nranks + owner) * checker->max_chunks +
-			       chunk];
-}
-
-static struct cc_cell *mail(struct checker *checker, const struct rank *rank, size_t from,
-			    size_t to)
-{
-	return &checker->cells[CC_MAX_PLANES * checker->nslots +
-			       cc_slot_home(checker->nranks, rank->call % 2, from, to)];
-}
-
-static enum cc_side side_of(struct cc_place place)
-{
-	return place.space == CC_OUTPUT ? CC_OUT : CC_IN;
-}
-
-/* Of a peer's buffer, the executor knows only where its own rank's block is. */
-static bool may_reach(const struct cc_plan *plan, const struct rank *rank, struct cc_place place)
-{
-	enum cc_side side = side_of(place);
-
-	if (!cc_uses(plan->shape, side, place.rank))
-		return false;
-	if (place.rank == rank->id)
-		return place.index < cc_count_blocks(plan->shape, side, plan->nranks);
-	return plan->algorithm->path == CC_ZERO_COPY &&
-	       place.index == cc_block_for(plan->shape, side, rank->id);
-}
-
-static struct cc_cell *find_cell(struct checker *checker, const struct rank *rank,
-				 const struct plane *plane, struct cc_place place, size_t chunk)
-{
-	const struct cc_check_call *call = call_of(checker, rank);
-
-	if (place.rank >= checker->nranks || place.index >= checker->nranks)
-		return NULL;
-	switch (place.space) {
-	case CC_INPUT:
-	case CC_OUTPUT:
-		if (!may_reach(call->plans, rank, place))
-			return NULL;
-		return buffer(checker, call, side_of(place), place.rank,
-			      place.index * count_chunks(call) + chunk);
-	case CC_SLOT:
-		if (place.lane > call->plans->algorithm->both_lanes)
-			return NULL;
-		plane += place.lane;
-		return &checker->cells[(plane - rank->planes) * checker->nslots +
-				       cc_slot_home(checker->nranks, plane->swapped, place.rank,
-						    place.index)];
-	case CC_MAIL:
-		return mail(checker, rank, place.rank, place.index);
-	default:
-		return NULL;
-	}
-}
-
-static int post_headers(struct checker *checker, struct rank *rank, struct plane *plane)
-{
-	int err = 0;
-
-	for (unsigned int peer = 0; !rank->posted && !err && peer < checker->nranks; peer++) {
-		struct cc_cell *cell = mail(checker, rank, rank->id, peer);
-
-		if (peer == rank->id)
-			continue;
-		err = cc_cell_write(cell, &plane->actor, &cell->value);
-		if (!err)
-			err = cc_queue_ring(bell(checker, HEADER_BELLS, rank->id, peer),
-					    &plane->actor, checker->nactors);
-	}
-	rank->posted = true;
-	return err;
-}
-
-static int await_headers(struct checker *checker, struct rank *rank, struct plane *plane)
-{
-	bool needed = !rank->agreed;
-	int err = post_headers(checker, rank, plane);
-
-	for (unsigned int peer = 0; needed && !err && peer < checker->nranks; peer++)
-		if (peer != rank->id && !bell(checker, HEADER_BELLS, peer, rank->id)->first)
-			return BLOCKED;
-	for (unsigned int peer = 0; needed && !err && peer < checker->nranks; peer++)
-		if (peer != rank->id)
-			cc_queue_consume(bell(checker, HEADER_BELLS, peer, rank->id),
-					 &rank->headers, checker->nactors);
-	if (!plane->agreed)
-		cc_clock_join(plane->actor.clock, rank->headers.clock, checker->nactors);
-	for (unsigned int peer = 0; needed && !err && peer < checker->nranks; peer++)
-		if (peer != rank->id)
-			err = cc_cell_read(mail(checker, rank, peer, rank->id), &plane->actor);
-	rank->agreed = true;
-	plane->agreed = true;
-	return err;
-}
-
-static int notify(struct checker *checker, struct rank *rank, struct plane *plane,
-		  const struct cc_task *task, const struct cc_place *peers)
-{
-	bool waits = task->kind == CC_NOTIFY_WAIT;
-	int err = (waits ? await_headers : post_headers)(checker, rank, plane);
-	size_t set = plane - rank->planes;
-
-	for (unsigned int i = 0; !err && i < task->nsrc; i++) {
-		if (peers[i].rank >= checker->nranks || peers[i].rank == rank->id)
-			return cc_error(-EPROTO, "rank %u is no peer", peers[i].rank);
-		if (waits && !bell(checker, set, peers[i].rank, rank->id)->first)
-			return BLOCKED;
-	}
-	for (unsigned int i = 0; !err && i < task->nsrc; i++) {
-		if (!waits)
-			err = cc_queue_ring(bell(checker, set, rank->id, peers[i].rank),
-					    &plane->actor, checker->nactors);
-		else if (bell(checker, set, peers[i].rank, rank->id)->first)
-			cc_queue_consume(bell(checker, set, peers[i].rank, rank->id), &plane->actor,
-					 checker->nactors);
-		else
-			err = cc_error(-EPROTO, "it names rank %u twice", peers[i].rank);
-	}
-	return err;
-}
-
-/* The executor sizes an operand by whether it is raw input, so the plan must say that truly. */
-static int check_width(const struct cc_plan *plan, struct cc_place place,
-		       const struct cc_value *value)
-{
-	if (place.space == CC_SLOT && value->folded && !cc_stages_results(plan->algorithm))
-		return cc_error(-EPROTO, "its slots have no room for a result");
-	if (plan->algorithm->ordered && cc_has(plan->shape, CC_FOLDS) &&
-	    (place.raw || place.space == CC_INPUT) == value->folded)
-		return cc_error(-EPROTO, "it mistakes raw input for a result, or the reverse");
+	if (rank->knowledge && rank->knowledge->references == 1)
+		return 0;
+	copy = calloc(1, sizeof(*copy) + bytes);
+	if (!copy)
+		return -ENOMEM;
+	copy->references = 1;
+	copy->clock = (uint32_t *)(copy->begun + checker->nwords);
+	if (rank->knowledge)
+		memcpy(copy->begun, rank->knowledge->begun, bytes);
+	forget(rank->knowledge);
+	rank->knowledge = copy;
 	return 0;
 }
 
-static bool crosses(const struct rank *rank, struct cc_place place, const struct cc_cell *cell,
-		    bool source)
+static unsigned int place_of(const struct checker *checker, unsigned int rank)
 {
-	if (place.space == CC_INPUT || place.space == CC_OUTPUT)
-		return place.rank != rank->id;
-	return source && cell->written.actor / CC_MAX_PLANES != rank->id;
+	return checker->ranks->plan->topology->hosts.place[rank];
 }
 
-static int load(struct checker *checker, struct cc_cell *cell, const struct rank *rank,
-		const struct plane *plane, size_t chunk)
+static int note_access(struct checker *checker, const struct rank *rank, struct rank *owner,
+		       enum cc_side side, struct cc_range16 items, bool writes)
 {
-	size_t chunks = count_chunks(call_of(checker, rank));
-	int err = cc_cell_read(cell, &plane->actor);
+	const uint32_t *clock = rank->knowledge->clock;
+	struct access *access;
 
-	if (!err && (cell->value.call != rank->call + 1 || cell->value.chunk % chunks != chunk))
-		return cc_error(-EPROTO, "it reads what is not this call's chunk %zu", chunk);
+	if (owner->returned)
+		return cc_error(-EPROTO, "rank %u may have returned", owner->plan->rank);
+	for (int wrote = !writes; wrote < 2; wrote++)
+		for (access = owner->accesses[side][wrote]; access; access = access->next)
+			if (cc_length(cc_common(items, access->items)) &&
+			    access->time > clock[place_of(checker, access->rank)])
+				return cc_error(-EPROTO, "it races with a %s by rank %u",
+						wrote ? "write" : "read", access->rank);
+	access = malloc(sizeof(*access));
+	if (!access)
+		return -ENOMEM;
+	*access = (struct access){ owner->accesses[side][writes], items, rank->plan->rank,
+				   clock[place_of(checker, rank->plan->rank)] };
+	owner->accesses[side][writes] = access;
+	return 0;
+}
+
+static int view_buffer(struct checker *checker, struct rank *rank, unsigned int owner,
+		       struct cc_view *view, bool writes)
+{
+	const struct cc_operand *operand = view->operand;
+	const struct cc_plan *plan = rank->plan;
+	enum cc_side side = operand->space == CC_OUTPUT;
+	enum cc_reach needed = side == CC_IN ? CC_READ_INPUTS : CC_READ_OUTPUTS + writes;
+
+	if (owner >= checker->nranks || !cc_uses(plan->request.shape, side, owner) ||
+	    operand->item + operand->nitems > plan->nitems || (writes && side == CC_IN) ||
+	    (owner != plan->rank &&
+	     (plan->request.reach < needed || !cc_same_host(plan->topology, owner, plan->rank))))
+		return cc_error(-EPROTO, "it names a buffer that is out of its reach");
+	side = checker->in_place ? CC_OUT : side;
+	view->memory = &checker->ranks[owner].buffers[side];
+	if (!checker->nclocks)
+		return 0;
+	return note_access(checker, rank, &checker->ranks[owner], side,
+			   (struct cc_range16){ operand->item, operand->item + operand->nitems },
+			   writes);
+}
+
+/* A message's operand names its peer, and only this rank's buffers. */
+static int open_view(struct checker *checker, struct rank *rank, const struct cc_operand *operand,
+		     bool of_message, bool writes, struct cc_view *view)
+{
+	const struct cc_plan *plan = rank->plan;
+	size_t end = operand->offset + cc_units(operand);
+
+	*view = (struct cc_view){ operand, &rank->scratch };
+	if (cc_is_buffer(operand))
+		return view_buffer(checker, rank, of_message ? plan->rank : operand->peer, view,
+				   writes);
+	if (operand->space == CC_SLOT && end <= plan->slot_units) {
+		const struct slot *slot = &rank->slots[operand->slot];
+
+		view->memory = &rank->slots[operand->slot].memory;
+		if (slot->state == (operand->slot < CC_HELD_SLOTS ? IDLE : BORROWED))
+			return 0;
+		return cc_error(-EPROTO, "it uses a slot that the rank does not hold");
+	}
+	if (operand->space == CC_SCRATCH ? end <= plan->scratch_units : !operand->space && !end)
+		return 0;
+	return cc_error(-EPROTO, "it names memory that the rank does not have");
+}
+
+/* A kernel reads its sources before it writes, but only a vector at a time. */
+static bool overlaps_partly(struct cc_view a, struct cc_view b)
+{
+	const struct cc_operand *x = a.operand, *y = b.operand;
+
+	return a.memory == b.memory && !cc_is_buffer(x) && x->offset < y->offset + cc_units(y) &&
+	       y->offset < x->offset + cc_units(x) && (x->offset != y->offset || x->width != y->width);
+}
+
+static int move(struct checker *checker, struct rank *rank, const struct cc_task *task)
+{
+	const struct cc_operand *operands = rank->plan->operands + task->first;
+	struct cc_view *sources = checker->views, to;
+	struct cc_extent result = {};
+	int err = 0;
+
+	if (!task->nsrc || !task->ndst || task->nsrc > (task->kind == CC_MEMCPY ? 1 : checker->nranks))
+		return cc_error(-EPROTO, "it has the wrong number of operands");
+	for (unsigned int i = 0; !err && i < task->nsrc; i++)
+		err = open_view(checker, rank, &operands[i], false, false, &sources[i]);
+	if (!err && task->kind == CC_REDUCE_INLINE)
+		err = cc_fold_data(rank->plan, task, sources, &result);
+	for (unsigned int i = 0; !err && i < task->ndst; i++) {
+		const struct cc_operand *operand = &operands[task->nsrc + i];
+
+		/* The executor leaves out a copy onto itself. */
+		if (task->kind == CC_MEMCPY && checker->in_place && operands->space == CC_INPUT &&
+		    operand->space == CC_OUTPUT && operand->peer == operands->peer &&
+		    operand->item == operands->item)
+			continue;
+		err = open_view(checker, rank, operand, false, true, &to);
+		for (unsigned int j = 0; !err && j < task->nsrc; j++)
+			if (overlaps_partly(sources[j], to))
+				err = cc_error(-EPROTO, "it overwrites a source as it reads it");
+		if (!err)
+			err = task->kind == CC_MEMCPY ? cc_copy_data(*sources, to) :
+							cc_store_data(result, to);
+	}
 	return err;
 }
 
-static int move(struct checker *checker, struct rank *rank, struct plane *plane,
-		const struct cc_task *task, const struct cc_place *places)
+/* Takes half of an exchange: the first half if no slot is waiting for this peer, else the second. */
+static int pass_slot(struct rank *rank, const struct cc_operand *message, bool gives)
 {
-	const struct cc_check_call *call = call_of(checker, rank);
-	const struct cc_plan *plan = &call->plans[rank->id];
-	size_t slice = (size_t)plane->round * call->nplanes + (plane - rank->planes);
-	size_t chunk = slice * plan->nchunks + task->chunk;
-	const struct cc_cell *original = NULL;
-	struct cc_value value = {};
-	unsigned int crossing = 0;
+	const struct cc_hosts *hosts = &rank->plan->topology->hosts;
+	unsigned int nlocal = hosts->size[hosts->of[rank->plan->rank]];
+	struct slot *slot = &rank->slots[message->slot], *open = NULL;
+	bool held = message->slot < CC_HELD_SLOTS;
 
-	if (task->chunk >= plan->nchunks || !task->nsrc ||
-	    (task->kind == CC_MEMCPY && task->nsrc > 1))
-		return cc_error(-EPROTO, "it has no such chunk, or the wrong number of sources");
-	for (unsigned int i = 0; i < task->nsrc + task->ndst; i++) {
-		struct cc_cell *cell = find_cell(checker, rank, plane, places[i], chunk);
-		bool source = i < task->nsrc, is_output = places[i].space == CC_OUTPUT;
-		int err;
+	for (unsigned int i = 0; i < rank->nslots; i++)
+		if (rank->slots[i].state != IDLE && rank->slots[i].peer == message->peer)
+			open = &rank->slots[i];
+	if ((message->space && (message->space != CC_SLOT || message->offset)) ||
+	    (held && message->slot % CC_BANK_SLOTS + 1U >= nlocal) ||
+	    (open ? open != slot || gives == held : slot->state != IDLE || gives != held))
+		return cc_error(-EPROTO, "it breaks the exchange of slots with rank %u",
+				message->peer);
+	slot->state = open ? IDLE : gives ? GIVEN : BORROWED;
+	slot->peer = message->peer;
+	return 0;
+}
 
-		if (!cell || (!source && places[i].space == CC_INPUT))
-			return cc_error(-EPROTO, "its operand %u is out of its reach", i);
-		if (!source && is_output != (i - task->nsrc < task->noutputs))
-			return cc_error(-EPROTO, "its outputs do not come first");
-		crossing += crosses(rank, places[i], cell, source);
-		if (places[i].crossing && places[i].space == CC_SLOT && cell->value.call &&
-		    cc_crossing_peer(plan, task, places[i]) != cell->written.actor / CC_MAX_PLANES)
-			return cc_error(-EPROTO,
-					"a trace would name the wrong writer of its operand %u", i);
-		/* The executor leaves out a copy onto itself. */
-		if (cell == original && i == task->nsrc)
-			continue;
-		err = source ? load(checker, cell, rank, plane, chunk) :
-			       cc_cell_write(cell, &plane->actor, &value);
-		if (!err && source && task->kind == CC_MEMCPY) {
-			original = cell;
-			value = cell->value;
-		} else if (!err && source) {
-			err = cc_value_fold(&value, &cell->value, i);
-		}
-		if (task->kind == CC_REDUCE_INLINE)
-			value.final = task->final;
-		err = err ?: check_width(plan, places[i], &cell->value);
+static int check_peer(const struct checker *checker, const struct rank *rank,
+		      const struct cc_operand *message)
+{
+	const struct cc_plan *plan = rank->plan;
+
+	if (message->peer >= checker->nranks || message->peer == plan->rank ||
+	    message->remote == cc_same_host(plan->topology, plan->rank, message->peer))
+		return cc_error(-EPROTO, "it has no such peer");
+	if (cc_units(message) > (message->remote ? plan->network_units : plan->slot_units))
+		return cc_error(-EPROTO, "its message is larger than the plan says");
+	return 0;
+}
+
+static int record(struct checker *checker, struct rank *rank, const struct cc_task *task)
+{
+	for (unsigned int i = 0; i < task->nsrc; i++) {
+		const struct cc_operand *operand = &rank->plan->operands[task->first + i];
+		int err = check_peer(checker, rank, operand);
+		struct message *message;
+
+		if (!err && operand->remote &&
+		    (rank->task + 1 == rank->plan->ntasks || task[1].kind != CC_NOTIFY_WAIT))
+			err = cc_error(-EPROTO, "no wait follows its send to another host");
+		if (!err && !operand->remote)
+			err = pass_slot(rank, operand, true);
 		if (err)
 			return err;
-	}
-	if (crossing != task->ncrossing)
-		return cc_error(-EPROTO, "it counts %u crossings for %u", task->ncrossing,
-				crossing);
-	return 0;
-}
-
-static int run_plane(struct checker *checker, struct rank *rank, struct plane *plane)
-{
-	const struct cc_check_call *call = call_of(checker, rank);
-	const struct cc_plan *plan = &call->plans[rank->id];
-
-	for (; plane->round < call->rounds; plane->round++) {
-		for (; plane->task < plan->ntasks; plane->task++, checker->progress++) {
-			const struct cc_task *task = &plan->tasks[plane->task];
-			const struct cc_place *places = plan->places + task->first;
-			bool rings = task->kind == CC_NOTIFY_RECORD || task->kind == CC_NOTIFY_WAIT;
-			int err = (rings ? notify : move)(checker, rank, plane, task, places);
-
-			if (err == -EPROTO)
-				cc_explain("task %u of slice %u: %s", plane->task, plane->round,
-					   cc_error_text());
-			if (err)
-				return err;
+		message = calloc(1, sizeof(*message));
+		if (!message)
+			return -ENOMEM;
+		message->operand = operand;
+		message->sender = rank->plan->rank;
+		message->knowledge = rank->knowledge;
+		rank->knowledge->references++;
+		rank->unsent += operand->remote;
+		if (!operand->remote) {
+			message->slot = rank->slots[operand->slot].memory;
+			rank->slots[operand->slot].memory = (struct cc_memory){};
 		}
-		plane->task = 0;
-		for (int lane = 0; lane <= plan->algorithm->both_lanes; lane++)
-			plane[lane].swapped ^= plan->algorithm->swaps;
+		TAILQ_INSERT_TAIL(&checker->ranks[operand->peer].inbox, message, link);
+		wake(checker, &checker->ranks[operand->peer]);
 	}
+	if (!checker->nclocks)
+		return 0;
+	if (own_knowledge(checker, rank))
+		return -ENOMEM;
+	rank->knowledge->clock[place_of(checker, rank->plan->rank)]++;
 	return 0;
 }
 
-/* A call's planes start after its caller's writes, and end before its caller's reads. */
-static void join_planes(struct checker *checker, struct rank *rank)
+static void drop(struct rank *rank, struct message *message)
 {
-	for (int p = 1; p < CC_MAX_PLANES; p++)
-		cc_clock_join(rank->planes[0].actor.clock, rank->planes[p].actor.clock,
-			      checker->nactors);
-	for (int p = 1; p < CC_MAX_PLANES; p++)
-		cc_clock_join(rank->planes[p].actor.clock, rank->planes[0].actor.clock,
-			      checker->nactors);
-	for (int p = 0; p < CC_MAX_PLANES; p++)
-		rank->planes[p].actor.clock[rank->planes[p].actor.id]++;
+	TAILQ_REMOVE(&rank->inbox, message, link);
+	forget(message->knowledge);
+	cc_memory_free(&message->slot);
+	free(message);
 }
 
-/* The caller writes one of its buffers, with its input or with junk. */
-static int fill(struct checker *checker, struct rank *rank, enum cc_side side, bool with_input)
+static int deliver(struct checker *checker, struct rank *rank, const struct cc_operand *operand,
+		   struct message *message)
 {
-	const struct cc_check_call *call = call_of(checker, rank);
-	int err = 0;
+	const struct cc_operand *sent = message->operand;
+	struct rank *sender = &checker->ranks[message->sender];
+	struct cc_view from, to;
+	int err = own_knowledge(checker, rank);
 
-	for (size_t chunk = 0; !err && chunk < count_all(call, side); chunk++) {
-		struct cc_value value = {};
-
-		if (with_input)
-			value = cc_value_input(rank->call + 1, chunk, rank->id);
-		err = cc_cell_write(buffer(checker, call, side, rank->id, chunk),
-				    &rank->planes[0].actor, &value);
+	if (!err && (cc_units(sent) != cc_units(operand) || sent->nitems != operand->nitems ||
+		     (!cc_has_blocks(rank->plan->request.shape) && sent->item != operand->item)))
+		err = cc_error(-EPROTO, "it differs in size from what rank %u sends", operand->peer);
+	for (size_t i = 0; !err && i < checker->nwords; i++)
+		rank->knowledge->begun[i] |= message->knowledge->begun[i];
+	for (size_t i = 0; !err && !operand->remote && i < checker->nclocks; i++)
+		rank->knowledge->clock[i] =
+			max_size(rank->knowledge->clock[i], message->knowledge->clock[i]);
+	if (!err && operand->remote) {
+		sender->unsent--;
+		wake(checker, sender);
+		err = open_view(checker, sender, sent, true, false, &from) ?:
+			      open_view(checker, rank, operand, true, true, &to);
+		return err ?: cc_copy_data(from, to);
+	}
+	err = err ?: pass_slot(rank, operand, false);
+	if (!err) {
+		cc_memory_free(&rank->slots[operand->slot].memory);
+		rank->slots[operand->slot].memory = message->slot;
+		message->slot = (struct cc_memory){};
 	}
 	return err;
 }
 
-static int enter_call(struct checker *checker, struct rank *rank)
+/* Sends to other hosts go on during the wait, so it must not land on what they read. */
+static int check_overtaking(const struct checker *checker, const struct rank *rank,
+			    const struct cc_operand *to)
 {
-	const struct cc_check_call *call = call_of(checker, rank);
-	int err = fill(checker, rank, CC_OUT, false) ?: fill(checker, rank, CC_IN, true);
+	const struct cc_task *before = &rank->plan->tasks[rank->task - 1];
 
-	join_planes(checker, rank);
-	for (int p = 0; p < CC_MAX_PLANES; p++) {
-		rank->planes[p].round = 0;
-		rank->planes[p].agreed = false;
+	for (unsigned int i = 0; rank->task && before->kind == CC_NOTIFY_RECORD && i < before->nsrc;
+	     i++) {
+		const struct cc_operand *from = &rank->plan->operands[before->first + i];
+		bool buffers = cc_is_buffer(from) && cc_is_buffer(to);
+
+		if (!from->remote || (from->space != to->space && !(buffers && checker->in_place)))
+			continue;
+		if (buffers ? from->item < to->item + to->nitems && to->item < from->item + from->nitems :
+			      from->offset < to->offset + cc_units(to) &&
+				      to->offset < from->offset + cc_units(from))
+			return cc_error(-EPROTO, "it receives where it is still sending from");
 	}
-	rank->entered = true;
-	rank->posted = false;
-	rank->agreed = false;
-	if (call->plans[rank->id].opens_with_all != call->plans->opens_with_all)
-		return cc_error(-EPROTO, "only some ranks let headers stand for their first ring");
-	if (err || call->plans->algorithm->path == CC_FUSED)
-		return err;
-	return post_headers(checker, rank, &rank->planes[0]);
-}
-
-static int check_copy(const struct cc_check_call *call, const struct cc_value *value, size_t block)
-{
-	struct cc_shape shape = call->plans->shape;
-	unsigned int sender = cc_has(shape, CC_RECEIVES_EACH) ? block : shape.root;
-
-	if (value->folded || value->shape != cc_value_input(0, 0, sender).shape)
-		return cc_error(-EPROTO, "it is not from rank %u", sender);
 	return 0;
 }
 
-static int check_result(struct checker *checker, struct rank *rank, size_t chunk)
+static int await(struct checker *checker, struct rank *rank, const struct cc_task *task)
 {
-	const struct cc_check_call *call = call_of(checker, rank);
-	struct cc_cell *cell = buffer(checker, call, CC_OUT, rank->id, chunk);
-	uint64_t *shape = &checker->shapes[rank->call * checker->max_chunks + chunk];
-	unsigned int nterms = cc_count_terms(call->plans->shape, rank->id, checker->nranks);
-	size_t chunks = count_chunks(call);
-	int err = load(checker, cell, rank, &rank->planes[0], chunk % chunks);
+	if (task->nsrc >= CC_MAX_TEAM)
+		return cc_error(-EPROTO, "it has too many peers");
+	for (unsigned int i = 0; i < task->nsrc; i++) {
+		const struct cc_operand *operand = &rank->plan->operands[task->first + i];
+		struct message *message;
+		int err;
 
-	if (err)
-		return err;
-	if (cell->value.chunk / chunks != cc_block_for(call->plans->shape, CC_IN, rank->id))
-		return cc_error(-EPROTO, "it is another rank's block");
-	if (!cc_has(call->plans->shape, CC_FOLDS))
-		return check_copy(call, &cell->value, chunk / chunks);
-	if (cc_value_count(&cell->value) != nterms || !cell->value.final)
-		return cc_error(-EPROTO, "it is unfinished, with %u of %u inputs",
-				cc_value_count(&cell->value), nterms);
-	if (call->plans->algorithm->ordered && !cell->value.ordered)
-		return cc_error(-EPROTO, "it is not one fold in rank order");
-	if (cc_has(call->plans->shape, CC_PREFIX))
-		return 0;
-	if (*shape && *shape != cell->value.shape)
-		return cc_error(-EPROTO, "its bits may differ from another rank's");
-	*shape = cell->value.shape;
+		if (rank->received >> i & 1)
+			continue;
+		TAILQ_FOREACH(message, &rank->inbox, link)
+			if (message->sender == operand->peer)
+				break;
+		if (!message)
+			continue;
+		err = check_peer(checker, rank, operand) ?: check_overtaking(checker, rank, operand);
+		err = err ?: deliver(checker, rank, operand, message);
+		drop(rank, message);
+		if (err)
+			return err;
+		rank->received |= 1U << i;
+	}
+	if (rank->unsent || rank->received != (1U << task->nsrc) - 1)
+		return BLOCKED;
+	rank->received = 0;
 	return 0;
 }
 
+static int check_slots_are_back(const struct rank *rank)
+{
+	for (unsigned int i = 0; i < rank->nslots; i++)
+		if (rank->slots[i].state != IDLE)
+			return cc_error(-EPROTO, "its exchange with rank %u is left half done",
+					rank->slots[i].peer);
+	return 0;
+}
+
+/* The caller reads its output, and may then overwrite both buffers. */
 static int leave_call(struct checker *checker, struct rank *rank)
 {
-	const struct cc_check_call *call = call_of(checker, rank);
-	bool receives = cc_uses(call->plans->shape, CC_OUT, rank->id);
-	int err;
+	const struct cc_plan *plan = rank->plan;
+	int err = check_slots_are_back(rank);
 
-	join_planes(checker, rank);
-	for (size_t chunk = 0; receives && chunk < count_all(call, CC_OUT); chunk++) {
-		err = check_result(checker, rank, chunk);
-		if (err)
-			return cc_error(err, "on return, chunk %zu: %s", chunk, cc_error_text());
+	for (int side = CC_IN; !err && checker->nclocks && side <= CC_OUT; side++)
+		err = note_access(checker, rank, rank, side, (struct cc_range16){ 0, plan->nitems },
+				  true);
+	rank->returned = true;
+	if (!err && plan->request.algorithm != CC_TREE_BARRIER)
+		err = cc_check_output(plan, &rank->buffers[CC_OUT], checker->sums[plan->rank]);
+	/* Before a plan that reaches peers' buffers, all ranks have agreed on where those are. */
+	for (size_t i = 0; !err && !plan->request.reach && i < checker->nwords; i++) {
+		size_t other = 64 * i + __builtin_ctzll(~rank->knowledge->begun[i] | 1ULL << 63);
+
+		if (other < checker->nranks && !(rank->knowledge->begun[i] >> other % 64 & 1))
+			err = cc_error(-EPROTO, "it can finish before rank %zu has begun", other);
 	}
-	err = fill(checker, rank, CC_OUT, false) ?: fill(checker, rank, CC_IN, false);
-	if (err)
-		return cc_error(err, "on return, the caller's write: %s", cc_error_text());
-	rank->entered = false;
-	rank->call++;
-	checker->progress++;
-	return 0;
+	return err == -EPROTO ? cc_error(err, "rank %u, on return: %s", plan->rank, cc_error_text()) :
+				err;
 }
 
-/* Runs one rank as far ahead as it can get. */
 static int run_rank(struct checker *checker, struct rank *rank)
 {
-	while (rank->call < checker->ncalls) {
-		const struct cc_check_call *call = call_of(checker, rank);
-		int err = rank->entered ? 0 : enter_call(checker, rank);
-		bool blocked = false;
+	const struct cc_plan *plan = rank->plan;
 
-		for (unsigned int p = 0; err >= 0 && p < call->nplanes; p++) {
-			err = run_plane(checker, rank, &rank->planes[p]);
-			blocked |= err == BLOCKED;
-		}
-		if (err >= 0 && blocked)
-			return BLOCKED;
-		err = err ?: leave_call(checker, rank);
+	for (; rank->task < plan->ntasks; rank->task++) {
+		const struct cc_task *task = &plan->tasks[rank->task];
+		int err = rank->task == plan->first_repeated && !rank->received ?
+				  check_slots_are_back(rank) :
+				  0;
+
+		if (!err && task->kind == CC_NOTIFY_RECORD)
+			err = record(checker, rank, task);
+		else if (!err)
+			err = (task->kind == CC_NOTIFY_WAIT ? await : move)(checker, rank, task);
+		if (err == -EPROTO)
+			cc_explain("rank %u, task %u: %s", plan->rank, rank->task, cc_error_text());
 		if (err)
-			return cc_error(err, "call %u (%s, %s), rank %u of %u, %s", rank->call,
-					call->plans->algorithm->name,
-					cc_path_name(call->plans->algorithm->path), rank->id,
-					checker->nranks, cc_error_text());
+			return err == BLOCKED ? 0 : err;
 	}
-	return 0;
+	return rank->returned ? 0 : leave_call(checker, rank);
 }
 
-static int check_all_consumed(struct checker *checker)
+static int run(struct checker *checker)
 {
-	for (size_t set = 0; set <= HEADER_BELLS; set++)
-		for (size_t from = 0; from < checker->nranks; from++)
-			for (size_t to = 0; to < checker->nranks; to++)
-				if (bell(checker, set, from, to)->first)
-					return cc_error(-EPROTO,
-							"a ring from rank %zu to %zu is left over",
-							from, to);
-	return 0;
-}
+	int err = 0;
 
-static int run_all(struct checker *checker)
-{
-	const struct rank *stuck;
+	while (!err && checker->nqueued) {
+		struct rank *rank = &checker->ranks[checker->queue[--checker->nqueued]];
 
-	do {
-		unsigned long before = checker->progress;
-
-		stuck = NULL;
-		for (unsigned int id = 0; id < checker->nranks; id++) {
-			/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): cc_check() frees the ranks */
-			int err = run_rank(checker, &checker->ranks[id]);
-
-			if (err < 0)
-				return err;
-			if (err == BLOCKED && !stuck)
-				stuck = &checker->ranks[id];
-		}
-		if (stuck && checker->progress == before)
-			return cc_error(-EPROTO, "deadlock: rank %u waits for ever in call %u",
-					stuck->id, stuck->call);
-	} while (stuck);
-	return check_all_consumed(checker);
-}
-
-static int set_up(struct checker *checker)
-{
-	size_t n = checker->nranks;
-	uint32_t *clock;
-
-	for (unsigned int i = 0; i < checker->ncalls; i++)
-		checker->max_chunks = max_size(checker->max_chunks,
-					       max_size(count_all(&checker->calls[i], CC_IN),
-							count_all(&checker->calls[i], CC_OUT)));
-	checker->nactors = n * CC_MAX_PLANES;
-	checker->nslots = n * (n + 1);
-	checker->ncells = (CC_MAX_PLANES + 1) * checker->nslots + 2 * n * checker->max_chunks;
-	checker->nbells = (CC_MAX_PLANES + 1) * n * n;
-	checker->ranks = calloc(n, sizeof(*checker->ranks));
-	checker->clocks = calloc((checker->nactors + n) * checker->nactors, sizeof(*clock));
-	checker->cells = calloc(checker->ncells, sizeof(*checker->cells));
-	checker->bells = calloc(checker->nbells, sizeof(*checker->bells));
-	checker->shapes = calloc(checker->ncalls * checker->max_chunks, sizeof(*checker->shapes));
-	if (!checker->ranks || !checker->clocks || !checker->cells || !checker->bells ||
-	    !checker->shapes)
-		return cc_error(-ENOMEM, "no memory to check plans for %zu ranks", n);
-	clock = checker->clocks;
-	for (unsigned int id = 0; id < n; id++) {
-		struct rank *rank = &checker->ranks[id];
-
-		rank->id = id;
-		rank->headers.clock = clock;
-		clock += checker->nactors;
-		for (int p = 0; p < CC_MAX_PLANES; p++, clock += checker->nactors) {
-			rank->planes[p].actor = (struct cc_actor){ id * CC_MAX_PLANES + p, clock };
-			clock[id * CC_MAX_PLANES + p] = 1;
-		}
+		rank->queued = false;
+		err = run_rank(checker, rank);
 	}
-	return 0;
-}
-
-int cc_check(const struct cc_check_call *calls, unsigned int ncalls, unsigned int nranks)
-{
-	struct checker checker = { calls, ncalls, nranks, .max_chunks = 1 };
-	int err;
-
-	if (!ncalls || !nranks || nranks > CC_MAX_RANKS)
-		return cc_error(-EINVAL, "the checker takes 1 to %d ranks, and at least one call",
-				CC_MAX_RANKS);
-	for (unsigned int i = 0; i < ncalls; i++)
-		if (!calls[i].nplanes ||
-		    calls[i].nplanes > cc_max_planes(calls[i].plans->algorithm))
-			return cc_error(-EINVAL, "call %u cannot run on %u planes", i,
-					calls[i].nplanes);
-	err = set_up(&checker);
-	if (!err)
-		err = run_all(&checker);
-	for (size_t i = 0; checker.bells && i < checker.nbells; i++)
-		while (checker.bells[i].first)
-			cc_queue_drop(&checker.bells[i]);
-	cc_cells_free(checker.cells, checker.ncells);
-	free(checker.shapes);
-	free(checker.bells);
-	free(checker.clocks);
-	free(checker.ranks);
+	for (unsigned int i = 0; !err && i < checker->nranks; i++)
+		if (!checker->ranks[i].returned)
+			err = cc_error(-EPROTO, "deadlock: rank %u waits for ever in task %u", i,
+				       checker->ranks[i].task);
+	for (unsigned int i = 0; !err && i < checker->nranks; i++)
+		if (!TAILQ_EMPTY(&checker->ranks[i].inbox))
+			err = cc_error(-EPROTO, "a message to rank %u is left over", i);
 	return err;
+}
+
+static int set_up_rank(struct checker *checker, struct rank *rank, const struct cc_plan *plan)
+{
+	const struct cc_plan *first = checker->ranks->plan;
+
+	if (plan->nitems != first->nitems || plan->slot_units != first->slot_units ||
+	    plan->network_units != first->network_units)
+		return cc_error(-EPROTO, "ranks 0 and %u would cut a call differently", plan->rank);
+	for (unsigned int i = 0; i < plan->noperands; i++)
+		rank->nslots = max_size(rank->nslots, plan->operands[i].slot + 1);
+	rank->slots = calloc(rank->nslots ?: 1, sizeof(*rank->slots));
+	if (!rank->slots || own_knowledge(checker, rank))
+		return -ENOMEM;
+	rank->knowledge->begun[plan->rank / 64] = 1ULL << plan->rank % 64;
+	if (checker->nclocks)
+		rank->knowledge->clock[place_of(checker, plan->rank)] = 1;
+	wake(checker, rank);
+	return cc_fill_input(plan, &rank->buffers[checker->in_place ? CC_OUT : CC_IN]);
+}
+
+static void free_rank(struct rank *rank)
+{
+	while (!TAILQ_EMPTY(&rank->inbox))
+		drop(rank, TAILQ_FIRST(&rank->inbox));
+	for (int list = 0; list < 4; list++) {
+		for (struct access *access = rank->accesses[list / 2][list % 2], *next; access;
+		     access = next) {
+			next = access->next;
+			free(access);
+		}
+	}
+	for (unsigned int i = 0; rank->slots && i < rank->nslots; i++)
+		cc_memory_free(&rank->slots[i].memory);
+	cc_memory_free(&rank->buffers[CC_IN]);
+	cc_memory_free(&rank->buffers[CC_OUT]);
+	cc_memory_free(&rank->scratch);
+	forget(rank->knowledge);
+	free(rank->slots);
+}
+
+static int explain_memory(int err)
+{
+	return err == -ENOMEM ? cc_error(err, "there is no memory for the check") : err;
+}
+
+int cc_check_plans(const struct cc_plan *plans, bool in_place)
+{
+	unsigned int n = plans->topology->nranks;
+	struct checker checker = { n,
+				   in_place,
+				   div_round_up(n, 64),
+				   plans->request.reach ? plans->topology->hosts.largest : 0,
+				   calloc(n, sizeof(*checker.ranks)),
+				   calloc(n, sizeof(*checker.queue)),
+				   .sums = calloc(n, sizeof(*checker.sums)),
+				   calloc(n, sizeof(*checker.views)) };
+	int err = checker.ranks && checker.queue && checker.sums && checker.views ? 0 : -ENOMEM;
+
+	for (unsigned int i = 0; checker.ranks && i < n; i++) {
+		checker.ranks[i].plan = &plans[i];
+		TAILQ_INIT(&checker.ranks[i].inbox);
+	}
+	for (unsigned int i = 0; !err && i < n; i++)
+		err = set_up_rank(&checker, &checker.ranks[i], &plans[i]);
+	err = err ?: cc_expected_sums(plans, checker.sums);
+	err = err ?: run(&checker);
+	for (unsigned int i = 0; checker.ranks && i < n; i++)
+		free_rank(&checker.ranks[i]);
+	free(checker.views);
+	free(checker.sums);
+	free(checker.queue);
+	free(checker.ranks);
+	return explain_memory(err);
+}
+
+static bool works_in_place(struct cc_plan_request request)
+{
+	if (request.shape.pattern == CC_PATTERN_ALLTOALL || cc_result_width(request.widths))
+		return false;
+	return !request.reach || request.shape.pattern != CC_PATTERN_ALLREDUCE ||
+	       request.algorithm != CC_DIRECT;
+}
+
+int cc_check_request(const struct cc_topology *topology, struct cc_plan_request request)
+{
+	struct cc_plan *plans = calloc(topology->nranks, sizeof(*plans));
+	int err = plans ? 0 : -ENOMEM;
+	size_t bytes = 0;
+
+	for (unsigned int rank = 0; !err && rank < topology->nranks; rank++) {
+		err = cc_plan_build(&plans[rank], topology, rank, request);
+		bytes += cc_plan_bytes(&plans[rank]);
+		/* The first ranks show soon enough where this is heading. */
+		if (!err && (bytes > CC_CHECK_BYTES ||
+			     (rank >= 256 && bytes / rank > 4 * CC_CHECK_BYTES / topology->nranks)))
+			err = cc_error(-E2BIG, "the check would need over %zu MiB of memory",
+				       CC_CHECK_BYTES / CC_MIB);
+	}
+	err = err ?: cc_check_plans(plans, false);
+	if (!err && works_in_place(request))
+		err = cc_check_plans(plans, true);
+	for (unsigned int rank = 0; plans && rank < topology->nranks; rank++)
+		cc_plan_free(&plans[rank]);
+	free(plans);
+	return explain_memory(err);
 }

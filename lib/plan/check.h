@@ -1,21 +1,17 @@
 /* SPDX-License-Identifier: MIT */
-/* Proves plans: every input delivered or counted once, no race, no deadlock. */
+/* Proves plans, by running a slice of all ranks' on symbolic data. */
 #ifndef CC_PLAN_CHECK_H
 #define CC_PLAN_CHECK_H
 
 #include "plan/plan.h"
 
-struct cc_check_call {
-	const struct cc_plan *plans; /* one for each rank */
-	unsigned int nplanes;
-	unsigned int rounds;
-	bool in_place;
-};
+/* For all ranks' plans together. Those with a task for every pair of ranks can reach it. */
+#define CC_CHECK_BYTES (1536 * CC_MIB)
 
-/*
- * Runs the calls one after another on @nranks ranks, each rank going on as soon as its own part is
- * done. Returns 0; -EPROTO, with the fault as the thread's last error; or -ENOMEM.
- */
-int cc_check(const struct cc_check_call *calls, unsigned int ncalls, unsigned int nranks);
+/* These return 0; -EPROTO, with the fault as the thread's last error; or -ENOMEM. */
+/* @plans has one for each rank. */
+int cc_check_plans(const struct cc_plan *plans, bool in_place);
+/* Builds all ranks' plans and checks them, in place too where that is allowed. Also -E2BIG. */
+int cc_check_request(const struct cc_topology *topology, struct cc_plan_request request);
 
 #endif

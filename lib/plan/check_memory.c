@@ -3,145 +3,82 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/error.h"
 #include "plan/check_memory.h"
-#include "plan/plan.h"
 
-#define JOIN_STEP 16
-
-struct cc_ring {
-	struct cc_ring *next;
-	uint32_t clock[];
-};
-
-static struct cc_moment now(const struct cc_actor *actor)
+/* The first extent that ends after @at. */
+static unsigned int find(const struct cc_memory *memory, uint32_t at)
 {
-	return (struct cc_moment){ actor->id, actor->clock[actor->id] };
+	unsigned int low = 0, high = memory->count;
+
+	while (low < high) {
+		unsigned int middle = (low + high) / 2;
+
+		if (memory->extents[middle].at + memory->extents[middle].length <= at)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
 }
 
-static int require_before(struct cc_moment moment, const struct cc_actor *actor, const char *access)
+/* The whole items of @extent from @first to before @end. */
+static struct cc_extent clip(struct cc_extent extent, uint32_t first, uint32_t end)
 {
-	if (moment.time <= actor->clock[moment.actor])
-		return 0;
-	return cc_error(-EPROTO, "it races with a %s by rank %u", access,
-			moment.actor / CC_MAX_PLANES);
+	uint32_t size = 1U << extent.stride;
+	uint32_t skipped = first > extent.at ? div_round_up(first - extent.at, size) : 0;
+
+	end = min_size(end, extent.at + extent.length);
+	extent.at += skipped * size;
+	extent.item += skipped;
+	extent.length = end > extent.at ? (end - extent.at) & ~(size - 1) : 0;
+	return extent;
 }
 
-int cc_cell_read(struct cc_cell *cell, const struct cc_actor *actor)
+struct cc_extent cc_memory_read(const struct cc_memory *memory, uint32_t at, uint32_t length)
 {
-	if (cell->nreads == cell->room) {
-		unsigned int room = 2 * cell->room + 2;
-		struct cc_moment *reads = realloc(cell->reads, room * sizeof(*reads));
+	unsigned int index = find(memory, at);
+	struct cc_extent extent = {};
 
-		if (!reads)
+	if (index < memory->count)
+		extent = clip(memory->extents[index], at, at + length);
+	return extent.at == at ? extent : (struct cc_extent){};
+}
+
+int cc_memory_write(struct cc_memory *memory, struct cc_extent extent)
+{
+	uint32_t end = extent.at + extent.length;
+	unsigned int first = find(memory, extent.at), last = first, count = 0;
+	struct cc_extent pieces[3];
+
+	while (last < memory->count && memory->extents[last].at < end)
+		last++;
+	if (last > first) {
+		pieces[count] = clip(memory->extents[first], 0, extent.at);
+		count += !!pieces[count].length;
+	}
+	pieces[count++] = extent;
+	if (last > first) {
+		pieces[count] = clip(memory->extents[last - 1], end, UINT32_MAX);
+		count += !!pieces[count].length;
+	}
+	if (memory->count + count > memory->room) {
+		unsigned int room = 2 * memory->room + ARRAY_SIZE(pieces);
+		struct cc_extent *extents = reallocarray(memory->extents, room, sizeof(extent));
+
+		if (!extents)
 			return -ENOMEM;
-		cell->reads = reads;
-		cell->room = room;
+		memory->extents = extents;
+		memory->room = room;
 	}
-	cell->reads[cell->nreads++] = now(actor);
-	return require_before(cell->written, actor, "write");
-}
-
-int cc_cell_write(struct cc_cell *cell, const struct cc_actor *actor, const struct cc_value *value)
-{
-	int err = require_before(cell->written, actor, "write");
-
-	while (!err && cell->nreads)
-		err = require_before(cell->reads[--cell->nreads], actor, "read");
-	cell->value = *value;
-	cell->written = now(actor);
-	return err;
-}
-
-void cc_cells_free(struct cc_cell *cells, size_t count)
-{
-	for (size_t i = 0; cells && i < count; i++)
-		free(cells[i].reads);
-	free(cells);
-}
-
-struct cc_value cc_value_input(uint32_t call, uint32_t chunk, unsigned int rank)
-{
-	struct cc_value value = { .shape = rank + 1, .call = call, .chunk = chunk };
-
-	value.ranks[rank / 64] = 1ULL << rank % 64;
-	return value;
-}
-
-int cc_value_fold(struct cc_value *sum, const struct cc_value *term, unsigned int position)
-{
-	if (term->final)
-		return cc_error(-EPROTO, "it folds a finished result");
-	if (!position)
-		*sum = (struct cc_value){
-			.call = term->call, .chunk = term->chunk, .folded = true, .ordered = true
-		};
-	if (term->chunk != sum->chunk)
-		return cc_error(-EPROTO, "it folds different blocks");
-	for (size_t i = 0; i < ARRAY_SIZE(sum->ranks); i++) {
-		if (sum->ranks[i] & term->ranks[i])
-			return cc_error(-EPROTO, "it counts rank %zu's input twice",
-					64 * i + __builtin_ctzll(sum->ranks[i] & term->ranks[i]));
-		sum->ranks[i] |= term->ranks[i];
-	}
-	sum->ordered &= !term->folded && term->shape == position + 1;
-	sum->shape = ((sum->shape ^ sum->shape >> 29) + term->shape) * 0x9e3779b97f4a7c15ULL;
+	memmove(memory->extents + first + count, memory->extents + last,
+		(memory->count - last) * sizeof(extent));
+	memcpy(memory->extents + first, pieces, count * sizeof(extent));
+	memory->count += count - (last - first);
 	return 0;
 }
 
-unsigned int cc_value_count(const struct cc_value *value)
+void cc_memory_free(struct cc_memory *memory)
 {
-	unsigned int count = 0;
-
-	for (size_t i = 0; i < ARRAY_SIZE(value->ranks); i++)
-		count += __builtin_popcountll(value->ranks[i]);
-	return count;
-}
-
-static __always_inline void join_some(uint32_t *__restrict clock, const uint32_t *__restrict other,
-				      unsigned int count)
-{
-	for (size_t i = 0; i < count; i++)
-		clock[i] = other[i] > clock[i] ? other[i] : clock[i];
-}
-
-/* Most of the checker's time is here. At -O2 only a loop of known length is vectorized. */
-void cc_clock_join(uint32_t *clock, const uint32_t *other, unsigned int nactors)
-{
-	unsigned int done = 0;
-
-	for (; nactors - done >= JOIN_STEP; done += JOIN_STEP)
-		join_some(clock + done, other + done, JOIN_STEP);
-	join_some(clock + done, other + done, nactors - done);
-}
-
-int cc_queue_ring(struct cc_bell_queue *queue, struct cc_actor *actor, unsigned int nactors)
-{
-	struct cc_ring *ring = malloc(sizeof(*ring) + nactors * sizeof(ring->clock[0]));
-
-	if (!ring)
-		return -ENOMEM;
-	ring->next = NULL;
-	memcpy(ring->clock, actor->clock, nactors * sizeof(ring->clock[0]));
-	actor->clock[actor->id]++;
-	if (queue->first)
-		queue->last->next = ring;
-	else
-		queue->first = ring;
-	queue->last = ring;
-	return 0;
-}
-
-void cc_queue_drop(struct cc_bell_queue *queue)
-{
-	struct cc_ring *ring = queue->first;
-
-	queue->first = ring->next;
-	free(ring);
-}
-
-void cc_queue_consume(struct cc_bell_queue *queue, struct cc_actor *actor, unsigned int nactors)
-{
-	cc_clock_join(actor->clock, queue->first->clock, nactors);
-	cc_queue_drop(queue);
+	free(memory->extents);
+	*memory = (struct cc_memory){};
 }

@@ -1,161 +1,111 @@
 // SPDX-License-Identifier: MIT
-/* In integers, so that no rank's floating-point mode can make it choose differently. */
 #include <string.h>
 
 #include "plan/choice.h"
+#include "plan/slicing.h"
 
-/* Picoseconds, fitted to an Ice Lake Xeon. Only their ratios matter. */
-#define STEP_PS 150000
-#define CROWDED_STEP_PS 4000000
-#define OPERAND_PS 8000
-/* These are for a byte. One that is still in its writer's first-level cache is slower to fetch. */
-#define CROSSING_PS 55
-#define CROSSING_FROM_L1_PS 90
-#define RECLAIM_PS 45
-#define TOUCH_PS 8
-#define STAYS_IN_L1 (16 * CC_KIB)
-static const uint8_t fold_ps[CC_ARITHMETICS] = { 2, 2, 8, 24 };
+/* Connections cost memory and set-up: each message to another host must save this part... */
+#define PEER_MARGIN 256
+/* ...and so must a second plane's streams. */
+#define PLANE_MARGIN 16
 
-static void count_task(struct cc_workload *workload, const struct cc_plan *plan,
-		       const struct cc_task *task)
+void cc_chooser_init(struct cc_chooser *chooser, const struct cc_topology *topology,
+		     const struct cc_machine *machine, enum cc_name forced, bool deterministic)
 {
-	const struct cc_place *places = plan->places + task->first;
-	bool reads_raw = task->kind == CC_REDUCE_INLINE || !task->final;
-
-	if (task->kind == CC_REDUCE_INLINE)
-		workload->folded += task->nsrc;
-	/* A result that replaces the input in its slot needs all of its own lines to cross. */
-	if (reads_raw && (plan->algorithm->swaps || plan->algorithm->out_of_place))
-		workload->crossing.raw += task->ncrossing;
-	else
-		workload->crossing.results += task->ncrossing;
-	for (unsigned int i = 0; i < task->nsrc + task->ndst; i++) {
-		if (places[i].raw || places[i].space == CC_INPUT)
-			workload->touched.raw++;
-		else
-			workload->touched.results++;
-		if (i >= task->nsrc && places[i].raw && places[i].rank == places[i].index)
-			workload->reclaimed++;
-	}
+	chooser->topology = topology;
+	chooser->machine = *machine;
+	chooser->forced = forced;
+	chooser->deterministic = deterministic;
+	memset(chooser->table, 0, sizeof(chooser->table));
 }
 
-int cc_workload_count(struct cc_workload *workload, const struct cc_algorithm *algorithm,
-		      unsigned int nranks)
+struct cc_plan_request cc_request_for(const struct cc_chooser *chooser, struct cc_shape shape,
+				 enum cc_arithmetic arithmetic, struct cc_choice choice)
 {
-	struct cc_plan plan;
-	int err = cc_plan_build(&plan, algorithm, 0, nranks);
+	struct cc_plan_request request = { shape, choice.algorithm, choice.spread, .order = CC_ANY_ORDER };
 
-	if (err)
-		return err;
-	*workload = (struct cc_workload){ .operands = plan.nplaces, .nchunks = plan.nchunks };
-	for (const struct cc_task *task = plan.tasks; task < plan.tasks + plan.ntasks; task++) {
-		workload->steps += task->kind == CC_NOTIFY_WAIT;
-		if (task->ndst)
-			count_task(workload, &plan, task);
-	}
-	cc_plan_free(&plan);
-	return 0;
+	if (arithmetic == CC_INTEGERS || choice.algorithm == CC_RING)
+		return request;
+	request.order = CC_TREE_ORDER;
+	if (chooser->deterministic || arithmetic == CC_QUANTIZED || cc_has(shape, CC_PREFIX))
+		request.order = CC_RANK_ORDER;
+	if (arithmetic != CC_FLOATS)
+		request.widths = arithmetic == CC_HALVES ? CC_WIDE_PARTIALS : CC_DOUBLE_RESULTS;
+	return request;
 }
 
-struct question {
-	const struct cc_machine *machine;
-	const struct cc_workload *workloads;
-	const char *forced;
-	enum cc_arithmetic arithmetic;
-	bool need_order;
-	size_t bytes;
-	bool read_only;
-};
-
-static uint64_t predict(const struct question *question, struct cc_choice choice)
+enum cc_name cc_name_of(const struct cc_chooser *chooser, struct cc_plan_request request)
 {
-	const struct cc_workload *work = &question->workloads[choice.algorithm];
-	const struct cc_algorithm *algorithm = &cc_algorithms[choice.algorithm];
-	const struct cc_machine *machine = question->machine;
-	size_t largest = cc_largest_chunk(algorithm, machine->slot_bytes, question->bytes);
-	struct cc_slicing slicing =
-		cc_slice(question->bytes, (size_t)choice.nplanes * work->nchunks, largest, CC_LINE);
-	uint64_t chunk = slicing.chunk,
-		 raw = question->arithmetic == CC_QUANTIZED ? chunk / 2 : chunk;
-	uint64_t crossing = work->crossing.raw * raw + work->crossing.results * chunk;
-	uint64_t step = machine->crowded ? CROWDED_STEP_PS : STEP_PS;
-	bool in_l1 = crossing <= STAYS_IN_L1 * min_size(work->steps, 2);
-	uint64_t slice = crossing * (in_l1 ? CROSSING_FROM_L1_PS : CROSSING_PS) +
-			 work->reclaimed * raw * RECLAIM_PS +
-			 (work->touched.raw * raw + work->touched.results * chunk) * TOUCH_PS +
-			 work->folded * chunk * fold_ps[question->arithmetic] +
-			 (uint64_t)work->operands * OPERAND_PS;
+	bool flat = cc_is_flat(chooser->topology);
+	enum cc_name name = cc_algorithms[request.algorithm].name;
 
-	/* Planes share a context switch, and once under way one works while another waits. */
-	if (machine->crowded)
-		step /= choice.nplanes;
-	else if (choice.nplanes > 1 && slicing.rounds > 1)
-		step = step * 3 / 4;
-	return slicing.rounds * choice.nplanes * (slice + work->steps * step);
+	if (name != CC_NAME_HIERARCHICAL)
+		return name;
+	if (request.algorithm == CC_TREE_BARRIER)
+		return flat ? CC_NAME_ONE_SHOT : name;
+	if (request.shape.pattern == CC_PATTERN_ALLREDUCE &&
+	    (chooser->forced == CC_NAME_TWO_SHOT || chooser->forced == CC_NAME_HIERARCHICAL))
+		return chooser->forced;
+	return flat ? CC_NAME_TWO_SHOT : name;
 }
 
-uint64_t cc_predict(const struct cc_machine *machine,
-		    const struct cc_workload workloads[CC_ALGORITHMS], struct cc_choice choice,
-		    enum cc_arithmetic arithmetic, size_t bytes)
+/* A ring would round a 16-bit sum at each hop, so that it could overflow on the way. */
+static enum cc_name find_forced(const struct cc_chooser *chooser, enum cc_pattern pattern,
+				enum cc_arithmetic arithmetic)
 {
-	struct question question = { machine, workloads, .arithmetic = arithmetic, .bytes = bytes };
-
-	return predict(&question, choice) / 1000;
+	if (pattern != CC_PATTERN_ALLREDUCE)
+		return CC_NO_NAME;
+	if (chooser->forced == CC_NAME_RING && arithmetic != CC_INTEGERS &&
+	    (arithmetic != CC_FLOATS || chooser->deterministic))
+		return CC_NO_NAME;
+	return chooser->forced;
 }
 
-static bool has_crossed(unsigned int shift, unsigned int least_shift, size_t bytes)
+static bool is_candidate(const struct cc_chooser *chooser, enum cc_algorithm_id id,
+			 enum cc_pattern pattern, enum cc_name forced)
 {
-	return shift < CC_SIZE_CLASSES && bytes >> max_size(shift, least_shift);
+	const struct cc_algorithm *algorithm = &cc_algorithms[id];
+
+	if (forced == CC_NAME_TWO_SHOT)
+		return id == CC_HIERARCHICAL_TWO_SHOT;
+	if (forced != CC_NO_NAME)
+		return algorithm->name == forced && algorithm->serves >> pattern & 1;
+	if (!cc_is_flat(chooser->topology))
+		return algorithm->in_many >> pattern & 1;
+	/* With two ranks, data that goes one way has nobody to be shared out to. */
+	if (chooser->topology->nranks <= 2 && pattern != CC_PATTERN_ALLREDUCE)
+		return id == CC_DIRECT;
+	return algorithm->in_one_group >> pattern & 1;
 }
 
-static bool suits_tuning(const struct question *question, const struct cc_algorithm *algorithm)
+unsigned int cc_list_candidates(const struct cc_chooser *chooser, enum cc_pattern pattern,
+				enum cc_arithmetic arithmetic,
+				struct cc_choice candidates[CC_MAX_CANDIDATES])
 {
-	unsigned int shift = question->machine->tuned.shift[question->arithmetic][CC_PAST_ONE_SHOT];
-	bool one_shot = !strcmp(algorithm->name, CC_NAME_ONE_SHOT);
-
-	return shift == CC_UNTUNED || algorithm->path == CC_ZERO_COPY ||
-	       one_shot != has_crossed(shift, CC_LEAST_MULTI_STEP_SHIFT, question->bytes);
-}
-
-static bool suits(const struct question *question, const struct cc_algorithm *algorithm,
-		  bool zero_copy, bool in_place)
-{
-	if (algorithm->path == CC_ZERO_COPY ? !zero_copy : zero_copy)
-		return false;
-	if ((in_place && algorithm->out_of_place) ||
-	    (question->read_only && algorithm->writes_peers))
-		return false;
-	if (algorithm->path == CC_FUSED && question->bytes > CC_FUSED_BYTES)
-		return false;
-	if (question->forced)
-		return !strcmp(algorithm->name, question->forced);
-	return (algorithm->ordered || !question->need_order) && suits_tuning(question, algorithm);
-}
-
-static struct cc_choice choose(const struct question *question, bool zero_copy, bool in_place)
-{
-	struct cc_choice best = { .algorithm = CC_ALGORITHMS };
-	uint64_t best_time = UINT64_MAX;
+	enum cc_name forced = find_forced(chooser, pattern, arithmetic);
+	bool one_end = pattern == CC_PATTERN_GATHER || pattern == CC_PATTERN_SCATTER;
+	unsigned int count = 0;
 
 	for (int id = 0; id < CC_ALGORITHMS; id++) {
-		const struct cc_algorithm *algorithm = &cc_algorithms[id];
+		unsigned int spreads = id == CC_HIERARCHICAL_ONE_SHOT && !one_end ?
+					       max_size(chooser->topology->tree.top, 1) :
+					       1;
 
-		if (!suits(question, algorithm, zero_copy, in_place))
-			continue;
-		/* Every call sends headers to all, so what fits beside them travels for free. */
-		if (algorithm->path == CC_FUSED)
-			return (struct cc_choice){ id, 1 };
-		for (unsigned int nplanes = 1; nplanes <= cc_max_planes(algorithm); nplanes++) {
-			struct cc_choice choice = { id, nplanes };
-			uint64_t time = predict(question, choice);
-
-			if (time < best_time) {
-				best = choice;
-				best_time = time;
-			}
-		}
+		for (unsigned int spread = 0;
+		     is_candidate(chooser, id, pattern, forced) && spread < spreads; spread++)
+			candidates[count++] = (struct cc_choice){ id, .spread = spread };
 	}
-	return best;
+	return count;
+}
+
+static size_t tuned_bytes(const struct cc_machine *machine, unsigned int row,
+			  enum cc_crossover crossover, unsigned int least_shift)
+{
+	unsigned int shift = machine->tuned.shift[row][crossover];
+
+	if (shift == CC_UNTUNED)
+		return 0;
+	return shift < CC_SIZE_CLASSES ? (size_t)1 << max_size(shift, least_shift) : SIZE_MAX;
 }
 
 /*
@@ -163,101 +113,121 @@ static struct cc_choice choose(const struct question *question, bool zero_copy, 
  * afterwards, and staging wins: by two to one if that is an L3 cache of another die. Ranks that
  * share a CPU have lost their caches anyway.
  */
-static bool zero_copy_wins(const struct cc_machine *machine, unsigned int row, size_t bytes)
+size_t cc_zero_copy_bytes(const struct cc_machine *machine, unsigned int tuned_row)
 {
-	unsigned int shift = machine->tuned.shift[row][CC_TO_ZERO_COPY];
+	size_t tuned = tuned_bytes(machine, tuned_row, CC_TO_ZERO_COPY, CC_LEAST_ZERO_COPY_SHIFT);
 
-	if (machine->nranks == 1)
+	if (tuned || machine->crowded)
+		return tuned ?: 64 * CC_KIB;
+	return max_size(min_size(machine->l2_bytes / 3, CC_MIB),
+			min_size(machine->lone_l3_bytes / 4, 8 * CC_MIB));
+}
+
+/* Whether a rule or a tuning file has not ruled it out. */
+static bool is_allowed(const struct cc_chooser *chooser, enum cc_pattern pattern,
+		       enum cc_arithmetic arithmetic, struct cc_choice choice, size_t bytes)
+{
+	bool flat = cc_is_flat(chooser->topology), one_shot = choice.algorithm <= CC_HIERARCHICAL_ONE_SHOT;
+	size_t multi_step = 0;
+
+	if (flat && bytes <= CC_FUSED_BYTES && choice.nplanes > 1)
 		return false;
-	if (shift != CC_UNTUNED)
-		return has_crossed(shift, CC_LEAST_ZERO_COPY_SHIFT, bytes);
-	if (machine->crowded)
-		return bytes >= 64 * CC_KIB;
-	return bytes >= min_size(machine->l2_bytes / 3, CC_MIB) &&
-	       bytes >= min_size(machine->lone_l3_bytes / 4, 8 * CC_MIB);
+	if (flat && pattern != CC_PATTERN_ALLREDUCE && choice.algorithm == CC_DIRECT)
+		return choice.nplanes == (bytes > CC_USUAL_MESSAGE ? CC_MAX_PLANES : 1);
+	if (find_forced(chooser, pattern, arithmetic) != CC_NO_NAME)
+		return true;
+	if (flat && bytes <= CC_FUSED_BYTES)
+		return one_shot;
+	if (pattern == CC_PATTERN_ALLREDUCE)
+		multi_step = tuned_bytes(&chooser->machine, arithmetic, CC_PAST_ONE_SHOT,
+					 CC_LEAST_MULTI_STEP_SHIFT);
+	return !multi_step || one_shot == (bytes < multi_step);
 }
 
-static const struct cc_algorithm *find_named(const char *name)
+static uint64_t score(const struct cc_chooser *chooser, const struct cc_cost *cost,
+		      enum cc_arithmetic arithmetic, size_t bytes, unsigned int nplanes)
 {
-	for (int id = 0; name && id < CC_ALGORITHMS; id++)
-		if (!strcmp(name, cc_algorithms[id].name))
-			return &cc_algorithms[id];
-	return NULL;
+	uint64_t time = cc_predict(cost, &chooser->machine, arithmetic, bytes, nplanes);
+	uint64_t messages = cost->samples[0].media[chooser->machine.network].messages;
+
+	if (time == UINT64_MAX || chooser->topology->hosts.count == 1)
+		return time;
+	return time + time / PEER_MARGIN * messages + time / PLANE_MARGIN * (nplanes - 1);
 }
 
-static struct cc_options find_options(struct question question)
+static int fill_row(struct cc_chooser *chooser, enum cc_pattern pattern,
+		    enum cc_arithmetic arithmetic, struct cc_choice row[CC_SIZE_CLASSES])
 {
-	const struct cc_choice none = { .algorithm = CC_ALGORITHMS };
-	struct cc_options options = { choose(&question, false, false),
-				      { none, none },
-				      { none, none } };
+	struct cc_choice candidates[CC_MAX_CANDIDATES], chosen[CC_SIZE_CLASSES] = {};
+	unsigned int count = cc_list_candidates(chooser, pattern, arithmetic, candidates);
+	size_t zero_copy = SIZE_MAX;
+	uint64_t best[CC_SIZE_CLASSES];
 
-	if (!zero_copy_wins(question.machine, question.arithmetic, question.bytes))
-		return options;
-	for (int in_place = 0; in_place < 2; in_place++) {
-		question.read_only = false;
-		options.zero_copy[in_place] = choose(&question, true, in_place);
-		question.read_only = true;
-		options.read_only[in_place] = choose(&question, true, in_place);
-	}
-	return options;
-}
+	/* A scan in place would overwrite input that the higher ranks are reading. */
+	if (chooser->topology->hosts.largest > 1 && pattern < CC_PATTERN_SCAN)
+		zero_copy = cc_zero_copy_bytes(&chooser->machine, cc_tuned_row(pattern, arithmetic));
+	for (struct cc_choice *choice = candidates; choice < candidates + count; choice++) {
+		struct cc_shape shape = { .pattern = pattern };
+		struct cc_cost cost;
+		int err = cc_count_cost(&cost, chooser->topology, &chooser->machine,
+					cc_request_for(chooser, shape, arithmetic, *choice));
 
-/* From this many ranks, a Reduce is faster if they share the folding than if the root does it. */
-#define SHARED_FOLD_RANKS 4
-
-static enum cc_algorithm_id choose_staged(const struct cc_machine *machine, enum cc_pattern pattern,
-					  size_t bytes)
-{
-	if (bytes <= CC_FUSED_BYTES)
-		return CC_ONE_SHOT_FUSED;
-	if (pattern == CC_PATTERN_REDUCE && machine->nranks >= SHARED_FOLD_RANKS &&
-	    !machine->crowded && bytes >= 4 * CC_KIB)
-		return CC_TWO_SHOT;
-	if (machine->nranks > 2 && cc_serves(&cc_algorithms[CC_ONE_SHOT_SHARED], pattern))
-		return CC_ONE_SHOT_SHARED;
-	return CC_ONE_SHOT_PUSHED;
-}
-
-/* The other patterns have so few plans that rules choose as well as the model would. */
-static struct cc_options apply_rules(const struct cc_machine *machine, enum cc_pattern pattern,
-				     size_t bytes)
-{
-	bool many_slices = bytes > min_size(machine->slot_bytes, CC_USUAL_CHUNK);
-	struct cc_choice staged = { choose_staged(machine, pattern, bytes),
-				    many_slices ? CC_MAX_PLANES : 1 };
-	struct cc_choice any = { CC_ALGORITHMS, 1 }, read_only = any;
-
-	if (cc_serves(&cc_algorithms[CC_ONE_SHOT_ZERO_COPY], pattern) &&
-	    zero_copy_wins(machine, cc_table_row(pattern, 0), bytes)) {
-		any.algorithm = pattern == CC_PATTERN_REDUCE ? CC_TWO_SHOT_ZERO_COPY :
-							       CC_ONE_SHOT_ZERO_COPY;
-		if (staged.algorithm != CC_TWO_SHOT)
-			read_only.algorithm = CC_ONE_SHOT_ZERO_COPY;
-	}
-	return (struct cc_options){ staged, { any, any }, { read_only, read_only } };
-}
-
-void cc_table_fill(struct cc_table *table, const struct cc_machine *machine,
-		   const struct cc_workload workloads[CC_ALGORITHMS], const char *forced,
-		   bool deterministic)
-{
-	const struct cc_algorithm *named = find_named(forced);
-
-	for (int arithmetic = 0; arithmetic < CC_ARITHMETICS; arithmetic++) {
-		struct question question = { machine, workloads, forced, arithmetic,
-					     .need_order = arithmetic != CC_INTEGERS };
-
-		if (!named ||
-		    (!named->ordered && !cc_may_force_disorder(arithmetic, deterministic)))
-			question.forced = NULL;
+		if (err)
+			return err;
 		for (int size_class = 0; size_class < CC_SIZE_CLASSES; size_class++) {
-			question.bytes = (size_t)1 << size_class;
-			table->options[arithmetic][size_class] = find_options(question);
+			size_t bytes = (size_t)1 << size_class;
+
+			choice->may_skip_staging = bytes >= zero_copy;
+			for (choice->nplanes = 1; choice->nplanes <= CC_MAX_PLANES; choice->nplanes++) {
+				uint64_t time = score(chooser, &cost, arithmetic, bytes, choice->nplanes);
+
+				/* One that is ruled out still serves where no other fits. */
+				if (time != UINT64_MAX &&
+				    !is_allowed(chooser, pattern, arithmetic, *choice, bytes))
+					time = UINT64_MAX - 1;
+				if (!chosen[size_class].nplanes || time < best[size_class]) {
+					chosen[size_class] = *choice;
+					best[size_class] = time;
+				}
+			}
 		}
 	}
-	for (int pattern = CC_PATTERN_ALLREDUCE + 1; pattern < CC_PATTERNS; pattern++)
-		for (int size_class = 0; size_class < CC_SIZE_CLASSES; size_class++)
-			table->options[cc_table_row(pattern, 0)][size_class] =
-				apply_rules(machine, pattern, (size_t)1 << size_class);
+	memcpy(row, chosen, sizeof(chosen));
+	return 0;
+}
+
+int cc_choose(struct cc_chooser *chooser, enum cc_pattern pattern, enum cc_arithmetic arithmetic,
+	      size_t bytes, struct cc_choice *choice)
+{
+	struct cc_choice *row = chooser->table[pattern][arithmetic];
+	int err = likely(row->nplanes) ? 0 : fill_row(chooser, pattern, arithmetic, row);
+
+	*choice = row[cc_size_class(bytes)];
+	return err;
+}
+
+struct cc_choice cc_choose_zero_copy(const struct cc_chooser *chooser, enum cc_pattern pattern,
+				     struct cc_choice staged, bool in_place, enum cc_reach *reach)
+{
+	struct cc_choice choice = { CC_DIRECT, .nplanes = 1 };
+	bool forced = pattern == CC_PATTERN_ALLREDUCE && chooser->forced != CC_NO_NAME;
+
+	/* In place, a one-shot AllReduce would overwrite input that its peers are reading. */
+	if (staged.algorithm == CC_RING ||
+	    (staged.algorithm == CC_BRUCK && chooser->topology->hosts.count > 1) ||
+	    (forced && in_place && staged.algorithm == CC_DIRECT)) {
+		*reach = CC_REACH_NOTHING;
+		return staged;
+	}
+	/* Other hosts may be staging, and their messages must fit these. */
+	if (chooser->topology->hosts.count > 1)
+		return staged;
+	if (forced && staged.algorithm != CC_HIERARCHICAL_ONE_SHOT &&
+	    chooser->forced != CC_NAME_RING)
+		choice.algorithm = staged.algorithm;
+	else if (pattern == CC_PATTERN_ALLREDUCE ||
+		 (pattern == CC_PATTERN_REDUCE &&
+		  (*reach == CC_WRITE_OUTPUTS || staged.algorithm != CC_DIRECT)))
+		choice.algorithm = CC_HIERARCHICAL_TWO_SHOT;
+	return choice;
 }

@@ -1,182 +1,147 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A plan is one rank's tasks for one slice of a buffer. It names chunks and places, never
- * addresses, so it serves every count. A call deals its slices to one or more planes, each of which
- * runs the tasks over and over with doorbells and staging slots of its own.
+ * A plan is one rank's tasks for one slice of a call. It names items and places, never addresses,
+ * so it serves every count. A call deals its slices to one or two planes, which run the tasks over
+ * and over, each with channels, slots and scratch memory of its own.
+ *
+ * A slice is a row of items, each of one chunk of elements. If a buffer has a block for each rank,
+ * item i is the slice's chunk of the block of the rank at position i. Otherwise the items are
+ * consecutive chunks of the one block. Sizes in slots and scratch memory are in units, each as
+ * large as a chunk of input.
+ *
+ * Within a host, a message hands a slot to the peer, and two ranks exchange: each gives one slot
+ * and gets one, in either order, before either gives another. So a rank touches only slots that it
+ * holds, and the one that it has just read is the next that it writes. Between hosts a message is
+ * bytes on a stream, and need not be answered.
+ *
+ * Every message is checked against the call's signature, and no rank can get through a call's first
+ * slice before a chain of messages has reached it from every rank. So no call completes unless all
+ * ranks agree on it.
  */
 #ifndef CC_PLAN_PLAN_H
 #define CC_PLAN_PLAN_H
 
 #include "plan/shape.h"
+#include "plan/topology.h"
 
 #define CC_MAX_PLANES 2
-/* The most data that travels beside a header. */
-#define CC_FUSED_BYTES 256
+/* In each plane a rank holds two banks of slots, each with one for every peer in a team. */
+#define CC_BANK_SLOTS (CC_MAX_TEAM - 1)
+#define CC_HELD_SLOTS (2 * CC_BANK_SLOTS)
+/* The higher numbers name slots that a peer gave first, and that go back with the answer. */
+#define CC_MAX_SLOTS 256
 
-/* What COLLCOMM_ALGORITHM can force. Only wide plans are hierarchical. */
-#define CC_NAME_ONE_SHOT "one-shot"
-#define CC_NAME_TWO_SHOT "two-shot"
-#define CC_NAME_RING "ring"
-#define CC_NAME_HALVING_DOUBLING "halving-doubling"
-#define CC_NAME_HIERARCHICAL "hierarchical"
+/* How partial sums and results compare with inputs in size. */
+enum cc_widths {
+	CC_SAME_WIDTHS,
+	CC_WIDE_PARTIALS, /* twice as wide: 16-bit floats */
+	CC_DOUBLE_RESULTS, /* these two are quantized sums, which have no partials */
+	CC_QUADRUPLE_RESULTS,
+};
+
+/* What a plan may do to the buffers of the other ranks of its host. */
+enum cc_reach {
+	CC_REACH_NOTHING,
+	CC_READ_INPUTS,
+	CC_READ_OUTPUTS, /* and inputs */
+	CC_WRITE_OUTPUTS, /* and read both */
+};
+
+/* What a plan is for. With the topology and the rank, this fixes it. */
+struct cc_plan_request {
+	struct cc_shape shape;
+	uint8_t algorithm;
+	uint8_t spread; /* how many levels, from the lowest, share out their work by items */
+	uint8_t order;
+	uint8_t widths : 4;
+	uint8_t reach : 4;
+};
+
+enum cc_space {
+	CC_NOWHERE, /* a message with no data */
+	CC_INPUT,
+	CC_OUTPUT,
+	CC_SLOT,
+	CC_SCRATCH,
+};
+
+/* Some items, and where they are. */
+struct cc_operand {
+	uint8_t space;
+	uint8_t slot;
+	uint8_t width; /* log2 of an item's units */
+	uint8_t term; /* of a fold's source: see CC_TERM_COMBINES */
+	uint16_t peer; /* a message's, a buffer's owner, or who wrote a slot; else this rank */
+	uint16_t item;
+	uint16_t nitems;
+	bool remote; /* the message goes between hosts */
+	bool transient; /* for the builder: this scratch memory is read only once */
+	uint32_t offset; /* units into a slot or scratch memory */
+	uint32_t lead; /* units that a message has before these items: the other terms of a sum */
+};
 
 enum cc_task_kind {
-	CC_NOTIFY_RECORD, /* ring each peer's doorbell */
-	CC_NOTIFY_WAIT, /* consume a ring from each peer */
+	CC_NOTIFY_RECORD, /* sends each source */
+	CC_NOTIFY_WAIT, /* receives each source, and ends the sends between hosts */
 	CC_MEMCPY,
 	CC_REDUCE_INLINE,
 };
 
-enum cc_space {
-	CC_PEER, /* no memory: the operand of a doorbell task */
-	CC_INPUT, /* the task's chunk of block @index of a rank's buffers */
-	CC_OUTPUT,
-	CC_SLOT, /* staging memory; see cc_slot_home() */
-	CC_MAIL, /* beside the header that @rank sends to @index */
-};
-
-struct cc_place {
-	uint8_t space;
-	bool raw; /* staging that holds a rank's input, which may be narrower than the result */
-	uint8_t lane; /* 1: the next plane's slot, in an algorithm that takes both lanes */
-	bool crossing; /* see cc_task.ncrossing */
-	uint16_t rank;
-	uint16_t index;
-};
-
 struct cc_task {
 	uint8_t kind;
-	bool final; /* what it stores is the chunk's result */
-	uint16_t chunk;
-	uint16_t nsrc; /* for a doorbell task, its peers */
+	bool final; /* a fold that gives results */
+	bool has_terms; /* a fold that is no plain chain, and needs cc_kernels.fold_terms */
+	bool remote; /* some of its messages go between hosts */
+	uint16_t nsrc;
 	uint16_t ndst;
-	uint16_t noutputs; /* destinations that are callers' buffers; they come first */
-	uint16_t ncrossing; /* sources that a peer wrote, and destinations in peers' buffers */
-	uint32_t first; /* into the plan's places: sources, then destinations */
+	/* For the counters, in units for each item. */
+	uint16_t staged; /* stored to slots */
+	uint16_t crossing; /* read from peers, or stored to their buffers */
+	uint32_t first; /* into the plan's operands: sources, then destinations */
 };
-
-enum cc_path {
-	CC_FUSED, /* through the headers' cache lines */
-	CC_STAGED,
-	CC_ZERO_COPY, /* on the peers' own buffers */
-};
-
-struct cc_plan;
-
-struct cc_algorithm {
-	const char *name;
-	void (*build)(struct cc_plan *plan);
-	enum cc_path path;
-	unsigned int patterns; /* a bit for each that it serves, besides AllReduce */
-	bool ordered; /* one rank folds each element from all raw inputs, in rank order */
-	bool swaps; /* slots change hands after each slice */
-	bool both_lanes; /* it runs on one plane, with the slots of two */
-	bool out_of_place; /* its AllReduce is wrong if any rank's input is its output */
-	bool writes_peers; /* it stores into their buffers */
-};
-
-enum cc_algorithm_id {
-	CC_ONE_SHOT_FUSED,
-	CC_ONE_SHOT_PUSHED,
-	CC_ONE_SHOT_SHARED,
-	CC_ONE_SHOT_ZERO_COPY,
-	CC_TWO_SHOT,
-	CC_TWO_SHOT_SWAPPING,
-	CC_TWO_SHOT_ZERO_COPY,
-	CC_TWO_SHOT_PULLING,
-	CC_RING,
-	CC_RING_ZERO_COPY,
-	CC_HALVING_DOUBLING,
-	CC_HALVING_DOUBLING_ZERO_COPY,
-	CC_ALGORITHMS
-};
-
-extern const struct cc_algorithm cc_algorithms[CC_ALGORITHMS];
 
 struct cc_plan {
-	const struct cc_algorithm *algorithm;
-	struct cc_shape shape;
+	struct cc_plan_request request;
+	const struct cc_topology *topology;
 	unsigned int rank;
-	unsigned int nranks;
-	unsigned int nchunks; /* in a slice */
+	/* These are equal on all ranks, which therefore cut a call alike. */
+	unsigned int nitems;
+	unsigned int slot_units; /* of the largest message within a host */
+	unsigned int network_units; /* and between hosts */
+	unsigned int network_ranks; /* how many of a host's ranks share its link */
+	unsigned int scratch_units;
+	unsigned int first_repeated; /* the tasks before this are only for a call's first slice */
 	unsigned int ntasks;
-	unsigned int nplaces;
-	/* Its first two doorbell tasks ring all peers and wait for all: headers can do that. */
-	bool opens_with_all;
+	unsigned int noperands;
 	struct cc_task *tasks;
-	struct cc_place *places;
+	struct cc_operand *operands;
+	unsigned int task_room;
+	unsigned int operand_room;
 };
 
-/* For AllReduce. */
-int cc_plan_build(struct cc_plan *plan, const struct cc_algorithm *algorithm, unsigned int rank,
-		  unsigned int nranks);
-/* Makes room for any plan of another pattern. There are too many of those to keep them all. */
-int cc_plan_reserve(struct cc_plan *plan, unsigned int rank, unsigned int nranks);
-void cc_plan_rebuild(struct cc_plan *plan, const struct cc_algorithm *algorithm,
-		     struct cc_shape shape);
-void cc_plan_free(struct cc_plan *plan);
-size_t cc_plan_bytes(const struct cc_plan *plan);
-
-/* The rank that wrote a crossing source of @task, or that owns a crossing destination. */
-unsigned int cc_crossing_peer(const struct cc_plan *plan, const struct cc_task *task,
-			      struct cc_place place);
-
-/* What cc_plan_reserve() makes room for. */
-static inline struct cc_plan cc_largest_plan(unsigned int nranks)
+static inline bool cc_is_buffer(const struct cc_operand *operand)
 {
-	return (struct cc_plan){ .ntasks = 2 * nranks + 4, .nplaces = 9 * nranks };
+	return operand->space == CC_INPUT || operand->space == CC_OUTPUT;
 }
 
-static inline bool cc_serves(const struct cc_algorithm *algorithm, enum cc_pattern pattern)
+static inline size_t cc_units(const struct cc_operand *operand)
 {
-	return pattern == CC_PATTERN_ALLREDUCE || algorithm->patterns >> pattern & 1;
+	return operand->lead + ((size_t)operand->nitems << operand->width);
 }
 
-/* The canonical form of an algorithm's name, or NULL. */
-const char *cc_algorithm_name(const char *name);
-const char *cc_path_name(enum cc_path path);
-
-/*
- * In each plane a rank holds a slot for every rank, itself included, and may write them when a
- * slice starts. A cache line crosses between cores once a use, not twice, if the rank that has just
- * read it is the next to write it. So plans either send a slot back with the result, or swap:
- * each pair of ranks trades the slots that they hold for each other, and a rank trades the one that
- * it holds for itself with a spare. Returns the slot's number among nranks * (nranks + 1), in
- * which each rank's first holding is a run.
- */
-static inline size_t cc_slot_home(size_t nranks, bool swapped, size_t holder, size_t index)
+static inline unsigned int cc_result_width(enum cc_widths widths)
 {
-	if (!swapped)
-		return holder * (nranks + 1) + index;
-	return index * (nranks + 1) + (holder == index ? nranks : holder);
+	return widths > CC_WIDE_PARTIALS ? widths - CC_WIDE_PARTIALS : 0;
 }
 
-static inline unsigned int cc_max_planes(const struct cc_algorithm *algorithm)
+static inline bool cc_has_blocks(struct cc_shape shape)
 {
-	return algorithm->path == CC_STAGED && !algorithm->both_lanes ? CC_MAX_PLANES : 1;
+	return cc_has(shape, CC_SENDS_EACH | CC_RECEIVES_EACH);
 }
 
-/* Whether a slot may come to hold results, which can be wider than inputs. */
-static inline bool cc_stages_results(const struct cc_algorithm *algorithm)
+static inline size_t cc_plan_bytes(const struct cc_plan *plan)
 {
-	return !algorithm->swaps || algorithm->both_lanes;
-}
-
-/* How a count is cut up. Chunks past its end are empty, but their doorbells still ring. */
-struct cc_slicing {
-	size_t chunk; /* elements */
-	size_t rounds; /* slices for each plane */
-};
-
-/* Makes the chunks about equal: at most @largest elements, and a multiple of @unit. */
-static inline struct cc_slicing cc_slice(size_t count, size_t chunks_a_round, size_t largest,
-					 size_t unit)
-{
-	size_t most = chunks_a_round * largest ?: 1;
-	/* Most calls are one round, and are spared the division. */
-	size_t rounds = count > most ? div_round_up(count, most) : 1;
-	return (struct cc_slicing){ align_up(div_round_up(count, rounds * chunks_a_round), unit),
-				    rounds };
+	return plan->task_room * sizeof(*plan->tasks) + plan->operand_room * sizeof(*plan->operands);
 }
 
 #endif

@@ -1,115 +1,251 @@
 // SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <stdlib.h>
+
 #include "plan/tree.h"
 
-/* The line starts at the root's group, where the root changes places with the first rank. */
-static unsigned int line_offset(const struct cc_tree *tree)
+/* A rank's place in the line: by pod, host, socket, node and cache, and then by its number. */
+struct seat {
+	uint16_t id[CC_DOMAINS];
+	uint16_t rank;
+};
+
+static int compare_seats(const void *a, const void *b)
 {
-	return tree->topology->first[tree->topology->group[tree->root]];
+	const struct seat *x = a, *y = b;
+
+	for (int domain = CC_DOMAINS; domain--;)
+		if (x->id[domain] != y->id[domain])
+			return x->id[domain] - y->id[domain];
+	return x->rank - y->rank;
 }
 
-static unsigned int swap_root(const struct cc_tree *tree, unsigned int rank)
+static void line_up(struct cc_tree *tree, struct seat *line, const struct cc_hosts *hosts,
+		    const struct cc_locality *localities, enum cc_domain nearest)
 {
-	unsigned int first = tree->topology->members[line_offset(tree)];
+	for (unsigned int rank = 0; rank < tree->nranks; rank++) {
+		unsigned int host = hosts->of[rank];
 
-	if (rank == first)
-		return tree->root;
-	return rank == tree->root ? first : rank;
-}
-
-unsigned int cc_tree_rank(const struct cc_tree *tree, unsigned int place)
-{
-	const struct cc_topology *topology = tree->topology;
-
-	return swap_root(tree, topology->members[(place + line_offset(tree)) % topology->nranks]);
-}
-
-static unsigned int place_of(const struct cc_tree *tree, unsigned int position)
-{
-	return (position + tree->topology->nranks - line_offset(tree)) % tree->topology->nranks;
-}
-
-/* Where the @nth group of the line starts. */
-static unsigned int group_place(const struct cc_tree *tree, unsigned int nth)
-{
-	const struct cc_topology *topology = tree->topology;
-
-	if (nth == topology->ngroups)
-		return topology->nranks;
-	return place_of(tree,
-			topology->first[(topology->group[tree->root] + nth) % topology->ngroups]);
-}
-
-static struct cc_stretch places_of(const struct cc_tree *tree, struct cc_stretch groups)
-{
-	return (struct cc_stretch){ group_place(tree, groups.start),
-				    group_place(tree, groups.end) };
-}
-
-/* The @nth of @arity equal parts of what follows the top. It may be empty. */
-static struct cc_stretch branch_of(struct cc_stretch whole, unsigned int nth, unsigned int arity)
-{
-	size_t below = whole.end - whole.start - 1;
-
-	return (struct cc_stretch){ whole.start + 1 + div_round_up(below * nth, arity),
-				    whole.start + 1 + div_round_up(below * (nth + 1), arity) };
-}
-
-/* Narrows @stretch to the subtree of @top. Returns the top above that, or else @top. */
-static unsigned int descend(struct cc_stretch *stretch, unsigned int top, unsigned int arity)
-{
-	unsigned int parent = top;
-
-	while (stretch->start != top) {
-		unsigned int nth = 0;
-
-		while (branch_of(*stretch, nth, arity).end <= top)
-			nth++;
-		parent = stretch->start;
-		*stretch = branch_of(*stretch, nth, arity);
+		line[rank] = (struct seat){ .rank = rank };
+		line[rank].id[CC_DOMAIN_HOST] = host;
+		line[rank].id[CC_DOMAIN_POD] = localities[rank].id[CC_DOMAIN_POD];
+		/* A chain of folds gains little from levels, and small calls lose by them. */
+		for (int domain = nearest; domain < CC_DOMAIN_HOST; domain++)
+			if (hosts->size[host] > CC_CHAIN_RANKS)
+				line[rank].id[domain] = localities[rank].id[domain];
 	}
-	return parent;
-}
-
-static void add_branch(struct cc_tree *tree, struct cc_stretch branch)
-{
-	if (branch.start < branch.end)
-		tree->branches[tree->nbranches++] = branch;
-}
-
-static struct cc_tree make(const struct cc_topology *topology, unsigned int root, unsigned int rank,
-			   bool across)
-{
-	struct cc_tree tree = { .topology = topology, .root = root };
-	unsigned int place = place_of(&tree, topology->position[swap_root(&tree, rank)]);
-	unsigned int group = (topology->group[rank] + topology->ngroups - topology->group[root]) %
-			     topology->ngroups;
-	struct cc_stretch within = places_of(&tree, (struct cc_stretch){ group, group + 1 });
-	unsigned int parent = descend(&within, place, CC_BRANCHES_WITHIN);
-
-	tree.subtree = within;
-	if (across && parent == place) {
-		struct cc_stretch groups = { 0, topology->ngroups };
-
-		parent = group_place(&tree, descend(&groups, group, CC_BRANCHES_ACROSS));
-		tree.subtree = places_of(&tree, groups);
-		for (unsigned int nth = 0; nth < CC_BRANCHES_ACROSS; nth++)
-			add_branch(&tree,
-				   places_of(&tree, branch_of(groups, nth, CC_BRANCHES_ACROSS)));
+	qsort(line, tree->nranks, sizeof(*line), compare_seats);
+	tree->in_rank_order = true;
+	for (unsigned int position = 0; position < tree->nranks; position++) {
+		tree->rank_at[position] = line[position].rank;
+		tree->position[line[position].rank] = position;
+		tree->in_rank_order &= line[position].rank == position;
 	}
-	for (unsigned int nth = 0; nth < CC_BRANCHES_WITHIN; nth++)
-		add_branch(&tree, branch_of(within, nth, CC_BRANCHES_WITHIN));
-	tree.is_top = parent == place;
-	tree.parent = cc_tree_rank(&tree, parent);
-	return tree;
 }
 
-struct cc_tree cc_tree_of_all(const struct cc_topology *topology, unsigned int root,
-			      unsigned int rank)
+/* The domain CC_DOMAINS is the whole job. */
+static bool share(const struct seat *a, const struct seat *b, unsigned int domain)
 {
-	return make(topology, root, rank, true);
+	while (domain < CC_DOMAINS && a->id[domain] == b->id[domain])
+		domain++;
+	return domain == CC_DOMAINS;
 }
 
-struct cc_tree cc_tree_of_group(const struct cc_topology *topology, unsigned int rank)
+static unsigned int first_position(const struct cc_tree *tree, unsigned int group)
 {
-	return make(topology, 0, rank, false);
+	return tree->top ? tree->levels[tree->top].groups[group].position : group;
+}
+
+/* How many of the top level's groups, from @first on, are in one @domain. */
+static unsigned int count_together(const struct cc_tree *tree, const struct seat *line,
+				   unsigned int first, unsigned int domain)
+{
+	unsigned int end = first + 1;
+
+	while (end < tree->levels[tree->top].ngroups &&
+	       share(&line[first_position(tree, first)], &line[first_position(tree, end)], domain))
+		end++;
+	return end - first;
+}
+
+/* A few more than the radix stay together, since a small remainder would have too much to do. */
+static unsigned int next_team(unsigned int left, unsigned int all, unsigned int radix, bool of_ranks)
+{
+	unsigned int most = radix == 2 ? 2 : min_size(radix + radix / 2, CC_MAX_TEAM);
+
+	if (of_ranks && radix > 2 && all <= CC_MAX_TEAM)
+		return all;
+	return left <= most ? left : radix;
+}
+
+/* Returns the number of groups that would be above the top level, and fills in @groups if given. */
+static unsigned int cut(const struct cc_tree *tree, const struct seat *line, unsigned int domain,
+			unsigned int radix, struct cc_group *groups)
+{
+	unsigned int below = tree->levels[tree->top].ngroups, count = 0, child = 0;
+
+	while (child < below) {
+		unsigned int all = count_together(tree, line, child, domain);
+
+		for (unsigned int left = all, team; left; left -= team, child += team, count++) {
+			team = next_team(left, all, radix, !tree->top && domain <= CC_DOMAIN_HOST);
+			if (groups)
+				groups[count] = (struct cc_group){ first_position(tree, child), .child = child };
+		}
+	}
+	if (groups)
+		groups[count] = (struct cc_group){ tree->nranks, .child = below };
+	return count;
+}
+
+static unsigned int list_summands(const struct cc_tree *tree, const struct cc_hosts *hosts,
+				  unsigned int group, struct cc_summand *summands)
+{
+	const struct cc_level *below = &tree->levels[tree->top - 1];
+	struct cc_range16 children = cc_children(tree, tree->top, group);
+	unsigned int count = 0;
+
+	if (tree->top == 1)
+		for (unsigned int at = children.first; at < children.end; at++)
+			summands[count++].term = cc_input_term(hosts, tree->rank_at[at]);
+	else
+		for (unsigned int at = below->groups[children.first].term;
+		     at < below->groups[children.end].term; at++)
+			summands[count++].term = below->terms[at];
+	return count;
+}
+
+static void describe_top(struct cc_tree *tree, const struct cc_hosts *hosts,
+			 struct cc_summand *summands)
+{
+	struct cc_level *level = &tree->levels[tree->top];
+	unsigned int nterms = 0;
+
+	level->least_team = CC_MAX_TEAM;
+	for (unsigned int group = 0; group < level->ngroups; group++) {
+		unsigned int count = list_summands(tree, hosts, group, summands), partial = 0;
+		unsigned int team = cc_length(cc_children(tree, tree->top, group));
+		struct cc_range16 positions = cc_positions(tree, tree->top, group);
+
+		cc_order_summands(hosts, summands, count);
+		level->groups[group].term = nterms;
+		for (unsigned int i = 0; i < count; i++) {
+			if (summands[i].ends)
+				level->terms[nterms++] = summands[i].sum;
+			partial += summands[i].ends && summands[i].sum.nranks > 1;
+		}
+		count = nterms - level->groups[group].term;
+		level->most_terms[0] = max_size(level->most_terms[0], count);
+		level->most_terms[1] = max_size(level->most_terms[1], count + partial);
+		level->most_ranks = max_size(level->most_ranks, cc_length(positions));
+		if (team > 1)
+			level->least_team = min_size(level->least_team, team);
+		if (cc_contains(positions, tree->nranks / 2))
+			level->usual_team = team;
+	}
+	level->groups[level->ngroups].term = nterms;
+}
+
+static unsigned int count_terms(const struct cc_tree *tree, unsigned int level)
+{
+	const struct cc_level *at = &tree->levels[level];
+
+	return level ? at->groups[at->ngroups].term : tree->nranks;
+}
+
+static int add_levels(struct cc_tree *tree, const struct cc_hosts *hosts, const struct seat *line,
+		      unsigned int domain, unsigned int radix, struct cc_summand *summands)
+{
+	for (;;) {
+		unsigned int ngroups = cut(tree, line, domain, radix, NULL);
+		struct cc_level *levels, *level;
+		struct cc_term *terms;
+
+		if (ngroups == tree->levels[tree->top].ngroups)
+			return 0;
+		levels = reallocarray(tree->levels, tree->top + 2, sizeof(*levels));
+		if (!levels)
+			return -ENOMEM;
+		tree->levels = levels;
+		level = &levels[tree->top + 1];
+		*level = (struct cc_level){ calloc(ngroups + 1, sizeof(*level->groups)),
+					    calloc(count_terms(tree, tree->top), sizeof(*terms)),
+					    .ngroups = ngroups };
+		if (level->groups)
+			cut(tree, line, domain, radix, level->groups);
+		tree->top++;
+		if (!level->groups || !level->terms)
+			return -ENOMEM;
+		describe_top(tree, hosts, summands);
+		terms = reallocarray(level->terms, count_terms(tree, tree->top), sizeof(*terms));
+		if (!terms)
+			return -ENOMEM;
+		level->terms = terms;
+	}
+}
+
+int cc_tree_make(struct cc_tree *tree, const struct cc_hosts *hosts,
+		 const struct cc_locality *localities, unsigned int nranks,
+		 struct cc_tree_shape shape)
+{
+	struct cc_summand *summands = calloc(nranks, sizeof(*summands));
+	struct seat *line = calloc(nranks, sizeof(*line));
+	int err = -ENOMEM;
+
+	*tree = (struct cc_tree){ nranks, .rank_at = calloc(2 * (size_t)nranks, sizeof(uint16_t)),
+				  .levels = calloc(1, sizeof(*tree->levels)) };
+	if (summands && line && tree->rank_at && tree->levels) {
+		tree->position = tree->rank_at + nranks;
+		tree->levels[0] = (struct cc_level){ .ngroups = nranks, 1, { 1, 1 } };
+		line_up(tree, line, hosts, localities, shape.nearest);
+		err = 0;
+	}
+	for (unsigned int domain = 0; !err && domain <= CC_DOMAINS; domain++) {
+		err = add_levels(tree, hosts, line, domain,
+				 domain <= CC_DOMAIN_HOST ? shape.host_radix : shape.network_radix,
+				 summands);
+		if (domain == CC_DOMAIN_HOST)
+			tree->host_level = tree->top;
+	}
+	free(line);
+	free(summands);
+	return err;
+}
+
+void cc_tree_free(struct cc_tree *tree)
+{
+	for (unsigned int level = 1; level <= tree->top; level++) {
+		free(tree->levels[level].groups);
+		free(tree->levels[level].terms);
+	}
+	free(tree->levels);
+	free(tree->rank_at);
+	*tree = (struct cc_tree){};
+}
+
+size_t cc_tree_bytes(const struct cc_tree *tree)
+{
+	size_t bytes = 2 * sizeof(uint16_t) * tree->nranks;
+
+	for (unsigned int level = 1; level <= tree->top; level++)
+		bytes += sizeof(struct cc_level) + count_terms(tree, level) * sizeof(struct cc_term) +
+			 tree->levels[level].ngroups * sizeof(struct cc_group);
+	return bytes;
+}
+
+unsigned int cc_tree_find(const struct cc_tree *tree, unsigned int level, unsigned int position)
+{
+	unsigned int low = 0, high = tree->levels[level].ngroups;
+
+	if (!level)
+		return position;
+	while (high - low > 1) {
+		unsigned int middle = (low + high) / 2;
+
+		if (tree->levels[level].groups[middle].position <= position)
+			low = middle;
+		else
+			high = middle;
+	}
+	return low;
 }

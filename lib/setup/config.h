@@ -5,6 +5,7 @@
 
 #include "bootstrap/bootstrap.h"
 #include "bootstrap/tuning.h"
+#include "plan/algorithms.h"
 #include "reduce/reduce.h"
 
 #define CC_MAX_NAME 1024
@@ -13,7 +14,7 @@ struct cc_config {
 	struct cc_job job;
 	bool can_meet; /* the rank knows its job, even if another setting is refused */
 	const struct cc_kernels *kernels;
-	const char *algorithm; /* forced, or NULL */
+	enum cc_name algorithm; /* that is forced */
 	bool cross_memory;
 	struct cc_tunings tunings;
 	int trace_level; /* if COLLCOMM_TRACE is set */

@@ -6,8 +6,8 @@
 
 #include "base/process.h"
 #include "channel/layout.h"
+#include "collective/executor.h"
 #include "collective/turn.h"
-#include "collective/wide.h"
 #include "comm/attach.h"
 #include "setup/handle.h"
 #include "window/offload.h"
@@ -34,12 +34,12 @@ int cc_handle_make(struct collcomm_comm **made, struct cc_context *context,
 	core->kernels = config->kernels;
 	core->timeout_ms = config->job.timeout_ms;
 	core->setup_timeout_ms = config->job.timeout_ms;
-	core->transport.stamp = &core->stamp;
+	core->transport.stamp = &core->turn;
 	cc_queue_init(&comm->queue, core);
 	if (!core->context)
 		return cc_error(-ENOMEM, "no memory for a communicator");
 	return cc_transport_init(&core->transport, rank, nranks) ?:
-		       cc_comm_prepare(core, rank, nranks);
+		       cc_comm_prepare(core, rank, nranks) ?: cc_executor_make(core);
 }
 
 int cc_handle_connect(struct collcomm_comm *comm)
@@ -58,15 +58,10 @@ int cc_handle_connect(struct collcomm_comm *comm)
 int cc_handle_tune(struct collcomm_comm *comm)
 {
 	const struct cc_config *config = &comm->config;
-	struct cc_comm *core = &comm->core;
-	struct cc_net *net = core->transport.net;
-	bool deterministic = config->job.terms.deterministic;
-	uint32_t hosts[CC_MAX_RANKS];
 
-	for (unsigned int rank = 0; net && rank < core->transport.nranks; rank++)
-		hosts[rank] = cc_net_host(net, rank);
-	cc_comm_tune(core, config->algorithm, deterministic);
-	return cc_wide_open(core, net ? hosts : NULL, config->algorithm, deterministic);
+	cc_comm_tune(&comm->core);
+	return cc_executor_tune(comm->core.executor, config->algorithm,
+				config->job.terms.deterministic);
 }
 
 void cc_handle_open(struct collcomm_comm *comm)
@@ -147,6 +142,7 @@ void cc_handle_free(struct collcomm_comm *comm)
 	cc_close_links(core);
 	if (transport->ops)
 		transport->ops->leave(transport);
+	cc_executor_free(core->executor);
 	cc_comm_release(core);
 	cc_transport_exit(transport);
 	cc_context_put(core->context);

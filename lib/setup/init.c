@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "channel/shm/shm.h"
-#include "collective/header.h"
+#include "collective/collective.h"
+#include "collective/turn.h"
 #include "setup/init.h"
 #include "setup/transports.h"
 
@@ -28,14 +29,8 @@ static int join(struct collcomm_comm **made, struct cc_config *config, int err)
 		return err;
 	cc_context_note_hosts(core->context, &core->transport);
 	cc_comm_attach(core);
-	err = cc_handle_connect(*made);
-	if (err)
-		return err;
-	/* Across hosts even init's exchanges are plans. On one, a rank may not have come yet. */
-	if (core->transport.net)
-		err = cc_handle_tune(*made) ?: cc_agree_on_transport(core, &config->job);
-	else
-		err = cc_agree_on_transport(core, &config->job) ?: cc_handle_tune(*made);
+	err = cc_handle_connect(*made) ?: cc_executor_begin(core->executor);
+	err = err ?: cc_agree_on_transport(core, &config->job) ?: cc_handle_tune(*made);
 	if (!err)
 		open_context(*made);
 	return err;

@@ -4,7 +4,8 @@
 
 #include "base/clock.h"
 #include "channel/shm/bus.h"
-#include "collective/header.h"
+#include "collective/collective.h"
+#include "health/failure.h"
 #include "setup/publish.h"
 
 /* It doubles when a round has been disturbed, so that two slow communicators both get through. */

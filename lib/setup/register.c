@@ -5,7 +5,8 @@
 
 #include "channel/shm/shm.h"
 #include "channel/tcp/net.h"
-#include "collective/header.h"
+#include "collective/collective.h"
+#include "health/failure.h"
 #include "setup/publish.h"
 #include "setup/register.h"
 #include "window/relay.h"

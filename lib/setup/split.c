@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "collective/header.h"
+#include "collective/collective.h"
 #include "setup/part.h"
 #include "setup/split.h"
 

@@ -10,7 +10,7 @@
 
 #include "base/process.h"
 #include "channel/intent.h"
-#include "collective/header.h"
+#include "collective/collective.h"
 #include "health/failure.h"
 #include "setup/part.h"
 #include "setup/subset.h"

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "setup/transports.h"
-#include "collective/header.h"
+#include "collective/collective.h"
 #include "channel/kmod/kmod.h"
 
 struct vote {

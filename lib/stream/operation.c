@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "collective/header.h"
+#include "collective/turn.h"
 #include "stream/tracing.h"
 
 /* A link's ordering queues. */
@@ -63,20 +63,17 @@ static void start(struct cc_comm *comm, struct cc_operation *operation,
 		cc_collective_start(collective, comm, &operation->call,
 				    &operation->awaiting.obstacles);
 	} else if (operation->kind == CC_OP_PROCEDURE) {
-		operation->procedure.signature.turn = comm->turn;
-		collective->run.comm = comm;
-		collective->run.obstacles = &operation->awaiting.obstacles;
-		cc_start_arrivals(&collective->run, &operation->procedure.signature);
+		cc_start_arrivals(collective, comm, &operation->procedure.signature,
+				  &operation->awaiting.obstacles);
 	}
 }
 
-static int step_procedure(struct cc_comm *comm, struct cc_operation *operation, struct cc_run *run)
+static int step_procedure(struct cc_comm *comm, struct cc_operation *operation, struct cc_progress *collective)
 {
-	int err = cc_step_arrivals(run, &operation->procedure.signature);
+	int err = cc_collective_step(collective);
 
 	if (err)
 		return err;
-	cc_end_exchange(comm);
 	comm->setup_timeout_ms = operation->timeout_ms;
 	err = operation->procedure.run(comm, operation->extra);
 	if (!err)
@@ -109,7 +106,7 @@ static __always_inline int step(struct cc_comm *comm, struct cc_operation *opera
 		cc_refuse_turn(comm, &operation->call.signature);
 		return 0;
 	case CC_OP_PROCEDURE:
-		return step_procedure(comm, operation, &collective->run);
+		return step_procedure(comm, operation, collective);
 	case CC_OP_MESSAGE:
 		return cc_message_step(comm, &operation->message, &operation->progress.message,
 				       obstacles);
@@ -184,8 +181,7 @@ bool cc_operation_uses(const struct cc_comm *comm, const struct cc_operation *op
 		for (int side = CC_IN; side <= CC_OUT; side++)
 			if (lies_in(cc_call_span(&operation->call, side, &comm->transport),
 				    window) ||
-			    (operation->started && collective->stage == CC_RUNNING &&
-			     collective->run.windows[side] == window))
+			    (operation->started && cc_collective_uses(collective, window)))
 				return true;
 		return false;
 	case CC_OP_MESSAGE:

@@ -2,10 +2,9 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "plan/wide.h"
 #include "stream/tracing.h"
 
-#define ALL_ALGORITHMS (CC_ALGORITHMS + CC_WIDE_ALGORITHMS)
+#define ALL_ALGORITHMS (CC_NAMES * CC_PATHS)
 
 _Static_assert(ALL_ALGORITHMS <= CC_TRACE_ALGORITHMS, "a trace names all algorithms");
 
@@ -31,28 +30,14 @@ static const uint8_t calls[CC_COLLECTIVES] = {
 	[CC_EXSCAN] = CC_TRACE_EXSCAN,
 };
 
-static const struct cc_algorithm *algorithm_at(unsigned int index)
-{
-	return index < CC_ALGORITHMS ? &cc_algorithms[index] :
-				       &cc_wide_algorithms[index - CC_ALGORITHMS].common;
-}
-
-static unsigned int index_of(const struct cc_algorithm *algorithm)
-{
-	for (unsigned int index = 0; index < ALL_ALGORITHMS; index++)
-		if (algorithm_at(index) == algorithm)
-			return index;
-	return CC_TRACE_NO_ALGORITHM;
-}
-
 void cc_name_algorithms(struct cc_trace_header *header)
 {
 	for (unsigned int index = 0; index < ALL_ALGORITHMS; index++) {
 		struct cc_trace_algorithm *entry = &header->algorithms[index];
 
-		snprintf(entry->name, sizeof(entry->name), "%s", algorithm_at(index)->name);
+		snprintf(entry->name, sizeof(entry->name), "%s", cc_algorithm_name(index + 1));
 		snprintf(entry->path, sizeof(entry->path), "%s",
-			 cc_path_name(algorithm_at(index)->path));
+			 cc_algorithm_path(index + 1));
 	}
 }
 
@@ -156,7 +141,7 @@ void cc_record_end(struct cc_comm *comm, struct cc_operation *operation, int err
 		cc_trace_failure(operation->trace, cc_error_text());
 	cc_trace_end(&operation->traced,
 		     (struct cc_trace_event){
-			     .detail = index_of(planned ? comm->last_algorithm : NULL),
+			     .detail = planned ? comm->last_algorithm - 1 : CC_TRACE_NO_ALGORITHM,
 			     .peer = CC_TRACE_NOBODY,
 			     .end = { measure(comm, operation),
 				      operation->kind == CC_OP_REFUSAL ? EINVAL : -err } });

@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: MIT
+/* A message is the call's signature, in a plane's first slice, and then its data. */
+#include "collective/streams.h"
+#include "comm/passage.h"
+#include "health/failure.h"
+
+struct message {
+	struct cc_wire *wire;
+	char *data;
+	size_t bytes;
+	size_t done; /* of the signature and the data together */
+	bool receives;
+	struct cc_signature signature;
+};
+
+struct streams {
+	struct message messages[CC_MAX_PLANES][2 * CC_MAX_TEAM];
+	struct cc_wire *unflushed[];
+};
+
+static struct streams *streams_of(const struct cc_run *run)
+{
+	return run->executor->rooms[CC_ROOM_STREAMS].data;
+}
+
+size_t cc_streams_bytes(unsigned int nranks)
+{
+	return sizeof(struct streams) + sizeof(struct cc_wire *) * CC_MAX_PLANES * nranks;
+}
+
+static bool is_through(const struct message *message)
+{
+	return message->done == sizeof(message->signature) + message->bytes;
+}
+
+static void find_data(const struct cc_run *run, const struct cc_plane *plane,
+		      const struct cc_operand *operand, struct message *message)
+{
+	struct cc_stretch stretch = run->stretch;
+	size_t count;
+
+	if (run->call->uneven && operand->nitems)
+		stretch = cc_uneven_stretch(run, operand);
+	count = cc_count_elements(run, plane, operand, stretch.count);
+	if (!count)
+		return;
+	message->bytes = operand->lead * run->unit +
+			 (count << (run->call->shift[CC_IN] + operand->width));
+	message->data = cc_is_buffer(operand) ?
+				cc_locate_in_buffer(run, plane, cc_side_of(operand), run->plan->rank,
+						    operand->item, stretch.first) :
+				cc_locate_staged(run, plane, operand);
+}
+
+int cc_list_remote_messages(struct cc_run *run, struct cc_plane *plane)
+{
+	const struct cc_operand *operand = run->plan->operands + plane->task->first;
+	struct cc_traced *traced = run->comm->traced;
+	int err = 0;
+
+	for (unsigned int i = 0; !err && i < plane->task->nsrc; i++, operand++) {
+		struct message *message = &streams_of(run)->messages[plane->number][plane->nmessages];
+
+		if (!operand->remote)
+			continue;
+		*message = (struct message){ .done = plane->round ? sizeof(message->signature) : 0,
+					     .receives = plane->task->kind == CC_NOTIFY_WAIT,
+					     .signature = run->call->signature };
+		find_data(run, plane, operand, message);
+		if (is_through(message))
+			continue;
+		err = cc_find_wire(run->comm, operand->peer, CC_PLANE_WIRE + plane->number,
+				   &message->wire);
+		plane->nmessages += !err;
+	}
+	if (cc_is_traced(traced))
+		traced->receives_open[plane->number] = traced->plane_end[plane->number];
+	return err;
+}
+
+/* Returns how many of the bytes that have just moved are data, or an error. */
+static ssize_t account(struct cc_run *run, struct message *message, size_t moved)
+{
+	size_t header_left = sizeof(message->signature) -
+			     min_size(message->done, sizeof(message->signature));
+	size_t data = moved - min_size(moved, header_left);
+	struct cc_wire *wire = message->wire;
+
+	message->done += moved;
+	if (header_left && moved >= header_left &&
+	    unlikely(!cc_same_call(&message->signature, &run->call->signature)))
+		return cc_fail_disagreement(run->comm, &run->call->signature, wire->peer,
+					    &message->signature);
+	if (message->receives) {
+		cc_tally(run->comm->peer_bytes, data);
+	} else if (wire->pair && !wire->unflushed) {
+		wire->unflushed = true;
+		streams_of(run)->unflushed[run->nunflushed++] = wire;
+	}
+	return data;
+}
+
+/* Up to CC_MAX_TRANSFERS of them. */
+static int move_some(struct cc_run *run, unsigned int plane, struct message *messages,
+		     unsigned int count)
+{
+	struct cc_transfer transfers[CC_MAX_TRANSFERS];
+	struct cc_passage passages[CC_MAX_TRANSFERS];
+	unsigned int nmoved = 0;
+	ssize_t data = 0;
+
+	for (unsigned int i = 0; i < count; i++) {
+		struct message *message = &messages[i];
+		size_t skip = message->done;
+
+		transfers[i].wire = message->wire;
+		transfers[i].receives = message->receives;
+		transfers[i].npieces = 0;
+		cc_add_piece(&transfers[i], &message->signature, sizeof(message->signature), &skip);
+		cc_add_piece(&transfers[i], message->data, message->bytes, &skip);
+	}
+	cc_trace_mark(run->comm->traced);
+	cc_net_move(run->comm->transport.net, transfers, count);
+	for (unsigned int i = 0; data >= 0 && i < count; i++) {
+		if (!transfers[i].moved)
+			continue;
+		data = account(run, &messages[i], transfers[i].moved);
+		passages[nmoved++] = (struct cc_passage){ messages[i].wire, data < 0 ? 0 : data,
+							  messages[i].receives,
+							  is_through(&messages[i]) };
+	}
+	cc_note_transfers(run->comm, plane, passages, nmoved);
+	return data < 0 ? data : !!nmoved;
+}
+
+int cc_move_remote_messages(struct cc_run *run, struct cc_plane *plane)
+{
+	struct message *messages = streams_of(run)->messages[plane->number];
+	unsigned int kept = 0;
+	bool any = false;
+
+	for (unsigned int first = 0; first < plane->nmessages; first += CC_MAX_TRANSFERS) {
+		int moved = move_some(run, plane->number, messages + first,
+				      min_size(plane->nmessages - first, CC_MAX_TRANSFERS));
+
+		if (moved < 0)
+			return moved;
+		any |= moved;
+	}
+	if (!any)
+		return false;
+	for (unsigned int i = 0; i < plane->nmessages; i++)
+		if (!is_through(&messages[i]))
+			messages[kept++] = messages[i];
+	plane->nmessages = kept;
+	cc_unstall(&run->stall, run->obstacles);
+	return true;
+}
+
+bool cc_flush_streams(struct cc_run *run)
+{
+	struct cc_wire **unflushed = streams_of(run)->unflushed;
+	unsigned int kept = 0;
+
+	for (unsigned int i = 0; i < run->nunflushed; i++) {
+		struct cc_wire *wire = unflushed[i];
+
+		wire->unflushed = !cc_wire_flush(run->comm->transport.net, wire);
+		if (wire->unflushed)
+			unflushed[kept++] = wire;
+	}
+	run->nunflushed = kept;
+	return !kept;
+}
+
+static int await_wire(struct cc_run *run, struct cc_wire *wire, bool receives, bool arming)
+{
+	if (cc_wire_error(wire)) {
+		run->obstacles->count = 0;
+		return cc_await_explanation(run->comm, wire, run->obstacles) ?:
+			       cc_fail_missed(run->comm, wire->peer);
+	}
+	if (arming)
+		cc_wire_arm(run->comm->transport.net, wire, receives);
+	return 0;
+}
+
+int cc_stall_on_streams(struct cc_run *run)
+{
+	struct streams *streams = streams_of(run);
+	const struct cc_wire *awaited = NULL;
+	unsigned int nunflushed;
+	bool arming;
+	int err = 0;
+
+	for (unsigned int plane = 0; plane < run->nplanes; plane++)
+		if (run->planes[plane].nmessages)
+			awaited = streams->messages[plane][run->planes[plane].nmessages - 1].wire;
+	nunflushed = awaited ? 0 : run->nunflushed;
+	arming = cc_stall(run->comm, &run->stall, run->obstacles,
+			  (awaited ?: streams->unflushed[0])->peer);
+	for (unsigned int plane = 0; plane < run->nplanes; plane++) {
+		const struct message *messages = streams->messages[plane];
+
+		for (unsigned int i = 0; !err && i < run->planes[plane].nmessages; i++)
+			err = await_wire(run, messages[i].wire, messages[i].receives, arming);
+	}
+	for (unsigned int i = 0; !err && i < nunflushed; i++)
+		err = await_wire(run, streams->unflushed[i], false, arming);
+	/* It has not armed them all. */
+	if (err)
+		run->stall.armed = false;
+	return err ?: CC_BLOCKED;
+}
