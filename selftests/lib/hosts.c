@@ -71,8 +71,7 @@ TEST(the_plans_that_the_model_chooses_are_right)
 	ASSERT_RANKS(chosen, 6, .hosts = 6);
 }
 
-/* The oracle folds in rank order, which is what one host does. */
-static void in_rank_order(struct rank *rank)
+static void in_the_promised_order(struct rank *rank)
 {
 	static const enum transfer_kind kinds[] = { REDUCE, REDUCE_SCATTER, REDUCE_SCATTERV };
 
@@ -82,13 +81,17 @@ static void in_rank_order(struct rank *rank)
 				      .root = 3, .seed = i));
 }
 
-TEST(floats_have_the_bits_of_one_host_at_any_count)
+TEST(the_bits_of_floats_depend_only_on_the_ranks_and_their_hosts)
 {
-	ASSERT_RANKS(in_rank_order, 7, .hosts = 3);
-	ASSERT_RANKS(in_rank_order, 5, .hosts = 5);
+	ASSERT_RANKS(in_the_promised_order, 7, .hosts = 3);
+	ASSERT_RANKS(in_the_promised_order, 5, .hosts = 5);
+	ASSERT_RANKS(in_the_promised_order, 7, .hosts = 3, .in_blocks = true);
+	/* One host of 17 ranks, which is a tree, and one of 16, which is a chain. */
+	if (!SCALED_DOWN)
+		ASSERT_RANKS(in_the_promised_order, 33, .hosts = 2);
 	setenv("COLLCOMM_DETERMINISTIC", "1", 1);
 	setenv("COLLCOMM_ALGORITHM", "hierarchical", 1);
-	ASSERT_RANKS(in_rank_order, 6, .hosts = 2);
+	ASSERT_RANKS(in_the_promised_order, 6, .hosts = 2);
 }
 
 /* Any two of them add up to more than float16 holds. */

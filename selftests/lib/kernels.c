@@ -450,4 +450,33 @@ TEST(the_oracle_knows_the_edge_cases)
 			  oracle_fold(cases[i].dtype, cases[i].op, cases[i].inputs, 3));
 }
 
+/* Rank 0 has 2^24, to which float32 can add 2, but not 1. Every other rank has 1. */
+static double sum_beyond_2_to_the_24(size_t count, const int *hosts)
+{
+	uint64_t inputs[32];
+
+	for (size_t rank = 0; rank < count; rank++)
+		inputs[rank] = encode(COLLCOMM_FLOAT32, rank ? 1 : 1 << 24);
+	return decode(COLLCOMM_FLOAT32,
+		      oracle_fold_hosts(COLLCOMM_FLOAT32, COLLCOMM_SUM, inputs, count, hosts)) -
+	       (1 << 24);
+}
+
+TEST(the_oracle_knows_the_order_of_a_sum)
+{
+	static const int one_host[32];
+
+	EXPECT_TRUE(sum_beyond_2_to_the_24(32, NULL) == 0);
+	EXPECT_TRUE(sum_beyond_2_to_the_24(16, one_host) == 0);
+	/* The tree loses rank 1, and then 14 + 1 is a tie that goes up. */
+	EXPECT_TRUE(sum_beyond_2_to_the_24(17, one_host) == 16);
+	EXPECT_TRUE(sum_beyond_2_to_the_24(32, one_host) == 30);
+	/* ((0 + 1) + (2 + 3)) + 4, where 2 + 1 is such a tie. */
+	EXPECT_TRUE(sum_beyond_2_to_the_24(5, (int[]){ 0, 1, 2, 3, 4 }) == 4);
+	/* The hosts give 2^24, 1 and 2 in this order. By their numbers the result would be 4. */
+	EXPECT_TRUE(sum_beyond_2_to_the_24(4, (int[]){ 1, 3, 0, 0 }) == 2);
+	/* Ranks 2 and 4 are lost on rank 0's host. */
+	EXPECT_TRUE(sum_beyond_2_to_the_24(5, (int[]){ 0, 1, 0, 1, 0 }) == 2);
+}
+
 TEST_HARNESS_MAIN

@@ -99,13 +99,13 @@ int make_call(struct collcomm_comm *comm, const struct call *call)
 	return collcomm_allreduce_quant(call->send, call->recv, call->count, &quant, comm, NULL);
 }
 
-static uint64_t expected_fold(const struct call *call, int nranks, size_t index)
+static uint64_t expected_fold(const struct call *call, int nranks, const int *hosts, size_t index)
 {
 	uint64_t *inputs = checked_calloc(nranks, sizeof(*inputs)), result;
 
 	for (int rank = 0; rank < nranks; rank++)
 		inputs[rank] = input(call, rank, nranks, index);
-	result = oracle_fold(call->dtype, call->op, inputs, nranks);
+	result = oracle_fold_hosts(call->dtype, call->op, inputs, nranks, hosts);
 	free(inputs);
 	return result;
 }
@@ -134,11 +134,12 @@ void verify_call(struct collcomm_comm *comm, const struct call *call)
 	size_t size = element_size(call->dtype), period = PERIOD * (call->channels ?: 1);
 	int rank = collcomm_rank(comm), nranks = collcomm_size(comm);
 	const char *recv = call->recv;
+	int *hosts = hosts_of(comm);
 
 	for (size_t i = 0; i < min_size(call->count, period); i++) {
 		uint64_t seen = element_get(recv, call->dtype, i);
 		uint64_t right = call->channels ? expected_quantized(call, nranks, i) :
-						  expected_fold(call, nranks, i);
+						  expected_fold(call, nranks, hosts, i);
 
 		if (seen != right)
 			FAIL("element %zu of %zu (type %d, op %d, %zu channels, seed %" PRIu64
@@ -146,6 +147,7 @@ void verify_call(struct collcomm_comm *comm, const struct call *call)
 			     i, call->count, call->dtype, call->op, call->channels, call->seed,
 			     stats_of(comm).algorithm, stats_of(comm).path, seen, right);
 	}
+	free(hosts);
 	CHECK(repeats(recv, period, call->count, size));
 	for (int i = 0; i < FENCE_BYTES; i++)
 		CHECK(recv[-1 - i] == FENCE && recv[call->count * size + i] == FENCE);

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "oracle.h"
+
+#define LONGEST_CHAIN 16
 
 struct format {
 	int size;
@@ -147,6 +150,61 @@ uint64_t oracle_fold(enum collcomm_dtype dtype, enum collcomm_op op, const uint6
 	for (size_t i = 1; i < count; i++)
 		value = rounded(dtype, fold_floats(op, value, decode(dtype, inputs[i])));
 	return encode(dtype, op == COLLCOMM_AVG ? rounded(dtype, value / count) : value);
+}
+
+static double fold_chain(enum collcomm_dtype dtype, enum collcomm_op op, double *values,
+			 size_t count)
+{
+	for (size_t i = 1; i < count; i++)
+		values[0] = rounded(dtype, fold_floats(op, values[0], values[i]));
+	return values[0];
+}
+
+/* Neighbours are combined in pairs, round after round. One with no partner moves up unchanged. */
+static double fold_pairs(enum collcomm_dtype dtype, enum collcomm_op op, double *values,
+			 size_t count)
+{
+	for (; count > 1; count = (count + 1) / 2)
+		for (size_t i = 0; i < count; i += 2)
+			values[i / 2] = fold_chain(dtype, op, values + i, i + 1 < count ? 2 : 1);
+	return values[0];
+}
+
+uint64_t oracle_fold_hosts(enum collcomm_dtype dtype, enum collcomm_op op, const uint64_t *inputs,
+			   size_t count, const int *hosts)
+{
+	double *values, *sums, total;
+	size_t *first, *next, nhosts = 0;
+
+	if (!hosts || !formats[dtype].fraction_bits)
+		return oracle_fold(dtype, op, inputs, count);
+	values = calloc(2 * count, sizeof(*values));
+	first = calloc(2 * count, sizeof(*first));
+	if (!values || !first)
+		abort();
+	sums = values + count;
+	/* Each host's ranks form a rising list, which 0 ends. */
+	next = first + count;
+	for (size_t rank = count; rank--;) {
+		next[rank] = first[hosts[rank]];
+		first[hosts[rank]] = rank;
+	}
+	for (size_t lowest = 0; lowest < count; lowest++) {
+		size_t places = 0, rank = lowest;
+
+		if (first[hosts[lowest]] != lowest)
+			continue;
+		do {
+			values[places++] = decode(dtype, inputs[rank]);
+			rank = next[rank];
+		} while (rank);
+		sums[nhosts++] = places <= LONGEST_CHAIN ? fold_chain(dtype, op, values, places) :
+							   fold_pairs(dtype, op, values, places);
+	}
+	total = fold_pairs(dtype, op, sums, nhosts);
+	free(values);
+	free(first);
+	return encode(dtype, op == COLLCOMM_AVG ? rounded(dtype, total / count) : total);
 }
 
 uint64_t oracle_quant(enum collcomm_dtype dtype, const struct quant_term *terms, size_t count)

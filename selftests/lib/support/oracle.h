@@ -20,8 +20,17 @@ uint64_t encode(enum collcomm_dtype dtype, double value);
 /* Only for the floating-point types. */
 double decode(enum collcomm_dtype dtype, uint64_t bits);
 
+/* In rank order. */
 uint64_t oracle_fold(enum collcomm_dtype dtype, enum collcomm_op op, const uint64_t *inputs,
 		     size_t count);
+
+/*
+ * In the order of a sum: a host's ranks in rank order if they are at most 16, and else as a binary
+ * tree; then the hosts as a binary tree, by their lowest ranks. @hosts has a number below @count
+ * for each rank, the same for those that share a host. NULL asks for rank order.
+ */
+uint64_t oracle_fold_hosts(enum collcomm_dtype dtype, enum collcomm_op op, const uint64_t *inputs,
+			   size_t count, const int *hosts);
 
 struct quant_term {
 	int8_t value;

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "api/comm.h"
+#include "channel/tcp/net.h"
 #include "ranks.h"
 
 struct runner {
@@ -132,6 +133,26 @@ bool has_module(void)
 bool spans_hosts(struct collcomm_comm *comm)
 {
 	return stats_of(comm).hosts > 1;
+}
+
+int *hosts_of(struct collcomm_comm *comm)
+{
+	const struct cc_net *net = comm->core.transport.net;
+	int nranks = collcomm_size(comm), nhosts = 0, *hosts, *numbers;
+
+	if (comm->config.job.terms.deterministic)
+		return NULL;
+	hosts = checked_calloc(nranks, sizeof(*hosts));
+	/* The library names a host by a rank of the whole job, which a part may not have. */
+	numbers = checked_calloc(CC_MAX_RANKS, sizeof(*numbers));
+	for (int rank = 0; net && rank < nranks; rank++) {
+		int *number = &numbers[cc_net_host(net, rank)];
+
+		*number = *number ?: ++nhosts;
+		hosts[rank] = *number - 1;
+	}
+	free(numbers);
+	return hosts;
 }
 
 bool is_on(struct collcomm_comm *comm, const char *transport)

@@ -82,6 +82,8 @@ struct collcomm_stats stats_of(struct collcomm_comm *comm);
 /* Whether this process may use /dev/collcomm. Then the jobs of run_ranks() must be on it. */
 bool has_module(void);
 bool spans_hosts(struct collcomm_comm *comm);
+/* For oracle_fold_hosts(): each rank's host, or NULL if @comm is deterministic. Free it. */
+int *hosts_of(struct collcomm_comm *comm);
 bool is_on(struct collcomm_comm *comm, const char *transport);
 /* As on AMD or not, and as if the caches had always been slow. The ranks need not agree. */
 void force_handover(struct collcomm_comm *comm, bool hands_back);

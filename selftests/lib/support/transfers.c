@@ -208,6 +208,9 @@ void place_transfer(struct collcomm_comm *comm, struct transfer *transfer)
 	transfer->rank = collcomm_rank(comm);
 	transfer->nranks = collcomm_size(comm);
 	CHECK(transfer->rank >= 0);
+	transfer->hosts = has_trait(transfer->kind, REDUCES) && !has_trait(transfer->kind, PREFIX) ?
+				  hosts_of(comm) :
+				  NULL;
 	lay_out(transfer, false);
 	lay_out(transfer, true);
 	if (has_trait(transfer->kind, NEVER_IN_PLACE) || !send->nblocks || !recv->nblocks)
@@ -353,7 +356,7 @@ static uint64_t expected_output(const struct transfer *transfer, int block, size
 	for (from = 0; from < nterms; from++)
 		inputs[from] =
 			seeded_element(dtype, block_seed(transfer, from, transfer->rank), index);
-	result = oracle_fold(dtype, transfer->op, inputs, nterms);
+	result = oracle_fold_hosts(dtype, transfer->op, inputs, nterms, transfer->hosts);
 	free(inputs);
 	return result;
 }
@@ -427,6 +430,7 @@ void check_transfer_blank(const struct transfer *transfer)
 
 void release_transfer(struct transfer *transfer)
 {
+	free(transfer->hosts);
 	free(transfer->send.owned);
 	free(transfer->recv.owned);
 	free(transfer->send.counts);

@@ -76,6 +76,7 @@ struct transfer {
 	/* Set by place_transfer(). */
 	int rank;
 	int nranks;
+	int *hosts; /* for the order of its sums; NULL: rank order */
 	struct transfer_side send;
 	struct transfer_side recv;
 };

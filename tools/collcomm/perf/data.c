@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* Inputs, and the results that they must give, worked out without the library's kernels. */
+#include <float.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "command.h"
 #include "perf.h"
 
 /* A prime, so that a chunk in the wrong place shows. */
@@ -16,6 +19,12 @@ static size_t period_of(unsigned int nranks)
 	return nranks <= FEW_RANKS ? PERIOD : SHORT_PERIOD;
 }
 
+static bool shows_order(const struct perf_row *row)
+{
+	return row->order && row->dtype >= COLLCOMM_FLOAT32 &&
+	       (row->op == COLLCOMM_SUM || row->op == COLLCOMM_AVG);
+}
+
 static uint64_t input(const struct perf_row *row, size_t index, unsigned int rank,
 		      unsigned int nranks, size_t seed)
 {
@@ -23,6 +32,9 @@ static uint64_t input(const struct perf_row *row, size_t index, unsigned int ran
 
 	hash = (hash ^ hash >> 31) * 0xd6e8feb86659fd93ULL;
 	hash ^= hash >> 32;
+	if (shows_order(row))
+		return hash >>
+		       (64 - (row->dtype == COLLCOMM_FLOAT64 ? DBL_MANT_DIG : FLT_MANT_DIG));
 	if (row->op == COLLCOMM_MAX || row->op == COLLCOMM_MIN)
 		return hash % 128;
 	if (row->op == COLLCOMM_BAND)
@@ -73,11 +85,11 @@ static uint64_t encode_half(float value, int fraction_bits, int bias)
 }
 
 /* An element's bytes, little-endian. */
-static uint64_t encode(enum collcomm_dtype dtype, uint64_t value, unsigned int divisor)
+static uint64_t encode_float(enum collcomm_dtype dtype, double value, unsigned int divisor)
 {
-	double wide = (double)value / divisor;
+	double wide = value / divisor;
 	float single = (float)value / (float)divisor;
-	uint64_t bits = value;
+	uint64_t bits = 0;
 
 	if (dtype == COLLCOMM_FLOAT16)
 		return encode_half(single, 10, 15);
@@ -88,6 +100,11 @@ static uint64_t encode(enum collcomm_dtype dtype, uint64_t value, unsigned int d
 	if (dtype == COLLCOMM_FLOAT64)
 		memcpy(&bits, &wide, sizeof(wide));
 	return bits;
+}
+
+static uint64_t encode(enum collcomm_dtype dtype, uint64_t value, unsigned int divisor)
+{
+	return cc_dtype_is_float(dtype) ? encode_float(dtype, (double)value, divisor) : value;
 }
 
 void perf_fill(void *buffer, size_t count, const struct perf_row *row, unsigned int rank,
@@ -109,18 +126,34 @@ uint64_t perf_count_wrong(const void *buffer, size_t count, const struct perf_ro
 			  unsigned int nterms, unsigned int nranks, size_t seed)
 {
 	size_t size = (size_t)1 << cc_dtype_shift(row->dtype), period = period_of(nranks);
+	unsigned int divisor = row->op == COLLCOMM_AVG ? nterms : 1;
+	double *values = calloc(nterms, sizeof(*values));
 	char expected[PERIOD * sizeof(uint64_t)];
 	uint64_t wrong = 0;
 
+	if (!values) {
+		complain("no memory to check the results");
+		exit(1);
+	}
 	for (size_t i = 0; i < min_size(count, period); i++) {
-		uint64_t value = input(row, i, source, nranks, seed);
-		uint64_t bits;
+		uint64_t result = 0, bits;
 
-		for (unsigned int rank = source + 1; rank < source + nterms; rank++)
-			value = apply(row->op, value, input(row, i, rank, nranks, seed));
-		bits = encode(row->dtype, value, row->op == COLLCOMM_AVG ? nterms : 1);
+		for (unsigned int term = 0; term < nterms; term++) {
+			uint64_t value = input(row, i, source + term, nranks, seed);
+
+			result = term ? apply(row->op, result, value) : value;
+			values[term] = (double)value;
+		}
+		if (shows_order(row))
+			bits = encode_float(row->dtype,
+					    perf_order_sum(row->order, values, nterms,
+							   row->dtype == COLLCOMM_FLOAT64),
+					    divisor);
+		else
+			bits = encode(row->dtype, result, divisor);
 		memcpy(expected + i * size, &bits, size);
 	}
+	free(values);
 	for (size_t first = 0; first < count; first += period) {
 		const char *got = (const char *)buffer + first * size;
 		size_t bytes = min_size(period, count - first) * size;

@@ -4,7 +4,9 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "api/comm.h"
 #include "base/clock.h"
+#include "channel/tcp/net.h"
 #include "command.h"
 #include "call.h"
 
@@ -16,6 +18,8 @@ struct rank {
 	char *memory; /* the input, and then the output */
 	size_t buffer_bytes;
 	struct perf_call call;
+	struct perf_order order;
+	bool ordered;
 	double *samples;
 	int status;
 };
@@ -199,6 +203,8 @@ static void sweep_roots(struct rank *rank, struct perf_report *report, int dtype
 	}
 	for (int root = first; root <= last; root++) {
 		rank->call.row = (struct perf_row){ .dtype = dtype, .op = op, .root = root };
+		if (rank->ordered)
+			rank->call.row.order = &rank->order;
 		sweep_sizes(rank, report);
 	}
 }
@@ -236,6 +242,28 @@ static void allocate(struct rank *rank)
 						 &rank->call.window, COLLCOMM_WINDOW_SYMMETRIC));
 }
 
+/* A forced algorithm may add in any order, unless the job is deterministic. */
+static void find_order(struct rank *rank)
+{
+	const struct cc_config *config = &rank->comm->config;
+	const struct cc_net *net = rank->comm->core.transport.net;
+	unsigned int traits = rank->options->kind->traits, nranks = rank->call.nranks, *lowest;
+	bool by_rank = config->job.terms.deterministic || (traits & PERF_PREFIX);
+
+	rank->ordered = (traits & PERF_REDUCES) && (by_rank || !config->algorithm);
+	if (!rank->ordered || by_rank)
+		return;
+	/* No split made this communicator, so a host is named by its lowest rank. */
+	lowest = calloc(nranks, sizeof(*lowest));
+	for (unsigned int i = 0; lowest && net && i < nranks; i++)
+		lowest[i] = cc_net_host(net, i);
+	if (!lowest || !perf_order_make(&rank->order, lowest, nranks)) {
+		complain("no memory for %u ranks", nranks);
+		exit(1);
+	}
+	free(lowest);
+}
+
 static void join(struct rank *rank)
 {
 	const struct perf_options *options = rank->options;
@@ -261,6 +289,7 @@ static void *run_rank(void *arg)
 	bool reports;
 
 	join(rank);
+	find_order(rank);
 	require(collcomm_get_stats(rank->comm, &stats));
 	allocate(rank);
 	reports = !collcomm_rank(rank->comm);
@@ -277,6 +306,7 @@ static void *run_rank(void *arg)
 		require(collcomm_mem_free(rank->memory));
 	else
 		free(rank->memory);
+	perf_order_free(&rank->order);
 	free(rank->samples);
 	free(rank->call.counts);
 	free(rank->call.offsets);

@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 
+#include "order.h"
 #include "reduce/reduce.h"
 
 enum perf_trait {
@@ -121,10 +122,14 @@ struct perf_row {
 	enum collcomm_dtype dtype;
 	enum collcomm_op op;
 	int root; /* -1: it has none */
+	const struct perf_order *order; /* of its sums; NULL: none is promised */
 	struct perf_timing timings[2]; /* out of place, in place */
 };
 
-/* Inputs whose reduction is exact in any order, so that one answer serves every algorithm. */
+/*
+ * Sums of float32 and float64 in a known order get inputs that show it in the last bit. Any other
+ * reduction is exact in any order, so that one answer serves every algorithm.
+ */
 void perf_fill(void *buffer, size_t count, const struct perf_row *row, unsigned int rank,
 	       unsigned int nranks, size_t seed);
 /* Against the reduction of the inputs of @nterms ranks, from the rank @source on. */
