@@ -243,9 +243,9 @@ static void print_fast_paths(const struct cc_config *config, const struct collco
 {
 	puts("\nFast paths");
 	print_arithmetic(config->kernels);
-	if (config->algorithm)
+	if (config->algorithm != CC_NO_NAME)
 		printf(LABEL "off: COLLCOMM_ALGORITHM forces %s; unset it\n", "choice of algorithm",
-		       config->algorithm);
+		       cc_names[config->algorithm]);
 	else
 		printf(LABEL "on: by size, type and number of ranks\n", "choice of algorithm");
 	print_spinning(&config->job.host);
