@@ -39,7 +39,7 @@ static struct cc_call *describe_aside(struct cc_progress *progress,
 				      const void *send, void *recv, size_t bytes)
 {
 	progress->aside = (struct cc_call){ *signature, { (char *)send, recv }, bytes,
-					    .shape.pattern = pattern };
+					    .shape.pattern = pattern, .aside = true };
 	return &progress->aside;
 }
 

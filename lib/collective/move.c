@@ -236,6 +236,8 @@ static __always_inline void do_pass(struct cc_run *run, const struct cc_plane *p
 	} else {
 		copy(run, plane, pass, bytes);
 	}
+	if (unlikely(run->call->aside))
+		input = 0;
 	cc_tally(run->comm->staged_bytes, task->staged * input);
 	cc_tally(run->comm->peer_bytes, task->crossing * input);
 	if (cc_is_traced(run->comm->traced))

@@ -92,7 +92,7 @@ static ssize_t account(struct cc_run *run, struct message *message, size_t moved
 		return cc_fail_disagreement(run->comm, &run->call->signature, wire->peer,
 					    &message->signature);
 	if (message->receives) {
-		cc_tally(run->comm->peer_bytes, data);
+		cc_tally(run->comm->peer_bytes, run->call->aside ? 0 : data);
 	} else if (wire->pair && !wire->unflushed) {
 		wire->unflushed = true;
 		streams_of(run)->unflushed[run->nunflushed++] = wire;

@@ -247,7 +247,9 @@ static int check_awaited(struct cc_comm *comm, const struct cc_obstacles *obstac
 	for (unsigned int i = 0; !err && i < obstacles->count; i++) {
 		const struct cc_obstacle *obstacle = &obstacles->list[i];
 
-		if (obstacle->peer == CC_NO_PEER || cc_is_remote(&comm->transport, obstacle->peer))
+		/* A rank of another host counts as absent. */
+		if (obstacle->peer == CC_NO_PEER ||
+		    cc_presence(cc_member(&comm->transport, obstacle->peer)) == CC_ABSENT)
 			continue;
 		err = check_peer(comm, obstacle->peer);
 		if (!err && has_finished(comm, cc_member(&comm->transport, obstacle->peer)) &&

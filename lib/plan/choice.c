@@ -41,6 +41,9 @@ enum cc_name cc_name_of(const struct cc_chooser *chooser, struct cc_plan_request
 
 	if (name != CC_NAME_HIERARCHICAL)
 		return name;
+	if (request.algorithm == CC_TREE_BARRIER && request.shape.pattern == CC_PATTERN_ALLREDUCE &&
+	    chooser->forced != CC_NO_NAME)
+		return chooser->forced;
 	if (request.algorithm == CC_TREE_BARRIER)
 		return flat ? CC_NAME_ONE_SHOT : name;
 	if (request.shape.pattern == CC_PATTERN_ALLREDUCE &&

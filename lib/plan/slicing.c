@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "plan/slicing.h"
 
-/* A failure is noticed between slices. */
-#define LARGEST_CHUNK (4 * CC_MIB)
 /* Larger ones save few system calls, and what they land in leaves the cache. */
 #define LARGEST_NETWORK_MESSAGE (256 * CC_KIB)
 
@@ -11,7 +9,7 @@ static size_t largest_chunk(const struct cc_plan *plan, size_t count, unsigned i
 {
 	const struct cc_hosts *hosts = &plan->topology->hosts;
 	size_t bytes = count << (shift + cc_result_width(plan->request.widths));
-	size_t message = cc_slot_bytes(hosts->largest), largest = LARGEST_CHUNK >> shift;
+	size_t message = cc_slot_bytes(hosts->largest), largest = CC_LARGEST_CHUNK >> shift;
 
 	if (hosts->count == 1)
 		message = min_size(message,

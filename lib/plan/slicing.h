@@ -5,6 +5,8 @@
 
 #include "plan/plan.h"
 
+/* A failure is noticed between slices. */
+#define CC_LARGEST_CHUNK (4 * CC_MIB)
 /* A message within a host is at most this large, except in a call of many slices. */
 #define CC_USUAL_MESSAGE (32 * CC_KIB)
 

@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "api/comm.h"
+#include "collective/executor.h"
 #include "support/harness.h"
 #include "support/transfers.h"
 
@@ -30,14 +31,9 @@ static struct transfer draw(struct rank *rank, enum transfer_kind kind, size_t b
 	return draw_varied(rank->comm, kind, block_bytes, next_seed(rank));
 }
 
-static size_t usual_chunk(struct rank *rank)
-{
-	return min_size(rank->comm->core.transport.slot_bytes, CC_USUAL_CHUNK);
-}
-
 static void sizes_round_boundaries(struct rank *rank)
 {
-	size_t slot = usual_chunk(rank);
+	size_t slot = CC_USUAL_MESSAGE;
 	const size_t boundaries[] = { 8, 32, 256, 4 * CC_KIB, slot, 2 * slot, 5 * slot };
 
 	for (int kind = 0; kind < COLLECTIVES; kind++) {
@@ -66,7 +62,7 @@ TEST_F(ranks, every_size_round_a_boundary_is_right)
 
 static void handovers(struct rank *rank)
 {
-	static const size_t sizes[] = { 4097, 70001, 16 * CC_USUAL_CHUNK + 8, CC_MIB + 72 };
+	static const size_t sizes[] = { 4097, 70001, 16 * CC_USUAL_MESSAGE + 8, CC_MIB + 72 };
 	static const enum transfer_kind kinds[] = { BROADCAST, REDUCE, GATHER, SCATTER, ALLGATHER };
 
 	force_handover(rank->comm, rank->arg >> rank->rank & 1);
@@ -89,7 +85,7 @@ TEST(slots_may_be_streamed_to_or_handed_back_and_chunks_grow_with_the_call)
 
 static void many_ranks(struct rank *rank)
 {
-	size_t slot = usual_chunk(rank);
+	size_t slot = CC_USUAL_MESSAGE;
 	const size_t sizes[] = { 24, 256, 1000, slot + 8 };
 
 	for (int kind = 0; kind < COLLECTIVES; kind++)
@@ -97,7 +93,7 @@ static void many_ranks(struct rank *rank)
 			CHECK_OK(try_transfer(rank->comm, draw(rank, kind, sizes[i])));
 }
 
-TEST(many_ranks_with_smaller_slots_are_right)
+TEST(ranks_in_several_groups_are_right)
 {
 	ASSERT_RANKS(many_ranks, .nranks = SCALED_DOWN ? 9 : 21);
 }
@@ -290,11 +286,11 @@ TEST_F(ranks, a_large_collective_in_a_window_stages_nothing)
 static void several_slices(struct rank *rank)
 {
 	static const enum transfer_kind kinds[] = { REDUCE_SCATTERV, BROADCAST, REDUCE, ALLTOALL };
-	struct arena arena = open_transfer_arena(rank->comm, 2 * CC_ZERO_COPY_CHUNK + 1000);
+	struct arena arena = open_transfer_arena(rank->comm, 2 * CC_LARGEST_CHUNK + 1000);
 
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
 		/* A Reduce has a chunk for each rank in a slice. */
-		size_t bytes = (kinds[i] == REDUCE ? 2 : 1) * CC_ZERO_COPY_CHUNK + 1000;
+		size_t bytes = (kinds[i] == REDUCE ? 2 : 1) * CC_LARGEST_CHUNK + 1000;
 
 		CHECK(is_zero_copy(rank, draw(rank, kinds[i], bytes), arena.memory));
 	}
@@ -368,20 +364,21 @@ TEST_F(ranks, a_rank_that_only_receives_needs_the_window_but_no_buffer_in_it)
 /* As the table is on a host with a CPU for each of four or more ranks. */
 static void share_reduces_folding(struct collcomm_comm *comm)
 {
-	struct cc_options *row = comm->core.table.options[cc_table_row(CC_PATTERN_REDUCE, 0)];
+	struct cc_executor *executor = comm->core.executor;
+	struct cc_choice choice;
 
-	for (int size_class = 0; size_class < CC_SIZE_CLASSES; size_class++) {
-		if (row[size_class].staged.algorithm == CC_ONE_SHOT_FUSED)
-			continue;
-		row[size_class].staged.algorithm = CC_TWO_SHOT;
-		row[size_class].read_only[false].algorithm = CC_ALGORITHMS;
-		row[size_class].read_only[true].algorithm = CC_ALGORITHMS;
+	for (int arithmetic = 0; arithmetic < CC_QUANTIZED; arithmetic++) {
+		struct cc_choice *row = executor->chooser.table[CC_PATTERN_REDUCE][arithmetic];
+
+		CHECK_OK(cc_executor_choose(executor, CC_PATTERN_REDUCE, arithmetic, 1, &choice));
+		for (int size = cc_size_class(CC_FUSED_BYTES) + 1; size < CC_SIZE_CLASSES; size++)
+			row[size].algorithm = CC_HIERARCHICAL_TWO_SHOT;
 	}
 }
 
 static void two_shot_reduce(struct rank *rank)
 {
-	size_t slice = rank->nranks * usual_chunk(rank);
+	size_t slice = rank->nranks * CC_USUAL_MESSAGE;
 	const size_t sizes[] = { 264, 5000, slice, slice + 8, 2 * slice + 8, LARGE };
 	struct arena arena;
 

@@ -6,7 +6,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "collective/wide.h"
+#include "collective/executor.h"
 #include "health/member.h"
 #include "support/calls.h"
 #include "support/harness.h"
@@ -130,17 +130,15 @@ TEST(a_16_bit_sum_never_overflows_on_the_way_whatever_is_forced)
 	}
 }
 
-/* As if the ranks were bound to three caches, and then calls of slots between those of rings. */
+/* The argument is how many consecutive ranks share a cache. */
 static void grouped_by_cache(struct rank *rank)
 {
-	struct cc_comm *core = &rank->comm->core;
+	char locality[32];
 
-	core->self->host.l3_first_cpu = rank->rank % 3;
-	meet_all(rank);
-	cc_wide_close(core->wide);
-	core->wide = NULL;
-	CHECK_OK(cc_wide_open(core, NULL, "hierarchical", false));
-	CHECK_EQ(3, core->wide->topology.ngroups);
+	snprintf(locality, sizeof(locality), "0.0.%ld", rank->rank / rank->arg % 3);
+	setenv("COLLCOMM_LOCALITY", locality, 1);
+	CHECK_OK(collcomm_init(&rank->comm, &rank->config));
+	CHECK_EQ(3, rank->comm->core.executor->topology.tree.levels[1].ngroups);
 	for (int round = 0; round < 3; round++) {
 		sums_of_each_size(rank, true);
 		CHECK_OK(strcmp(stats_of(rank->comm).algorithm, "hierarchical"));
@@ -154,7 +152,9 @@ static void grouped_by_cache(struct rank *rank)
 TEST(the_same_plans_group_one_hosts_ranks_by_cache)
 {
 	setenv("COLLCOMM_ALGORITHM", "hierarchical", 1);
-	ASSERT_RANKS(grouped_by_cache, 7, .hosts = 1);
+	ASSERT_RANKS(grouped_by_cache, 18, .hosts = 1, .no_init = true, .arg = 6);
+	if (!SCALED_DOWN)
+		ASSERT_RANKS(grouped_by_cache, 17, .hosts = 1, .no_init = true, .arg = 1);
 }
 
 /* Their plans differ, so neither may ever hear from the other. */

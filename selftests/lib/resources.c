@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "channel/shm/slots.h"
 #include "support/calls.h"
 #include "support/harness.h"
 #include "support/sandbox.h"
@@ -93,12 +94,14 @@ TEST(staging_is_bounded_whatever_the_size)
 	ASSERT_RANKS(huge_message, .nranks = 2);
 }
 
-static size_t slots_resident(const struct cc_transport *transport, unsigned int owner)
+/* Of a plane's slots, the first that a rank held. */
+static size_t slots_resident(const struct rank *rank, unsigned int owner)
 {
-	size_t first = cc_slot_home(transport->nranks, false, owner, 0);
+	struct cc_slot_pair pairs[CC_MAX_PLANES * 2];
+	struct cc_slots slots;
 
-	return resident_bytes(transport->slots + first * transport->slot_stride,
-			      (transport->nranks + 1) * transport->slot_stride);
+	cc_slots_attach(&slots, rank->comm->core.transport.slots, pairs, owner, rank->nranks, 0);
+	return resident_bytes(slots.planes[0].held[0], cc_slot_bytes(rank->nranks));
 }
 
 static void first_touch(struct rank *rank)
@@ -106,14 +109,14 @@ static void first_touch(struct rank *rank)
 	const struct cc_transport *transport = &rank->comm->core.transport;
 
 	CHECK_OK(try_sum(rank->comm, 8, 0));
-	CHECK_EQ(0, slots_resident(transport, rank->rank));
+	CHECK_EQ(0, slots_resident(rank, rank->rank));
 	meet_all(rank);
 	if (rank->rank) {
 		/* Rank 0 has done all that it can alone. */
 		while (!READ_ONCE(cc_member(transport, 0)->sleeping))
 			cc_nap(CC_MSEC);
-		CHECK(slots_resident(transport, 0) >= transport->nranks * transport->slot_bytes);
-		CHECK_EQ(0, slots_resident(transport, 1));
+		CHECK(slots_resident(rank, 0) >= CC_USUAL_MESSAGE / 2);
+		CHECK_EQ(0, slots_resident(rank, 1));
 	}
 	CHECK_OK(try_sum(rank->comm, CC_MIB, 0));
 }

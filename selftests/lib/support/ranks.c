@@ -168,7 +168,7 @@ void force_handover(struct collcomm_comm *comm, bool hands_back)
 	for (unsigned int peer = 0; peer < core->transport.nranks; peer++)
 		CHECK_OK(cc_open_link(core, peer));
 	for (int i = 0; i < CC_HANDOVER_SIZES; i++) {
-		core->staging.by_size[i].to_stream = UINT16_MAX;
+		core->executor->staging.by_size[i].to_stream = UINT16_MAX;
 		for (unsigned int peer = 0; peer < core->transport.nranks; peer++) {
 			cc_link(core, peer)->puts.handovers.by_size[i].to_stream = UINT16_MAX;
 			cc_link(core, peer)->messages.handovers.by_size[i].to_stream = UINT16_MAX;
