@@ -85,11 +85,16 @@ int cc_adopt_failure(struct cc_comm *comm, uint64_t failure)
 	return err;
 }
 
-int cc_fail(struct cc_comm *comm, int err)
+static int fail_turn(struct cc_comm *comm, uint32_t turn, int err)
 {
-	uint64_t failure = cc_failure(READ_ONCE(comm->turn), comm->transport.rank, err);
+	uint64_t failure = cc_failure(turn, comm->transport.rank, err);
 
 	return cc_adopt_failure(comm, cc_post_failure(&comm->transport, failure, cc_error_text()));
+}
+
+int cc_fail(struct cc_comm *comm, int err)
+{
+	return fail_turn(comm, READ_ONCE(comm->turn), err);
 }
 
 int cc_fail_here(struct cc_comm *comm, int err)
@@ -105,7 +110,8 @@ int cc_fail_refusal(struct cc_comm *comm, unsigned int refuser, const struct cc_
 	cc_explain("ranks disagree about call %u: rank %u called %s, but rank %u refused its %s; see that rank's error",
 		   call_number(comm, call.turn), caller, describe(text[0], call), refuser,
 		   refused->what ? describe(text[1], *refused) : "call");
-	return cc_fail(comm, -EPROTO);
+	/* The refuser may find it out in a later call, and must end this one for the others. */
+	return fail_turn(comm, call.turn, -EPROTO);
 }
 
 static int fail_refusal(struct cc_comm *comm, unsigned int refuser, unsigned int caller,

@@ -449,7 +449,7 @@ static void *abort_when_stalled(void *arg)
 /* One rank never waits, so only the call's own checks can end it. */
 static void aborted_midway(struct rank *rank)
 {
-	struct call call = { (size_t)16385 * 16, COLLCOMM_FLOAT32, .channels = rank->arg };
+	struct call call = { (size_t)16385 * 80, COLLCOMM_FLOAT32, .channels = rank->arg };
 	pthread_t aborter;
 
 	prepare_call(rank->comm, &call);

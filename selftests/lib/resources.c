@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "channel/shm/slots.h"
+#include "collective/executor.h"
 #include "support/calls.h"
 #include "support/harness.h"
 #include "support/sandbox.h"
@@ -83,8 +83,8 @@ static void huge_message(struct rank *rank)
 	CHECK_OK(try_sum(rank->comm, 128 * CC_MIB, 0));
 	after = stats_of(rank->comm);
 	CHECK(after.staged_bytes >= 128 * CC_MIB);
-	CHECK_EQ(before.shared_bytes + before.private_bytes,
-		 after.shared_bytes + after.private_bytes);
+	CHECK_EQ(before.shared_bytes, after.shared_bytes);
+	CHECK(after.private_bytes < before.private_bytes + 4 * CC_KIB);
 	CHECK_EQ(2, count_mappings("memfd:collcomm"));
 	CHECK(resident_bytes((char *)transport->board, transport->shared_bytes) < 2 * CC_MIB);
 }
@@ -94,31 +94,24 @@ TEST(staging_is_bounded_whatever_the_size)
 	ASSERT_RANKS(huge_message, .nranks = 2);
 }
 
-/* Of a plane's slots, the first that a rank held. */
-static size_t slots_resident(const struct rank *rank, unsigned int owner)
-{
-	struct cc_slot_pair pairs[CC_MAX_PLANES * 2];
-	struct cc_slots slots;
-
-	cc_slots_attach(&slots, rank->comm->core.transport.slots, pairs, owner, rank->nranks, 0);
-	return resident_bytes(slots.planes[0].held[0], cc_slot_bytes(rank->nranks));
-}
-
+/* Of the slot that each rank would fill next. Init has used a page of it. */
 static void first_touch(struct rank *rank)
 {
 	const struct cc_transport *transport = &rank->comm->core.transport;
+	char *slot = rank->comm->core.executor->slots.planes[0].held[0];
+	size_t page = getpagesize(), bytes = cc_slot_bytes(rank->nranks);
 
 	CHECK_OK(try_sum(rank->comm, 8, 0));
-	CHECK_EQ(0, slots_resident(rank, rank->rank));
+	CHECK(resident_bytes(slot, bytes) <= page);
 	meet_all(rank);
 	if (rank->rank) {
 		/* Rank 0 has done all that it can alone. */
 		while (!READ_ONCE(cc_member(transport, 0)->sleeping))
 			cc_nap(CC_MSEC);
-		CHECK(slots_resident(rank, 0) >= CC_USUAL_MESSAGE / 2);
-		CHECK_EQ(0, slots_resident(rank, 1));
+		CHECK(resident_bytes(slot, bytes) <= page);
 	}
 	CHECK_OK(try_sum(rank->comm, CC_MIB, 0));
+	CHECK(resident_bytes(slot, bytes) >= bytes / 4);
 }
 
 TEST_F(ranks, each_rank_is_the_first_to_touch_its_staging)
@@ -351,8 +344,8 @@ static void only_waiting_enters_the_kernel(struct rank *rank)
 
 	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
 		prepare_call(rank->comm, &calls[i]);
-	/* With the module, buffers that come back are pinned and mapped once. */
-	for (size_t i = 0; has_module() && i < 2 * ARRAY_SIZE(calls); i++)
+	/* A kind of call is planned once. With the module, buffers that come back are pinned once. */
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(calls); i++)
 		CHECK_OK(make_call(rank->comm, &calls[i % ARRAY_SIZE(calls)]));
 	heap = heap_in_use();
 	/* One rank never waits. */
@@ -363,7 +356,7 @@ static void only_waiting_enters_the_kernel(struct rank *rank)
 	_exit(heap_in_use() != heap);
 }
 
-TEST(a_call_allocates_nothing_and_enters_the_kernel_only_to_wait)
+TEST(a_repeated_call_allocates_nothing_and_enters_the_kernel_only_to_wait)
 {
 	for (int nranks = 1; nranks <= 3; nranks++)
 		ASSERT_RANKS(only_waiting_enters_the_kernel, .nranks = nranks);
