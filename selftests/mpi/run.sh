@@ -7,6 +7,8 @@
 . "$(dirname "$0")/../tools/tap.sh"
 
 deps=${DEPS:-$build/deps}
+# It could put an installed collcomm in place of the one that was just built.
+unset LD_LIBRARY_PATH
 export COLLCOMM_DEBUG=1 COLLCOMM_INTERFACES=lo
 # Shared memory alone, and with no way for a receiver to fetch a message by itself.
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_pml=ob1 \
