@@ -2,6 +2,7 @@
 /* Which addresses ranks offer and reach each other at, and by which system calls. */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <netdb.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -126,6 +127,120 @@ TEST(a_black_hole_alone_is_named)
 	add_black_holes();
 	setenv("COLLCOMM_INTERFACES", "ib0", 1);
 	ASSERT_ON_NETWORK(with_no_way_through, 2);
+}
+
+#define DOZENS 60
+
+enum way {
+	BY_ID,
+	BY_ALLGATHER,
+	BY_ADDRESS,
+};
+
+static void among_dead_ends(struct rank *rank)
+{
+	uint64_t start = cc_now();
+	struct collcomm_comm *part;
+
+	go_to_own_host(rank);
+	if (rank->arg == BY_ALLGATHER)
+		meet_on_board(rank);
+	else if (rank->arg == BY_ADDRESS)
+		meet_at(rank, root_address);
+	else
+		rank->config.id = &id;
+	join_hosts(rank, 3);
+	use_all_wires(rank);
+	part = duplicate(rank->comm);
+	CHECK_CALL(part, 1000, COLLCOMM_INT32, .op = COLLCOMM_SUM);
+	CHECK_OK(collcomm_destroy(part));
+	/* Waiting out each address in turn would take minutes. */
+	CHECK(EMULATED || cc_now() - start < 15 * CC_SEC);
+}
+
+/* IPv6 addresses come after all others. */
+TEST(the_last_of_dozens_of_addresses_is_found_on_the_root_too)
+{
+	NEED_NETWORK(3, IPV6);
+	for (int host = 2; host >= 0; host--)
+		add_dead_ends(host, DOZENS - 10 * host);
+	ASSERT_EQ(0, collcomm_id_create(&id, "auto"));
+	ASSERT_ON_NETWORK(among_dead_ends, 4, .arg = BY_ID);
+	ASSERT_ON_NETWORK(among_dead_ends, 4, .arg = BY_ALLGATHER);
+}
+
+TEST(the_address_of_the_meeting_serves_however_many_others_there_are)
+{
+	NEED_NETWORK(3, IPV6);
+	for (int host = 0; host < 3; host++)
+		add_dead_ends(host, CC_MAX_ADDRESSES + 10);
+	root_address = "[2001:db8::1]:4000";
+	ASSERT_ON_NETWORK(among_dead_ends, 3, .arg = BY_ADDRESS);
+}
+
+/* Counts this process's listening TCP sockets: all of them, or those at @address. */
+static int count_listeners(const char *address)
+{
+	int count = 0;
+
+	for (int fd = 0; fd < 256; fd++) {
+		struct sockaddr_storage local = {};
+		char host[NI_MAXHOST];
+		int listens = 0;
+
+		getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){ sizeof(int) });
+		getsockname(fd, (struct sockaddr *)&local, &(socklen_t){ sizeof(local) });
+		if (!listens || local.ss_family == AF_UNIX)
+			continue;
+		CHECK_OK(getnameinfo((struct sockaddr *)&local, sizeof(local), host, sizeof(host),
+				     NULL, 0, NI_NUMERICHOST));
+		count += !address || !strcmp(host, address);
+	}
+	return count;
+}
+
+static void listening_on_two(struct rank *rank)
+{
+	go_to_own_host(rank);
+	meet_on_board(rank);
+	join_hosts(rank, 2);
+	CHECK_EQ(2, count_listeners(NULL));
+	CHECK_EQ(1, count_listeners(rank->rank ? "192.0.2.2" : "192.0.2.1"));
+	CHECK_EQ(1, count_listeners(rank->rank ? "2001:db8::2" : "2001:db8::1"));
+}
+
+TEST(a_rank_listens_on_the_chosen_addresses_alone)
+{
+	NEED_NETWORK(2, IPV4 | IPV6);
+	add_black_holes();
+	setenv("COLLCOMM_INTERFACES", "eth0", 1);
+	ASSERT_ON_NETWORK(listening_on_two, 2);
+}
+
+TEST(packed_addresses_come_back_whole_and_garbage_stays_in_bounds)
+{
+	uint64_t seed = 1;
+
+	for (int round = 0; round < 2000; round++) {
+		struct cc_addresses given = { .count = 1 + next_random(&seed) % CC_MAX_ADDRESSES };
+		size_t room = round % 2 ? CC_MAX_PACKED_BYTES : 18 + next_random(&seed) % 200, size;
+		uint8_t *packed = malloc(room);
+		struct cc_addresses got;
+
+		for (int i = 0; i < given.count; i++) {
+			given.list[i] = given.list[i ? i - 1 : 0];
+			for (int changes = next_random(&seed) % 5; changes; changes--)
+				given.list[i].s6_addr[next_random(&seed) % 16] = next_random(&seed);
+		}
+		size = cc_pack_addresses(&given, packed, room);
+		CHECK(size <= room && cc_unpack_addresses(&got, packed, size));
+		CHECK(got.count == given.count || size + 17 > room);
+		CHECK(!memcmp(got.list, given.list, got.count * sizeof(got.list[0])));
+		CHECK(!cc_unpack_addresses(&got, packed, size - 1));
+		packed[next_random(&seed) % size] = next_random(&seed);
+		CHECK(!cc_unpack_addresses(&got, packed, size) || got.count <= CC_MAX_ADDRESSES);
+		free(packed);
+	}
 }
 
 static const char *offered_addresses(const char *interfaces)
