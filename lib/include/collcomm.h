@@ -238,13 +238,15 @@ int collcomm_abort(struct collcomm_comm *comm);
  * collcomm_destroy() - Free a communicator and its windows
  * @comm: may be NULL
  *
- * It first finishes the work that is queued, or after a failure drops it. Beyond that it needs no
- * peer. Peers that still wait for this rank get ``-ECONNRESET``.
+ * It finishes the work that is queued, or after a failure drops it, and waits until other hosts
+ * have what was sent to them. For that alone it may wait for a peer, up to the timeout. A peer's
+ * wait for anything that this rank has not queued fails with ``-ECONNRESET``, even meanwhile.
  *
  * Return: ``-EINVAL`` in a group or a callback, where it does nothing. Otherwise the communicator
- * is freed, and this is 0, or the error of queued work that nobody has collected from its stream.
- * ``-EBUSY`` comes before that: a window's memory may still be written, and must not be reused. See
- * collcomm_window_deregister().
+ * is freed, and this is 0 or the first of these: ``-EBUSY`` if a window's memory may still be
+ * written, and must not be reused (see collcomm_window_deregister()); the error of queued work that
+ * nobody has collected from its stream; ``-ETIMEDOUT`` or ``-ECONNRESET`` if data that was sent may
+ * not have reached another host.
  */
 int collcomm_destroy(struct collcomm_comm *comm);
 

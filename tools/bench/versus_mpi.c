@@ -209,6 +209,6 @@ int main(int argc, char **argv)
 		printf("# %.*s\n", (int)strcspn(version, ",\n"), version);
 	for (int i = 4; i < argc; i++)
 		compare(suite, argv[3], strtoull(argv[i], NULL, 10));
-	collcomm_destroy(comm);
+	require(collcomm_destroy(comm));
 	return MPI_Finalize();
 }

@@ -307,7 +307,7 @@ static int run_threads(const struct rank *model)
 		pthread_join(ranks[i].thread, NULL);
 		status |= ranks[i].status;
 	}
-	collcomm_destroy(processes);
+	require(collcomm_destroy(processes));
 	return status;
 }
 

@@ -15,10 +15,11 @@ int main(void)
 		err = collcomm_allreduce(&value, &value, 1, COLLCOMM_FLOAT32, COLLCOMM_SUM, comm,
 					 NULL);
 	}
-	if (err)
-		fprintf(stderr, "%s\n", collcomm_last_error());
-	else
+	if (!err)
 		printf("rank %d: the sum is %g\n", collcomm_rank(comm), value);
-	collcomm_destroy(comm);
-	return err ? 1 : 0;
+	if (collcomm_destroy(comm) || err) {
+		fprintf(stderr, "%s\n", collcomm_last_error());
+		return 1;
+	}
+	return 0;
 }
