@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "api/fields.h"
+#include "base/process.h"
 #include "base/thread.h"
 #include "plan/plan.h"
 #include "trace/format.h"
@@ -101,7 +102,7 @@ static int resolve_pin_cache(struct cc_job *job)
 static int resolve_one_sided(struct cc_config *config)
 {
 	const char *cpus = cc_setting(CC_SETTING_THREAD_CPUS);
-	int cross_memory = 1;
+	int cross_memory = !cc_is_under_seccomp();
 	int err = cc_getenv_int(cc_settings[CC_SETTING_CROSS_MEMORY].name, &cross_memory);
 
 	if (cross_memory & ~1)

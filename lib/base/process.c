@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <link.h>
 #include <pthread.h>
+#include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -100,6 +101,14 @@ static void enter_child(void)
 static void __attribute__((constructor)) watch_forks(void)
 {
 	fork_handler_status = pthread_atfork(cc_process_lock, cc_process_unlock, enter_child);
+}
+
+bool cc_is_under_seccomp(void)
+{
+	int mode = prctl(PR_GET_SECCOMP);
+
+	/* A kernel without seccomp gives EINVAL. Any other error is a filter's. */
+	return mode > 0 || (mode < 0 && errno != EINVAL);
 }
 
 int cc_random(void *bytes, size_t size)

@@ -43,6 +43,9 @@ void cc_fd_move(struct cc_fd *to, struct cc_fd *from);
  */
 bool cc_fd_leave_table(void);
 
+/* Whether this thread may be under a seccomp filter, which can kill it for trying a system call. */
+bool cc_is_under_seccomp(void);
+
 int cc_random(void *bytes, size_t size);
 
 #endif

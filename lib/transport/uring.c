@@ -26,27 +26,18 @@ static bool set_up(struct cc_uring *uring, unsigned int entries, bool commands)
 	return true;
 }
 
-/* A seccomp filter may allow a ring, but not its use. */
-static bool works(struct io_uring *ring)
-{
-	io_uring_prep_nop(io_uring_get_sqe(ring));
-	if (io_uring_submit_and_wait(ring, 1) != 1 || !io_uring_cq_ready(ring))
-		return false;
-	io_uring_cq_advance(ring, 1);
-	return true;
-}
-
 struct cc_uring *cc_uring_open(unsigned int entries, bool commands)
 {
-	struct cc_uring *uring = calloc(1, sizeof(*uring));
+	/* A filter may kill the process for trying. */
+	struct cc_uring *uring = cc_is_under_seccomp() ? NULL : calloc(1, sizeof(*uring));
 	bool made;
 
 	cc_process_lock();
 	made = uring && set_up(uring, entries, commands);
 	cc_process_unlock();
-	if (made && works(&uring->ring))
+	if (made)
 		return uring;
-	cc_uring_close(uring, !made);
+	free(uring);
 	return NULL;
 }
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Puts, signals and waits, on every route into a peer's memory. */
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <sys/syscall.h>
 
@@ -49,8 +50,9 @@ static void take_route(struct rank *rank)
 	}
 	if (rank->arg == FORBIDDEN)
 		forbid_system_call(SYS_process_vm_writev);
-	if (shuns_cross_memory(rank))
-		set_variable("COLLCOMM_CROSS_MEMORY", 0);
+	/* The default depends on whether the tests run under a seccomp filter. */
+	if (!rank->threads)
+		set_variable("COLLCOMM_CROSS_MEMORY", !shuns_cross_memory(rank));
 	if (has_module() && !rank->threads && !(rank->arg & (ALLOCATED | PINNED | PARTLY_PINNED)))
 		limit_pinning(SMALL / 2);
 	CHECK_OK(collcomm_init(&rank->comm, &rank->config));
@@ -847,6 +849,31 @@ static void abort_waiters(struct rank *rank)
 TEST_F(ranks, an_abort_ends_waits_and_refuses_puts)
 {
 	ASSERT_ROUTES(ALLOCATED | DISABLED, abort_waiters, 3, variant->threads);
+}
+
+static void under_a_killing_filter(struct rank *rank)
+{
+	static const int fatal[] = { SYS_process_vm_readv, SYS_process_vm_writev,
+				     SYS_io_uring_setup };
+	int next = (rank->rank + 1) % rank->nranks;
+	struct area area;
+
+	if (has_module())
+		limit_pinning(SMALL / 2);
+	filter_system_calls(fatal, ARRAY_SIZE(fatal), true, SECCOMP_RET_KILL_PROCESS);
+	CHECK_OK(collcomm_init(&rank->comm, &rank->config));
+	area = open_area(rank->comm, SMALL, false);
+	CHECK_OK(PUT(rank->comm, "data", 4, next, area.window));
+	CHECK_OK(collcomm_barrier(rank->comm, NULL));
+	CHECK(!strcmp(area.memory, "data"));
+	CHECK_EQ(4, stats_of(rank->comm).relayed_bytes + stats_of(rank->comm).sent_bytes);
+	close_area(rank->comm, area);
+}
+
+TEST(a_seccomp_filter_that_kills_needs_no_setting)
+{
+	for (int hosts = 1; hosts <= 3; hosts++)
+		ASSERT_RANKS(under_a_killing_filter, 3, .hosts = hosts, .no_init = true);
 }
 
 TEST_HARNESS_MAIN

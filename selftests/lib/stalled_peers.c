@@ -45,6 +45,12 @@ static void set_trap(char *pages, size_t bytes)
 	CHECK_OK(mprotect(trap, bytes, PROT_NONE));
 }
 
+/* It would be off if the tests ran under a seccomp filter. */
+static void __attribute__((constructor)) allow_cross_memory(void)
+{
+	set_variable("COLLCOMM_CROSS_MEMORY", 1);
+}
+
 /* It takes the place of libc's. */
 ssize_t process_vm_writev(pid_t pid, const struct iovec *local, unsigned long nlocal,
 			  const struct iovec *remote, unsigned long nremote, unsigned long flags)

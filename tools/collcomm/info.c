@@ -197,7 +197,7 @@ static void print_uring(void)
 
 	printf(LABEL "%s\n", "io_uring",
 	       uring ? "on: for TCP, and the copies of kmod's DMA channels" :
-		       "off, so plain sockets and ioctls serve: it needs a build with liburing 2.2, and Linux 5.19 with no seccomp filter or kernel.io_uring_disabled against it");
+		       "off, so plain sockets and ioctls serve: it needs a build with liburing 2.2, and Linux 5.19 with no seccomp filter and no kernel.io_uring_disabled");
 	cc_uring_close(uring, false);
 }
 
@@ -218,8 +218,10 @@ static bool peers_can_write(void)
 static void print_cross_memory(const struct cc_config *config)
 {
 	printf(LABEL, "process_vm_writev");
-	if (!config->cross_memory)
+	if (!config->cross_memory && cc_setting(CC_SETTING_CROSS_MEMORY))
 		puts("off: COLLCOMM_CROSS_MEMORY is 0; unset it");
+	else if (!config->cross_memory)
+		puts("off: a seccomp filter may kill for it; if this one allows it, set COLLCOMM_CROSS_MEMORY=1");
 	else if (peers_can_write())
 		puts("on: for puts into windows that peers cannot map");
 	else
