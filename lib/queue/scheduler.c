@@ -187,11 +187,22 @@ static bool is_in_use(const struct cc_scheduler *scheduler, const struct cc_wind
 	return false;
 }
 
+/* Peers could not tell that an operation's input is the output of one that has failed. */
+static int cancel(struct cc_engine *engine)
+{
+	return cc_fail_here(engine,
+			    cc_error(-ENODATA,
+				     "an operation was queued behind one that failed on another communicator; see the error of that stream"));
+}
+
 static int step(struct cc_scheduler *scheduler, struct cc_operation *operation)
 {
 	int err;
 
 	operation->awaiting.obstacles.count = 0;
+	if (!operation->started && operation->stream &&
+	    cc_stream_follows_failure(operation->stream, operation->ticket))
+		return cancel(scheduler->queue->engine);
 	if (operation->kind == CC_OP_DEREGISTER && is_in_use(scheduler, operation->window))
 		return CC_BLOCKED;
 	if (operation->kind == CC_OP_PUT && !operation->started && scheduler->active_waits &&

@@ -18,6 +18,7 @@ void cc_stream_init(struct collcomm_stream *stream)
 	stream->queued = 0;
 	stream->dealing = false;
 	stream->completed = 0;
+	stream->unreported = UINT64_MAX;
 	stream->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	stream->reached = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
 	TAILQ_INIT(&stream->hooks);
@@ -159,6 +160,7 @@ void cc_stream_fail(struct collcomm_stream *stream, uint64_t ticket, int err, co
 	if (!stream->first.err)
 		note_error(&stream->first, ticket, err, text);
 	stream->first.ticket = min_size(stream->first.ticket, ticket);
+	WRITE_ONCE(stream->unreported, min_size(stream->unreported, ticket));
 	if (!stream->latest.err || stream->latest.ticket < ticket)
 		note_error(&stream->latest, ticket, err, text);
 	pthread_mutex_unlock(&stream->lock);
@@ -184,6 +186,9 @@ int cc_stream_status(struct collcomm_stream *stream, uint64_t ticket)
 
 	pthread_mutex_lock(&stream->lock);
 	stream->collected = max_size(stream->collected, ticket);
+	if (stream->unreported < ticket)
+		WRITE_ONCE(stream->unreported,
+			   stream->latest.ticket < ticket ? UINT64_MAX : ticket);
 	err = read_status(stream, ticket);
 	pthread_mutex_unlock(&stream->lock);
 	return err;

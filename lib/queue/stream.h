@@ -35,6 +35,8 @@ struct collcomm_stream {
 	bool dealing; /* a lock for @queued */
 	char apart[CC_APART]; /* callers write what is above, and proxies what is below */
 	uint64_t completed;
+	/* The ticket of the first failure that no query or synchronize has covered, or UINT64_MAX. */
+	uint64_t unreported;
 	pthread_mutex_t lock;
 	pthread_cond_t reached;
 	TAILQ_HEAD(cc_hooks, cc_hook) hooks; /* by ticket */
@@ -86,6 +88,12 @@ static inline bool cc_stream_reached(const struct collcomm_stream *stream, uint6
 {
 	/* Pairs with the release in count_completion(). */
 	return smp_load_acquire(&stream->completed) >= ticket;
+}
+
+/* Whether an operation with @ticket, which the stream has reached, may have undefined input. */
+static inline bool cc_stream_follows_failure(const struct collcomm_stream *stream, uint64_t ticket)
+{
+	return READ_ONCE(stream->unreported) < ticket;
 }
 
 /* The hook fires at once if its time has come. */

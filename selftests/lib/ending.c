@@ -378,8 +378,8 @@ static void errors_on_a_shared_stream(struct rank *rank)
 	CHECK_OK(collcomm_abort(early));
 	CHECK_EQ(-ECANCELED, collcomm_stream_synchronize(stream));
 	CHECK_OK(collcomm_set_timeout(late, 1));
-	close_gate(late, stream);
 	CHECK_OK(collcomm_barrier(rank->comm, stream));
+	close_gate(late, stream);
 	CHECK_OK(destroy(rank) ?: collcomm_destroy(early));
 	CHECK_EQ(-ETIMEDOUT, collcomm_stream_destroy(stream));
 	CHECK_SAYS("within 1 ms");
@@ -390,6 +390,15 @@ TEST_F(ranks, a_collected_error_hides_no_later_one_and_each_communicator_returns
 {
 	ASSERT_RANKS(errors_on_a_shared_stream, 1, .threads = variant->threads);
 }
+
+enum exit {
+	PEERS_IN_A_CALL = QUEUED_WAITS, /* before it, all ranks exit with that wait queued */
+	PEERS_SYNCHRONIZE,
+	SHARED_STREAM,
+	NO_HANDLER,
+	SLOW_PEER,
+	EXITS
+};
 
 /* What an exit handler cleans up. */
 static struct {
@@ -415,7 +424,9 @@ static void destroy_stream_first(void)
 
 static void destroy_other_first(void)
 {
-	CHECK_OK(collcomm_destroy(leftovers.other));
+	int expected = leftovers.rank->arg == SHARED_STREAM ? -ENODATA : 0;
+
+	CHECK_EQ(expected, collcomm_destroy(leftovers.other));
 	destroy_stream_first();
 }
 
@@ -425,15 +436,6 @@ static void communicate_later(void)
 	CHECK_OK(send_signal(leftovers.rank->comm, 1, 0, NULL));
 	CHECK_OK(collcomm_barrier(leftovers.rank->comm, NULL) ?: destroy(leftovers.rank));
 }
-
-enum exit {
-	PEERS_IN_A_CALL = QUEUED_WAITS, /* before it, all ranks exit with that wait queued */
-	PEERS_SYNCHRONIZE,
-	SHARED_STREAM,
-	NO_HANDLER,
-	SLOW_PEER,
-	EXITS
-};
 
 /* Rank 1 computes with a wait queued, and rank 2 already waits for the handler's later barrier. */
 static void exit_with_slow_peer(struct rank *rank, struct collcomm_stream *stream)

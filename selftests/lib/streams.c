@@ -833,4 +833,35 @@ TEST(bad_variables_and_arguments_are_refused)
 	ASSERT_EQ(0, finish_stream(stream));
 }
 
+/* Ranks 0 and 1 sum in a part, and then all sum the results. The others know nothing of that part. */
+static void behind_a_failure(struct rank *rank)
+{
+	struct collcomm_stream *stream = new_stream();
+	struct collcomm_comm *part;
+	int64_t value = 1;
+
+	CHECK_OK(collcomm_split(rank->comm, rank->rank < 2 ? 0 : -1, 0, &part, NULL));
+	meet_all(rank);
+	if (!rank->rank)
+		CHECK_OK(add_up(&value, part, stream));
+	if (rank->rank == 1) {
+		await_flag(rank, 0);
+		CHECK_OK(collcomm_abort(part));
+	}
+	if (rank->rank) {
+		CHECK_EQ(-ENODATA, add_up(&value, rank->comm, NULL));
+		CHECK_SAYS("queued behind one that failed");
+	} else {
+		CHECK_OK(add_up(&value, rank->comm, stream));
+		raise_flag(rank, 0);
+	}
+	CHECK_EQ(rank->rank ? 0 : -ECANCELED, finish_stream(stream));
+	CHECK_OK(collcomm_destroy(part));
+}
+
+TEST_F(ranks, no_peer_gets_a_sum_of_the_output_of_a_failed_operation)
+{
+	ASSERT_RANKS(behind_a_failure, 3, .threads = variant->threads);
+}
+
 TEST_HARNESS_MAIN
