@@ -6,10 +6,12 @@
  */
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <openssl/err.h>
 #include <openssl/evp.h>
 #include <openssl/kdf.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/process.h"
@@ -79,6 +81,20 @@ static void *find(void *handle, const char *name, const char **lacking)
 	return call;
 }
 
+static int explain_absence(void)
+{
+	/* dlopen() gives no errno, and fails as well when no descriptor is left. */
+	int spare = open("/", O_PATH | O_CLOEXEC);
+
+	if (spare < 0 && (errno == EMFILE || errno == ENFILE))
+		return cc_system_error("load " LIBRARY);
+	if (spare >= 0)
+		close(spare);
+	return cc_error(-ELIBACC,
+			"the ranks need OpenSSL to agree on keys (%.200s); install it, or add its directory to LD_LIBRARY_PATH",
+			dlerror());
+}
+
 static int load(void)
 {
 	/* It is never closed, since it leaves exit handlers and thread-specific data behind. */
@@ -87,9 +103,7 @@ static int load(void)
 	struct library found;
 
 	if (!handle)
-		return cc_error(-ELIBACC,
-				"the ranks need OpenSSL to agree on keys (%.200s); install it, or add its directory to LD_LIBRARY_PATH",
-				dlerror());
+		return explain_absence();
 	found = (struct library){ CALLS(FIND) };
 	if (lacking)
 		return cc_error(-ELIBACC, LIBRARY " lacks %s; OpenSSL 1.1.1 or later is needed",

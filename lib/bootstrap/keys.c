@@ -124,8 +124,12 @@ static int agree(const struct cc_job *job, bool reads_key_file, bool wants_group
 		derive_from_shared_secret(job, &credential);
 	}
 	explicit_bzero(&credential, sizeof(credential));
-	/* Where a rank may have failed or may have another credential, that round tells all. */
-	if (!err && (wants_group_key || reads_key_file || publishes_keys(job)))
+	/*
+	 * Where a rank may have failed or may have another credential, that round tells all. It also
+	 * has the later ones signed, which something between a rank and the root could alter.
+	 */
+	if (!err &&
+	    (wants_group_key || job->exchange_kind == CC_EXCHANGE_AT_ROOT || publishes_keys(job)))
 		err = pass_group_key(job, status);
 	return err;
 }

@@ -167,6 +167,9 @@ static int meet_at_point(struct arrival *arrival)
 	job->exchange_kind = job->point.invitation ? CC_EXCHANGE_TRUSTED : CC_EXCHANGE_AT_ROOT;
 	err = cc_rendezvous_open(&rendezvous, job, &arrival->hello);
 	arrival->told_nobody = rendezvous.told_nobody;
+	/* Or else whoever relays a connection to the root could replace the ranks' public keys. */
+	if (job->point.invitation)
+		cc_digest_add_bytes(&job->secret, &rendezvous.roots_secret, sizeof(job->secret));
 	job->met_at = cc_rendezvous_address(&rendezvous);
 	job->exchange = cc_rendezvous_exchange;
 	job->exchange_arg = &rendezvous;

@@ -76,6 +76,17 @@ void cc_rendezvous_adopt(struct cc_rendezvous *rendezvous, int place, struct cc_
 	cc_fd_move(&rendezvous->sockets[place], socket);
 }
 
+void cc_rendezvous_toggle_mask(const struct cc_rendezvous *rendezvous, uint32_t peer,
+			       const struct cc_pledge *claim, uint8_t *secret)
+{
+	const struct cc_identity *identity = &rendezvous->identity;
+	struct cc_digest mask = cc_digest_sign(&identity->keys[peer < identity->nkeys ? peer : 0],
+					       claim, sizeof(*claim));
+
+	for (size_t i = 0; i < sizeof(mask.bytes); i++)
+		secret[i] ^= mask.bytes[i];
+}
+
 int cc_rendezvous_check_hosts(struct cc_rendezvous *rendezvous)
 {
 	uint64_t now = cc_run_time(), longest = 0;
@@ -135,6 +146,13 @@ static int meet_root(struct cc_rendezvous *rendezvous)
 	int status = job->rank == job->point.rank ? cc_rendezvous_host(rendezvous) :
 						    cc_rendezvous_reach_root(rendezvous);
 
+	if (status == CC_CONNECTED && job->point.invitation) {
+		const struct cc_dialer *dialer = rendezvous->dialer;
+
+		memcpy(&rendezvous->roots_secret, dialer->answer.rider, sizeof(struct cc_digest));
+		cc_rendezvous_toggle_mask(rendezvous, dialer->answer.rank, &dialer->claim,
+					  rendezvous->roots_secret.bytes);
+	}
 	cc_dialer_free(rendezvous->dialer);
 	rendezvous->dialer = NULL;
 	return status == CC_CONNECTED ? hear_root(rendezvous, NULL, 0, rendezvous->deadline) :
@@ -158,6 +176,8 @@ int cc_rendezvous_open(struct cc_rendezvous *rendezvous, const struct cc_job *jo
 	rendezvous->deadline = min_size(cc_deadline(now, job->timeout_ms),
 					hello->note.status ? now + TELLING_TIME : CC_NEVER);
 	status = make_identity(rendezvous);
+	if (!status && job->point.invitation)
+		status = cc_random(&rendezvous->roots_secret, sizeof(rendezvous->roots_secret));
 	if (status)
 		return status;
 	cc_rendezvous_open_venue(rendezvous);

@@ -29,6 +29,7 @@ struct cc_rendezvous {
 	struct cc_identity identity;
 	struct cc_introduction own;
 	bool has_key; /* the key file is read only once a rank needs it */
+	struct cc_digest roots_secret; /* with an invitation, the root gives it to its guests */
 	uint64_t start;
 	uint64_t deadline;
 	uint64_t next_check; /* for silent hosts */
@@ -60,6 +61,9 @@ static inline uint64_t cc_with_roots_grace(uint64_t deadline)
 }
 
 void cc_rendezvous_adopt(struct cc_rendezvous *rendezvous, int place, struct cc_fd *socket);
+/* Masks the root's secret for the guest that made @claim, or unmasks it, under @peer's key. */
+void cc_rendezvous_toggle_mask(const struct cc_rendezvous *rendezvous, uint32_t peer,
+			       const struct cc_pledge *claim, uint8_t *secret);
 /* Fails if the host of some guest has fallen silent. */
 int cc_rendezvous_check_hosts(struct cc_rendezvous *rendezvous);
 /* Sends the thread's last error to every guest, if @status is one. */

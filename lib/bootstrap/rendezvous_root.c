@@ -109,6 +109,8 @@ static void receive(struct reception *reception, const struct cc_introduction *g
 
 static void receive_visitor(struct reception *reception, struct cc_visitor *visitor)
 {
+	const struct cc_rendezvous *rendezvous = reception->rendezvous;
+	uint8_t rider[CC_RIDER_BYTES] = {};
 	struct cc_introduction guest;
 	struct cc_fd socket;
 
@@ -117,7 +119,11 @@ static void receive_visitor(struct reception *reception, struct cc_visitor *visi
 		cc_door_dismiss(&reception->door, visitor);
 		return;
 	}
-	cc_door_admit(&reception->door, visitor, NULL, &socket);
+	if (reception->job->point.invitation) {
+		memcpy(rider, &rendezvous->roots_secret, sizeof(rendezvous->roots_secret));
+		cc_rendezvous_toggle_mask(rendezvous, visitor->claim.rank, &visitor->claim, rider);
+	}
+	cc_door_admit(&reception->door, visitor, rider, &socket);
 	receive(reception, &guest, &socket);
 }
 

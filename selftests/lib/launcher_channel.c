@@ -9,7 +9,9 @@
 #include "bootstrap/launcher_channel.h"
 #include "bootstrap/pmi.h"
 #include "support/harness.h"
+#include "support/network.h"
 #include "support/one_sided.h"
+#include "support/threads.h"
 
 #define SEED 7
 #define NRANKS 3
@@ -104,6 +106,9 @@ static enum step step_of(const char *request)
 	FAIL("a request that PMI-1 does not have: %s", request);
 }
 
+/* In a whole job, each rank has a server of its own, and those put in turn. Otherwise NULL. */
+static struct rank *served;
+
 static void serve(int fd, const struct fault *fault, struct store *store)
 {
 	char request[LONGEST_LINE], reply[2 * LONGEST_LINE];
@@ -124,6 +129,10 @@ static void serve(int fd, const struct fault *fault, struct store *store)
 		    (sscanf(strstr(request, "value="), "value=%s", value) != 1 ||
 		     strlen(value) >= 1024))
 			FAIL("a value that does not fit: %s", request);
+		if (served && step == BARRIER) {
+			raise_flag(served, 0);
+			meet_all(served);
+		}
 		passed_barrier |= step == BARRIER;
 		store->finalized |= step == FINALIZE;
 		if (kind == CLOSES)
@@ -216,6 +225,41 @@ TEST(rank_0s_data_reaches_the_others_and_their_keys_reach_it_and_all_let_go)
 		launch(turn % NRANKS, (struct fault){}, &store);
 		ASSERT_TRUE(store.finalized);
 	}
+}
+
+static struct store *jobs_store;
+
+static void under_a_pmi_launcher(struct rank *rank)
+{
+	int ends[2];
+
+	CHECK_OK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+	if (!fork()) {
+		close(ends[1]);
+		served = rank;
+		EVENTUALLY(READ_ONCE(rank->shared->flags[0]) == rank->rank);
+		serve(ends[0], &(struct fault){}, jobs_store);
+		_exit(0);
+	}
+	go_to_own_host(rank);
+	/* This leaves no home directory, and so no key file. */
+	pose_as_rank(rank->rank, ends[1]);
+	set_variable("PMI_SIZE", rank->nranks);
+	set_variable("MPI_LOCALNRANKS", rank->nranks / 2);
+	rank->config = (struct collcomm_config)COLLCOMM_CONFIG_INIT;
+	rank->config.timeout_ms = PATIENCE_MS;
+	rank->config.transports = "kmod,shm,tcp";
+	for (int use = 0; use < 2; use++) {
+		join_hosts(rank, 2);
+		leave(rank);
+	}
+}
+
+TEST(a_job_across_hosts_needs_only_the_channel_for_any_number_of_communicators)
+{
+	NEED_NETWORK(2, IPV4);
+	jobs_store = shared_alloc(sizeof(*jobs_store));
+	ASSERT_ON_NETWORK(under_a_pmi_launcher, 4);
 }
 
 TEST(replies_may_come_in_pieces)

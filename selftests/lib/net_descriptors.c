@@ -12,12 +12,16 @@
 #define NRANKS 6
 #define ALL_RANKS (-1)
 #define MOST_SPARE 100
+/* A program holds at least these, so that the limit itself is never tiny. */
+#define HELD 32
 #define STEP (SCALED_DOWN ? 3 : 1)
 
 /* Which ranks are short, of how many, and from when. */
 static int victim;
 static int spare;
 static bool from_the_start;
+/* They meet there with the key file if it is set, and else by an allgather. */
+static const char *root_address;
 
 static void leave_only_spare(const struct rank *rank)
 {
@@ -26,6 +30,8 @@ static void leave_only_spare(const struct rank *rank)
 
 	if (victim != ALL_RANKS && victim != rank->rank)
 		return;
+	while (fcntl(HELD, F_GETFD) < 0)
+		CHECK(open("/", O_PATH) >= 0);
 	CHECK_OK(getrlimit(RLIMIT_NOFILE, &limit));
 	for (limit.rlim_cur = 0; left || fcntl(limit.rlim_cur, F_GETFD) >= 0; limit.rlim_cur++)
 		left -= fcntl(limit.rlim_cur, F_GETFD) < 0;
@@ -77,16 +83,22 @@ static void with_few_descriptors(struct rank *rank)
 
 	CHECK_OK(getrlimit(RLIMIT_NOFILE, &usual));
 	CHECK_OK(collcomm_mem_alloc(&memory, NRANKS));
-	meet_on_board(rank);
+	rank->config.id = NULL;
+	rank->config.address = root_address;
+	if (!root_address)
+		meet_on_board(rank);
 	if (from_the_start)
 		leave_only_spare(rank);
 	err = collcomm_init(&rank->comm, &rank->config);
 	if (!from_the_start)
 		leave_only_spare(rank);
-	err = err ?: try_sum(rank->comm, 100000, 1);
-	err = err ?: use_messages(rank);
-	err = err ?: use_puts(rank, memory);
-	err = err ?: use_a_split(rank, &part);
+	/* After init, the way in which they met makes no difference. */
+	if (!root_address) {
+		err = err ?: try_sum(rank->comm, 100000, 1);
+		err = err ?: use_messages(rank);
+		err = err ?: use_puts(rank, memory);
+		err = err ?: use_a_split(rank, &part);
+	}
 	if (err) {
 		CHECK_EQ(-EMFILE, err);
 		CHECK_SAYS("open files");
@@ -131,6 +143,28 @@ TEST(the_rank_with_the_most_neighbours_runs_out)
 TEST(a_rank_that_only_dials_its_parent_runs_out)
 {
 	sweep(NRANKS - 1, 3, true);
+}
+
+static void sweep_at_a_root(int ranks)
+{
+	roots_port = reserve_port();
+	root_address = roots_port.address;
+	sweep(ranks, 3, true);
+}
+
+TEST(the_root_runs_out)
+{
+	sweep_at_a_root(0);
+}
+
+TEST(a_guest_of_the_root_runs_out)
+{
+	sweep_at_a_root(1);
+}
+
+TEST(the_root_and_all_its_guests_run_out)
+{
+	sweep_at_a_root(ALL_RANKS);
 }
 
 TEST(the_program_takes_a_ranks_descriptors_after_init)

@@ -1,12 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Every way for ranks on several hosts to meet, and the ways in which they must not. */
+#include <dlfcn.h>
+#include <link.h>
 #include <netinet/in.h>
+#include <openssl/opensslv.h>
 #include <sched.h>
+#include <sys/mount.h>
 
 #include "support/calls.h"
 #include "support/harness.h"
+#include "support/home.h"
 #include "support/loopback.h"
 #include "support/network.h"
+#include "support/sandbox.h"
 #include "support/threads.h"
 
 /* A failure leaves nothing behind. */
@@ -230,7 +236,97 @@ TEST(jobs_that_differ_only_in_their_secrets_share_a_range_of_ports)
 	ASSERT_ON_NETWORK(under_two_torchruns, 8, .arg = 1);
 }
 
-static void under_slurm(struct rank *rank)
+static void set_four_variables(struct rank *rank, const char *master)
+{
+	set_variable("RANK", rank->rank);
+	set_variable("WORLD_SIZE", rank->nranks);
+	setenv("MASTER_ADDR", master, 1);
+	set_variable("MASTER_PORT", 29500);
+	rank->config = (struct collcomm_config)COLLCOMM_CONFIG_INIT;
+	rank->config.timeout_ms = PATIENCE_MS;
+}
+
+static void with_four_variables(struct rank *rank)
+{
+	go_to_host(rank->rank % rank->arg);
+	CHECK(setsid() > 0);
+	/* One host needs neither a key file nor a name that resolves. */
+	if (rank->arg == 1)
+		setenv("XDG_CONFIG_HOME", "/dev/null", 1);
+	pretend_names("");
+	set_four_variables(rank, rank->arg == 1 ? "node08" : "192.0.2.1");
+	join_hosts(rank, rank->arg);
+}
+
+TEST(four_variables_serve_on_any_number_of_hosts)
+{
+	NEED_NETWORK(3, IPV4);
+	for (int hosts = 1; hosts <= 3; hosts++)
+		ASSERT_ON_NETWORK(with_four_variables, 4, .arg = hosts);
+}
+
+static const char *const stale_names[] = { "", "192.0.2.2 node08\n", "192.0.2.99 node08\n" };
+
+static void with_a_name_that_changes(struct rank *rank)
+{
+	go_to_own_host(rank);
+	pretend_names(stale_names[rank->arg]);
+	set_four_variables(rank, "node08");
+	if (rank->rank && !fork()) {
+		cc_nap(200 * CC_MSEC);
+		/* This is the file that pretend_names() has put there. */
+		_exit(!write_file("/etc", "hosts", "192.0.2.1 node08\n"));
+	}
+	join_hosts(rank, 2);
+}
+
+TEST(the_roots_name_may_resolve_late_or_first_to_another_host)
+{
+	NEED_NETWORK(2, IPV4);
+	for (size_t i = 0; i < ARRAY_SIZE(stale_names); i++)
+		ASSERT_ON_NETWORK(with_a_name_that_changes, 2, .arg = i);
+}
+
+/* In the mounts that build_network() has made private. A child looks, so that it stays unloaded. */
+static void hide_library(const char *name)
+{
+	pid_t child = fork();
+	struct link_map *map;
+	int status;
+
+	if (!child) {
+		void *library = dlopen(name, RTLD_LAZY);
+
+		_exit(library && (dlinfo(library, RTLD_DI_LINKMAP, &map) ||
+				  mount("/dev/null", map->l_name, "none", MS_BIND, NULL)));
+	}
+	CHECK_EQ(child, waitpid(child, &status, 0));
+	CHECK_EQ(0, status);
+}
+
+static void without_libcrypto(struct rank *rank)
+{
+	struct collcomm_config by_id = rank->config;
+
+	go_to_own_host(rank);
+	meet_on_board(rank);
+	fail_to_join(rank, -ELIBACC);
+	CHECK_SAYS("OpenSSL");
+	rank->config = by_id;
+	meet_at(rank, "192.0.2.1:4000");
+	join_hosts(rank, 2);
+}
+
+TEST(without_libcrypto_an_allgather_says_so_and_an_address_serves)
+{
+	if (dlopen("libcrypto.so.3", RTLD_LAZY | RTLD_NOLOAD) || OPENSSL_VERSION_NUMBER >> 28 != 3)
+		SKIP(return, "it needs OpenSSL 3, linked statically");
+	NEED_NETWORK(2, IPV4);
+	hide_library("libcrypto.so.3");
+	ASSERT_ON_NETWORK(without_libcrypto, 2);
+}
+
+static void set_slurms_variables(struct rank *rank)
 {
 	set_variable("SLURM_PROCID", rank->rank);
 	set_variable("SLURM_STEP_NUM_TASKS", rank->nranks);
@@ -238,6 +334,11 @@ static void under_slurm(struct rank *rank)
 	setenv("SLURM_STEP_NODELIST", "node[08-09]", 1);
 	set_variable("SLURM_JOB_ID", 1234);
 	set_variable("SLURM_STEP_ID", 0);
+}
+
+static void under_slurm(struct rank *rank)
+{
+	set_slurms_variables(rank);
 	join_as_launched(rank);
 }
 
@@ -245,6 +346,35 @@ TEST(slurms_variables_without_pmix)
 {
 	NEED_NETWORK(2, IPV4);
 	ASSERT_ON_NETWORK(under_slurm, 4);
+}
+
+/* Rank 1 first comes with a key file of its own. */
+static void without_libpmix(struct rank *rank)
+{
+	char other_home[64];
+
+	go_to_own_host(rank);
+	pretend_names("192.0.2.1 node08\n");
+	set_slurms_variables(rank);
+	set_variable("PMIX_RANK", rank->rank);
+	setenv("PMIX_NAMESPACE", "slurm.pmix.1234.0", 1);
+	rank->config = (struct collcomm_config)COLLCOMM_CONFIG_INIT;
+	rank->config.timeout_ms = PATIENCE_MS;
+	if (rank->rank) {
+		snprintf(other_home, sizeof(other_home), "%s/other", private_home());
+		setenv("XDG_CONFIG_HOME", other_home, 1);
+		fail_to_join(rank, -EACCES);
+		CHECK_SAYS("install libpmix");
+		setenv("XDG_CONFIG_HOME", private_home(), 1);
+	}
+	join_hosts(rank, 2);
+}
+
+TEST(a_slurm_job_whose_libpmix_does_not_load_proves_the_key_file)
+{
+	NEED_NETWORK(2, IPV4);
+	hide_library("libpmix.so.2");
+	ASSERT_ON_NETWORK(without_libpmix, 2);
 }
 
 static char directory[32];
