@@ -28,6 +28,8 @@ extern "C" {
  *   A peer did not arrive in time.
  * ``-ECANCELED``
  *   Some rank called collcomm_abort().
+ * ``-ENODATA``
+ *   Some rank's operation was queued on a stream behind a failure of another communicator.
  * others
  *   ``-ENOMEM``, ``-EMFILE``, ``-ENODEV``..., which the peers also learn of.
  *
@@ -48,7 +50,7 @@ extern "C" {
  */
 
 #define COLLCOMM_VERSION_MAJOR 0
-#define COLLCOMM_VERSION_MINOR 2
+#define COLLCOMM_VERSION_MINOR 3
 #define COLLCOMM_VERSION_PATCH 0
 
 struct collcomm_comm;
@@ -124,7 +126,7 @@ int collcomm_id_create(struct collcomm_id *id, const char *address);
  * @size: the same on all ranks
  * @arg: &collcomm_config.exchange_arg
  *
- * It runs only inside collcomm_init(), equally often on every rank.
+ * It runs only inside collcomm_init(), equally often on every rank, and carries nothing secret.
  *
  * Return: 0, or anything else to fail collcomm_init(): a negative errno is passed on.
  */
@@ -147,7 +149,8 @@ typedef int (*collcomm_exchange_fn)(const void *mine, void *all, size_t size, vo
  * @domain: tells apart communicators that start at the same time; at most 1024 bytes
  * @transports: those allowed, separated by commas ["kmod,shm,verbs,tcp"]
  * @secret: what ranks with no id prove to each other, and tells their job from others;
- *          at most 1024 bytes
+ *          at most 1024 bytes. With neither, ranks that meet at a root on another host prove the
+ *          user's key file.
  * @id: meet by this id
  * @address: the root's "host:port", or "[IPv6]:port"
  * @rank_table: the path of an HCCL rank table
@@ -159,7 +162,8 @@ typedef int (*collcomm_exchange_fn)(const void *mine, void *all, size_t size, vo
  *
  * Start from %COLLCOMM_CONFIG_INIT. A field left at %COLLCOMM_DEFAULT or NULL comes from its
  * ``COLLCOMM_*`` variable, then from the launcher. Set at most one of @id, @address, @rank_table
- * and @exchange; with none, the ranks meet the launcher's way, or else on this host.
+ * and @exchange, though @address may go with @rank_table. With none, the ranks meet the launcher's
+ * way, or else on this host.
  */
 struct collcomm_config {
 	size_t size;
@@ -433,8 +437,10 @@ int collcomm_trace_stop(struct collcomm_comm *comm);
  *
  * With a NULL stream an operation has completed on return. With a stream it is checked and queued,
  * and a thread of its communicator runs it once all that is before it on the stream has completed.
- * A stream may carry the work of several communicators. A communicator holds 65536 queued
- * operations; a call that finds it full waits for room.
+ * A stream may carry the work of several communicators. An operation that is queued behind a failed
+ * one ends its own communicator with ``-ENODATA``, unless a query or a synchronize has returned
+ * the stream's error by then. A communicator holds 65536 queued operations; a call that finds it
+ * full waits for room.
  */
 
 /**

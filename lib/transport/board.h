@@ -10,7 +10,7 @@
 #include "base/host.h"
 
 /* Changes whenever shared memory, the meeting's messages or the wires' do. */
-#define CC_PROTOCOL 3
+#define CC_PROTOCOL 4
 
 /* CPUs fetch lines in pairs, so what different ranks write is kept this far apart. */
 #define CC_APART (2 * CC_LINE)
