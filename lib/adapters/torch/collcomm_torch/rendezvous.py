@@ -33,7 +33,7 @@ def _nonce_key(rank: int) -> str:
 
 def has_restarted(store: dist.Store, rank: int, nonce: bytes) -> bool:
     """Whether the rank has begun another meeting in the store since the one that had its nonce."""
-    return store.check([_nonce_key(rank)]) and store.get(_nonce_key(rank)) != nonce
+    return bool(store.check([_nonce_key(rank)]) and store.get(_nonce_key(rank)) != nonce)
 
 
 class Rendezvous:
@@ -82,7 +82,7 @@ class Rendezvous:
                 self._store.delete_key(key)
 
     def _write(self, key: str, value: bytes) -> None:
-        self._store.set(key, value)  # type: ignore[arg-type]
+        self._store.set(key, value)
         self._written.append(key)
 
     def _await_keys(self, keys: list[str]) -> None:
