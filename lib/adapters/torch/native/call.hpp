@@ -12,6 +12,7 @@ class Call
 {
       public:
 	using Step = std::function<int(collcomm_comm *, collcomm_stream *)>;
+	using Steps = c10::SmallVector<Step, 1>;
 
 	Call(int rank, int size);
 
@@ -35,7 +36,7 @@ class Call
 	void barrier();
 
 	Staging staging;
-	c10::SmallVector<Step, 1> steps;
+	Steps steps;
 
       private:
 	using Counts = std::vector<size_t>;

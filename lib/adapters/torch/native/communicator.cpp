@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <algorithm>
 #include <cerrno>
+#include <thread>
 #include <unistd.h>
 #include <utility>
 
@@ -30,6 +31,17 @@ void check(int status)
 {
 	if (status < 0)
 		C10_THROW_ERROR(DistBackendError, explain(status));
+}
+
+std::string explain_exception()
+{
+	try {
+		throw;
+	} catch (const c10::Error &error) {
+		return error.msg();
+	} catch (const std::exception &error) {
+		return c10::str("collcomm: ", error.what());
+	}
 }
 
 /* To c10d, 0 is no limit. */
@@ -83,7 +95,7 @@ Communicator::Communicator(collcomm_comm *comm) : process_(getpid()), comm_(comm
 Communicator::~Communicator()
 {
 	if (!is_inherited())
-		close(Clock::now());
+		close(Clock::now(), -1);
 }
 
 bool Communicator::is_inherited() const
@@ -106,6 +118,14 @@ void Communicator::abort()
 		collcomm_abort(comm_);
 }
 
+void Communicator::set_timeout(int timeout_ms)
+{
+	std::lock_guard turn(turn_lock_);
+
+	if (comm_)
+		collcomm_set_timeout(comm_, timeout_ms);
+}
+
 bool Communicator::has_drained()
 {
 	std::unique_lock turn(turn_lock_, std::try_to_lock);
@@ -120,20 +140,44 @@ bool Communicator::await_drained(Clock::time_point deadline)
 	return poll_until(deadline, [this] { return has_drained(); });
 }
 
-void Communicator::close(Clock::time_point deadline)
+/* Under turn_lock_. The function that it returns frees all, and explains any new failure. */
+std::function<std::string()> Communicator::hand_over(int timeout_ms)
+{
+	std::lock_guard guard(brief_lock_);
+
+	if (comm_)
+		collcomm_set_timeout(comm_, timeout_ms);
+	return [comm = std::exchange(comm_, nullptr), streams = std::exchange(streams_, {})] {
+		bool had_failed = comm && collcomm_status(comm);
+		std::string error = explain(collcomm_destroy(comm));
+
+		/* A callback follows all work on these streams, and has reported its error. */
+		for (const auto &[index, stream] : streams)
+			collcomm_stream_destroy(stream);
+		return had_failed ? std::string() : error;
+	};
+}
+
+void Communicator::close(Clock::time_point deadline, int timeout_ms)
 {
 	if (!await_drained(deadline))
 		abort();
 
-	std::lock_guard turn(turn_lock_);
-	std::unique_lock brief(brief_lock_);
-	collcomm_comm *comm = std::exchange(comm_, nullptr);
+	std::unique_lock turn(turn_lock_);
+	std::string error = hand_over(timeout_ms)();
 
-	brief.unlock();
-	collcomm_destroy(comm);
-	for (const auto &[index, stream] : std::exchange(streams_, {}))
-		collcomm_stream_destroy(stream);
 	free_closed_windows();
+	turn.unlock();
+	/* An exception would leave destroy_process_group() half done. */
+	if (!error.empty())
+		TORCH_WARN(error);
+}
+
+void Communicator::close_in_background(int timeout_ms)
+{
+	std::lock_guard turn(turn_lock_);
+
+	std::thread(hand_over(timeout_ms)).detach();
 }
 
 Communicator::Window Communicator::open_window(size_t bytes)

@@ -22,6 +22,8 @@ using Done = std::function<void(const std::string &error)>;
 std::string explain(int status);
 /* Throws that as a DistBackendError. */
 void check(int status);
+/* The message of the exception that is being handled. */
+std::string explain_exception();
 int to_timeout_ms(std::chrono::milliseconds timeout);
 
 class Communicator
@@ -55,10 +57,17 @@ class Communicator
 	bool is_inherited() const;
 	int status();
 	void abort();
+	/* It does nothing once the communicator is closed. */
+	void set_timeout(int timeout_ms);
 	/* Returns whether nothing runs or is queued by @deadline. */
 	bool await_drained(Clock::time_point deadline);
-	/* Aborts what has not completed by @deadline, and frees the communicator. */
-	void close(Clock::time_point deadline);
+	/*
+	 * Aborts what has not completed by @deadline, and frees the communicator. Data that is on
+	 * its way to other hosts gets @timeout_ms to arrive.
+	 */
+	void close(Clock::time_point deadline, int timeout_ms);
+	/* Aborts nothing: a thread of its own frees the communicator when its work has ended. */
+	void close_in_background(int timeout_ms);
 
 	/* Collective. */
 	Window open_window(size_t bytes);
@@ -67,6 +76,7 @@ class Communicator
 
       private:
 	bool has_drained();
+	std::function<std::string()> hand_over(int timeout_ms);
 	void free_closed_windows();
 
 	const pid_t process_;

@@ -5,6 +5,7 @@
 #include <torch/csrc/distributed/c10d/ProcessGroup.hpp>
 
 #include "group.hpp"
+#include "message_work.hpp"
 
 namespace collcomm_torch
 {
@@ -68,15 +69,12 @@ void Group::finish_all_at_exit()
 /* An idle group stays usable, for the exit handlers that are still to run. */
 bool Group::finish_or_abort(Clock::time_point deadline)
 {
-	bool collectives_ended = collective_completer_->await_idle(deadline) &&
+	bool collectives_ended = poll_until(deadline, [this] { return sequencer_->is_idle(); }) &&
 				 collectives_->await_drained(deadline);
-	bool messages_ended = message_completer_->await_idle(deadline);
 
 	if (!collectives_ended)
 		collectives_->abort();
-	if (!messages_ended)
-		mailbox_->communicator().abort();
-	return collectives_ended && messages_ended;
+	return mailbox_->finish(deadline) && collectives_ended;
 }
 
 Group::Group(Meeting meeting, std::chrono::milliseconds timeout)
@@ -84,7 +82,8 @@ Group::Group(Meeting meeting, std::chrono::milliseconds timeout)
       timeout_ms_(to_timeout_ms(timeout)),
       collectives_(std::make_shared<Communicator>(meeting.for_collectives)),
       mailbox_(std::make_shared<Mailbox>(meeting.for_messages, timeout_ms_)),
-      lender_(meeting.for_collectives)
+      executor_(std::make_shared<Executor>(collectives_, mailbox_)),
+      sequencer_(std::make_shared<Sequencer>(timeout_ms_))
 {
 }
 
@@ -99,7 +98,7 @@ void Group::close(Clock::time_point deadline)
 	if (collectives_->is_inherited())
 		return;
 	closed_ = true;
-	collectives_->close(deadline);
+	collectives_->close(deadline, timeout_ms_);
 	mailbox_->close(deadline);
 }
 
@@ -107,13 +106,7 @@ void Group::shut_down()
 {
 	if (collectives_->is_inherited())
 		return;
-
-	int timeout_ms = timeout_ms_;
-	Clock::time_point deadline = timeout_ms < 0 ?
-					     Clock::time_point::max() :
-					     Clock::now() + std::chrono::milliseconds(timeout_ms);
-
-	collective_completer_->await_idle(deadline);
+	poll_for(timeout_ms_, [this] { return sequencer_->is_idle(); });
 	close(Clock::now() + GRACE);
 }
 
@@ -123,44 +116,43 @@ void Group::abort()
 	mailbox_->communicator().abort();
 }
 
-/* Takes the call's turn, so that a peer that accepted it does not pair it with our next. */
-void Group::refuse()
+void Group::await_turn(bool queues)
 {
-	if (closed_)
-		return;
-
-	Communicator::Turn turn(*collectives_);
-
-	collcomm_allreduce(nullptr, nullptr, 1, COLLCOMM_UINT8, COLLCOMM_SUM, turn.comm(), nullptr);
+	try {
+		if (queues)
+			sequencer_->await_earlier_callbacks();
+		else
+			sequencer_->await_turn();
+	} catch (...) {
+		/* The peers would pair this call with our next. */
+		collectives_->abort();
+		throw;
+	}
 }
 
-void Group::run_here(const Call &call, int timeout_ms)
+void Group::refuse(bool queues)
 {
-	Communicator::Turn turn(*collectives_);
-
-	check(collcomm_set_timeout(turn.comm(), timeout_ms));
-	lender_.lend(turn.comm());
-	for (const Call::Step &step : call.steps)
-		check(step(turn.comm(), nullptr));
+	if (closed_ || collectives_->is_inherited())
+		return;
+	await_turn(queues);
+	if (!queues)
+		return executor_->refuse();
+	sequencer_->submit(rank_, c10d::OpType::UNKNOWN, {},
+			   [executor = executor_](const Staging &, Done done) {
+				   executor->refuse();
+				   done({});
+			   });
 }
 
 WorkPtr Group::enqueue(c10d::OpType type, Call &call, int timeout_ms)
 {
-	auto work = c10::make_intrusive<Work>(rank_, type, std::move(call.staging));
-	Communicator::Turn turn(*collectives_);
-	collcomm_stream *stream = turn.stream(0);
-
-	check(collcomm_set_timeout(turn.comm(), timeout_ms));
-	try {
-		for (const Call::Step &step : call.steps)
-			check(step(turn.comm(), stream));
-		turn.then(stream, work->completion(collective_completer_));
-	} catch (...) {
-		/* Earlier steps may be using the tensors. */
-		collcomm_stream_synchronize(stream);
-		throw;
-	}
-	return work;
+	check_not_inherited();
+	return sequencer_->submit(rank_, type, std::move(call.staging),
+				  [executor = executor_, steps = std::move(call.steps),
+				   timeout_ms](const Staging &staging, Done done) {
+					  executor->enqueue(steps, staging, timeout_ms,
+							    std::move(done));
+				  });
 }
 
 WorkPtr Group::run(c10d::OpType type, bool async, std::chrono::milliseconds timeout,
@@ -168,19 +160,21 @@ WorkPtr Group::run(c10d::OpType type, bool async, std::chrono::milliseconds time
 {
 	int timeout_ms = timeout == c10d::kUnsetTimeout ? timeout_ms_.load() :
 							  to_timeout_ms(timeout);
+	/* A callback's call runs at once, and so do the callbacks that it attaches to that call. */
+	bool queues = async && !sequencer_->is_in_callback();
 	Call call(rank_, size_);
 
 	calls_++;
 	try {
 		describe(call);
 	} catch (...) {
-		refuse();
+		refuse(queues);
 		throw;
 	}
-	/* A callback may wait for the future of its own call, which only its thread could set. */
-	if (async && !collective_completer_->is_this_thread())
+	await_turn(queues);
+	if (queues)
 		return enqueue(type, call, timeout_ms);
-	run_here(call, timeout_ms);
+	executor_->run(call, timeout_ms);
 	/* In that mode c10d files every call's work, and later waits for it unchecked. */
 	if (!async && !c10d::allow_inflight_collective_as_graph_input()) {
 		call.staging.copy_back();
@@ -189,16 +183,24 @@ WorkPtr Group::run(c10d::OpType type, bool async, std::chrono::milliseconds time
 
 	auto work = c10::make_intrusive<Work>(rank_, type, std::move(call.staging));
 
-	work->complete_now();
+	work->end({});
+	work->complete_future();
 	return work;
+}
+
+void Group::check_not_inherited() const
+{
+	if (collectives_->is_inherited())
+		C10_THROW_ERROR(DistBackendError,
+				"collcomm: a forked child cannot use its parent's group; "
+				"make its own");
 }
 
 void Group::check_peer(int peer) const
 {
 	TORCH_CHECK_VALUE(peer >= 0 && peer < size_, "collcomm: the peer is ", peer,
 			  "; it must be 0 to ", size_ - 1);
-	TORCH_CHECK(!collectives_->is_inherited(),
-		    "collcomm: a forked child cannot use its parent's group; make its own");
+	check_not_inherited();
 }
 
 WorkPtr Group::send(const at::Tensor &tensor, int peer, int tag)
@@ -207,9 +209,11 @@ WorkPtr Group::send(const at::Tensor &tensor, int peer, int tag)
 	char *data = const_cast<char *>(staging.input(tensor));
 
 	check_peer(peer);
+	staging.copy_in();
 	staging.add_result(tensor);
 
-	auto work = c10::make_intrusive<Work>(rank_, c10d::OpType::SEND, std::move(staging));
+	auto work = c10::make_intrusive<MessageWork>(rank_, c10d::OpType::SEND, std::move(staging),
+						     peer, mailbox_);
 
 	mailbox_->send(peer, { data, tensor.nbytes(), tag, work->completion(message_completer_) });
 	return work;
@@ -222,7 +226,8 @@ WorkPtr Group::receive(const at::Tensor &tensor, int peer, int tag)
 
 	check_peer(peer);
 
-	auto work = c10::make_intrusive<Work>(rank_, c10d::OpType::RECV, std::move(staging), peer);
+	auto work = c10::make_intrusive<MessageWork>(rank_, c10d::OpType::RECV, std::move(staging),
+						     peer, mailbox_);
 
 	mailbox_->receive(peer,
 			  { data, tensor.nbytes(), tag, work->completion(message_completer_) });
@@ -231,6 +236,8 @@ WorkPtr Group::receive(const at::Tensor &tensor, int peer, int tag)
 
 at::Tensor Group::allocate(int64_t bytes)
 {
+	await_turn(false);
+
 	Communicator::Window window = collectives_->open_window(std::max<int64_t>(bytes, 1));
 
 	return at::from_blob(
@@ -243,25 +250,17 @@ void Group::set_timeout(std::chrono::milliseconds timeout)
 {
 	timeout_ms_ = to_timeout_ms(timeout);
 	mailbox_->set_timeout(timeout_ms_);
+	sequencer_->set_timeout(timeout_ms_);
 }
 
 void Group::limit_threads(int threads)
 {
-	Communicator::Turn turn(*collectives_);
-
-	TORCH_CHECK_VALUE(threads >= 1, "collcomm: the limit is ", threads,
-			  "; it must be 1 or more");
-	lender_.limit = threads;
+	executor_->limit_threads(threads);
 }
 
-Group::Stats Group::stats()
+Executor::Stats Group::stats()
 {
-	Communicator::Turn turn(*collectives_);
-	Stats stats = { {}, lender_.loops };
-
-	stats.library.size = sizeof(stats.library);
-	check(collcomm_get_stats(turn.comm(), &stats.library));
-	return stats;
+	return executor_->stats();
 }
 
 uint64_t Group::calls() const
@@ -273,7 +272,7 @@ int Group::status()
 {
 	int status = collectives_->status();
 
-	return status ? status : mailbox_->communicator().status();
+	return status ? status : mailbox_->status();
 }
 
 } // namespace collcomm_torch

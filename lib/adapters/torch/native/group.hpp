@@ -2,25 +2,16 @@
 /* One rank of a process group: runs calls and messages, and ends them. */
 #pragma once
 
-#include "call.hpp"
-#include "lender.hpp"
-#include "mailbox.hpp"
+#include "executor.hpp"
 #include "meeting.hpp"
-#include "work.hpp"
+#include "sequencer.hpp"
 
 namespace collcomm_torch
 {
 
-using WorkPtr = c10::intrusive_ptr<c10d::Work>;
-
 class Group
 {
       public:
-	struct Stats {
-		collcomm_stats library;
-		uint64_t parallel_loops;
-	};
-
 	/* It can then be found by @name, and the default group also by "". */
 	static std::shared_ptr<Group> make(Meeting meeting, std::chrono::milliseconds timeout,
 					   const std::string &name, bool is_default);
@@ -41,7 +32,7 @@ class Group
 
 	void set_timeout(std::chrono::milliseconds timeout);
 	void limit_threads(int threads);
-	Stats stats();
+	Executor::Stats stats();
 	uint64_t calls() const;
 	int status();
 	void abort();
@@ -49,9 +40,10 @@ class Group
 	void shut_down();
 
       private:
-	void refuse();
-	void run_here(const Call &call, int timeout_ms);
+	void await_turn(bool queues);
+	void refuse(bool queues);
 	WorkPtr enqueue(c10d::OpType type, Call &call, int timeout_ms);
+	void check_not_inherited() const;
 	void check_peer(int peer) const;
 	bool finish_or_abort(Clock::time_point deadline);
 	void close(Clock::time_point deadline);
@@ -64,9 +56,10 @@ class Group
 	/* Tensors in its windows share it. */
 	const std::shared_ptr<Communicator> collectives_;
 	const std::shared_ptr<Mailbox> mailbox_;
-	Lender lender_;
-	/* Two, so that a collective's callback can wait for a message's future. */
-	const std::shared_ptr<Worker> collective_completer_ = std::make_shared<Worker>();
+	/* Calls that wait for their turn share these two. */
+	const std::shared_ptr<Executor> executor_;
+	const std::shared_ptr<Sequencer> sequencer_;
+	/* It completes the messages' futures, so that a collective's callback can wait for one. */
 	const std::shared_ptr<Worker> message_completer_ = std::make_shared<Worker>();
 };
 

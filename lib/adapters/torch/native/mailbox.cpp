@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <algorithm>
+#include <cerrno>
 #include <cstring>
 #include <utility>
 
@@ -10,10 +11,10 @@
 namespace collcomm_torch
 {
 
-/* Each direction of each pair advances by itself. */
 /* Half of a communicator's queue. Were it full of sends, no receive could be queued. */
 static constexpr int MAX_PENDING_SENDS = 16384;
 
+/* Each direction of each pair advances by itself. */
 static int stream_to(int peer)
 {
 	return 2 * peer;
@@ -24,8 +25,41 @@ static int stream_from(int peer)
 	return 2 * peer + 1;
 }
 
-Mailbox::Mailbox(collcomm_comm *comm, int timeout_ms) : communicator_(comm), timeout_ms_(timeout_ms)
+Mailbox::Mailbox(collcomm_comm *comm, int timeout_ms)
+    : communicator_(comm), timeout_ms_(timeout_ms), sent_(collcomm_size(comm))
 {
+	collcomm_set_timeout(comm, -1);
+}
+
+int Mailbox::size() const
+{
+	return sent_.size();
+}
+
+uint64_t Mailbox::sent_to(int peer) const
+{
+	return sent_[peer];
+}
+
+uint64_t Mailbox::all_sent() const
+{
+	return all_sent_;
+}
+
+bool Mailbox::has_pending_receives() const
+{
+	return pending_receives_;
+}
+
+std::optional<int> Mailbox::awaited_peer(const std::function<uint64_t(int peer)> &sent_by)
+{
+	std::lock_guard guard(lock_);
+
+	for (const auto &[peer, inbox] : inboxes_)
+		if ((!inbox.posted.empty() || inbox.arrived < inbox.sorted) &&
+		    inbox.arrived < sent_by(peer))
+			return peer;
+	return std::nullopt;
 }
 
 void Mailbox::set_timeout(int timeout_ms)
@@ -33,16 +67,63 @@ void Mailbox::set_timeout(int timeout_ms)
 	timeout_ms_ = timeout_ms;
 }
 
+int Mailbox::timeout_ms() const
+{
+	return timeout_ms_;
+}
+
+void Mailbox::time_out()
+{
+	timed_out_ = true;
+	communicator_.abort();
+}
+
+int Mailbox::status()
+{
+	return timed_out_ ? -ETIMEDOUT : communicator_.status();
+}
+
 Communicator &Mailbox::communicator()
 {
 	return communicator_;
 }
 
+/*
+ * An abort would also end the other ranks' messages, and lose those that this rank has sent. A
+ * receive that has not been matched needs none, since the library does not know of its tensor.
+ */
+bool Mailbox::finish(Clock::time_point deadline)
+{
+	auto is_idle = [this] { return !pending_sends_ && !pending_receives_; };
+
+	/* The library's own wait at exit, for sent data to reach other hosts, needs a limit. */
+	communicator_.set_timeout(timeout_ms_);
+	if (poll_until(deadline, is_idle))
+		return true;
+
+	std::lock_guard guard(lock_);
+
+	for (auto &[peer, inbox] : inboxes_)
+		for (Message &message : std::exchange(inbox.posted, {}))
+			message.done(c10::str("collcomm: the process group ended before rank ",
+					      peer, " sent the message"));
+	if (!is_idle())
+		communicator_.abort();
+	return false;
+}
+
 void Mailbox::close(Clock::time_point deadline)
 {
-	/* Between an envelope and its data the streams are empty, but the sorter is not idle. */
-	sorter_.await_idle(deadline);
-	communicator_.close(deadline);
+	finish(deadline);
+
+	std::unique_lock guard(lock_);
+
+	/* The library cannot take back the receive of an envelope. It ends when the peer leaves. */
+	if (!communicator_.status() &&
+	    std::ranges::any_of(inboxes_, [](const auto &entry) { return entry.second.listening; }))
+		return communicator_.close_in_background(timeout_ms_);
+	guard.unlock();
+	communicator_.close(deadline, timeout_ms_);
 }
 
 void Mailbox::send(int peer, Message message)
@@ -53,9 +134,8 @@ void Mailbox::send(int peer, Message message)
 		Communicator::Turn turn(communicator_);
 		collcomm_stream *stream = turn.stream(stream_to(peer));
 
-		TORCH_CHECK(*pending_sends_ < MAX_PENDING_SENDS, "collcomm: ", MAX_PENDING_SENDS,
+		TORCH_CHECK(pending_sends_ < MAX_PENDING_SENDS, "collcomm: ", MAX_PENDING_SENDS,
 			    " sends are pending already; wait for some, and send this one again");
-		check(collcomm_set_timeout(turn.comm(), timeout_ms_));
 		check(collcomm_send(envelope.get(), sizeof(Envelope), COLLCOMM_UINT8, peer,
 				    turn.comm(), stream));
 
@@ -66,10 +146,12 @@ void Mailbox::send(int peer, Message message)
 		/* An envelope without its data would be taken for that of the next message. */
 		if (status)
 			collcomm_abort(turn.comm());
-		++*pending_sends_;
-		turn.then(stream, [envelope, refusal, pending = pending_sends_,
+		pending_sends_++;
+		sent_[peer]++;
+		all_sent_++;
+		turn.then(stream, [this, envelope, refusal,
 				   done = std::move(message.done)](const std::string &error) {
-			--*pending;
+			pending_sends_--;
 			done(refusal.empty() ? error : refusal);
 		});
 	} catch (const c10::Error &error) {
@@ -83,7 +165,6 @@ void Mailbox::pull(int peer, void *data, size_t bytes, Done done)
 		Communicator::Turn turn(communicator_);
 		collcomm_stream *stream = turn.stream(stream_from(peer));
 
-		check(collcomm_set_timeout(turn.comm(), timeout_ms_));
 		check(collcomm_recv(data, bytes, COLLCOMM_UINT8, peer, turn.comm(), stream));
 		turn.then(stream, std::move(done));
 	} catch (const c10::Error &error) {
@@ -107,6 +188,8 @@ Done Mailbox::on_sorter(Done done)
 
 void Mailbox::listen(int peer)
 {
+	if (inboxes_[peer].posted.empty() || std::exchange(inboxes_[peer].listening, true))
+		return;
 	pull(peer, &inboxes_[peer].envelope, sizeof(Envelope),
 	     on_sorter([this, peer](const std::string &error) { sort(peer, error); }));
 }
@@ -136,14 +219,16 @@ std::shared_ptr<Mailbox::Parcel> Mailbox::set_aside(int peer)
 	if (!parcel->data) {
 		parcel->arrived = true;
 		parcel->error = "collcomm: no memory for a message that came before its receive";
+		inboxes_[peer].arrived++;
 		communicator_.abort();
 		return parcel;
 	}
 	pull(peer, parcel->data.get(), parcel->envelope.bytes,
-	     on_sorter([peer, parcel](const std::string &error) {
+	     on_sorter([this, peer, parcel](const std::string &error) {
 		     parcel->arrived = true;
 		     parcel->error = error;
 		     deliver(peer, *parcel);
+		     inboxes_[peer].arrived++;
 	     }));
 	return parcel;
 }
@@ -153,6 +238,7 @@ void Mailbox::sort(int peer, const std::string &error)
 {
 	Inbox &inbox = inboxes_[peer];
 
+	inbox.listening = false;
 	if (!error.empty()) {
 		for (Message &message : std::exchange(inbox.posted, {}))
 			message.done(error);
@@ -161,10 +247,15 @@ void Mailbox::sort(int peer, const std::string &error)
 
 	auto match = std::ranges::find(inbox.posted, inbox.envelope.tag, &Message::tag);
 
+	inbox.sorted++;
 	if (match == inbox.posted.end()) {
 		inbox.unclaimed.push_back(set_aside(peer));
 	} else if (match->bytes == inbox.envelope.bytes) {
-		pull(peer, match->data, match->bytes, std::move(match->done));
+		pull(peer, match->data, match->bytes,
+		     [&inbox, done = std::move(match->done)](const std::string &failure) {
+			     done(failure);
+			     inbox.arrived++;
+		     });
 		inbox.posted.erase(match);
 	} else {
 		std::shared_ptr<Parcel> misfit = set_aside(peer);
@@ -173,8 +264,7 @@ void Mailbox::sort(int peer, const std::string &error)
 		inbox.posted.erase(match);
 		deliver(peer, *misfit);
 	}
-	if (!inbox.posted.empty())
-		listen(peer);
+	listen(peer);
 }
 
 void Mailbox::receive(int peer, Message message)
@@ -184,6 +274,11 @@ void Mailbox::receive(int peer, Message message)
 	auto early = std::ranges::find(inbox.unclaimed, message.tag,
 				       [](const auto &parcel) { return parcel->envelope.tag; });
 
+	pending_receives_++;
+	message.done = [this, done = std::move(message.done)](const std::string &error) {
+		done(error);
+		pending_receives_--;
+	};
 	if (early != inbox.unclaimed.end()) {
 		(*early)->claimant = std::move(message);
 		deliver(peer, **early);
@@ -191,8 +286,7 @@ void Mailbox::receive(int peer, Message message)
 		return;
 	}
 	inbox.posted.push_back(std::move(message));
-	if (inbox.posted.size() == 1)
-		listen(peer);
+	listen(peer);
 }
 
 } // namespace collcomm_torch

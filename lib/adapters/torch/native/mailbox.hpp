@@ -31,7 +31,23 @@ class Mailbox : public std::enable_shared_from_this<Mailbox>
 	void send(int peer, Message message);
 	void receive(int peer, Message message);
 
+	int size() const;
+	/* These count the sends that have been queued. */
+	uint64_t sent_to(int peer) const;
+	uint64_t all_sent() const;
+	bool has_pending_receives() const;
+	/* Finds a peer whose first @sent_by messages may yet complete a pending receive. */
+	std::optional<int> awaited_peer(const std::function<uint64_t(int peer)> &sent_by);
+
+	/* The library waits for messages without a limit. Their callers apply this one. */
 	void set_timeout(int timeout_ms);
+	int timeout_ms() const;
+	/* Aborts all messages, on all ranks. */
+	void time_out();
+	int status();
+
+	/* Fails the messages that are pending at @deadline. Returns whether there were none. */
+	bool finish(Clock::time_point deadline);
 	void close(Clock::time_point deadline);
 	Communicator &communicator();
 
@@ -50,10 +66,14 @@ class Mailbox : public std::enable_shared_from_this<Mailbox>
 	};
 
 	struct Inbox {
-		/* While there are any, the next envelope is being received. */
 		std::list<Message> posted;
 		std::list<std::shared_ptr<Parcel>> unclaimed;
 		Envelope envelope;
+		/* The next envelope is being received. That holds while any receive is posted. */
+		bool listening = false;
+		/* The envelopes that have come, and the messages whose data has come too. */
+		uint64_t sorted = 0;
+		std::atomic<uint64_t> arrived = 0;
 	};
 
 	void pull(int peer, void *data, size_t bytes, Done done);
@@ -65,12 +85,16 @@ class Mailbox : public std::enable_shared_from_this<Mailbox>
 
 	Communicator communicator_;
 	std::atomic<int> timeout_ms_;
-	std::shared_ptr<std::atomic<int>> pending_sends_ = std::make_shared<std::atomic<int>>(0);
+	std::atomic<bool> timed_out_ = false;
+	std::atomic<int> pending_sends_ = 0;
+	std::atomic<int> pending_receives_ = 0;
+	std::vector<std::atomic<uint64_t>> sent_;
+	std::atomic<uint64_t> all_sent_ = 0;
 	/* Guards the inboxes and their parcels. A communicator's turn nests inside it. */
 	std::mutex lock_;
 	std::map<int, Inbox> inboxes_;
 	/* Runs none of the user's code, so it is always free to receive. */
-	Worker sorter_;
+	Worker sorter_{ false };
 };
 
 } // namespace collcomm_torch

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include <cstring>
-
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/ops/empty.h>
+#include <ATen/ops/from_blob.h>
 #include <ATen/ops/view_as_real.h>
 
 #include "staging.hpp"
@@ -73,8 +72,7 @@ at::Tensor Staging::staged_input(const at::Tensor &tensor, std::optional<double>
 	WithoutAutograd guard;
 	at::Tensor staged = scratch(tensor.sizes(), tensor.scalar_type());
 
-	copy_elements(staged, tensor);
-	scale(staged, factor);
+	copies_in_.push_back({ staged, tensor, factor });
 	return staged;
 }
 
@@ -129,8 +127,7 @@ const char *Staging::joined_input(at::TensorList tensors, const at::Tensor &like
 	int64_t offset = 0;
 
 	for (const at::Tensor &tensor : tensors)
-		copy_elements(take_part(joined, offset, tensor), tensor);
-	scale(joined, factor);
+		copies_in_.push_back({ take_part(joined, offset, tensor), tensor, factor });
 	return bytes_of(joined);
 }
 
@@ -156,10 +153,10 @@ const char *Staging::clear_of(const char *output, size_t output_bytes, const cha
 	    !before(output, input + input_bytes))
 		return input;
 
-	char *apart = bytes_of(scratch({ int64_t(input_bytes) }, at::kByte));
+	at::Tensor bytes = at::from_blob(const_cast<char *>(input), { int64_t(input_bytes) },
+					 at::TensorOptions(at::kByte));
 
-	memcpy(apart, input, input_bytes);
-	return apart;
+	return bytes_of(staged_input(bytes, {}));
 }
 
 void Staging::add_result(const at::Tensor &tensor)
@@ -170,6 +167,21 @@ void Staging::add_result(const at::Tensor &tensor)
 std::vector<at::Tensor> Staging::results() const
 {
 	return { results_.begin(), results_.end() };
+}
+
+bool Staging::has_staged_inputs() const
+{
+	return !copies_in_.empty();
+}
+
+void Staging::copy_in() const
+{
+	for (const Copy &pending : copies_in_) {
+		WithoutAutograd guard;
+
+		copy_elements(pending.to, pending.from);
+		scale(pending.to, pending.factor);
+	}
 }
 
 void Staging::copy_back() const

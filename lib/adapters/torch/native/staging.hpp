@@ -27,6 +27,9 @@ class Staging
 
 	void add_result(const at::Tensor &tensor);
 	std::vector<at::Tensor> results() const;
+	bool has_staged_inputs() const;
+	/* Reads the inputs that were staged. Until then nothing has read any tensor. */
+	void copy_in() const;
 	/* Fills the outputs that were staged. */
 	void copy_back() const;
 
@@ -34,6 +37,7 @@ class Staging
 	struct Copy {
 		at::Tensor to;
 		at::Tensor from;
+		std::optional<double> factor = {};
 	};
 
 	at::Tensor scratch(at::IntArrayRef shape, at::ScalarType type);
@@ -42,6 +46,7 @@ class Staging
 
 	c10::SmallVector<at::Tensor, 2> held_;
 	c10::SmallVector<at::Tensor, 2> results_;
+	std::vector<Copy> copies_in_;
 	std::vector<Copy> copies_back_;
 };
 

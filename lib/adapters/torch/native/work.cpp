@@ -6,62 +6,62 @@
 namespace collcomm_torch
 {
 
+using c10::ivalue::Future;
+
 /* A short operation ends sooner than a sleeper wakes. The proxy may need this very CPU. */
 static constexpr std::chrono::microseconds YIELDING_TIME{ 100 };
 
-Work::Work(int rank, c10d::OpType type, Staging staging, int source)
-    : c10d::Work(rank, type), staging_(std::move(staging)), source_(source),
-      future_(c10::make_intrusive<c10::ivalue::Future>(c10::ListType::ofTensors()))
+/*
+ * A future is a final class, and has no method that tells whether it has callbacks. C++ lets an
+ * explicit instantiation name private members, so this reads them. If a release of PyTorch renames
+ * them, the build fails.
+ */
+bool has_or_had_callbacks(Future &future);
+
+template <auto lock, auto callbacks> struct FutureReader {
+	friend bool has_or_had_callbacks(Future &future)
+	{
+		std::lock_guard guard(future.*lock);
+
+		return future.completed() || !(future.*callbacks).empty();
+	}
+};
+
+template struct FutureReader<&Future::mutex_, &Future::callbacks_>;
+
+Work::Work(int rank, c10d::OpType type, Staging staging)
+    : c10d::Work(rank, type), staging_(std::move(staging)),
+      future_(c10::make_intrusive<Future>(c10::ListType::ofTensors()))
 {
 }
 
-Done Work::completion(std::shared_ptr<Worker> completer)
+const Staging &Work::staging() const
 {
-	/* A plain pointer owns the reference, so that only the completer can drop it. */
-	completer->expect();
-	c10::raw::intrusive_ptr::incref(this);
-	return [this, completer](const std::string &error) {
-		mark_ended(error);
-		completer->post(
-			[this] { c10::intrusive_ptr<Work>::reclaim(this)->complete_future(); });
-	};
+	return staging_;
 }
 
-void Work::complete_now()
+void Work::end(const std::string &error)
 {
-	mark_ended("");
-	complete_future();
-}
+	std::exception_ptr failure;
 
-void Work::mark_ended(const std::string &error)
-{
+	try {
+		if (!error.empty())
+			C10_THROW_ERROR(DistBackendError, error);
+		staging_.copy_back();
+	} catch (...) {
+		failure = std::current_exception();
+	}
+
 	std::lock_guard guard(mutex_);
 
-	error_ = error;
+	exception_ = failure;
+	completed_ = true;
 	ended_ = true;
 	cv_.notify_all();
 }
 
-/* Whoever comes first does it, so a callback can wait for a later operation. */
-void Work::settle()
-{
-	std::call_once(settled_, [this] {
-		std::exception_ptr failure;
-
-		try {
-			if (!error_.empty())
-				C10_THROW_ERROR(DistBackendError, error_);
-			staging_.copy_back();
-		} catch (...) {
-			failure = std::current_exception();
-		}
-		finish(failure);
-	});
-}
-
 void Work::complete_future()
 {
-	settle();
 	try {
 		if (std::exception_ptr failure = exception())
 			future_->setError(failure);
@@ -72,44 +72,35 @@ void Work::complete_future()
 	}
 }
 
+bool Work::has_callbacks() const
+{
+	return has_or_had_callbacks(*future_);
+}
+
 bool Work::isCompleted()
 {
-	if (!ended_)
-		return false;
-	settle();
-	return true;
+	return ended_;
 }
 
-bool Work::isSuccess() const
-{
-	return !(ended_ && !error_.empty()) && c10d::Work::isSuccess();
-}
-
-bool Work::wait(std::chrono::milliseconds timeout)
+bool Work::await_end(int timeout_ms)
 {
 	for (Clock::time_point start = Clock::now();
 	     !ended_ && Clock::now() - start < YIELDING_TIME;)
 		sched_yield();
-	if (!ended_) {
-		std::unique_lock guard(mutex_);
-		auto has_ended = [this] { return ended_.load(); };
 
-		if (to_timeout_ms(timeout) < 0)
-			cv_.wait(guard, has_ended);
-		else if (!cv_.wait_for(guard, timeout, has_ended))
-			C10_THROW_ERROR(DistBackendError,
-					c10::str("collcomm: the wait timed out after ",
-						 timeout.count(), " ms; the operation goes on, so ",
-						 "wait again or abort the group"));
-	}
-	settle();
-	return c10d::Work::wait(kNoTimeout);
+	std::unique_lock guard(mutex_);
+
+	return wait_for(cv_, guard, timeout_ms, [this] { return completed_; });
 }
 
-int Work::sourceRank() const
+bool Work::wait(std::chrono::milliseconds timeout)
 {
-	TORCH_CHECK(source_ >= 0, "collcomm: only a receive has a source rank");
-	return source_;
+	if (!await_end(to_timeout_ms(timeout)))
+		C10_THROW_ERROR(DistBackendError,
+				c10::str("collcomm: the wait timed out after ", timeout.count(),
+					 " ms; the operation goes on, so ",
+					 "wait again or abort the group"));
+	return c10d::Work::wait(kNoTimeout);
 }
 
 std::vector<at::Tensor> Work::result()
@@ -118,7 +109,7 @@ std::vector<at::Tensor> Work::result()
 	return staging_.results();
 }
 
-c10::intrusive_ptr<c10::ivalue::Future> Work::getFuture()
+c10::intrusive_ptr<Future> Work::getFuture()
 {
 	return future_;
 }

@@ -10,38 +10,35 @@
 namespace collcomm_torch
 {
 
-class Work final : public c10d::Work
+using WorkPtr = c10::intrusive_ptr<c10d::Work>;
+
+class Work : public c10d::Work
 {
       public:
-	Work(int rank, c10d::OpType type, Staging staging, int source = -1);
+	Work(int rank, c10d::OpType type, Staging staging);
 
-	/*
-	 * What the library calls at the end. It wakes those in wait(), and leaves the future, whose
-	 * callbacks may do anything, and the tensors' release to @completer.
-	 */
-	Done completion(std::shared_ptr<Worker> completer);
-	/* For an operation that has run in its caller. */
-	void complete_now();
+	const Staging &staging() const;
+	/* Fills the staged outputs and wakes those in wait(). A stream's callback may call it. */
+	void end(const std::string &error);
+	/* Comes after end(). It runs the future's callbacks, which may do anything. */
+	void complete_future();
+	/* Whether the future has callbacks, or has completed and so may be running some. */
+	bool has_callbacks() const;
 
 	bool isCompleted() override;
-	bool isSuccess() const override;
 	bool wait(std::chrono::milliseconds timeout) override;
-	int sourceRank() const override;
 	std::vector<at::Tensor> result() override;
 	c10::intrusive_ptr<c10::ivalue::Future> getFuture() override;
 
-      private:
-	void mark_ended(const std::string &error);
-	void settle();
-	void complete_future();
+      protected:
+	/* Returns false if time ran out. A negative time is no limit. */
+	bool await_end(int timeout_ms);
 
+      private:
 	const Staging staging_;
-	const int source_;
 	const c10::intrusive_ptr<c10::ivalue::Future> future_;
-	/* The library is done with the memory. Set under mutex_, and after error_. */
+	/* It follows completed_, and can be read without mutex_. */
 	std::atomic<bool> ended_ = false;
-	std::string error_;
-	std::once_flag settled_;
 };
 
 } // namespace collcomm_torch

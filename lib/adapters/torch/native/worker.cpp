@@ -18,18 +18,24 @@ struct Worker::Queue {
 	std::condition_variable changed;
 	std::deque<std::function<void()>> jobs;
 	std::atomic<size_t> unfinished = 0;
+	bool takes_gil;
 	bool started = false;
 	bool abandoned = false;
 };
 
+/* A timed wait is made of slices, so a suspension costs it at most one. */
+static constexpr int SLICE_MS = 100;
+
 static std::atomic<size_t> unfinished_in_process;
 static thread_local const void *served_queue;
 
-Worker::Worker() : queue_(std::make_shared<Queue>())
+Worker::Worker(bool takes_gil) : queue_(std::make_shared<Queue>())
 {
 	/* A forked child has none of its parent's workers to wait for. */
 	[[maybe_unused]] static int registered =
 		pthread_atfork(nullptr, nullptr, [] { unfinished_in_process = 0; });
+
+	queue_->takes_gil = takes_gil;
 }
 
 Worker::~Worker()
@@ -63,20 +69,25 @@ void Worker::serve(const std::shared_ptr<Queue> &queue)
 		job();
 		job = nullptr;
 		queue->unfinished--;
-		unfinished_in_process--;
+		unfinished_in_process -= queue->takes_gil;
 		guard.lock();
 	}
 }
 
-void Worker::expect()
+void Worker::start()
 {
 	std::lock_guard guard(queue_->lock);
 
 	if (!queue_->started)
 		std::thread(serve, queue_).detach();
 	queue_->started = true;
+}
+
+void Worker::expect()
+{
+	start();
 	queue_->unfinished++;
-	unfinished_in_process++;
+	unfinished_in_process += queue_->takes_gil;
 }
 
 void Worker::post(std::function<void()> job)
@@ -90,14 +101,9 @@ void Worker::post(std::function<void()> job)
 	queue->changed.notify_one();
 }
 
-bool Worker::is_this_thread() const
+bool Worker::is_idle() const
 {
-	return served_queue == queue_.get();
-}
-
-bool Worker::await_idle(Clock::time_point deadline)
-{
-	return is_this_thread() || poll_until(deadline, [this] { return !queue_->unfinished; });
+	return served_queue == queue_.get() || !queue_->unfinished;
 }
 
 bool Worker::await_all_idle(Clock::time_point deadline)
@@ -113,6 +119,34 @@ bool poll_until(Clock::time_point deadline, const std::function<bool()> &conditi
 		std::this_thread::sleep_for(std::chrono::microseconds(200));
 	}
 	return true;
+}
+
+template <typename Wait> static bool wait_in_slices(int timeout_ms, Wait wait)
+{
+	while (timeout_ms > SLICE_MS || timeout_ms < 0) {
+		if (wait(std::chrono::milliseconds(SLICE_MS)))
+			return true;
+		if (timeout_ms > 0)
+			timeout_ms -= SLICE_MS;
+	}
+	return wait(std::chrono::milliseconds(timeout_ms));
+}
+
+bool poll_for(int timeout_ms, const std::function<bool()> &condition)
+{
+	return wait_in_slices(timeout_ms, [&](std::chrono::milliseconds slice) {
+		return poll_until(Clock::now() + slice, condition);
+	});
+}
+
+bool wait_for(std::condition_variable &changed, std::unique_lock<std::mutex> &guard, int timeout_ms,
+	      const std::function<bool()> &condition)
+{
+	if (timeout_ms < 0)
+		changed.wait(guard, condition);
+	return condition() || wait_in_slices(timeout_ms, [&](std::chrono::milliseconds slice) {
+		       return changed.wait_for(guard, slice, condition);
+	       });
 }
 
 } // namespace collcomm_torch

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <chrono>
+#include <condition_variable>
 #include <functional>
 #include <memory>
 
@@ -14,17 +15,23 @@ using Clock = std::chrono::steady_clock;
 class Worker
 {
       public:
-	Worker();
+	/* The interpreter's exit waits only for workers whose jobs may take the GIL. */
+	explicit Worker(bool takes_gil);
+	Worker() : Worker(true)
+	{
+	}
 	/* It does not join, because its caller may hold the GIL that the last job needs. */
 	~Worker();
 
-	/* Announces one post(), and starts the thread if need be. */
+	/* Starts the thread, unless it runs already. */
+	void start();
+	/* Announces one post(), and starts the thread. */
 	void expect();
 	/* Jobs run in order, and are destroyed on the worker's thread. They must not throw. */
 	void post(std::function<void()> job);
-	bool is_this_thread() const;
-	/* These wait for all the jobs that have been announced. False if time ran out. */
-	bool await_idle(Clock::time_point deadline);
+	/* Whether all announced jobs have run. To the worker's own thread they have. */
+	bool is_idle() const;
+	/* Returns false if time ran out. */
 	static bool await_all_idle(Clock::time_point deadline);
 
       private:
@@ -37,5 +44,10 @@ class Worker
 
 /* For the rare waits of teardown. Returns whether the condition came true. */
 bool poll_until(Clock::time_point deadline, const std::function<bool()> &condition);
+
+/* These do not count time for which the process was suspended. A negative time is no limit. */
+bool poll_for(int timeout_ms, const std::function<bool()> &condition);
+bool wait_for(std::condition_variable &changed, std::unique_lock<std::mutex> &guard, int timeout_ms,
+	      const std::function<bool()> &condition);
 
 } // namespace collcomm_torch
