@@ -9,6 +9,6 @@ import harness
 
 sys.path.insert(0, str(harness.TOP / "tools/examples/torch"))
 import collectives, reductions, asynchrony, messages, failures, extras, models, launching
-import ordering, standing, lazy_views, restarts
+import ordering, standing, lazy_views, restarts, credentials
 
 harness.run_tests(sys.argv[1:])
