@@ -7,6 +7,7 @@
 
 #include "support/calls.h"
 #include "support/harness.h"
+#include "support/loopback.h"
 #include "support/sandbox.h"
 
 RANKS_FIXTURE(ranks);
@@ -323,6 +324,7 @@ static void one_differs_and_all_retry(struct rank *rank)
 	config.nranks = COLLCOMM_DEFAULT;
 	set_variable("COLLCOMM_NRANKS", rank->nranks);
 	setenv("COLLCOMM_INTERFACES", "lo", 1);
+	prefer_tcp();
 	if (rank->rank == 1)
 		setenv(odd->variable, odd->value, 1);
 	meet_all(rank);
