@@ -821,7 +821,7 @@ int collcomm_mem_free(void *ptr);
  *
  * Registering is collective, and fails on all ranks or none. A large collective stages nothing when
  * the ranks' inputs lie in one window that all map; AllReduce and Reduce also need their
- * outputs to.
+ * outputs to. Only the elements on a page that peers do not map are then staged.
  *
  * Return: 0 or a negative errno.
  */

@@ -66,9 +66,10 @@ TEST_F(ranks, all_ranks_stage_when_any_is_outside_the_window)
 
 static void odd_windows(struct rank *rank)
 {
-	size_t room = call_room(LARGE), lead = 4100 + 64 * rank->rank;
+	size_t room = align_up(call_room(LARGE), getpagesize()), lead = 4100 + 64 * rank->rank;
 	struct collcomm_window *uneven, *inner, *whole, *ordinary;
-	char *memory, *heap = malloc(room);
+	/* With the module, the elements on a partial page would be staged. */
+	char *memory, *heap = aligned_alloc(getpagesize(), room);
 
 	CHECK_OK(collcomm_mem_alloc((void **)&memory, 2 * room));
 	CHECK_OK(collcomm_window_register(rank->comm, rank->rank ? memory : NULL, 100L * rank->rank,
