@@ -21,8 +21,8 @@
 #if defined(__x86_64__)
 /* Several times cheaper than the mfence that some compilers emit. */
 #define smp_mb() __asm__ volatile("lock addl $0, -4(%%rsp)" : : : "memory", "cc")
-/* x86 keeps loads in order, and ordinary stores. */
-#define smp_rmb() __asm__ volatile("" : : : "memory")
+#define smp_rmb() __asm__ volatile("" : : : "memory") /* x86 keeps loads in order. */
+/* It keeps ordinary stores in order too. */
 #define smp_wmb() __asm__ volatile("" : : : "memory")
 /* A locked instruction is a full barrier already. */
 #define smp_mb__after_atomic() __asm__ volatile("" : : : "memory")
@@ -32,8 +32,8 @@
 #elif defined(__aarch64__)
 /* Orders all earlier accesses before all later ones. */
 #define smp_mb() __asm__ volatile("dmb ish" : : : "memory")
-/* Orders loads before loads, and stores before stores. */
-#define smp_rmb() __asm__ volatile("dmb ishld" : : : "memory")
+#define smp_rmb() __asm__ volatile("dmb ishld" : : : "memory") /* Orders loads before loads. */
+/* Orders stores before stores. */
 #define smp_wmb() __asm__ volatile("dmb ishst" : : : "memory")
 /* An atomic operation is only an acquire and a release. */
 #define smp_mb__after_atomic() smp_mb()

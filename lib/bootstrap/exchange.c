@@ -59,7 +59,7 @@ static int exchange(const struct cc_job *job, struct card mine, struct news *new
 	if (!err && job->exchange_kind == CC_EXCHANGE_UNTRUSTED &&
 	    memcmp(&all[job->rank].random, &mine.random, sizeof(mine.random)) != 0)
 		return cc_error(-EACCES,
-				"the exchange function changed the record of rank %d; something else writes to it, or two processes have that rank",
+				"the caller's allgather changed the record of rank %d; something else writes to it, or two processes have that rank",
 				job->rank);
 	return err;
 }

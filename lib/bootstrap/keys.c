@@ -125,8 +125,8 @@ static int agree(const struct cc_job *job, bool reads_key_file, bool wants_group
 	}
 	explicit_bzero(&credential, sizeof(credential));
 	/*
-	 * Where a rank may have failed or may have another credential, that round tells all. It also
-	 * has the later ones signed, which something between a rank and the root could alter.
+	 * Where a rank may have failed or may have another credential, that round tells all. It
+	 * also has the later ones signed, which something on the way to a root could alter.
 	 */
 	if (!err &&
 	    (wants_group_key || job->exchange_kind == CC_EXCHANGE_AT_ROOT || publishes_keys(job)))

@@ -190,9 +190,8 @@ static bool is_in_use(const struct cc_scheduler *scheduler, const struct cc_wind
 /* Peers could not tell that an operation's input is the output of one that has failed. */
 static int cancel(struct cc_engine *engine)
 {
-	return cc_fail_here(engine,
-			    cc_error(-ENODATA,
-				     "an operation was queued behind one that failed on another communicator; see the error of that stream"));
+	cc_explain("an operation was queued behind one that failed on another communicator; see the error of that stream");
+	return cc_fail_here(engine, -ENODATA);
 }
 
 static int step(struct cc_scheduler *scheduler, struct cc_operation *operation)

@@ -35,7 +35,7 @@ struct collcomm_stream {
 	bool dealing; /* a lock for @queued */
 	char apart[CC_APART]; /* callers write what is above, and proxies what is below */
 	uint64_t completed;
-	/* The ticket of the first failure that no query or synchronize has covered, or UINT64_MAX. */
+	/* The first failed ticket that no query or synchronize has covered, or UINT64_MAX. */
 	uint64_t unreported;
 	pthread_mutex_t lock;
 	pthread_cond_t reached;

@@ -383,8 +383,7 @@ TEST(floats_get_ordered_plans_unless_forced_and_not_deterministic)
 					      false);
 				check_options(cc_table_find(&table, CC_FLOATS, bytes), bytes,
 					      ordered);
-				check_options(cc_table_find(&table, CC_HALVES, bytes), bytes,
-					      true);
+				check_options(cc_table_find(&table, CC_HALVES, bytes), bytes, true);
 				check_options(cc_table_find(&table, CC_QUANTIZED, bytes), bytes,
 					      true);
 			}

@@ -833,7 +833,7 @@ TEST(bad_variables_and_arguments_are_refused)
 	ASSERT_EQ(0, finish_stream(stream));
 }
 
-/* Ranks 0 and 1 sum in a part, and then all sum the results. The others know nothing of that part. */
+/* Ranks 0 and 1 sum in a part, and then all sum the results. Rank 2 knows nothing of the part. */
 static void behind_a_failure(struct rank *rank)
 {
 	struct collcomm_stream *stream = new_stream();
