@@ -33,10 +33,11 @@ test_a_kernel_warning_fails_the_run() {
 # doom_boots COUNT: so many guests panic for want of a first process. The file boots counts all.
 doom_boots() {
 	mkdir bin
+	cpio --quiet -o -H newc </dev/null >empty.cpio
 	cat >bin/qemu-system-x86_64 <<-EOF
 		#!/bin/bash
 		echo >>'$PWD/boots'
-		((\$(wc -l <'$PWD/boots') > $1)) || set -- "\$@" -initrd /dev/null
+		((\$(wc -l <'$PWD/boots') > $1)) || set -- "\$@" -initrd '$PWD/empty.cpio'
 		exec '$(command -v qemu-system-x86_64)' "\$@"
 	EOF
 	chmod +x bin/qemu-system-x86_64
