@@ -32,16 +32,22 @@ static void piece_callback(void *param, const struct dmaengine_result *result)
 	unsigned long flags;
 
 	spin_lock_irqsave(&channel->lock, flags);
-	/* Some drivers call back for the descriptors that they terminate, as if those were done. */
-	if (channel->stopping)
-		piece->outcome = COLLCOMM_PIECE_STOPPED;
-	else if (result && result->result != DMA_TRANS_NOERROR)
+	untrack_piece(channel, piece);
+	WRITE_ONCE(channel->last_progress, jiffies);
+	/*
+	 * Some drivers call back for the descriptors that they terminate, as if those were done.
+	 * Only the end of the termination tells that the engine has let go of them.
+	 */
+	if (channel->stopping) {
+		list_add_tail(&piece->link, &channel->stopped);
+		spin_unlock_irqrestore(&channel->lock, flags);
+		return;
+	}
+	spin_unlock_irqrestore(&channel->lock, flags);
+	if (result && result->result != DMA_TRANS_NOERROR)
 		piece->outcome = COLLCOMM_PIECE_FAILED;
 	else
 		piece->outcome = COLLCOMM_PIECE_DONE;
-	untrack_piece(channel, piece);
-	WRITE_ONCE(channel->last_progress, jiffies);
-	spin_unlock_irqrestore(&channel->lock, flags);
 	collcomm_piece_return(piece);
 }
 
@@ -98,6 +104,7 @@ static int stop_engine(struct collcomm_channel *channel)
 
 	spin_lock_irq(&channel->lock);
 	channel->stopping = false;
+	list_splice_init(&channel->stopped, &stopped);
 	if (!err) {
 		list_splice_init(&channel->pieces, &stopped);
 		WRITE_ONCE(channel->busy, 0);
@@ -156,6 +163,7 @@ void collcomm_channel_init(struct collcomm_channel *channel, struct dma_chan *ch
 	init_rwsem(&channel->stop_lock);
 	spin_lock_init(&channel->lock);
 	INIT_LIST_HEAD(&channel->pieces);
+	INIT_LIST_HEAD(&channel->stopped);
 	INIT_DELAYED_WORK(&channel->watchdog, watch_channel);
 }
 

@@ -72,6 +72,7 @@ struct collcomm_channel {
 	unsigned int busy; /* their number */
 	unsigned long last_progress;
 	bool stopping;
+	struct list_head stopped; /* the pieces that it has returned while @stopping */
 };
 
 enum collcomm_piece_outcome {

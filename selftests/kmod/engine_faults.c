@@ -114,7 +114,16 @@ TEST_F(engine, so_does_deregistering)
 	check_nothing_lands(self);
 }
 
-TEST_F(engine, so_does_draining)
+TEST_F(engine, a_callback_unpins_nothing_while_the_engine_is_still_stopping)
+{
+	begin_stoppable(self, CALLS_BACK);
+	get_stuck(self);
+	CHECK_OK(deregister_within(&self->peer, self->to.handle, PATIENCE_MS));
+	check_nothing_lands(self);
+	CHECK_EQ(-EIDRM, reap(&self->ring, NULL));
+}
+
+TEST_F(engine, draining_stops_it)
 {
 	begin_stoppable(self, STOPS);
 	get_stuck(self);
@@ -124,7 +133,7 @@ TEST_F(engine, so_does_draining)
 	CHECK_EQ(-EINVAL, drain(&self->owner, COLLCOMM_LIMIT_COPY_MS + 1));
 }
 
-TEST_F(engine, so_does_a_death)
+TEST_F(engine, a_death_stops_it)
 {
 	pid_t child = fork_child();
 

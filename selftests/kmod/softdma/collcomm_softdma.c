@@ -4,6 +4,7 @@
  * parameters say. It takes a DMA address for a physical one, so it is not for hosts with an IOMMU
  * that covers platform devices.
  */
+#include <linux/delay.h>
 #include <linux/dma-direct.h>
 #include <linux/dma-mapping.h>
 #include <linux/dmaengine.h>
@@ -58,7 +59,7 @@ enum termination {
 	REFUSES,
 	/* It returns 0 and the engine runs on, as under ptdma. */
 	PRETENDS,
-	/* It stops, and calls back as if all were done, as under hidma. */
+	/* It calls back as if all were done, as under hidma, and takes a while longer to stop. */
 	CALLS_BACK,
 };
 
@@ -251,6 +252,7 @@ static int soft_terminate(struct dma_chan *chan)
 	unsigned int how = READ_ONCE(termination);
 	struct soft_channel *channel = to_soft(chan);
 	struct soft_descriptor *descriptor, *next;
+	unsigned int halting = 0;
 	LIST_HEAD(dropped);
 
 	spin_lock_bh(&soft_lock);
@@ -268,7 +270,7 @@ static int soft_terminate(struct dma_chan *chan)
 		list_splice_init(&channel->submitted, &dropped);
 		list_splice_init(&channel->issued, &dropped);
 		list_splice_init(&channel->lost, &dropped);
-		outstanding -= channel->descriptors;
+		halting = channel->descriptors;
 		channel->descriptors = 0;
 	}
 	spin_unlock_bh(&soft_lock);
@@ -277,6 +279,11 @@ static int soft_terminate(struct dma_chan *chan)
 			call_back(descriptor, DMA_TRANS_NOERROR);
 		kfree(descriptor);
 	}
+	if (how == CALLS_BACK && halting)
+		msleep(300);
+	spin_lock_bh(&soft_lock);
+	outstanding -= halting;
+	spin_unlock_bh(&soft_lock);
 	return 0;
 }
 
