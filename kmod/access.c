@@ -4,13 +4,14 @@
  * copy, this reaches whichever pages the owner has at the window's address now.
  */
 #include <linux/highmem.h>
+#include <linux/nospec.h>
 #include <linux/pagemap.h>
 #include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
 #include "internal.h"
 
-/* Returns the bytes copied, which are fewer than @length if the buffer's page has gone again. */
+/* Returns the bytes copied, which are fewer than @length if the buffer needs a fault. */
 static size_t copy_page_part(struct page *page, size_t offset, void __user *buffer, size_t length,
 			     bool write)
 {
@@ -18,10 +19,11 @@ static size_t copy_page_part(struct page *page, size_t offset, void __user *buff
 	size_t left;
 
 	pagefault_disable();
+	/* copy_from_user() would put zeros in the window for the bytes that it could not read. */
 	if (write)
-		left = copy_from_user(address, buffer, length);
+		left = __copy_from_user_inatomic(address, buffer, length);
 	else
-		left = copy_to_user(buffer, address, length);
+		left = __copy_to_user_inatomic(buffer, address, length);
 	pagefault_enable();
 	kunmap_local(address);
 	if (write)
@@ -38,15 +40,17 @@ static ssize_t access_page(struct collcomm_window *window, const struct collcomm
 	void __user *buffer = u64_to_user_ptr(args->buffer);
 	unsigned long index = position >> PAGE_SHIFT;
 	struct page *page;
-	int got;
 
 	if (args->offset > window->length || args->length > window->length - args->offset)
 		return -EINVAL;
+	if (!access_ok(buffer, length))
+		return -EFAULT;
+	index = array_index_nospec(index, window->npages);
 	if (!collcomm_window_is_marked(window))
 		return copy_page_part(window->pages[index], offset, buffer, length, write);
-	got = collcomm_window_pin_current(window, index, 1, write ? FOLL_WRITE : 0, &page);
-	if (got < 0)
-		return got;
+	page = collcomm_window_follow(window, index, write);
+	if (IS_ERR(page))
+		return PTR_ERR(page);
 	length = copy_page_part(page, offset, buffer, length, write);
 	unpin_user_pages_dirty_lock(&page, 1, write);
 	return length;
@@ -54,7 +58,8 @@ static ssize_t access_page(struct collcomm_window *window, const struct collcomm
 
 /*
  * A fault on the caller's buffer can last for any time. It is taken while the window is not held,
- * so that it neither delays a deregistration nor outlasts the choice of a page.
+ * so that it neither delays a deregistration nor outlasts the choice of a page. It comes after the
+ * checks, since faulting a buffer in for writing changes it.
  */
 static ssize_t access_some(struct collcomm_call *call, bool write)
 {
@@ -65,13 +70,13 @@ static ssize_t access_some(struct collcomm_call *call, bool write)
 	struct collcomm_window *window;
 	ssize_t done;
 
-	if (write ? fault_in_readable(buffer, most) : fault_in_writeable(buffer, most))
-		return -EFAULT;
 	window = collcomm_window_hold(call->member, args->handle, right | COLLCOMM_RIGHT_FOLLOW);
 	if (IS_ERR(window))
 		return PTR_ERR(window);
 	done = access_page(window, args, most, write);
 	collcomm_window_unhold(window);
+	if (!done && (write ? fault_in_readable(buffer, most) : fault_in_writeable(buffer, most)))
+		return -EFAULT;
 	return done;
 }
 

@@ -24,12 +24,12 @@ static inline void vm_flags_clear(struct vm_area_struct *vma, vm_flags_t flags)
 /* The change that added get_user_page_vma_remote() took the array of VMAs from this call. */
 static inline long collcomm_pin_remote(struct mm_struct *mm, unsigned long start,
 				       unsigned long npages, unsigned int flags,
-				       struct page **pages)
+				       struct page **pages, int *locked)
 {
 #ifdef HAVE_get_user_page_vma_remote
-	return pin_user_pages_remote(mm, start, npages, flags, pages, NULL);
+	return pin_user_pages_remote(mm, start, npages, flags, pages, locked);
 #else
-	return pin_user_pages_remote(mm, start, npages, flags, pages, NULL, NULL);
+	return pin_user_pages_remote(mm, start, npages, flags, pages, NULL, locked);
 #endif
 }
 

@@ -102,7 +102,7 @@ static struct collcomm_domain *alloc_domain(kuid_t user, unsigned int nseats, si
 	return domain;
 }
 
-static int claim_seat(struct collcomm_domain *domain, unsigned int seat)
+static int claim_seat(struct collcomm_domain *domain, unsigned int seat, struct page *marks)
 {
 	int err = 0;
 
@@ -113,7 +113,11 @@ static int claim_seat(struct collcomm_domain *domain, unsigned int seat)
 	} else if (domain->status->seats[seat] != COLLCOMM_SEAT_EMPTY) {
 		err = -EBUSY;
 	} else {
-		WRITE_ONCE(domain->status->seats[seat], COLLCOMM_SEAT_TAKEN);
+		get_page(marks);
+		/* Pairs with the acquire in all_marks_vm_fault(). */
+		smp_store_release(&domain->seats[seat].marks, marks);
+		/* Whoever sees this may touch the marks. Pairs with user space's acquire. */
+		smp_store_release(&domain->status->seats[seat], COLLCOMM_SEAT_TAKEN);
 		domain->present++;
 	}
 	spin_unlock(&domain->status_lock);
@@ -131,14 +135,11 @@ static int take_seat(struct collcomm_call *call, struct collcomm_domain *domain,
 	if (err)
 		goto err_free;
 	mutex_lock(&domains_lock);
-	err = member->domain ? -EISCONN : claim_seat(domain, seat);
+	err = member->domain ? -EISCONN : claim_seat(domain, seat, marks);
 	if (err)
 		goto err_unlock;
 	if (!hash_hashed(&domain->hashed))
 		hash_add(domains, &domain->hashed, domain->key[0]);
-	get_page(marks);
-	/* Pairs with the acquire in all_marks_vm_fault(). */
-	smp_store_release(&domain->seats[seat].marks, marks);
 	member->seat = seat;
 	member->queues = queues;
 	/* Pairs with the acquire in collcomm_member_domain(). */

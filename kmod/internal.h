@@ -121,6 +121,8 @@ struct collcomm_window {
 	unsigned long address;
 	u64 length;
 	unsigned long npages;
+	struct pid *process; /* that registered it */
+	kuid_t user; /* whose that process was then */
 
 	/* These are valid while the pins are held. */
 	refcount_t pins;
@@ -197,8 +199,8 @@ struct collcomm_window *collcomm_window_hold(struct collcomm_member *member, u64
 					     u32 rights);
 void collcomm_window_unhold(struct collcomm_window *window);
 void collcomm_window_put(struct collcomm_window *window);
-int collcomm_window_pin_current(const struct collcomm_window *window, unsigned long index,
-				unsigned long npages, unsigned int gup_flags, struct page **pages);
+struct page *collcomm_window_follow(const struct collcomm_window *window, unsigned long index,
+				    bool write);
 
 /* access.c */
 int collcomm_access_read(struct collcomm_call *call);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Windows: pinning and its accounting, handles, and the stale mark. */
 #include <linux/capability.h>
+#include <linux/cred.h>
 #include <linux/mm.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
@@ -94,12 +95,27 @@ static int pin_pages(struct collcomm_window *window)
 	return err;
 }
 
+/* A fault may drop the lock, so one that waits can be killed, and does not block the owner. */
+static long pin_remote(struct mm_struct *mm, unsigned long address, unsigned long npages,
+		       unsigned int gup_flags, struct page **pages)
+{
+	int locked = 1;
+	long got;
+
+	if (mmap_read_lock_killable(mm))
+		return -EINTR;
+	got = collcomm_pin_remote(mm, address, npages, gup_flags, pages, &locked);
+	if (locked)
+		mmap_read_unlock(mm);
+	return got;
+}
+
 /*
  * Pins some of the pages that the owner has at the window's address now, for a short while. Returns
  * how many, or -ESTALE if the first is not there with the access that @gup_flags asks for.
  */
-int collcomm_window_pin_current(const struct collcomm_window *window, unsigned long index,
-				unsigned long npages, unsigned int gup_flags, struct page **pages)
+static int pin_current(const struct collcomm_window *window, unsigned long index,
+		       unsigned long npages, unsigned int gup_flags, struct page **pages)
 {
 	unsigned long address = page_address_at(window, index);
 	struct mm_struct *mm = window->owner->mm;
@@ -108,11 +124,7 @@ int collcomm_window_pin_current(const struct collcomm_window *window, unsigned l
 	if (mm == current->mm) {
 		got = pin_user_pages_fast(address, npages, gup_flags, pages);
 	} else if (mmget_not_zero(mm)) {
-		got = mmap_read_lock_killable(mm);
-		if (!got) {
-			got = collcomm_pin_remote(mm, address, npages, gup_flags, pages);
-			mmap_read_unlock(mm);
-		}
+		got = pin_remote(mm, address, npages, gup_flags, pages);
 		mmput(mm);
 	} else {
 		/* The owner is leaving, and its handles are about to go. */
@@ -121,6 +133,50 @@ int collcomm_window_pin_current(const struct collcomm_window *window, unsigned l
 	if (got > 0 || got == -ENOMEM || got == -EINTR)
 		return got;
 	return -ESTALE;
+}
+
+static kuid_t user_of(struct pid *process)
+{
+	struct task_struct *task;
+	kuid_t user;
+
+	rcu_read_lock();
+	task = pid_task(process, PIDTYPE_PID);
+	user = task ? task_euid(task) : INVALID_UID;
+	rcu_read_unlock();
+	return user;
+}
+
+/* The lookup can last long, so these checks come after it. */
+static int check_followed(const struct collcomm_window *window, unsigned long index,
+			  struct page *page, bool write)
+{
+	/* Orders the lookup before the flag. Pairs with the mmap_lock of a later mapping there. */
+	smp_rmb();
+	if (READ_ONCE(window->revoked))
+		return -ENOENT;
+	if (page == window->pages[index])
+		return 0;
+	if (write && !are_plain_memory(&page, 1))
+		return -ESTALE;
+	/* What a process maps after it has become another user's was never granted. */
+	return uid_eq(user_of(window->process), window->user) ? 0 : -ESTALE;
+}
+
+/* Pins the page that the owner has now in place of the window's page @index. */
+struct page *collcomm_window_follow(const struct collcomm_window *window, unsigned long index,
+				    bool write)
+{
+	struct page *page;
+	int err = pin_current(window, index, 1, write ? FOLL_WRITE : 0, &page);
+
+	if (err < 0)
+		return ERR_PTR(err);
+	err = check_followed(window, index, page, write);
+	if (!err)
+		return page;
+	unpin_user_page(page);
+	return ERR_PTR(err);
 }
 
 static int compare_pages(const struct collcomm_window *window)
@@ -135,7 +191,7 @@ static int compare_pages(const struct collcomm_window *window)
 
 		if (fatal_signal_pending(current))
 			return -EINTR;
-		got = collcomm_window_pin_current(window, done, batch, FOLL_WRITE, found);
+		got = pin_current(window, done, batch, FOLL_WRITE, found);
 		if (got < 0)
 			return got;
 		same = !memcmp(found, window->pages + done, got * sizeof(found[0]));
@@ -200,6 +256,7 @@ static void free_window(struct kref *ref)
 {
 	struct collcomm_window *window = container_of(ref, struct collcomm_window, ref);
 
+	put_pid(window->process);
 	mutex_destroy(&window->fault_lock);
 	kfree(window);
 }
@@ -357,6 +414,8 @@ int collcomm_window_register(struct collcomm_call *call)
 	spin_lock_init(&window->mark_lock);
 	init_completion(&window->unpinned);
 	window->owner = call->member;
+	window->process = get_task_pid(current, PIDTYPE_TGID);
+	window->user = user_of(window->process);
 	window->rights = args->rights;
 	window->flags = args->flags;
 	window->address = untagged_addr(args->address);

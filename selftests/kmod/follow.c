@@ -1,5 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Windows that map only their inner pages, and peers that follow the owner's address. */
+#include <linux/userfaultfd.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/syscall.h>
+
 #include "harness.h"
 
 #define LEAD 100
@@ -113,6 +119,126 @@ TEST_F(follow, an_access_needs_its_rights_its_range_and_memory_on_both_sides)
 	CHECK_OK(write_window(peer, window.handle, PAGE, buffer, 1));
 	CHECK_OK(deregister(owner, window.handle));
 	CHECK_EQ(-ENOENT, write_window(peer, window.handle, PAGE, buffer, 1));
+}
+
+TEST_F(follow, a_failed_access_leaves_no_zeros_of_its_own)
+{
+	struct window plain = new_window(&self->owner, PAGE, ALL_RIGHTS);
+	struct window window = new_window(&self->owner, PAGE, FOLLOWED);
+	char *buffer = private_memory(2 * PAGE);
+
+	memset(buffer, 1, PAGE);
+	memset(window.memory, 2, PAGE);
+	CHECK_EQ(-EACCES, read_window(&self->peer, plain.handle, 0, buffer, PAGE));
+	CHECK_EQ(-EINVAL, read_window(&self->peer, window.handle, 1, buffer, PAGE));
+	CHECK(!memchr(buffer, 0, PAGE));
+	CHECK_OK(munmap(buffer + PAGE, PAGE));
+	CHECK_EQ(-EFAULT, write_window(&self->peer, window.handle, 0, buffer + PAGE / 2, PAGE));
+	CHECK(!memchr(window.memory, 0, PAGE));
+}
+
+TEST_F(follow, a_buffer_that_was_never_touched_is_faulted_in)
+{
+	struct window window = new_window(&self->owner, LENGTH, FOLLOWED);
+	char *buffer = private_memory(LENGTH + 1) + 1;
+
+	fill_random(window.memory, LENGTH, 1);
+	CHECK_OK(read_window(&self->peer, window.handle, 0, buffer, LENGTH));
+	CHECK_OK(memcmp(window.memory, buffer, LENGTH));
+	CHECK_OK(write_window(&self->peer, window.handle, 0, private_memory(LENGTH), LENGTH));
+	CHECK_OK(memcmp(window.memory, private_memory(LENGTH), LENGTH));
+}
+
+static void map_over(char *memory, int flags, int fd)
+{
+	CHECK(mmap(memory, PAGE, READ_WRITE, MAP_FIXED | flags, fd, 0) == memory);
+}
+
+TEST_F(follow, a_file_that_takes_the_windows_place_is_not_written)
+{
+	struct window window = new_window(&self->owner, PAGE, FOLLOWED);
+	int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+	char first = 0;
+
+	/* A private mapping has pages of its own once it is written. */
+	map_over(window.memory, MAP_PRIVATE, fd);
+	CHECK_OK(read_window(&self->peer, window.handle, 1, &first, 1));
+	CHECK_EQ('E', first);
+	CHECK_OK(write_window(&self->peer, window.handle, 1, "a", 1));
+	CHECK_EQ('a', window.memory[1]);
+
+	SKIP_UNLESS(!geteuid(), "root");
+	CHECK_OK(unshare(CLONE_NEWNS) ?: mount(NULL, "/", NULL, MS_PRIVATE | MS_REC, NULL));
+	CHECK_OK(mount("none", "/run", "ramfs", 0, NULL));
+	fd = open("/run/file", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	CHECK_OK(ftruncate(fd, PAGE));
+	map_over(window.memory, MAP_SHARED, fd);
+	CHECK_EQ(-ESTALE, write_window(&self->peer, window.handle, 0, "a", 1));
+	CHECK_EQ(0, window.memory[0]);
+}
+
+TEST_F(follow, an_owner_that_has_become_another_user_is_not_followed_to_new_pages)
+{
+	struct window window;
+	char seen = 0;
+
+	SKIP_UNLESS(!geteuid(), "root");
+	window = new_window(&self->owner, 2 * PAGE, FOLLOWED);
+	CHECK_OK(seteuid(NOBODY));
+	map_over(window.memory, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+	window.memory[0] = 's';
+	CHECK_EQ(-ESTALE, read_window(&self->peer, window.handle, 0, &seen, 1));
+	CHECK_EQ(-ESTALE, write_window(&self->peer, window.handle, 0, "a", 1));
+	CHECK(!seen && window.memory[0] == 's');
+	CHECK_OK(write_window(&self->peer, window.handle, PAGE, "a", 1));
+	CHECK_EQ('a', window.memory[PAGE]);
+	CHECK_OK(seteuid(0));
+}
+
+TEST_F(follow, a_write_that_outlasts_its_window_spares_the_next_mapping_there)
+{
+	struct window window = new_window(&self->owner, PAGE, FOLLOWED);
+	struct uffdio_register missing = { { (uintptr_t)window.memory, PAGE },
+					   .mode = UFFDIO_REGISTER_MODE_MISSING };
+	struct pollfd handler = { syscall(SYS_userfaultfd, O_NONBLOCK), .events = POLLIN };
+	pid_t child;
+
+	SKIP_UNLESS(handler.fd >= 0, "root, and CONFIG_USERFAULTFD");
+	CHECK_OK(call(handler.fd, UFFDIO_API, &(struct uffdio_api){ .api = UFFD_API }));
+	CHECK_OK(call(handler.fd, UFFDIO_REGISTER, &missing));
+	CHECK_OK(madvise(window.memory, PAGE, MADV_DONTNEED));
+	child = fork_child();
+	if (!child) {
+		struct member writer = join_domain(&self->owner, 2);
+
+		CHECK_EQ(-ENOENT, write_window(&writer, window.handle, 0, "a", 1));
+		_exit(0);
+	}
+	CHECK_EQ(1, poll(&handler, 1, PATIENCE_MS));
+	CHECK_EQ(1, deregister(&self->owner, window.handle));
+	map_over(window.memory, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+	CHECK_OK(call(handler.fd, UFFDIO_WAKE, &missing.range));
+	CHECK_OK(wait_status(child));
+	CHECK_EQ(0, window.memory[0]);
+	CHECK_OK(drain(&self->owner, PATIENCE_MS));
+}
+
+TEST_F(follow, a_seats_marks_are_there_as_soon_as_it_is_taken)
+{
+	const uint8_t *marks = map_marks_of(&self->owner, 0);
+	pid_t child = fork_child();
+
+	if (!child) {
+		for (unsigned int seat = 2; seat < SEATS; seat++)
+			join_domain(&self->owner, seat);
+		_exit(0);
+	}
+	for (unsigned int seat = 2; seat < SEATS; seat++) {
+		while (!__atomic_load_n(&self->owner.status->seats[seat], __ATOMIC_ACQUIRE))
+			;
+		CHECK_EQ(0, marks[seat * PAGE]);
+	}
+	CHECK_OK(wait_status(child));
 }
 
 /* Another process stops after each step, and checks what this one has written meanwhile. */

@@ -398,14 +398,15 @@ struct collcomm_copy {
  *
  * The caller's CPU copies between its buffer and the memory that the owner has at the window's
  * address now, even if that is no longer the window's pages. It joins no queue. A call that fails
- * may have copied any part, unless the error is EINVAL, EOPNOTSUPP or EACCES.
+ * may have written any part, unless the error is EINVAL, EOPNOTSUPP or EACCES.
  *
  * Errors:
  *
  * - EINVAL: also for a range that leaves the window.
  * - EACCES: the window does not grant the rights.
  * - ENOENT: also if the window is revoked meanwhile, or its owner is leaving.
- * - ESTALE: the owner has no memory there that allows the access.
+ * - ESTALE: the owner has no memory there that allows the access; WRITE finds a file's or a
+ *   device's; or the pages are new, and the owner's effective user id has changed since REGISTER.
  * - EFAULT: also if the buffer does not allow it.
  * - EINTR: the caller was killed.
  */
