@@ -111,6 +111,8 @@ static void receive(struct reception *reception, const struct cc_introduction *g
 
 static void receive_visitor(struct reception *reception, struct cc_visitor *visitor)
 {
+	const struct cc_rendezvous *rendezvous = reception->rendezvous;
+	uint8_t rider[CC_RIDER_BYTES] = {};
 	struct cc_introduction guest;
 	struct cc_fd socket;
 
@@ -119,7 +121,11 @@ static void receive_visitor(struct reception *reception, struct cc_visitor *visi
 		cc_listener_dismiss(&reception->listener, visitor);
 		return;
 	}
-	cc_listener_admit(&reception->listener, visitor, NULL, &socket);
+	if (reception->job->point.invitation) {
+		memcpy(rider, &rendezvous->roots_secret, sizeof(rendezvous->roots_secret));
+		cc_rendezvous_toggle_mask(rendezvous, visitor->claim.rank, &visitor->claim, rider);
+	}
+	cc_listener_admit(&reception->listener, visitor, rider, &socket);
 	receive(reception, &guest, &socket);
 }
 

@@ -11,7 +11,7 @@
 #include "base/remote.h"
 
 /* Changes whenever shared memory, the meeting's messages or the network's do. */
-#define CC_PROTOCOL 4
+#define CC_PROTOCOL 5
 
 /* A call, as far as the ranks must agree on it. */
 struct cc_signature {

@@ -28,6 +28,8 @@ extern "C" {
  *   A peer did not arrive in time.
  * ``-ECANCELED``
  *   Some rank called collcomm_abort().
+ * ``-ENODATA``
+ *   Some rank's operation was queued on a stream behind a failure of another communicator.
  * others
  *   ``-ENOMEM``, ``-EMFILE``, ``-ENODEV``..., which the peers also learn of.
  *
@@ -124,7 +126,7 @@ int collcomm_id_create(struct collcomm_id *id, const char *address);
  * @size: the same on all ranks
  * @arg: &collcomm_config.exchange_arg
  *
- * It runs only inside collcomm_init(), equally often on every rank.
+ * It runs only inside collcomm_init(), equally often on every rank, and carries nothing secret.
  *
  * Return: 0, or anything else to fail collcomm_init(): a negative errno is passed on.
  */
@@ -147,7 +149,8 @@ typedef int (*collcomm_exchange_fn)(const void *mine, void *all, size_t size, vo
  * @domain: tells apart communicators that start at the same time; at most 1024 bytes
  * @transports: those allowed, separated by commas ["kmod,shm,verbs,tcp"]
  * @secret: what ranks with no id prove to each other, and tells their job from others;
- *          at most 1024 bytes
+ *          at most 1024 bytes. With neither, ranks that meet at a root on another host prove the
+ *          user's key file.
  * @id: meet by this id
  * @address: the root's "host:port", or "[IPv6]:port"
  * @rank_table: the path of an HCCL rank table
@@ -159,7 +162,8 @@ typedef int (*collcomm_exchange_fn)(const void *mine, void *all, size_t size, vo
  *
  * Start from %COLLCOMM_CONFIG_INIT. A field left at %COLLCOMM_DEFAULT or NULL comes from its
  * ``COLLCOMM_*`` variable, then from the launcher. Set at most one of @id, @address, @rank_table
- * and @exchange; with none, the ranks meet the launcher's way, or else on this host.
+ * and @exchange, though @address may go with @rank_table. With none, the ranks meet the launcher's
+ * way, or else on this host.
  */
 struct collcomm_config {
 	size_t size;
@@ -264,13 +268,15 @@ int collcomm_abort(struct collcomm_comm *comm);
  * collcomm_destroy() - Free a communicator and its windows
  * @comm: may be NULL
  *
- * It first finishes the work that is queued, or after a failure drops it. Beyond that it needs no
- * peer. Peers that still wait for this rank get ``-ECONNRESET``.
+ * It finishes the work that is queued, or after a failure drops it, and waits until other hosts
+ * have what was sent to them. For that alone it may wait for a peer, up to the timeout. A peer's
+ * wait for anything that this rank has not queued fails with ``-ECONNRESET``, even meanwhile.
  *
  * Return: ``-EINVAL`` in a group or a callback, where it does nothing. Otherwise the communicator
- * is freed, and this is 0, or the error of queued work that nobody has collected from its stream.
- * ``-EBUSY`` comes before that: a window's memory may still be written, and must not be reused. See
- * collcomm_window_deregister().
+ * is freed, and this is 0 or the first of these: ``-EBUSY`` if a window's memory may still be
+ * written, and must not be reused (see collcomm_window_deregister()); the error of queued work that
+ * nobody has collected from its stream; ``-ETIMEDOUT`` or ``-ECONNRESET`` if data that was sent may
+ * not have reached another host.
  */
 int collcomm_destroy(struct collcomm_comm *comm);
 
@@ -457,8 +463,10 @@ int collcomm_trace_stop(struct collcomm_comm *comm);
  *
  * With a NULL stream an operation has completed on return. With a stream it is checked and queued,
  * and a thread of its communicator runs it once all that is before it on the stream has completed.
- * A stream may carry the work of several communicators. A communicator holds 65536 queued
- * operations; a call that finds it full waits for room.
+ * A stream may carry the work of several communicators. An operation that is queued behind a failed
+ * one ends its own communicator with ``-ENODATA``, unless a query or a synchronize has returned
+ * the stream's error by then. A communicator holds 65536 queued operations; a call that finds it
+ * full waits for room.
  */
 
 /**
@@ -908,7 +916,7 @@ int collcomm_mem_free(void *ptr);
  *
  * Registering is collective, and fails on all ranks or none. A large collective stages nothing when
  * the ranks' inputs lie in one window that all map; AllReduce and Reduce also need their
- * outputs to.
+ * outputs to. Only the elements on a page that peers do not map are then staged.
  *
  * Return: 0 or a negative errno.
  */

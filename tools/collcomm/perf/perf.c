@@ -345,7 +345,7 @@ static int run_threads(const struct rank *model)
 		pthread_join(ranks[i].thread, NULL);
 		status |= ranks[i].status;
 	}
-	collcomm_destroy(processes);
+	require(collcomm_destroy(processes));
 	free(ranks);
 	return status;
 }
