@@ -5,7 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/config.h"
 #include "api/entry.h"
+#include "api/trace.h"
 #include "base/settings.h"
 #include "base/settings_check.h"
 #include "bootstrap/attendance.h"
@@ -14,11 +16,6 @@
 #include "channel/tcp/net.h"
 #include "collective/executor.h"
 #include "setup/init.h"
-
-int cc_report(const char *function, int err)
-{
-	return cc_error(err, "%s: %s", function, cc_error_text());
-}
 
 int collcomm_version(void)
 {
@@ -181,38 +178,38 @@ static struct collcomm_stats read_stats(const struct collcomm_comm *comm)
 	const struct cc_transport *transport = &core->transport;
 	const struct cc_net *net = transport->net;
 	struct cc_net_counts counts = cc_net_count(net);
-	unsigned int last = READ_ONCE(core->last_algorithm);
+	unsigned int last = READ_ONCE(core->counters.last_algorithm);
 
 	return (struct collcomm_stats){
-		.calls = READ_ONCE(core->calls),
-		.staged_bytes = READ_ONCE(core->staged_bytes),
-		.peer_bytes = READ_ONCE(core->peer_bytes),
-		.sleeps = READ_ONCE(core->sleeps),
+		.calls = READ_ONCE(core->counters.calls),
+		.staged_bytes = READ_ONCE(core->counters.staged_bytes),
+		.peer_bytes = READ_ONCE(core->counters.peer_bytes),
+		.sleeps = READ_ONCE(core->counters.sleeps),
 		.shared_bytes = div_round_up(transport->shared_bytes, transport->nlocal) +
-				READ_ONCE(core->link_shared_bytes),
+				READ_ONCE(core->counters.link_shared_bytes),
 		.private_bytes = sizeof(*comm) + cc_comm_private_bytes(core) +
- READ_ONCE(core->executor->private_bytes) +
+				 READ_ONCE(core->executor->private_bytes) +
 				 cc_queue_bytes(&comm->queue) + cc_kmod_private_bytes(transport) +
 				 (comm->trace_file ? CC_TRACE_MAPPED_BYTES : 0),
 		.algorithm = cc_algorithm_name(last),
 		.path = cc_algorithm_path(last),
 		.isa = core->kernels->name,
 		.transport = transport->ops->name,
-		.waiting = cc_patience_name(core->patience),
+		.waiting = cc_patience_name(core->waiting.patience),
 		.pinned_bytes = READ_ONCE(transport->pinned_bytes),
 		.pins = READ_ONCE(transport->pins),
-		.stored_bytes = READ_ONCE(core->stored_bytes),
-		.written_bytes = READ_ONCE(core->written_bytes),
-		.relayed_bytes = READ_ONCE(core->relayed_bytes),
-		.engine_bytes = READ_ONCE(core->engine_bytes),
-		.engine_copies = READ_ONCE(core->engine_copies),
+		.stored_bytes = READ_ONCE(core->counters.stored_bytes),
+		.written_bytes = READ_ONCE(core->counters.written_bytes),
+		.relayed_bytes = READ_ONCE(core->counters.relayed_bytes),
+		.engine_bytes = READ_ONCE(core->counters.engine_bytes),
+		.engine_copies = READ_ONCE(core->counters.engine_copies),
 		.submissions = READ_ONCE(transport->submissions) + counts.submissions,
 		.hosts = net ? net->nhosts : 1,
 		.network = net ? cc_net_name(net) : "",
 		.connections = counts.connections,
 		.net_requests = counts.requests,
 		.net_bytes = counts.bytes,
-		.sent_bytes = READ_ONCE(core->sent_bytes),
+		.sent_bytes = READ_ONCE(core->counters.sent_bytes),
 	};
 }
 

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* Groups, and the way of every operation that does not run alone. */
 #include <stdlib.h>
 
-#include "api/entry.h"
+#include "api/group.h"
 #include "collective/turn.h"
 
 #define MAX_GROUP_DEPTH 1024

@@ -2,7 +2,9 @@
 /* Making communicators from a parent. */
 #include <stdlib.h>
 
+#include "api/config.h"
 #include "api/entry.h"
+#include "api/trace.h"
 #include "setup/split.h"
 #include "setup/subset.h"
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "api/entry.h"
+#include "api/trace.h"
 #include "base/settings.h"
 #include "stream/tracing.h"
 

@@ -2,7 +2,7 @@
 /* Windows, and the memory that peers can map. */
 #include "api/entry.h"
 #include "base/clock.h"
-#include "channel/shm/shm.h"
+#include "channel/shm/shm_window.h"
 #include "setup/register.h"
 
 int collcomm_mem_alloc(void **ptr, size_t size)

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "bootstrap/meeting.h"
 #include "channel/shm/shm.h"
+#include "health/failure.h"
 
 /* Guests served at once. The rest wait in the backlog, where they cost the host no descriptor. */
 #define DESKS 4
@@ -57,7 +58,7 @@ static void fail(struct meeting *meeting, int err)
 	if (meeting->verdict.status)
 		return;
 	if (has_memory(meeting)) {
-		uint64_t failure = cc_failure(transport->board->origin + 1, transport->rank, err);
+		uint64_t failure = cc_failure(transport->status->origin + 1, transport->rank, err);
 
 		err = cc_recall_failure(transport,
 					cc_post_failure(transport, failure, cc_error_text()));
@@ -272,7 +273,7 @@ static bool is_over(struct meeting *meeting)
 
 	if (meeting->verdict.status)
 		return late || meeting->nheard + elsewhere >= meeting->expected;
-	failure = cc_read_failure(meeting->transport->board);
+	failure = cc_read_failure(meeting->transport->status);
 	if (failure)
 		fail(meeting, cc_recall_failure(meeting->transport, failure));
 	else if (late)

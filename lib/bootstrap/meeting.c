@@ -8,6 +8,7 @@
 #include "bootstrap/rendezvous.h"
 #include "bootstrap/spare_descriptors.h"
 #include "channel/shm/shm.h"
+#include "health/failure.h"
 
 #define RETRY_PAUSE (2 * CC_MSEC)
 /* A rank that has failed tries this long to tell the others; less for a mistake of its caller's. */
@@ -67,9 +68,10 @@ static int visit(const struct cc_job *job, const struct cc_venue *venue,
 	if (!err)
 		return 0;
 	cc_blame(job->rank, err);
-	/* Its leaving would show on the board before the host had read the note. */
+	/* Its leaving would show on the status page before the host had read the note. */
 	if (transport->ops)
-		cc_post_failure(transport, cc_failure(transport->board->origin + 1, job->rank, err),
+		cc_post_failure(transport,
+				cc_failure(transport->status->origin + 1, job->rank, err),
 				cc_error_text());
 	cc_note_fill(&note, err, 0);
 	cc_message_send(venue->socket.fd, &note, sizeof(note));

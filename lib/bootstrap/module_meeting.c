@@ -57,7 +57,7 @@ static int join_domain(const struct cc_job *job, struct cc_transport *transport,
 	*off = job->rank ? cc_kmod_join(transport, &key) : 0;
 	if (!*off) {
 		cc_kmod_activate(transport);
-		cc_enter_board(transport, &job->host);
+		cc_enter_status_page(transport, &job->host);
 	}
 	mine.off = !!*off;
 	return exchange(job, &mine, first_off);

@@ -62,14 +62,14 @@ void cc_lay_out(struct cc_transport *transport, char *base)
 {
 	size_t nlocal = transport->nlocal, used = 0, slots, pairs, open_windows;
 
-	carve(&used, sizeof(struct cc_board) + (nlocal + 1) * sizeof(struct cc_member));
+	carve(&used, sizeof(struct cc_status_page) + (nlocal + 1) * sizeof(struct cc_member));
 	slots = carve(&used, cc_slots_bytes(nlocal));
 	pairs = carve(&used, cc_pair_table_bytes(nlocal));
 	open_windows = carve(&used, nlocal * CC_MAX_WINDOWS * sizeof(uint32_t));
 	transport->shared_bytes = used;
 	if (!base)
 		return;
-	transport->board = (struct cc_board *)base;
+	transport->status = (struct cc_status_page *)base;
 	transport->slots = base + slots;
 	transport->pairs = (struct cc_pair_table *)(base + pairs);
 	transport->open_windows = (uint32_t *)(base + open_windows);
@@ -103,23 +103,23 @@ int cc_map_block(struct cc_transport *transport, struct cc_arena *arena, uint64_
 /* Until then, releases only make the count negative. */
 void cc_count_holders(struct cc_transport *transport, unsigned int count)
 {
-	__atomic_fetch_add(&transport->board->holders, count, __ATOMIC_RELAXED);
+	__atomic_fetch_add(&transport->status->holders, count, __ATOMIC_RELAXED);
 }
 
 void cc_release_block(struct cc_transport *transport)
 {
 	/* Follows this rank's last use. Pairs with the same in the other ranks. */
-	if (!__atomic_sub_fetch(&transport->board->holders, 1, __ATOMIC_ACQ_REL)) {
+	if (!__atomic_sub_fetch(&transport->status->holders, 1, __ATOMIC_ACQ_REL)) {
 		cc_give_back_pairs(transport);
 		cc_arena_give_back(transport->arena, transport->block_offset,
 				   transport->shared_bytes);
 	}
-	cc_arena_unmap(transport->arena, (char *)transport->board);
+	cc_arena_unmap(transport->arena, (char *)transport->status);
 }
 
 void cc_start_counters(struct cc_transport *transport, uint32_t origin)
 {
-	transport->board->name = cc_process_token + cc_now() * NAME_SPREAD + (uintptr_t)transport;
-	transport->board->origin = origin;
-	transport->board->probes = origin;
+	transport->status->name = cc_process_token + cc_now() * NAME_SPREAD + (uintptr_t)transport;
+	transport->status->origin = origin;
+	transport->status->probes = origin;
 }

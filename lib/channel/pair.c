@@ -141,8 +141,8 @@ int cc_pair_open(const struct cc_transport *transport, unsigned int peer, struct
 
 		if (err)
 			return err;
-		cc_start_direction(pair->out, transport->board->origin);
-		cc_start_direction(pair->in, transport->board->origin);
+		cc_start_direction(pair->out, transport->status->origin);
+		cc_start_direction(pair->in, transport->status->origin);
 		if (try_cmpxchg(entry, &number, made))
 			return 0;
 		cc_pair_close(transport, pair);

@@ -11,7 +11,7 @@
 
 #include "base/rank_set.h"
 #include "channel/arena.h"
-#include "channel/board.h"
+#include "channel/status_page.h"
 
 #define CC_LITTLE_BYTES 32
 /* Each rank has doorbells and staging slots for this many planes. */
@@ -216,7 +216,7 @@ struct cc_transport {
 	struct cc_arena *arena;
 	struct cc_arena *pair_arena; /* where engines can ring signals, if there are any */
 	uint64_t block_offset;
-	struct cc_board *board;
+	struct cc_status_page *status;
 	char *slots; /* see channel/shm/slots.h */
 	struct cc_pair_table *pairs;
 	uint32_t *open_windows; /* [place][slot]: see cc_window_is_open() */
@@ -226,7 +226,7 @@ struct cc_transport {
 /* A rank of another host looks absent and awake. */
 static inline struct cc_member *cc_member(const struct cc_transport *transport, unsigned int rank)
 {
-	return &transport->board->members[transport->places[rank]];
+	return &transport->status->members[transport->places[rank]];
 }
 
 static __always_inline bool cc_is_remote(const struct cc_transport *transport, unsigned int rank)
@@ -273,10 +273,10 @@ static inline void cc_wake_if_waiting(struct cc_transport *transport, unsigned i
 }
 
 /* Shows this rank as present, and as gone. */
-void cc_enter_board(struct cc_transport *transport, const struct cc_host *host);
-void cc_leave_board(struct cc_transport *transport);
+void cc_enter_status_page(struct cc_transport *transport, const struct cc_host *host);
+void cc_leave_status_page(struct cc_transport *transport);
 
-/* After news on the board. */
+/* After a change to the status page. */
 void cc_wake_all(struct cc_transport *transport);
 /* For another thread of this rank, after it has rung or heard something. */
 void cc_wake_self(struct cc_transport *transport);
@@ -285,28 +285,4 @@ void cc_stir(struct cc_transport *transport, unsigned int rank);
 
 /* Marks the dead, unless another rank has since *@seen was set. */
 void cc_probe(struct cc_transport *transport, uint32_t *seen, bool must);
-/* On whichever host it is. */
-enum cc_presence cc_find_presence(const struct cc_transport *transport, unsigned int rank);
-
-/*
- * Tells all ranks of a failure, unless they know one that is no later. @text, if not NULL, explains
- * it; only a rank's first is kept. Returns the failure that stands.
- */
-uint64_t cc_post_failure(struct cc_transport *transport, uint64_t failure, const char *text);
-/* The same for this host alone. */
-uint64_t cc_put_failure(struct cc_transport *transport, uint64_t failure, const char *text);
-
-/*
- * Ends the communicator because a put to this rank may be missing, though its signal may yet come.
- * Any thread may call it.
- */
-void cc_post_lost_put(struct cc_transport *transport, int err, const char *text);
-
-const char *cc_failure_text(const struct cc_transport *transport, uint64_t failure);
-/* Makes a posted failure the thread's last error, and returns it. */
-int cc_recall_failure(const struct cc_transport *transport, uint64_t failure);
-
-/* Explains that the @missing ranks never came, and returns -ETIMEDOUT. */
-int cc_explain_absence(const bool *missing, unsigned int nranks, int timeout_ms);
-
 #endif

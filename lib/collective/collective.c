@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "collective/collective.h"
 #include "collective/counts.h"
+#include "collective/diagnosis.h"
 #include "collective/run.h"
 #include "collective/turn.h"
-#include "health/failure.h"
+#include "comm/wait.h"
 #include "window/offload.h"
 #include "window/revoke.h"
 
@@ -38,8 +39,9 @@ static struct cc_call *describe_aside(struct cc_progress *progress,
 				      const struct cc_signature *signature, enum cc_pattern pattern,
 				      const void *send, void *recv, size_t bytes)
 {
-	progress->aside = (struct cc_call){ *signature, { (char *)send, recv }, bytes,
-					    .shape.pattern = pattern, .aside = true };
+	progress->aside = (struct cc_call){
+		*signature, { (char *)send, recv }, bytes, .shape.pattern = pattern, .aside = true
+	};
 	return &progress->aside;
 }
 
@@ -132,7 +134,8 @@ static int leave_windows(struct cc_progress *progress, int err)
 	if (unlikely(run->offloads) && err)
 		err = cc_offload_cancel(comm, err);
 	for (int side = CC_IN; unlikely(run->offloads) && side <= CC_OUT; side++)
-		cc_offload_release(comm, &cc_buffers_of(run->executor, transport->rank)->pinned[side]);
+		cc_offload_release(comm,
+				   &cc_buffers_of(run->executor, transport->rank)->pinned[side]);
 	progress->in_windows = false;
 	/* Pairs with the acquire in cc_await_sibling_threads(). */
 	smp_store_release(&comm->self->in_windows, 0);
@@ -158,8 +161,9 @@ static int start_placed(struct cc_progress *progress)
 	int err;
 
 	if (zero_copy->reach)
-		choice = cc_choose_zero_copy(&run->executor->chooser, progress->current->shape.pattern,
-					     choice, zero_copy->in_place, &zero_copy->reach);
+		choice = cc_choose_zero_copy(&run->executor->chooser,
+					     progress->current->shape.pattern, choice,
+					     zero_copy->in_place, &zero_copy->reach);
 	progress->stage = CC_RUNNING;
 	run->call = progress->current;
 	run->part = CC_MIDDLE;
@@ -202,7 +206,7 @@ static __always_inline void note_algorithm(const struct cc_run *run)
 	if (name == CC_NAME_ONE_SHOT && cc_is_flat(&executor->topology) &&
 	    run->stretch.count << run->call->shift[CC_OUT] <= CC_FUSED_BYTES && !request.reach)
 		path = CC_FUSED;
-	WRITE_ONCE(run->comm->last_algorithm, cc_algorithm_number(name, path));
+	WRITE_ONCE(run->comm->counters.last_algorithm, cc_algorithm_number(name, path));
 }
 
 /* Starts what follows a run on the call's own data, if anything does. */
@@ -240,7 +244,8 @@ static __always_inline int begin(struct cc_progress *progress)
 		struct cc_counts *lists = cc_list_counts(executor, call);
 
 		return start_aside(progress, CC_COUNTING, CC_PATTERN_ALLTOALL, lists,
-				   lists ? lists + executor->topology.nranks : NULL, sizeof(*lists));
+				   lists ? lists + executor->topology.nranks : NULL,
+				   sizeof(*lists));
 	}
 	if (unlikely(call->quant) && call->count) {
 		progress->band = (struct cc_band){};

@@ -2,7 +2,8 @@
 #include <errno.h>
 
 #include "collective/counts.h"
-#include "health/failure.h"
+#include "collective/diagnosis.h"
+#include "comm/wait.h"
 
 _Static_assert(sizeof(struct cc_counts) <= CC_INLINE_BYTES, "counts should take one line");
 
@@ -26,7 +27,8 @@ struct cc_counts *cc_list_counts(struct cc_executor *executor, struct cc_call *c
 	if (!lists)
 		return NULL;
 	for (int side = CC_IN; side <= CC_OUT; side++) {
-		for (size_t block = 0, end = 0; block < cc_count_blocks(call->shape, side, n); block++) {
+		for (size_t block = 0, end = 0; block < cc_count_blocks(call->shape, side, n);
+		     block++) {
 			offsets[2 * block + side] = cc_block_offset(call, side, block, end);
 			end = offsets[2 * block + side] + cc_block_count(call, side, block);
 		}
@@ -34,9 +36,10 @@ struct cc_counts *cc_list_counts(struct cc_executor *executor, struct cc_call *c
 	for (size_t peer = 0; peer < n; peer++)
 		largest = max_size(largest, count_for(executor, call, CC_IN, peer));
 	for (size_t peer = 0; peer < n; peer++)
-		lists[peer] = (struct cc_counts){ count_for(executor, call, CC_IN, peer),
-						  offsets[2 * cc_block_for(call->shape, CC_IN, peer)],
-						  largest };
+		lists[peer] =
+			(struct cc_counts){ count_for(executor, call, CC_IN, peer),
+					    offsets[2 * cc_block_for(call->shape, CC_IN, peer)],
+					    largest };
 	return lists;
 }
 

@@ -5,7 +5,7 @@
 
 #include "channel/tcp/net.h"
 #include "collective/executor.h"
-#include "health/failure.h"
+#include "comm/wait.h"
 
 /* Past this, the executor's own cost is small beside that of the data. */
 #define LARGEST_FUSED (8 * CC_KIB)
@@ -116,13 +116,14 @@ static int make_topology(struct cc_executor *executor, bool with_binary_tree)
 static int attach_slots(struct cc_executor *executor)
 {
 	const struct cc_transport *transport = &executor->comm->transport;
-	struct cc_slot_pair *pairs =
-		cc_room(executor, CC_ROOM_PAIRS, sizeof(*pairs) * CC_MAX_PLANES * transport->nlocal);
+	struct cc_slot_pair *pairs = cc_room(executor, CC_ROOM_PAIRS,
+					     sizeof(*pairs) * CC_MAX_PLANES * transport->nlocal);
 
 	if (!pairs)
 		return cc_check_any_failure(executor->comm);
-	cc_slots_attach(&executor->slots, transport->slots, pairs, transport->places[transport->rank],
-			transport->nlocal, executor->comm->origin);
+	cc_slots_attach(&executor->slots, transport->slots, pairs,
+			transport->places[transport->rank], transport->nlocal,
+			executor->comm->origin);
 	return 0;
 }
 
@@ -159,10 +160,12 @@ static size_t find_fused_limit(const struct cc_executor *executor, enum cc_patte
 			       enum cc_arithmetic arithmetic)
 {
 	const struct cc_choice *row = executor->chooser.table[pattern][arithmetic];
-	bool one_way = cc_has((struct cc_shape){ .pattern = pattern }, CC_ROOT_SENDS | CC_ROOT_RECEIVES);
+	bool one_way =
+		cc_has((struct cc_shape){ .pattern = pattern }, CC_ROOT_SENDS | CC_ROOT_RECEIVES);
 	size_t below = 0;
 
-	for (size_t bytes = 1; bytes <= (one_way ? CC_FUSED_BYTES : LARGEST_FUSED); bytes *= 2, row++) {
+	for (size_t bytes = 1; bytes <= (one_way ? CC_FUSED_BYTES : LARGEST_FUSED);
+	     bytes *= 2, row++) {
 		if (row->algorithm != CC_DIRECT || row->nplanes > 1)
 			break;
 		below = bytes + 1;

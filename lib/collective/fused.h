@@ -9,9 +9,10 @@
 
 #include "base/bytes.h"
 #include "collective/call.h"
+#include "collective/diagnosis.h"
 #include "collective/executor.h"
 #include "collective/turn.h"
-#include "health/failure.h"
+#include "comm/wait.h"
 #include "reduce/fpmode.h"
 
 struct cc_fused {
@@ -84,7 +85,7 @@ static __always_inline void cc_post_fused(struct cc_fused fused)
 		__builtin_prefetch(slots->planes->pairs[peer].in);
 		cc_wake_if_waiting(transport, peer);
 	}
-	cc_tally(fused.comm->staged_bytes, sent);
+	cc_tally(fused.comm->counters.staged_bytes, sent);
 }
 
 /* Sets @sources by rank. Returns 0 or an error. */
@@ -108,8 +109,8 @@ static __always_inline int cc_await_fused(struct cc_fused fused, const void **so
 
 			obstacles.count = 0;
 			obstacles.announced = pair->expected;
-			obstacles.announced_bytes =
-				fused.inlined || bytes > CC_FUSED_BYTES ? 0 : bytes;
+			obstacles.announced_bytes = fused.inlined || bytes > CC_FUSED_BYTES ? 0 :
+											      bytes;
 			cc_block_on(&obstacles, &pair->in->stamp, seen, peer);
 			err = cc_wait(comm, &obstacles);
 			if (unlikely(err))
@@ -127,7 +128,7 @@ static __always_inline int cc_await_fused(struct cc_fused fused, const void **so
 		}
 		received += bytes;
 	}
-	cc_tally(comm->peer_bytes, received);
+	cc_tally(comm->counters.peer_bytes, received);
 	return 0;
 }
 
@@ -148,8 +149,8 @@ static __always_inline int cc_run_fused(struct cc_fused fused)
 	cc_enter_call(comm, &fused.call->signature);
 	sources[me] = input;
 	if (folds)
-		fold = (struct cc_fold){ sources, &destination, fused.call->count, nterms, 1,
-					 .divisor = nterms };
+		fold = (struct cc_fold){ sources, &destination,	    fused.call->count, nterms,
+					 1,	  .divisor = nterms };
 	/* In place, a root's data may be read-only. */
 	else if (cc_flows(fused.shape, me, me) && output != input)
 		cc_copy_fused(fused, output, input);
@@ -161,7 +162,7 @@ static __always_inline int cc_run_fused(struct cc_fused fused)
 	for (unsigned int peer = 0; !folds && peer < n; peer++)
 		if (peer != me && cc_flows(fused.shape, peer, me))
 			cc_copy_fused(fused, cc_fused_block(fused, CC_OUT, peer), sources[peer]);
-	WRITE_ONCE(comm->last_algorithm,
+	WRITE_ONCE(comm->counters.last_algorithm,
 		   cc_algorithm_number(CC_NAME_ONE_SHOT,
 				       fused.bytes <= CC_FUSED_BYTES ? CC_FUSED : CC_STAGED));
 	cc_end_turn(comm);

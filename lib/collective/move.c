@@ -38,7 +38,8 @@ static const struct cc_pinned *find_pinned(struct cc_run *run, const struct cc_o
 /* The plan only pulls, so such a copy goes from a buffer to one of this rank's. */
 static __cold bool offload(struct cc_run *run, const struct pass *pass, size_t bytes)
 {
-	struct cc_copy *copy = (struct cc_copy *)run->executor->rooms[CC_ROOM_COPIES].data + run->ncopies;
+	struct cc_copy *copy =
+		(struct cc_copy *)run->executor->rooms[CC_ROOM_COPIES].data + run->ncopies;
 	const struct cc_operand *operands = pass->operands;
 
 	if (bytes < CC_ENGINE_BYTES || pass->task->ndst > 1 || !cc_is_buffer(&operands[0]) ||
@@ -56,7 +57,7 @@ static __cold bool offload(struct cc_run *run, const struct pass *pass, size_t b
 		return false;
 	run->ncopies++;
 	if (operands[0].peer != run->plan->rank)
-		cc_tally(run->comm->peer_bytes, bytes);
+		cc_tally(run->comm->counters.peer_bytes, bytes);
 	return true;
 }
 
@@ -108,9 +109,10 @@ static void copy(const struct cc_run *run, const struct cc_plane *plane, const s
 	bool shared = cc_is_worth_sharing(comm, bytes);
 
 	take_far_care(run, plane, pass, &fold);
-	while (run->hands_over && !shared && fold.ndst && pass->operands[fold.ndst].space == CC_SLOT)
-		cc_hand_over(comm, &run->executor->staging, fold.dst[--fold.ndst], fold.src[0], bytes,
-			     run->stretch.count << run->call->shift[CC_OUT]);
+	while (run->hands_over && !shared && fold.ndst &&
+	       pass->operands[fold.ndst].space == CC_SLOT)
+		cc_hand_over(comm, &run->executor->staging, fold.dst[--fold.ndst], fold.src[0],
+			     bytes, run->stretch.count << run->call->shift[CC_OUT]);
 	/* In place, a rank's own block is where it belongs already, and peers may be reading it. */
 	if (fold.ndst && fold.dst[0] == fold.src[0]) {
 		fold.dst++;
@@ -119,7 +121,7 @@ static void copy(const struct cc_run *run, const struct cc_plane *plane, const s
 	}
 	if (fold.ndst && unlikely(shared))
 		cc_share_fold(comm, cc_copy_kernel(comm), &fold, 0, 0);
-	else if (fold.ndst == 1 && !fold.nstreamed && (!fold.far || comm->memcpy_goes_far))
+	else if (fold.ndst == 1 && !fold.nstreamed && (!fold.far || comm->copying.memcpy_goes_far))
 		memcpy(fold.dst[0], fold.src[0], bytes);
 	else if (fold.ndst)
 		cc_copy_kernel(comm)(&fold);
@@ -130,8 +132,9 @@ static void fetch_ahead(const struct cc_run *run, const struct pass *pass)
 {
 	for (unsigned int i = 0; i < pass->task->nsrc; i++)
 		if (pass->operands[i].peer != run->plan->rank)
-			cc_prefetch(pass->addresses[i], min_size(bytes_of(run, pass, i),
-								 2 * FETCHED_BYTES / pass->task->nsrc));
+			cc_prefetch(pass->addresses[i],
+				    min_size(bytes_of(run, pass, i),
+					     2 * FETCHED_BYTES / pass->task->nsrc));
 }
 
 static __always_inline void fold(const struct cc_run *run, const struct cc_plane *plane,
@@ -149,7 +152,8 @@ static __always_inline void fold(const struct cc_run *run, const struct cc_plane
 				pass->count,
 				task->nsrc,
 				task->ndst,
-				cc_count_terms(call->shape, run->plan->rank, executor->topology.nranks),
+				cc_count_terms(call->shape, run->plan->rank,
+					       executor->topology.nranks),
 				.unfinished = !task->final };
 
 	if (task->has_terms) {
@@ -165,8 +169,9 @@ static __always_inline void fold(const struct cc_run *run, const struct cc_plane
 			cc_merge_scales(executor, call);
 		fold.scales = cc_scales_of(executor);
 		fold.period = call->period;
-		fold.phase = (run->stretch.first + plane->first + pass->operands->item * run->across) %
-			     call->period;
+		fold.phase =
+			(run->stretch.first + plane->first + pass->operands->item * run->across) %
+			call->period;
 	}
 	if (pass->count << to > CC_INLINE_BYTES) {
 		take_far_care(run, plane, pass, &fold);
@@ -183,7 +188,8 @@ static __cold void record(const struct cc_run *run, const struct cc_plane *plane
 			  const struct pass *pass)
 {
 	const struct cc_task *task = pass->task;
-	enum cc_trace_kind kind = task->kind == CC_MEMCPY ? CC_TRACE_MEMCPY : CC_TRACE_REDUCE_INLINE;
+	enum cc_trace_kind kind = task->kind == CC_MEMCPY ? CC_TRACE_MEMCPY :
+							    CC_TRACE_REDUCE_INLINE;
 	struct cc_comm *comm = run->comm;
 	unsigned int me = run->plan->rank;
 	bool crosses = false;
@@ -238,8 +244,8 @@ static __always_inline void do_pass(struct cc_run *run, const struct cc_plane *p
 	}
 	if (unlikely(run->call->aside))
 		input = 0;
-	cc_tally(run->comm->staged_bytes, task->staged * input);
-	cc_tally(run->comm->peer_bytes, task->crossing * input);
+	cc_tally(run->comm->counters.staged_bytes, task->staged * input);
+	cc_tally(run->comm->counters.peer_bytes, task->crossing * input);
 	if (cc_is_traced(run->comm->traced))
 		record(run, plane, pass);
 }
@@ -256,7 +262,8 @@ static bool touches_buffer(const struct pass *pass)
 static struct cc_stretch find_uneven_stretch(const struct cc_run *run, const struct pass *pass)
 {
 	const struct cc_operand *last = &pass->operands[pass->task->nsrc + pass->task->ndst - 1];
-	bool from_own = pass->operands->space == CC_INPUT && pass->operands->peer == run->plan->rank;
+	bool from_own = pass->operands->space == CC_INPUT &&
+			pass->operands->peer == run->plan->rank;
 
 	return cc_uneven_stretch(run, from_own ? pass->operands : last);
 }
@@ -264,7 +271,8 @@ static struct cc_stretch find_uneven_stretch(const struct cc_run *run, const str
 static __attribute__((noinline)) void move_blocks(struct cc_run *run, const struct cc_plane *plane,
 						  struct pass *pass)
 {
-	struct cc_stretch stretch = run->call->uneven ? find_uneven_stretch(run, pass) : run->stretch;
+	struct cc_stretch stretch = run->call->uneven ? find_uneven_stretch(run, pass) :
+							run->stretch;
 	struct cc_operand piece = *pass->operands;
 	unsigned int npieces = 1;
 

@@ -3,7 +3,7 @@
 
 #include "collective/counts.h"
 #include "collective/placement.h"
-#include "health/failure.h"
+#include "comm/wait.h"
 #include "window/windows.h"
 
 /* Where one of a rank's buffers is: in a window, or in or round a cached registration. */
@@ -107,9 +107,9 @@ void cc_place(struct cc_executor *executor, const struct cc_call *call,
 
 		zero_copy->windows[side] = window;
 		if (window) {
-			placement.side[side] = (struct location){
-				span.size, window->id, .offset = span.start - window->own.address
-			};
+			placement.side[side] =
+				(struct location){ span.size, window->id,
+						   .offset = span.start - window->own.address };
 			widen_edges(survey, &placement.side[side], window->own.mappable,
 				    call->shift[side]);
 		} else if (side == CC_IN || is_allreduce(call)) {
@@ -226,8 +226,8 @@ static bool find_buffers(struct cc_executor *executor, const struct cc_call *cal
 
 			if (!its.side[side].size)
 				continue;
-			buffer = find_buffer(&executor->comm->transport, zero_copy->windows[side], rank,
-					     &its.side[side], &buffers->pinned[side],
+			buffer = find_buffer(&executor->comm->transport, zero_copy->windows[side],
+					     rank, &its.side[side], &buffers->pinned[side],
 					     &zero_copy->in_doubt);
 			buffers->buffer[side] = cc_displace(buffer, offset << call->shift[side]);
 			all_found &= !!buffer;

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
+#include "collective/diagnosis.h"
 #include "collective/move.h"
 #include "collective/run.h"
 #include "collective/streams.h"
-#include "health/failure.h"
+#include "comm/wait.h"
 #include "window/revoke.h"
 
 /* What a plane returns while it waits for other hosts, if it has not got on at all. */
@@ -110,7 +111,8 @@ static __always_inline int notify_wait(struct cc_run *run, struct cc_plane *plan
 		}
 		header = cc_take(pair);
 		if (unlikely(!cc_same_call(&header->signature, call)))
-			return cc_fail_disagreement(run->comm, call, operand->peer, &header->signature);
+			return cc_fail_disagreement(run->comm, call, operand->peer,
+						    &header->signature);
 		if (run->inlined)
 			memcpy(slots->inlined[operand->slot], header->data, CC_INLINE_BYTES);
 		else
@@ -221,15 +223,16 @@ static void choose_care(struct cc_run *run)
 	bool in_place = call->buffer[CC_IN] == call->buffer[CC_OUT] &&
 			cc_uses(shape, CC_IN, run->plan->rank);
 	bool one_way = run->plan->request.algorithm == CC_DIRECT &&
-		       cc_has(shape, CC_ROOT_SENDS | CC_ROOT_RECEIVES) && run->unit > CC_FUSED_BYTES;
+		       cc_has(shape, CC_ROOT_SENDS | CC_ROOT_RECEIVES) &&
+		       run->unit > CC_FUSED_BYTES;
 	bool repeats = shape.pattern == last.pattern && shape.root == last.root;
 
 	run->distance = cc_distance(run->comm, blocks * run->stretch.count << call->shift[CC_OUT],
 				    in_place);
-	run->hands_over = one_way && !run->comm->hands_back;
+	run->hands_over = one_way && !run->comm->copying.hands_back;
 	/* Unless the next call is like this one, the reader will refill the last slots itself. */
 	run->rounds_handed_back =
-		one_way && run->comm->hands_back ? run->slicing.rounds - !repeats : 0;
+		one_way && run->comm->copying.hands_back ? run->slicing.rounds - !repeats : 0;
 	if (run->unit > CC_FUSED_BYTES)
 		executor->last_shape = shape;
 }
@@ -250,8 +253,7 @@ static __always_inline int start_planes(struct cc_run *run)
 		return cc_check_any_failure(run->comm);
 	for (unsigned int i = 0; i < run->nplanes; i++)
 		run->planes[i] = (struct cc_plane){ plan->tasks + (i ? plan->first_repeated : 0),
-						    .number = i,
-						    .first = i * slice_elements(run),
+						    .number = i, .first = i * slice_elements(run),
 						    .slots = &executor->slots.planes[i],
 						    .scratch = scratch + i * scratch_bytes };
 	return 0;

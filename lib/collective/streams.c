@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* A message is the call's signature, in a plane's first slice, and then its data. */
+#include "collective/diagnosis.h"
 #include "collective/streams.h"
 #include "comm/passage.h"
-#include "health/failure.h"
+#include "comm/wait.h"
 
 struct message {
 	struct cc_wire *wire;
@@ -44,11 +45,11 @@ static void find_data(const struct cc_run *run, const struct cc_plane *plane,
 	count = cc_count_elements(run, plane, operand, stretch.count);
 	if (!count)
 		return;
-	message->bytes = operand->lead * run->unit +
-			 (count << (run->call->shift[CC_IN] + operand->width));
+	message->bytes =
+		operand->lead * run->unit + (count << (run->call->shift[CC_IN] + operand->width));
 	message->data = cc_is_buffer(operand) ?
-				cc_locate_in_buffer(run, plane, cc_side_of(operand), run->plan->rank,
-						    operand->item, stretch.first) :
+				cc_locate_in_buffer(run, plane, cc_side_of(operand),
+						    run->plan->rank, operand->item, stretch.first) :
 				cc_locate_staged(run, plane, operand);
 }
 
@@ -59,7 +60,8 @@ int cc_list_remote_messages(struct cc_run *run, struct cc_plane *plane)
 	int err = 0;
 
 	for (unsigned int i = 0; !err && i < plane->task->nsrc; i++, operand++) {
-		struct message *message = &streams_of(run)->messages[plane->number][plane->nmessages];
+		struct message *message =
+			&streams_of(run)->messages[plane->number][plane->nmessages];
 
 		if (!operand->remote)
 			continue;
@@ -81,8 +83,8 @@ int cc_list_remote_messages(struct cc_run *run, struct cc_plane *plane)
 /* Returns how many of the bytes that have just moved are data, or an error. */
 static ssize_t account(struct cc_run *run, struct message *message, size_t moved)
 {
-	size_t header_left = sizeof(message->signature) -
-			     min_size(message->done, sizeof(message->signature));
+	size_t header_left =
+		sizeof(message->signature) - min_size(message->done, sizeof(message->signature));
 	size_t data = moved - min_size(moved, header_left);
 	struct cc_wire *wire = message->wire;
 
@@ -92,7 +94,7 @@ static ssize_t account(struct cc_run *run, struct message *message, size_t moved
 		return cc_fail_disagreement(run->comm, &run->call->signature, wire->peer,
 					    &message->signature);
 	if (message->receives) {
-		cc_tally(run->comm->peer_bytes, run->call->aside ? 0 : data);
+		cc_tally(run->comm->counters.peer_bytes, run->call->aside ? 0 : data);
 	} else if (wire->pair && !wire->unflushed) {
 		wire->unflushed = true;
 		streams_of(run)->unflushed[run->nunflushed++] = wire;

@@ -21,7 +21,7 @@ static inline void cc_end_turn(struct cc_comm *comm)
 	/* After this rank's last ring. Pairs with the acquire in has_finished(). */
 	smp_store_release(&comm->self->finished, comm->turn);
 	WRITE_ONCE(comm->turn, comm->turn + 1);
-	cc_tally(comm->calls, 1);
+	cc_tally(comm->counters.calls, 1);
 }
 
 /* Sends nothing and waits for nobody. Peers that made the call find that out as they wait. */

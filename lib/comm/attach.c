@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "comm/attach.h"
+#include "health/failure.h"
 
 static struct cc_transport *transport_of(void *comm)
 {
@@ -22,7 +23,7 @@ static void stir(void *comm)
 
 static uint64_t read_failure(void *comm)
 {
-	return cc_read_failure(transport_of(comm)->board);
+	return cc_read_failure(transport_of(comm)->status);
 }
 
 static int recall_failure(void *comm, uint64_t failure)

@@ -17,9 +17,9 @@ enum cc_distance {
 static inline enum cc_distance cc_distance(const struct cc_comm *comm, size_t bytes, bool in_place)
 {
 	/* In place, the lines to be written have just been read, and are in the cache already. */
-	if (bytes >= comm->streaming_bytes && !in_place)
+	if (bytes >= comm->copying.streaming_bytes && !in_place)
 		return CC_STREAMED;
-	return bytes >= comm->far_bytes ? CC_FAR : CC_NEAR;
+	return bytes >= comm->copying.far_bytes ? CC_FAR : CC_NEAR;
 }
 
 /* A fold of one source, in bytes. */
@@ -34,7 +34,7 @@ static inline void cc_copy_bulk(const struct cc_comm *comm, void *to, const void
 	struct cc_fold fold = { &from, &to, bytes, .nsrc = 1, .ndst = 1, .far = true };
 
 	fold.nstreamed = distance == CC_STREAMED;
-	if (distance == CC_NEAR || (distance == CC_FAR && comm->memcpy_goes_far))
+	if (distance == CC_NEAR || (distance == CC_FAR && comm->copying.memcpy_goes_far))
 		memcpy(to, from, bytes);
 	else
 		cc_copy_kernel(comm)(&fold);

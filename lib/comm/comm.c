@@ -7,9 +7,6 @@
 #include "channel/tcp/net.h"
 #include "comm/comm.h"
 
-/* Loads are in these parts of a CPU, and rounded down. */
-#define WHOLE_CPU 65536
-
 /* Hands out the communicator's arrays, each with an element for every rank. Returns their size. */
 static size_t lay_out_arrays(struct cc_comm *comm, char *base, size_t nranks)
 {
@@ -61,51 +58,20 @@ size_t cc_comm_private_bytes(const struct cc_comm *comm)
 
 	if (comm->transport.net)
 		bytes += cc_net_private_bytes(comm->transport.net);
-	return bytes + READ_ONCE(comm->link_private_bytes);
+	return bytes + READ_ONCE(comm->counters.link_private_bytes);
 }
 
 void cc_comm_attach(struct cc_comm *comm)
 {
 	const struct cc_transport *transport = &comm->transport;
-	uint32_t origin = transport->board->origin;
+	uint32_t origin = transport->status->origin;
 
 	comm->self = cc_member(transport, transport->rank);
 	comm->origin = origin;
 	WRITE_ONCE(comm->turn, origin + 1);
-	comm->probes_seen = origin;
+	comm->waiting.probes_seen = origin;
 	/* Until all have come, nobody knows whose CPU this is. */
-	comm->patience = CC_SLEEP;
-}
-
-enum cc_patience cc_choose_patience(const struct cc_member *members, unsigned int nranks,
-				    unsigned int rank)
-{
-	const struct cc_host *mine = &members[rank].host;
-	uint64_t cpus = cc_cpus_count(&mine->allowed), load = 0, under_quota = 0;
-	struct cc_cpus quota_cpus = {};
-
-	for (unsigned int other = 0; other < nranks; other++) {
-		const struct cc_host *host = &members[other].host;
-
-		/* A rank is taken to spread its time evenly over the CPUs that it may use. */
-		load += (uint64_t)WHOLE_CPU * cc_cpus_common(&host->allowed, &mine->allowed) /
-			max_size(cc_cpus_count(&host->allowed), 1);
-		if (!host->quota_millicpus || host->quota_group != mine->quota_group)
-			continue;
-		under_quota++;
-		for (size_t i = 0; i < ARRAY_SIZE(quota_cpus.words); i++)
-			quota_cpus.words[i] |= host->allowed.words[i];
-	}
-	if (1000 * min_size(under_quota, cc_cpus_count(&quota_cpus)) > mine->quota_millicpus)
-		return CC_SLEEP;
-	return load > cpus * WHOLE_CPU ? CC_YIELD : CC_SPIN;
-}
-
-const char *cc_patience_name(enum cc_patience patience)
-{
-	static const char *const names[] = { "spin", "yield", "sleep" };
-
-	return names[patience];
+	comm->waiting.patience = CC_SLEEP;
 }
 
 static bool is_crowded(const struct cc_transport *transport)
@@ -113,7 +79,8 @@ static bool is_crowded(const struct cc_transport *transport)
 	struct cc_cpus used = {};
 
 	for (unsigned int rank = 0; rank < transport->nranks; rank++)
-		for (size_t i = 0; !cc_is_remote(transport, rank) && i < ARRAY_SIZE(used.words); i++)
+		for (size_t i = 0; !cc_is_remote(transport, rank) && i < ARRAY_SIZE(used.words);
+		     i++)
 			used.words[i] |= cc_member(transport, rank)->host.allowed.words[i];
 	return cc_count_local(transport) > cc_cpus_count(&used);
 }
@@ -133,11 +100,12 @@ void cc_comm_tune(struct cc_comm *comm)
 {
 	const struct cc_transport *transport = &comm->transport;
 
-	comm->patience = cc_choose_patience(transport->board->members, transport->nlocal,
-					    transport->places[transport->rank]);
-	comm->hands_back = comm->self->host.amd;
-	comm->memcpy_goes_far = comm->self->host.amd;
-	comm->far_bytes = comm->self->host.l2_bytes / 2;
-	comm->streaming_bytes =
-		streaming_threshold(&comm->self->host, cc_count_local(transport), is_crowded(transport));
+	comm->waiting.patience = cc_choose_patience(transport->status->members, transport->nlocal,
+						    transport->places[transport->rank]);
+	comm->copying.hands_back = comm->self->host.amd;
+	comm->copying.memcpy_goes_far = comm->self->host.amd;
+	comm->copying.far_bytes = comm->self->host.l2_bytes / 2;
+	comm->copying.streaming_bytes = streaming_threshold(&comm->self->host,
+							    cc_count_local(transport),
+							    is_crowded(transport));
 }

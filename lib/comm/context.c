@@ -30,9 +30,9 @@ void cc_context_note_hosts(struct cc_context *context, const struct cc_transport
 		context->ranks[rank].locality.id[CC_DOMAIN_HOST] = net ? net->peers[rank].host : 0;
 		context->ranks[rank].seat = transport->places[rank];
 	}
-	/* The ranks of a host share a board, and those of many hosts an identity. */
+	/* The ranks of a host share a status page, and those of many hosts an identity. */
 	digest = net ? cc_digest_sign(&digest, net->identity.tag, sizeof(net->identity.tag)) :
-		       cc_digest_sign(&digest, &transport->board->name, sizeof(uint64_t));
+		       cc_digest_sign(&digest, &transport->status->name, sizeof(uint64_t));
 	memcpy(&context->name, &digest, sizeof(context->name));
 }
 

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/process.h"
+#include "comm/failure.h"
 #include "comm/link.h"
-#include "health/failure.h"
 
 static void free_link(struct cc_comm *comm, struct cc_link *link)
 {
@@ -46,17 +46,17 @@ int cc_make_link(struct cc_comm *comm, unsigned int peer)
 		free_link(comm, link);
 		return 0;
 	}
-	__atomic_fetch_add(&comm->link_private_bytes,
+	__atomic_fetch_add(&comm->counters.link_private_bytes,
 			   sizeof(*link) + remote * sizeof(struct cc_direction), __ATOMIC_RELAXED);
-	__atomic_fetch_add(&comm->link_shared_bytes, remote ? 0 : CC_DIRECTION_BYTES,
+	__atomic_fetch_add(&comm->counters.link_shared_bytes, remote ? 0 : CC_DIRECTION_BYTES,
 			   __ATOMIC_RELAXED);
 	return 0;
 }
 
 void cc_close_links(struct cc_comm *comm)
 {
-	for (unsigned int peer = 0; comm->link_private_bytes && peer < comm->transport.nranks;
-	     peer++)
+	for (unsigned int peer = 0;
+	     comm->counters.link_private_bytes && peer < comm->transport.nranks; peer++)
 		if (comm->links[peer])
 			free_link(comm, comm->links[peer]);
 }

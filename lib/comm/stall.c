@@ -2,9 +2,9 @@
 #include <errno.h>
 #include <sched.h>
 
-#include "health/failure.h"
 #include "comm/lending.h"
 #include "comm/stall.h"
+#include "comm/wait.h"
 
 #define SPIN (20 * CC_USEC)
 /* A wake through the progress thread costs two switches. */
@@ -26,10 +26,10 @@ bool cc_stall(struct cc_comm *comm, struct cc_stall *stall, struct cc_obstacles 
 	uint32_t stirs;
 
 	stall->since = stall->since ?: now;
-	if (comm->patience != CC_SLEEP && now - stall->since < AWAKE) {
+	if (comm->waiting.patience != CC_SLEEP && now - stall->since < AWAKE) {
 		if (now - stall->since >= SPIN && cc_has_idle_hook(comm))
 			cc_run_idle_hook(comm);
-		if (comm->patience == CC_YIELD || now - stall->since >= SPIN)
+		if (comm->waiting.patience == CC_YIELD || now - stall->since >= SPIN)
 			sched_yield();
 		try_again(obstacles, peer);
 		return false;
@@ -56,8 +56,8 @@ int cc_await_explanation(struct cc_comm *comm, const struct cc_wire *wire,
 	/* A failure that came before it has been heard before it. */
 	bool gone = cc_net_has_gone(comm->transport.net, wire->peer);
 	bool own_fault = cc_is_shortage(wire->error);
-	int err = obstacles->diagnosis == &cc_collective_diagnosis ?
-			  cc_check_across_hosts(comm, false) :
+	int err = obstacles->diagnosis->check_across_hosts ?
+			  obstacles->diagnosis->check_across_hosts(comm, false) :
 			  cc_check_any_failure(comm);
 
 	if (err || gone)

@@ -3,7 +3,6 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
-#include "health/failure.h"
 #include "comm/lending.h"
 #include "comm/wait.h"
 #include "health/census.h"
@@ -90,7 +89,7 @@ static int doze(struct cc_comm *comm, const struct cc_obstacles *obstacles, uint
 	if (!cc_any_cleared(obstacles)) {
 		err = check_all(comm, obstacles, false);
 		if (!err) {
-			cc_tally(comm->sleeps, 1);
+			cc_tally(comm->counters.sleeps, 1);
 			comm->transport.ops->sleep(&comm->transport, token, ns);
 		}
 	}
@@ -100,7 +99,7 @@ static int doze(struct cc_comm *comm, const struct cc_obstacles *obstacles, uint
 
 static __cold int check_parent(struct cc_comm *comm)
 {
-	int err = cc_check_any_failure(comm->parent);
+	int err = cc_check_any_failure(comm->health.parent);
 
 	return err ? cc_fail(comm, err) : 0;
 }
@@ -132,7 +131,7 @@ static struct agenda make_agenda(const struct cc_comm *comm, struct cc_obstacles
 			agenda.expiring = obstacles;
 		}
 	}
-	agenda.probe = max_size(oldest, comm->last_probe) + PROBE_PERIOD;
+	agenda.probe = max_size(oldest, comm->waiting.last_probe) + PROBE_PERIOD;
 	return agenda;
 }
 
@@ -165,14 +164,14 @@ static int watch(struct cc_comm *comm, struct cc_obstacles *obstacles, uint64_t 
 	if (cc_is_traced(comm->trace))
 		cc_trace_waiting(comm->trace, cc_now(), first_awaited(obstacles));
 	if (now >= agenda.probe || expired) {
-		cc_probe(&comm->transport, &comm->probes_seen, expired);
-		comm->last_probe = now;
+		cc_probe(&comm->transport, &comm->waiting.probes_seen, expired);
+		comm->waiting.last_probe = now;
 		agenda.probe = now + PROBE_PERIOD;
 		/* A proxy answers only while its caller waits too. */
 		if (!cc_in_proxy && cc_is_held_up(obstacles, now))
 			cc_census_answer();
 		err = check_all(comm, obstacles, true);
-		if (!err && comm->parent)
+		if (!err && comm->health.parent)
 			err = check_parent(comm);
 	}
 	if (!err && expired && !cc_is_cleared(agenda.expiring))
@@ -204,4 +203,21 @@ int cc_wait_long(struct cc_comm *comm, struct cc_obstacles *obstacles, enum cc_p
 	while (!err && !cc_any_cleared(obstacles))
 		err = cc_sleep_once(comm, obstacles);
 	return err;
+}
+
+int cc_check_pair(struct cc_comm *comm, const struct cc_obstacles *obstacles, bool thorough)
+{
+	unsigned int peer = obstacles->list[0].peer;
+	int err = cc_check_any_failure(comm);
+
+	/* Its doorbell is read after its departure, which would follow a ring. */
+	if (!err && cc_is_gone(cc_member(&comm->transport, peer)) && !cc_is_cleared(obstacles))
+		return cc_fail_departure(comm, peer, obstacles->diagnosis->deed);
+	return err;
+}
+
+int cc_time_out_pair(struct cc_comm *comm, const struct cc_obstacles *obstacles)
+{
+	return cc_fail_lateness(comm, obstacles->list[0].peer, obstacles->diagnosis->deed,
+				obstacles->timeout_ms);
 }

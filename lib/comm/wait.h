@@ -3,6 +3,7 @@
 #ifndef CC_EXEC_WAIT_H
 #define CC_EXEC_WAIT_H
 
+#include "comm/failure.h"
 #include "comm/tracing.h"
 
 /* What a step returns when it cannot go on yet. Otherwise it is 0 or an error. */
@@ -19,7 +20,17 @@ struct cc_diagnosis {
 	int (*check)(struct cc_comm *comm, const struct cc_obstacles *obstacles, bool thorough);
 	int (*time_out)(struct cc_comm *comm, const struct cc_obstacles *obstacles);
 	const char *deed; /* what the peer is to do, if that is always the same */
+	/* What other hosts have told, if more than a failure can end the wait; or NULL. */
+	int (*check_across_hosts)(struct cc_comm *comm, bool thorough);
 };
+
+/* For an operation that needs one peer alone. */
+#define CC_PAIR_DIAGNOSIS(deed)                             \
+	{                                                   \
+		cc_check_pair, cc_time_out_pair, deed, NULL \
+	}
+int cc_check_pair(struct cc_comm *comm, const struct cc_obstacles *obstacles, bool thorough);
+int cc_time_out_pair(struct cc_comm *comm, const struct cc_obstacles *obstacles);
 
 /* The doorbells that block an operation. It can go on once any has changed. */
 struct cc_obstacles {
@@ -144,7 +155,7 @@ int cc_wait_long(struct cc_comm *comm, struct cc_obstacles *obstacles, enum cc_p
 /* For one operation alone. */
 static inline int cc_wait(struct cc_comm *comm, struct cc_obstacles *obstacles)
 {
-	for (int polls = comm->patience == CC_YIELD ? 0 : CC_QUICK_POLLS; polls; polls--) {
+	for (int polls = comm->waiting.patience == CC_YIELD ? 0 : CC_QUICK_POLLS; polls; polls--) {
 		cpu_relax();
 		/*
 		 * Otherwise the data's cache misses would start only once the doorbell's had ended.
@@ -153,7 +164,7 @@ static inline int cc_wait(struct cc_comm *comm, struct cc_obstacles *obstacles)
 		if (cc_is_cleared(obstacles))
 			return 0;
 	}
-	return cc_wait_long(comm, obstacles, comm->patience);
+	return cc_wait_long(comm, obstacles, comm->waiting.patience);
 }
 
 /* Calls @step, an expression, until the operation has ended. It is the operation's result. */

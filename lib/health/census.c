@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* A communicator's census is on its board, or among its facts if it spans hosts. They count from 1. */
+/* A census is on the status page, or among the facts between hosts. They count from 1. */
 #include <pthread.h>
 
 #include "base/process.h"
 #include "health/census.h"
 #include "channel/transport.h"
+#include "health/failure.h"
 #include "health/member.h"
 
 /* This is shorter than CC_HELD_UP_TIME, so the waits of all who answer one census overlap. */
@@ -48,7 +49,8 @@ void cc_census_remove(struct cc_census_entry *entry)
 
 static uint32_t read_census(const struct cc_transport *transport)
 {
-	return transport->net ? cc_net_census(transport->net) : READ_ONCE(transport->board->census);
+	return transport->net ? cc_net_census(transport->net) :
+				READ_ONCE(transport->status->census);
 }
 
 static bool has_answered(const struct cc_transport *transport, uint32_t number, unsigned int rank)
@@ -66,7 +68,7 @@ static void start_census(struct cc_transport *transport, uint32_t number)
 	if (transport->net)
 		cc_net_start_census(transport->net, number);
 	else
-		try_cmpxchg(&transport->board->census, &before, number);
+		try_cmpxchg(&transport->status->census, &before, number);
 }
 
 static void answer(struct cc_transport *transport)
@@ -103,7 +105,7 @@ static bool all_are_held_up(struct cc_census_entry *entry, uint64_t now)
 	uint32_t number = read_census(transport);
 
 	/* Nobody can wait for a communicator that has failed, and its facts may have stopped. */
-	if (cc_read_failure(transport->board))
+	if (cc_read_failure(transport->status))
 		return true;
 	if (!entry->seen || number != entry->number) {
 		entry->fresh = entry->seen;

@@ -9,7 +9,7 @@
 
 #include <sys/queue.h>
 
-#include "channel/board.h"
+#include "channel/status_page.h"
 
 /* A timeout says where this many of the late ranks were. */
 #define CC_LATE_RANKS_DETAILED 3

@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "health/failure.h"
+#include "comm/wait.h"
 #include "message/description.h"
 
 int cc_fail_mismatch(struct cc_comm *comm, const struct cc_message *message, uint64_t count,

@@ -9,7 +9,8 @@
 
 #include "comm/handover.h"
 #include "comm/message_queue.h"
-#include "health/failure.h"
+#include "comm/wait.h"
+#include "health/closing.h"
 #include "message/message.h"
 #include "window/offload.h"
 #include "window/pinned.h"
@@ -48,7 +49,7 @@ static size_t post(struct cc_comm *comm, const struct cc_message *message,
 	struct cc_fragment_header *fragment = cc_fragment(end, number);
 	char *data = cc_fragment_data(end, number, bytes);
 
-	if (bytes && comm->hands_back)
+	if (bytes && comm->copying.hands_back)
 		memcpy(data, message->data + done, bytes);
 	else if (bytes)
 		cc_hand_over(comm, &link->messages.handovers, data, message->data + done, bytes,
@@ -60,7 +61,7 @@ static size_t post(struct cc_comm *comm, const struct cc_message *message,
 	fragment->window = window ? window->id : 0;
 	fragment->offset = window ? message->data - window->own.address : 0;
 	cc_ring_peer(comm, message->peer, &fragment->stamp, comm->origin + number);
-	cc_tally(comm->staged_bytes, bytes);
+	cc_tally(comm->counters.staged_bytes, bytes);
 	if (cc_is_traced(comm->traced))
 		cc_record_ring(comm, message->peer, CC_TRACE_BELL_PARCEL, number);
 	return bytes;
@@ -143,7 +144,7 @@ static int accept_offer(struct cc_comm *comm, const struct cc_message *message,
 	    (transport->ops->pins_lost && transport->ops->pins_lost(transport) &&
 	     cc_is_gone(cc_member(transport, message->peer))))
 		return cc_fail_departure(comm, message->peer, "finish a send");
-	cc_tally(comm->peer_bytes, cc_message_span(message).size);
+	cc_tally(comm->counters.peer_bytes, cc_message_span(message).size);
 	answer_offer(comm, message, false);
 	return 0;
 }
@@ -267,7 +268,7 @@ static int step_receive(struct cc_comm *comm, const struct cc_message *message,
 				return err;
 			continue;
 		}
-		if (bytes > FEW_LINES && comm->hands_back)
+		if (bytes > FEW_LINES && comm->copying.hands_back)
 			cc_take_and_hand_back(comm, message->data + progress->done, data, bytes,
 					      cc_distance(comm, total, false));
 		else if (bytes)
@@ -276,7 +277,7 @@ static int step_receive(struct cc_comm *comm, const struct cc_message *message,
 		if (cc_is_traced(comm->traced))
 			cc_record_copy(comm, message->peer, true, bytes);
 		take(comm, message);
-		cc_tally(comm->peer_bytes, bytes);
+		cc_tally(comm->counters.peer_bytes, bytes);
 		progress->done += bytes;
 		if (progress->done == total)
 			return 0;
@@ -345,8 +346,8 @@ const struct cc_diagnosis *cc_message_diagnosis(const struct cc_message *message
 {
 	static const struct cc_diagnosis diagnoses[2] = {
 		{ check_send, cc_time_out_pair,
-		  "receive a message (sends that cross must be in a group)" },
-		{ check_receive, cc_time_out_pair, "send a message" },
+		  .deed = "receive a message (sends that cross must be in a group)" },
+		{ check_receive, cc_time_out_pair, .deed = "send a message" },
 	};
 
 	return &diagnoses[message->receives];

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* A message is a header and its data. The receiver checks the one before it takes the other. */
-#include "health/failure.h"
+#include "comm/wait.h"
 #include "message/remote_message.h"
 #include "comm/passage.h"
 
@@ -52,7 +52,7 @@ int cc_remote_message_step(struct cc_comm *comm, const struct cc_message *messag
 		return err;
 	if (progress->done == sizeof(*header) + bytes &&
 	    (message->receives || cc_wire_flush(comm->transport.net, wire))) {
-		cc_tally(comm->peer_bytes, message->receives ? bytes : 0);
+		cc_tally(comm->counters.peer_bytes, message->receives ? bytes : 0);
 		cc_link(comm, message->peer)->messages.remote[message->receives]++;
 		return 0;
 	}

@@ -29,7 +29,7 @@ int cc_handle_make(struct collcomm_comm **made, struct cc_context *context,
 	core = &comm->core;
 	core->context = context ? cc_context_get(context) : cc_context_create(nranks);
 	core->id = CC_FIRST_ID;
-	core->thread_cpus = config->job.thread_cpus;
+	core->thread_cpus = &comm->config.job.thread_cpus;
 	core->cross_memory = config->cross_memory;
 	core->kernels = config->kernels;
 	core->timeout_ms = config->job.timeout_ms;
@@ -39,7 +39,8 @@ int cc_handle_make(struct collcomm_comm **made, struct cc_context *context,
 	if (!core->context)
 		return cc_error(-ENOMEM, "no memory for a communicator");
 	return cc_transport_init(&core->transport, rank, nranks) ?:
-		       cc_comm_prepare(core, rank, nranks) ?: cc_executor_make(core);
+		       cc_comm_prepare(core, rank, nranks)	 ?:
+								   cc_executor_make(core);
 }
 
 int cc_handle_connect(struct collcomm_comm *comm)
@@ -71,7 +72,7 @@ void cc_handle_open(struct collcomm_comm *comm)
 	char hosts[64] = "";
 
 	cc_end_turn(core);
-	core->calls = 0;
+	core->counters.calls = 0;
 	core->opened = true;
 	cc_queue_open(&comm->queue);
 	if (net)
@@ -79,7 +80,7 @@ void cc_handle_open(struct collcomm_comm *comm)
 	cc_debug("rank %u of %u: transport %s%s, isa %s, algorithm %s, waiting: %s",
 		 core->transport.rank, core->transport.nranks, core->transport.ops->name, hosts,
 		 core->kernels->name, comm->config.job.terms.algorithm,
-		 cc_patience_name(core->patience));
+		 cc_patience_name(core->waiting.patience));
 }
 
 static int drop_windows(struct cc_comm *core)
@@ -107,7 +108,7 @@ static int drain(struct cc_comm *core)
 
 	if (!transport->net || transport->process != cc_process_token)
 		return 0;
-	cc_leave_board(transport);
+	cc_leave_status_page(transport);
 	return cc_net_drain(transport->net, core->timeout_ms);
 }
 

@@ -10,7 +10,7 @@
 #include "channel/layout.h"
 #include "channel/shm/shm.h"
 #include "comm/lending.h"
-#include "health/failure.h"
+#include "comm/wait.h"
 #include "setup/part.h"
 
 static bool has_seat(const struct cc_intent *intent, unsigned int seat)
@@ -283,20 +283,20 @@ int cc_part_enter(struct cc_making *making)
 	transport = &making->part->core.transport;
 	cc_comm_attach(&making->part->core);
 	if (!job->allows_kmod)
-		WRITE_ONCE(transport->board->declines_module, true);
-	cc_enter_board(transport, &making->part->config.job.host);
+		WRITE_ONCE(transport->status->declines_module, true);
+	cc_enter_status_page(transport, &making->part->config.job.host);
 	/* Follows the entry. Pairs with the acquire in cc_part_await(). */
-	if (__atomic_add_fetch(&transport->board->arrivals, 1, __ATOMIC_SEQ_CST) ==
+	if (__atomic_add_fetch(&transport->status->arrivals, 1, __ATOMIC_SEQ_CST) ==
 		    transport->nlocal &&
 	    transport->nlocal > 1)
-		cc_futex_wake_all(&transport->board->arrivals);
+		cc_futex_wake_all(&transport->status->arrivals);
 	return cc_handle_connect(making->part) ?: check_transports(making);
 }
 
 int cc_part_await(struct cc_making *making)
 {
 	const struct cc_transport *transport = &making->part->core.transport;
-	uint32_t *arrivals = &transport->board->arrivals, seen;
+	uint32_t *arrivals = &transport->status->arrivals, seen;
 	int err = 0;
 
 	/* Pairs with the addition in cc_part_enter(). */
@@ -311,13 +311,14 @@ int cc_part_tune(struct cc_making *making)
 	struct cc_transport *transport = &part->transport;
 	int err;
 
-	if (cc_has_shm(transport) && READ_ONCE(transport->board->declines_module))
+	if (cc_has_shm(transport) && READ_ONCE(transport->status->declines_module))
 		cc_kmod_close(transport);
 	if (transport->kmod)
 		cc_kmod_activate(transport);
 	err = cc_handle_tune(making->part);
 	/* The parent's other ranks are still on the same CPUs. */
-	part->patience = max_size(part->patience, making->parent->core.patience);
+	part->waiting.patience =
+		max_size(part->waiting.patience, making->parent->core.waiting.patience);
 	return err;
 }
 

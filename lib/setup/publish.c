@@ -4,8 +4,9 @@
 
 #include "base/clock.h"
 #include "channel/shm/bus.h"
+#include "channel/shm/shm_window.h"
 #include "collective/collective.h"
-#include "health/failure.h"
+#include "comm/wait.h"
 #include "setup/publish.h"
 
 /* It doubles when a round has been disturbed, so that two slow communicators both get through. */

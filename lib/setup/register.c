@@ -4,9 +4,10 @@
 #include <stdlib.h>
 
 #include "channel/shm/shm.h"
+#include "channel/shm/shm_window.h"
 #include "channel/tcp/net.h"
 #include "collective/collective.h"
-#include "health/failure.h"
+#include "comm/wait.h"
 #include "setup/publish.h"
 #include "setup/register.h"
 #include "window/relay.h"
@@ -97,7 +98,7 @@ static int arrange_relays(struct cc_comm *comm, const struct cc_window *window)
 
 	for (unsigned int place = 0; place < transport->nlocal; place++)
 		if (window->views[transport->locals[place]].route == CC_RELAYED)
-			WRITE_ONCE(transport->board->members[place].relay_wanted, true);
+			WRITE_ONCE(transport->status->members[place].relay_wanted, true);
 	err = barrier(comm);
 	if (err)
 		return err;

@@ -11,7 +11,7 @@
 #include "base/process.h"
 #include "channel/intent.h"
 #include "collective/collective.h"
-#include "health/failure.h"
+#include "comm/wait.h"
 #include "setup/part.h"
 #include "setup/subset.h"
 
@@ -109,11 +109,11 @@ static int compare_terms(struct cc_making *making, struct cc_terms *all)
 	const struct cc_job *job = &making->config->job;
 	int err;
 
-	part->parent = parent;
+	part->health.parent = parent;
 	part->lent =
 		(struct cc_lent){ .idle = parent->lent.idle, .idle_arg = parent->lent.idle_arg };
 	err = cc_gather(part, CC_INIT, &job->terms, all, sizeof(*all));
-	part->parent = NULL;
+	part->health.parent = NULL;
 	part->lent = (struct cc_lent){};
 	if (err)
 		return cc_check_any_failure(parent) ?: err;

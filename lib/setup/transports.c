@@ -76,16 +76,16 @@ static int create_domain(struct cc_transport *transport)
 	int err = cc_kmod_create(transport, &key);
 
 	if (!err)
-		memcpy(transport->board->kmod_key, &key, sizeof(key));
+		memcpy(transport->status->kmod_key, &key, sizeof(key));
 	return err;
 }
 
-/* A vote lies between this and create_domain(), and orders their use of the board. */
+/* A vote lies between this and create_domain(), and orders their use of the status page. */
 static int join_domain(struct cc_transport *transport)
 {
 	struct cc_kmod_key key;
 
-	memcpy(&key, transport->board->kmod_key, sizeof(key));
+	memcpy(&key, transport->status->kmod_key, sizeof(key));
 	return cc_kmod_join(transport, &key);
 }
 

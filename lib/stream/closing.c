@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <stdlib.h>
 
+#include "health/closing.h"
 #include "stream/closing.h"
 
 static struct cc_closing describe_completed(const struct cc_comm *comm, unsigned int peer)

@@ -134,7 +134,7 @@ static void await_one(struct cc_queue *queue)
 {
 	struct cc_obstacles *obstacles = queue->scheduler.obstacles;
 	struct cc_comm *comm = queue->comm;
-	int err = obstacles->next ? cc_wait_long(comm, obstacles, comm->patience) :
+	int err = obstacles->next ? cc_wait_long(comm, obstacles, comm->waiting.patience) :
 				    cc_wait(comm, obstacles);
 
 	if (err)

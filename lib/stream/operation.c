@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "collective/diagnosis.h"
 #include "collective/turn.h"
 #include "stream/tracing.h"
 
@@ -68,7 +69,8 @@ static void start(struct cc_comm *comm, struct cc_operation *operation,
 	}
 }
 
-static int step_procedure(struct cc_comm *comm, struct cc_operation *operation, struct cc_progress *collective)
+static int step_procedure(struct cc_comm *comm, struct cc_operation *operation,
+			  struct cc_progress *collective)
 {
 	int err = cc_collective_step(collective);
 

@@ -129,10 +129,10 @@ int cc_proxy_start(struct cc_queue *queue)
 	cc_scheduler_init(&proxy->scheduler, queue);
 	cc_watch_for_exit();
 	/* Unless it has been given CPUs, it shares the caller's. */
-	proxy->patience = comm->patience;
-	if (comm->patience != CC_SLEEP)
-		proxy->patience = cc_cpus_count(&comm->thread_cpus) ? CC_SPIN : CC_YIELD;
-	err = cc_thread_start(&proxy->thread, &comm->thread_cpus, serve, proxy);
+	proxy->patience = comm->waiting.patience;
+	if (comm->waiting.patience != CC_SLEEP)
+		proxy->patience = cc_cpus_count(comm->thread_cpus) ? CC_SPIN : CC_YIELD;
+	err = cc_thread_start(&proxy->thread, comm->thread_cpus, serve, proxy);
 	if (err)
 		free(proxy);
 	else

@@ -36,8 +36,7 @@ void cc_name_algorithms(struct cc_trace_header *header)
 		struct cc_trace_algorithm *entry = &header->algorithms[index];
 
 		snprintf(entry->name, sizeof(entry->name), "%s", cc_algorithm_name(index + 1));
-		snprintf(entry->path, sizeof(entry->path), "%s",
-			 cc_algorithm_path(index + 1));
+		snprintf(entry->path, sizeof(entry->path), "%s", cc_algorithm_path(index + 1));
 	}
 }
 
@@ -53,7 +52,7 @@ static struct cc_trace_event describe_collective(const struct cc_comm *comm,
 		.detail = calls[collective],
 		.peer = rooted && call->detail < comm->transport.nranks ? call->detail :
 									  CC_TRACE_NOBODY,
-		.begin = { call->count, comm->calls, (uint8_t)(call->what >> 8),
+		.begin = { call->count, comm->counters.calls, (uint8_t)(call->what >> 8),
 			   (uint8_t)(call->what >> 16) },
 	};
 }
@@ -141,7 +140,8 @@ void cc_record_end(struct cc_comm *comm, struct cc_operation *operation, int err
 		cc_trace_failure(operation->trace, cc_error_text());
 	cc_trace_end(&operation->traced,
 		     (struct cc_trace_event){
-			     .detail = planned ? comm->last_algorithm - 1 : CC_TRACE_NO_ALGORITHM,
+			     .detail = planned ? comm->counters.last_algorithm - 1 :
+						 CC_TRACE_NO_ALGORITHM,
 			     .peer = CC_TRACE_NOBODY,
 			     .end = { measure(comm, operation),
 				      operation->kind == CC_OP_REFUSAL ? EINVAL : -err } });

@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "base/process.h"
-#include "health/failure.h"
+#include "comm/wait.h"
 #include "window/offload.h"
 #include "window/windows.h"
 
@@ -87,8 +87,8 @@ void cc_offload_end(struct cc_comm *comm, const struct cc_copy *copy)
 	comm->transport.ops->copy_end(&comm->transport, copy);
 	if (copy->result)
 		return;
-	cc_tally(comm->engine_bytes, copy->bytes);
-	cc_tally(comm->engine_copies, 1);
+	cc_tally(comm->counters.engine_bytes, copy->bytes);
+	cc_tally(comm->counters.engine_copies, 1);
 	if (cc_is_traced(comm->traced))
 		cc_record_offloaded(comm, copy, true);
 }

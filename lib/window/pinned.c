@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
 
-#include "health/failure.h"
+#include "comm/wait.h"
 #include "window/pinned.h"
 #include "window/windows.h"
 

@@ -52,7 +52,7 @@ static int write_piece(struct cc_comm *comm, const struct cc_put *put, size_t do
 	if (!open)
 		return cc_fail_dropped_put(comm, comm->transport.rank, put->peer);
 	if (!err) {
-		cc_tally(comm->written_bytes, bytes);
+		cc_tally(comm->counters.written_bytes, bytes);
 		return 0;
 	}
 	/* The peer may be alive, so no signal must follow. */
@@ -86,7 +86,7 @@ static int store_piece(struct cc_comm *comm, const struct cc_put *put, size_t do
 		cc_hand_over(comm, &cc_link(comm, put->peer)->puts.handovers, to,
 			     put->source + done, bytes, put->bytes);
 	cc_end_visit(comm);
-	cc_tally(comm->stored_bytes, bytes);
+	cc_tally(comm->counters.stored_bytes, bytes);
 	return 0;
 }
 
@@ -104,7 +104,7 @@ static int put_pinned_piece(struct cc_comm *comm, const struct cc_put *put, size
 		if (err || cc_part_is_current(comm, put->window, put->peer))
 			return err;
 	} else {
-		cc_tally(comm->stored_bytes, *bytes);
+		cc_tally(comm->counters.stored_bytes, *bytes);
 	}
 	return cc_write_part(comm, put->window, put->peer, offset,
 			     (struct cc_span){ put->source + done, *bytes });
@@ -151,7 +151,7 @@ static void post_piece(struct cc_comm *comm, const struct cc_put *put,
 	cc_relay_notify(comm, put->peer);
 	progress->done += bytes;
 	progress->last_fragment = number;
-	cc_tally(comm->relayed_bytes, bytes);
+	cc_tally(comm->counters.relayed_bytes, bytes);
 	if (cc_is_traced(comm->traced))
 		cc_record_ring(comm, put->peer, CC_TRACE_BELL_RELAYED, number);
 }

@@ -5,7 +5,7 @@
 
 #include "comm/handover.h"
 #include "comm/link.h"
-#include "health/failure.h"
+#include "comm/wait.h"
 #include "window/remote_put.h"
 #include "window/windows.h"
 
@@ -56,7 +56,7 @@ static __always_inline int cc_put_execute(struct cc_comm *comm, const struct cc_
 		}
 		memmove(view->base + put->offset, put->source, put->bytes);
 		cc_end_visit(comm);
-		cc_tally(comm->stored_bytes, put->bytes);
+		cc_tally(comm->counters.stored_bytes, put->bytes);
 	}
 	if (put->signal != CC_NO_SIGNAL)
 		cc_ring_peer(comm, put->peer, cc_put_bell(comm, put), cc_count_signal(comm, put));

@@ -144,10 +144,10 @@ static int start(struct cc_comm *comm)
 		return cc_error(-ENOMEM, "no memory for a thread");
 	*relay = (struct cc_relay){
 		.sleeping = &cc_seat(&comm->transport, comm->transport.rank)->relay_sleeping,
-		.linger = comm->patience == CC_SLEEP ? 0 : LINGER,
+		.linger = comm->waiting.patience == CC_SLEEP ? 0 : LINGER,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
-	err = cc_thread_start(&relay->thread, &comm->thread_cpus, serve, relay);
+	err = cc_thread_start(&relay->thread, comm->thread_cpus, serve, relay);
 	if (err)
 		free(relay);
 	else

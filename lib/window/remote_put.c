@@ -6,7 +6,7 @@
  */
 #include <errno.h>
 
-#include "health/failure.h"
+#include "comm/wait.h"
 #include "window/remote_put.h"
 #include "window/windows.h"
 #include "window/signal.h"
@@ -150,7 +150,7 @@ int cc_remote_put_step(struct cc_comm *comm, const struct cc_put *put,
 		bool posted = post(comm, put, progress, wire);
 
 		if (posted && has_landed(comm, put, progress, wire)) {
-			cc_tally(comm->sent_bytes, put->bytes);
+			cc_tally(comm->counters.sent_bytes, put->bytes);
 			break;
 		}
 		if (progress->done + progress->written == before) {

@@ -14,14 +14,25 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "channel/shm/shm_window.h"
 #include "window/revoke.h"
 #include "window/windows.h"
-#include "channel/shm/shm.h"
 
 /* A writer that is running needs a few milliseconds at most. */
 #define GRACE (250 * CC_MSEC)
 /* A system call cannot be cut off once it has begun, and may have to wait for memory. */
 #define SYSTEM_CALL_GRACE (5 * CC_SEC)
+
+static void end_other(struct cc_transport *transport)
+{
+	cc_post_lost_put(transport, -EIO,
+			 "a peer stalled while it wrote to memory that another communicator had registered too, so all peers were cut off from that memory; make a new communicator");
+}
+
+static bool move_pages(const struct cc_transport *transport, struct cc_span span)
+{
+	return cc_shm_unshare(transport, span, end_other);
+}
 
 /* Returns false instead if it has waited for @limit since @start. */
 static bool wait_a_little(struct cc_transport *transport, uint64_t start, uint64_t limit)
@@ -86,7 +97,7 @@ static int cut_off_put(struct cc_comm *comm, const struct cc_window *window, uns
 		 "rank %u stalled in a put to rank %u, which has deregistered the window; have the target wait for a signal or a barrier first",
 		 rank, transport->rank);
 	cc_post_lost_put(transport, -ECONNRESET, text);
-	if (window->own.publishes ? cc_shm_unshare(transport, written) :
+	if (window->own.publishes ? move_pages(transport, written) :
 				    !thread || cancel_system_call(comm, window, rank, thread))
 		return 0;
 	return cc_error(-EBUSY,
@@ -116,7 +127,7 @@ int cc_revoke_window(struct cc_comm *comm, struct cc_window *window)
 			break;
 		}
 	}
-	if (!err && window->unshare_owed.size && !cc_shm_unshare(transport, window->unshare_owed))
+	if (!err && window->unshare_owed.size && !move_pages(transport, window->unshare_owed))
 		return cc_error(-EBUSY,
 				"a stalled peer could not be cut off from the window, and may still write it; keep its memory");
 	return err;
@@ -156,6 +167,6 @@ void cc_revoke_output(struct cc_comm *comm, const struct cc_window *window, stru
 		return;
 	if (!own->own.publishes)
 		transport->ops->window_unpin(transport, own);
-	else if (!cc_shm_unshare(transport, output))
+	else if (!move_pages(transport, output))
 		own->unshare_owed = output;
 }

@@ -3,7 +3,7 @@
 #ifndef CC_EXEC_REVOKE_H
 #define CC_EXEC_REVOKE_H
 
-#include "health/failure.h"
+#include "comm/wait.h"
 
 /*
  * Closes this rank's part, and sees to it that no peer of this host writes it again. A put that is

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "channel/tcp/net.h"
+#include "health/closing.h"
 #include "window/signal.h"
 
 #define DEED_TEXT 96
@@ -98,4 +99,4 @@ static int time_out(struct cc_comm *comm, const struct cc_obstacles *obstacles)
 				obstacles->timeout_ms);
 }
 
-const struct cc_diagnosis cc_signal_diagnosis = { check, time_out, NULL };
+const struct cc_diagnosis cc_signal_diagnosis = { .check = check, .time_out = time_out };

@@ -7,7 +7,7 @@
 #define CC_EXEC_SIGNAL_H
 
 #include "comm/link.h"
-#include "health/failure.h"
+#include "comm/wait.h"
 
 struct cc_awaiting {
 	struct cc_obstacles obstacles;

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/process.h"
-#include "health/failure.h"
+#include "comm/wait.h"
 #include "window/offload.h"
 #include "window/pinned.h"
 #include "window/revoke.h"

@@ -2,7 +2,7 @@
 /* Every collective and uneven form against the oracle, and their failure rules. */
 #include <signal.h>
 
-#include "api/comm.h"
+#include "setup/handle.h"
 #include "collective/executor.h"
 #include "support/harness.h"
 #include "support/transfers.h"

@@ -10,7 +10,7 @@
 #include "support/one_sided.h"
 #include "support/threads.h"
 
-#include "api/comm.h"
+#include "setup/handle.h"
 #include "channel/shm/bus.h"
 
 #define PARTS 6

@@ -13,7 +13,7 @@
 #include "support/one_sided.h"
 #include "support/transfers.h"
 
-#include "api/comm.h"
+#include "setup/handle.h"
 
 static const char *const algorithms[] = { "one-shot", "two-shot", "ring", "halving-doubling",
 					  "hierarchical" };

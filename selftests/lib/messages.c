@@ -2,7 +2,7 @@
 /* collcomm_send() and collcomm_recv(). */
 #include <signal.h>
 
-#include "api/comm.h"
+#include "setup/handle.h"
 #include "support/harness.h"
 #include "support/transfers.h"
 

@@ -5,7 +5,7 @@
  */
 #include <poll.h>
 
-#include "api/comm.h"
+#include "setup/handle.h"
 #include "bootstrap/rendezvous.h"
 #include "support/garbage.h"
 #include "support/harness.h"

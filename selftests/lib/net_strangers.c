@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
-#include "api/comm.h"
+#include "setup/handle.h"
 #include "support/calls.h"
 #include "support/garbage.h"
 #include "support/harness.h"

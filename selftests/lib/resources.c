@@ -14,7 +14,7 @@
 #include "support/harness.h"
 #include "support/sandbox.h"
 
-#include "api/comm.h"
+#include "setup/handle.h"
 
 #define COMMUNICATORS 64
 
@@ -86,7 +86,7 @@ static void huge_message(struct rank *rank)
 	CHECK_EQ(before.shared_bytes, after.shared_bytes);
 	CHECK(after.private_bytes < before.private_bytes + 4 * CC_KIB);
 	CHECK_EQ(2, count_mappings("memfd:collcomm"));
-	CHECK(resident_bytes((char *)transport->board, transport->shared_bytes) < 2 * CC_MIB);
+	CHECK(resident_bytes((char *)transport->status, transport->shared_bytes) < 2 * CC_MIB);
 }
 
 TEST(staging_is_bounded_whatever_the_size)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* collcomm_split(). */
-#include "api/comm.h"
+#include "setup/handle.h"
 #include "support/harness.h"
 #include "support/transfers.h"
 

@@ -6,8 +6,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "api/comm.h"
+#include "setup/handle.h"
 #include "api/config.h"
+#include "api/trace.h"
 #include "base/remote.h"
 #include "base/settings.h"
 #include "base/settings_check.h"

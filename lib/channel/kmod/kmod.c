@@ -8,6 +8,7 @@
 #include "channel/kmod/kmod.h"
 #include "channel/layout.h"
 #include "channel/shm/shm.h"
+#include "channel/shm/shm_window.h"
 
 /* Where the domain's memory is an arena. Only what is touched costs anything. */
 #define LEAST_ARENA_BYTES (1024 * CC_MIB)
@@ -235,7 +236,7 @@ static void mark_the_dead(struct cc_transport *transport)
 		if (READ_ONCE(status->seats[transport->seats[place]]) != COLLCOMM_SEAT_LEFT)
 			continue;
 		WRITE_ONCE(kmod->member_left, true);
-		try_cmpxchg(&transport->board->members[place].presence, &presence, CC_DEAD);
+		try_cmpxchg(&transport->status->members[place].presence, &presence, CC_DEAD);
 	}
 	/* Follows the marks. Pairs with the acquire above. */
 	smp_store_release(&kmod->departures_seen, departures);
@@ -300,7 +301,7 @@ static void kmod_leave(struct cc_transport *transport)
 	bool inherited = transport->process != cc_process_token;
 
 	if (!inherited)
-		cc_leave_board(transport);
+		cc_leave_status_page(transport);
 	/* An engine that is stuck may yet ring a signal, so that block is never used again. */
 	if (!inherited && transport->kmod->engine_holds)
 		cc_count_holders(transport, 1);

@@ -5,6 +5,7 @@
 
 #include "channel/kmod/kmod.h"
 #include "channel/shm/shm.h"
+#include "channel/shm/shm_window.h"
 
 #define COPY_RIGHTS (COLLCOMM_RIGHT_COPY_FROM | COLLCOMM_RIGHT_COPY_TO | COLLCOMM_RIGHT_FOLLOW)
 #define ALL_RIGHTS (COPY_RIGHTS | COLLCOMM_RIGHT_MAP_READ | COLLCOMM_RIGHT_MAP_WRITE)

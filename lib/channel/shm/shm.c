@@ -16,6 +16,7 @@
 #include "base/thread.h"
 #include "channel/layout.h"
 #include "channel/shm/shm.h"
+#include "channel/shm/shm_window.h"
 
 /* Under the process lock. A forked child finds another process's token, and starts anew. */
 static LIST_HEAD(, cc_segment) segments;
@@ -223,14 +224,14 @@ int cc_shm_enter(struct cc_transport *transport, const struct cc_host *host)
 {
 	if (life_lock(transport, F_SETLK, F_WRLCK, transport->rank) < 0)
 		return cc_system_error("lock shared memory");
-	cc_enter_board(transport, host);
+	cc_enter_status_page(transport, host);
 	return 0;
 }
 
 static void shm_probe(struct cc_transport *transport)
 {
 	for (unsigned int place = 0; place < transport->nlocal; place++) {
-		struct cc_member *member = &transport->board->members[place];
+		struct cc_member *member = &transport->status->members[place];
 		unsigned int rank = transport->locals[place];
 		uint32_t presence = cc_presence(member);
 
@@ -253,7 +254,7 @@ static void shm_wake(struct cc_transport *transport, unsigned int peer)
 static void shm_leave(struct cc_transport *transport)
 {
 	if (transport->process == cc_process_token) {
-		cc_leave_board(transport);
+		cc_leave_status_page(transport);
 		cc_release_block(transport);
 	}
 	cc_segment_put(transport->segment);

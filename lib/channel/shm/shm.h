@@ -49,20 +49,4 @@ int cc_shm_send(const struct cc_transport *transport, int socket);
 /* For an init. From here on peers see this rank as present, and will notice its death. */
 int cc_shm_enter(struct cc_transport *transport, const struct cc_host *host);
 
-void cc_shm_window_hold(struct cc_transport *transport, struct cc_window *window, bool for_others);
-int cc_shm_map_part(struct cc_window_view *view, const struct cc_window_part *part, int fd);
-void cc_unmap_views(const struct cc_transport *transport, struct cc_window *window);
-void cc_shm_window_release(struct cc_transport *transport, struct cc_window *window);
-
-/*
- * Gives this process pages of its own, with the same contents, in place of those of @span that
- * peers map. That ends the communicator of every other window on them. Returns false if it cannot.
- */
-bool cc_shm_unshare(const struct cc_transport *transport, struct cc_span span);
-
-int cc_shm_alloc(void **ptr, size_t size);
-int cc_shm_free(void *ptr);
-/* Whether all of @span is from cc_shm_alloc(), and still has the pages of its memfd. */
-bool cc_shm_is_allocated(struct cc_span span);
-
 #endif

@@ -12,7 +12,8 @@
 
 #include "base/clock.h"
 #include "base/memfd.h"
-#include "channel/shm/shm.h"
+#include "base/process.h"
+#include "channel/shm/shm_window.h"
 
 /* A forked child keeps these, descriptor and all, but none of its parent's windows. */
 struct allocation {
@@ -22,10 +23,6 @@ struct allocation {
 	int fd;
 	bool *unshared; /* for each page, whether it is no longer the memfd's; NULL: none is */
 };
-
-#define UNSHARED_TEXT                                                                            \
-	"a peer stalled while it wrote to memory that another communicator had registered too, " \
-	"so all peers were cut off from that memory; make a new communicator"
 
 /* Both are under the process lock. A forked child, by its new token, forgets the windows. */
 static LIST_HEAD(, allocation) allocations;
@@ -161,14 +158,15 @@ static struct cc_window *find_other_window(const struct cc_transport *transport,
 }
 
 /* Their peers would go on with the old pages. This drops the lock, which a failure needs. */
-static void end_other_windows(const struct cc_transport *transport, struct cc_span span)
+static void end_other_windows(const struct cc_transport *transport, struct cc_span span,
+			      cc_end_fn end_other)
 {
 	struct cc_window *window;
 
 	while ((window = find_other_window(transport, span))) {
 		window->holders++;
 		cc_process_unlock();
-		cc_post_lost_put(window->transport, -EIO, UNSHARED_TEXT);
+		end_other(window->transport);
 		cc_process_lock();
 		window->doomed = true;
 		window->holders--;
@@ -195,7 +193,7 @@ static bool unshare_pages(struct allocation *allocation, size_t first, size_t co
 }
 
 static bool unshare_span(const struct cc_transport *transport, struct allocation *allocation,
-			 struct cc_span span)
+			 struct cc_span span, cc_end_fn end_other)
 {
 	size_t page = getpagesize(), offset = span.start - allocation->base;
 	size_t first = offset / page, end = div_round_up(offset + span.size, page);
@@ -204,7 +202,7 @@ static bool unshare_span(const struct cc_transport *transport, struct allocation
 	if (!allocation->unshared)
 		return false;
 	span = (struct cc_span){ allocation->base + first * page, (end - first) * page };
-	end_other_windows(transport, span);
+	end_other_windows(transport, span, end_other);
 	for (size_t next; first < end; first = next + 1) {
 		for (next = first; next < end && !allocation->unshared[next];)
 			next++;
@@ -214,14 +212,14 @@ static bool unshare_span(const struct cc_transport *transport, struct allocation
 	return true;
 }
 
-bool cc_shm_unshare(const struct cc_transport *transport, struct cc_span span)
+bool cc_shm_unshare(const struct cc_transport *transport, struct cc_span span, cc_end_fn end_other)
 {
 	struct allocation *allocation;
 	bool done;
 
 	cc_process_lock();
 	allocation = span.size ? find_allocation(span.start, span.size) : NULL;
-	done = !allocation || unshare_span(transport, allocation, span);
+	done = !allocation || unshare_span(transport, allocation, span, end_other);
 	cc_process_unlock();
 	return done;
 }

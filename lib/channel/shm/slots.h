@@ -8,7 +8,7 @@
 #ifndef CC_CHANNEL_SHM_SLOTS_H
 #define CC_CHANNEL_SHM_SLOTS_H
 
-#include "channel/board.h"
+#include "channel/status_page.h"
 #include "plan/slicing.h"
 
 #define CC_INLINE_BYTES 32

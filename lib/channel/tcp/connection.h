@@ -18,7 +18,7 @@
 #include "base/barrier.h"
 #include "base/fifo.h"
 #include "base/process.h"
-#include "channel/board.h"
+#include "channel/status_page.h"
 #include "channel/tcp/keepalive.h"
 #include "channel/verbs/verbs.h"
 

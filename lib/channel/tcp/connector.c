@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "channel/board.h"
+#include "channel/status_page.h"
 #include "channel/tcp/connector.h"
 #include "channel/tcp/keepalive.h"
 

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/resource.h>
 
-#include "channel/board.h"
+#include "channel/status_page.h"
 #include "channel/tcp/listener.h"
 
 #define MAX_VISITORS 320

@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "api/comm.h"
+#include "setup/handle.h"
 #include "module.h"
 #include "channel/kmod/kmod.h"
 

@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "api/comm.h"
+#include "setup/handle.h"
 #include "channel/tcp/net.h"
 #include "ranks.h"
 
@@ -164,7 +164,7 @@ void force_handover(struct collcomm_comm *comm, bool hands_back)
 {
 	struct cc_comm *core = &comm->core;
 
-	core->hands_back = hands_back;
+	core->copying.hands_back = hands_back;
 	for (unsigned int peer = 0; peer < core->transport.nranks; peer++)
 		CHECK_OK(cc_open_link(core, peer));
 	for (int i = 0; i < CC_HANDOVER_SIZES; i++) {

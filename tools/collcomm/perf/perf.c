@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "api/comm.h"
+#include "setup/handle.h"
 #include "base/clock.h"
 #include "channel/tcp/net.h"
 #include "command.h"

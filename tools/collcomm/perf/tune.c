@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "api/comm.h"
+#include "setup/handle.h"
 #include "base/clock.h"
 #include "base/settings.h"
 #include "command.h"

@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* The checks that all entry points make of a communicator. */
-#ifndef CC_API_COMM_H
-#define CC_API_COMM_H
+/* How all entry points check a communicator, and report an error. */
+#ifndef CC_API_REPORT_H
+#define CC_API_REPORT_H
 
 #include <errno.h>
 
-#include "api/config.h"
 #include "base/process.h"
 #include "health/failure.h"
 #include "setup/handle.h"
@@ -29,12 +28,5 @@ static inline int cc_check_working(struct collcomm_comm *comm)
 {
 	return cc_check_comm(comm) ?: cc_check_any_failure(&comm->core);
 }
-
-/* Whether the directory in COLLCOMM_TRACE, if there is one, can be written. */
-int cc_check_trace_setting(void);
-int cc_comm_trace_if_asked(struct collcomm_comm *comm);
-/* @trace is NULL if the parent has none. */
-int cc_comm_inherit_trace(struct collcomm_comm *part, const struct collcomm_comm *parent,
-			  const struct cc_trace *trace);
 
 #endif

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* What the ranks of a host tell each other outside plans: who is there, where, and what failed. */
-#ifndef CC_TRANSPORT_BOARD_H
-#define CC_TRANSPORT_BOARD_H
+#ifndef CC_CHANNEL_STATUS_PAGE_H
+#define CC_CHANNEL_STATUS_PAGE_H
 
 #include <sys/uio.h>
 
@@ -102,9 +102,9 @@ struct cc_member {
 	} heard[2];
 };
 
-struct cc_board {
+struct cc_status_page {
 	uint64_t failure __aligned(CC_APART); /* see cc_failure(); 0: none */
-	uint64_t name; /* no other board has it */
+	uint64_t name; /* no other page has it */
 	uint32_t origin; /* where every counter starts */
 	uint64_t kmod_key[2]; /* here, since an exchange may cross the network */
 	uint32_t probes __aligned(CC_APART); /* how often some rank has looked for the dead */
@@ -141,7 +141,7 @@ static inline int cc_failure_errno(uint64_t failure)
 
 static inline enum cc_presence cc_presence(const struct cc_member *member)
 {
-	/* Pairs with the releases in cc_enter_board() and cc_leave_board(). */
+	/* Pairs with the releases in cc_enter_status_page() and cc_leave_status_page(). */
 	return smp_load_acquire(&member->presence);
 }
 
@@ -150,7 +150,7 @@ static inline bool cc_is_gone(const struct cc_member *member)
 	return cc_presence(member) >= CC_LEFT;
 }
 
-static inline uint64_t cc_read_failure(const struct cc_board *board)
+static inline uint64_t cc_read_failure(const struct cc_status_page *board)
 {
 	/* Pairs with the exchange in cc_post_failure(), which follows the failure's text. */
 	return smp_load_acquire(&board->failure);

@@ -1,16 +1,17 @@
 // SPDX-License-Identifier: MIT
-/* Why a collective across hosts does not end. Control messages tell. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "collective/explanation.h"
+#include "collective/net_diagnosis.h"
 #include "health/failure.h"
 #include "health/member.h"
 
 int cc_fail_missed(struct cc_comm *comm, unsigned int peer)
 {
 	/* A failure in a later exchange of this call is why it has gone, and says more. */
-	if (cc_read_failure(comm->transport.board)) {
+	if (cc_read_failure(comm->transport.status)) {
 		cc_spread_failure(comm);
 		return cc_check_any_failure(comm);
 	}
@@ -34,9 +35,8 @@ int cc_check_across_hosts(struct cc_comm *comm, bool thorough)
 	peer = cc_net_find_dissent(net, call, number, &theirs, &refused);
 	if (peer < 0)
 		return 0;
-	/* With another turn, that would come back here to wait for word of a refusal. */
 	if (!refused && theirs.turn == call->turn)
-		return cc_fail_disagreement(comm, call, peer, &theirs);
+		return cc_fail_other_call(comm, call, peer, &theirs);
 	if (!refused)
 		theirs = (struct cc_signature){};
 	return cc_fail_refusal(comm, peer, &theirs, comm->transport.rank, *call);
