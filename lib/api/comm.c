@@ -7,6 +7,7 @@
 
 #include "api/config.h"
 #include "api/entry.h"
+#include "api/fields.h"
 #include "api/trace.h"
 #include "base/settings.h"
 #include "base/settings_check.h"

@@ -3,7 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "api/config.h"
 #include "api/fields.h"
+#include "api/identity.h"
 #include "base/settings_check.h"
 #include "base/thread.h"
 #include "plan/algorithms.h"
@@ -50,13 +52,6 @@ int cc_check_timeout(int timeout_ms)
 	if (timeout_ms < -1)
 		return cc_error(-EINVAL, "timeout_ms is %d; it must be at least 0, or -1 for none",
 				timeout_ms);
-	return 0;
-}
-
-int cc_check_nranks(int nranks)
-{
-	if (nranks < 1 || nranks > CC_MAX_RANKS)
-		return cc_error(-EINVAL, "nranks is %d; it must be 1 to %d", nranks, CC_MAX_RANKS);
 	return 0;
 }
 

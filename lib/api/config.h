@@ -5,8 +5,6 @@
 
 #include "setup/config.h"
 
-#define CC_DEFAULT_TIMEOUT_MS 600000
-
 /* @local_ranks is 0, or the number of ranks if all are made in this process and need not meet. */
 int cc_config_resolve(struct cc_config *config, const struct collcomm_config *given,
 		      int local_ranks);
@@ -16,6 +14,5 @@ int cc_config_resolve_part(struct cc_config *config, const struct collcomm_confi
 			   const struct cc_config *parent);
 
 int cc_check_timeout(int timeout_ms);
-int cc_check_nranks(int nranks);
 
 #endif

@@ -3,11 +3,12 @@
 #ifndef CC_API_FIELDS_H
 #define CC_API_FIELDS_H
 
+#include <errno.h>
 #include <string.h>
 
-#include "api/config.h"
 #include "base/settings.h"
 #include "base/settings_check.h"
+#include "setup/config.h"
 
 static inline int cc_fill_int(int *field, enum cc_setting setting)
 {
@@ -27,6 +28,13 @@ static inline int cc_fill_text(const char **field, enum cc_setting setting, cons
 	return 0;
 }
 
+static inline int cc_check_nranks(int nranks)
+{
+	if (nranks < 1 || nranks > CC_MAX_RANKS)
+		return cc_error(-EINVAL, "nranks is %d; it must be 1 to %d", nranks, CC_MAX_RANKS);
+	return 0;
+}
+
 static inline int cc_check_rank(const char *name, int rank, int nranks)
 {
 	if (rank < 0 || rank >= nranks)
@@ -34,8 +42,5 @@ static inline int cc_check_rank(const char *name, int rank, int nranks)
 				nranks, nranks - 1);
 	return 0;
 }
-
-/* identity.c */
-int cc_resolve_identity(struct cc_job *job, struct collcomm_config *fields);
 
 #endif

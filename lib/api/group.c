@@ -3,6 +3,7 @@
 
 #include "api/group.h"
 #include "collective/turn.h"
+#include "stream/launch.h"
 
 #define MAX_GROUP_DEPTH 1024
 #define MAX_GROUP_OPERATIONS 65536

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "api/fields.h"
+#include "api/identity.h"
 #include "bootstrap/rank_table/rank_table.h"
 #include "bootstrap/spare_descriptors.h"
 

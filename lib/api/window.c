@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "channel/shm/shm_window.h"
 #include "setup/register.h"
+#include "window/deregister.h"
 
 int collcomm_mem_alloc(void **ptr, size_t size)
 {

@@ -83,7 +83,7 @@ static int doze(struct cc_comm *comm, const struct cc_obstacles *obstacles, uint
 	WRITE_ONCE(comm->self->sleeping, token);
 	/*
 	 * Orders the flag before the second look. Pairs with the barriers in cc_fence_rings(),
-	 * cc_wake_all() and cc_proxy_kick(): either they see the flag, or this sees what they did.
+	 * cc_wake_all() and cc_queue_kick(): either they see the flag, or this sees what they did.
 	 */
 	smp_mb();
 	if (!cc_any_cleared(obstacles)) {

@@ -9,6 +9,7 @@
 #include "reduce/reduce.h"
 
 #define CC_MAX_NAME 1024
+#define CC_DEFAULT_TIMEOUT_MS 600000
 
 struct cc_config {
 	struct cc_job job;

@@ -10,6 +10,7 @@
 #include "collective/turn.h"
 #include "comm/attach.h"
 #include "setup/handle.h"
+#include "window/deregister.h"
 #include "window/offload.h"
 #include "window/relay.h"
 #include "window/remote_put.h"

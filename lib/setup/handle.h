@@ -4,7 +4,7 @@
 #define CC_SETUP_HANDLE_H
 
 #include "setup/config.h"
-#include "stream/queue.h"
+#include "stream/proxy.h"
 
 /* The first of the communicators that one was made from, and this rank's number there. */
 struct cc_family {

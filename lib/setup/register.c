@@ -10,6 +10,7 @@
 #include "comm/wait.h"
 #include "setup/publish.h"
 #include "setup/register.h"
+#include "window/deregister.h"
 #include "window/relay.h"
 #include "window/windows.h"
 

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* Launching a group. The caller drives the communicators that it can, and proxies the rest. */
 #include <sched.h>
 
 #include "base/clock.h"
 #include "comm/lending.h"
-#include "stream/queue.h"
+#include "stream/launch.h"
+#include "stream/proxy.h"
+#include "stream/scheduler.h"
 
 #define NO_TICKET UINT64_MAX
 /* No one thing wakes a thread for several communicators, so it naps, for ever longer. */

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-/* The thread that drives a communicator while operations are queued. */
 #include <errno.h>
 #include <stdlib.h>
 
@@ -9,7 +8,8 @@
 #include "base/thread.h"
 #include "comm/lending.h"
 #include "stream/closing.h"
-#include "stream/queue.h"
+#include "stream/proxy.h"
+#include "stream/scheduler.h"
 
 struct cc_proxy {
 	pthread_t thread;
@@ -17,26 +17,6 @@ struct cc_proxy {
 	struct cc_scheduler scheduler;
 	uint64_t next_tick;
 };
-
-size_t cc_proxy_bytes(void)
-{
-	return sizeof(struct cc_proxy);
-}
-
-void cc_proxy_kick(struct cc_queue *queue)
-{
-	struct cc_transport *transport = &queue->comm->transport;
-	uint32_t *sleeping = &queue->comm->self->sleeping;
-
-	/* Pairs with the acquire in serve(). */
-	__atomic_fetch_add(&queue->kicks, 1, __ATOMIC_SEQ_CST);
-	/* Orders the kick before the flags. Pairs with the barriers in rest() and doze(). */
-	smp_mb__after_atomic();
-	if (READ_ONCE(queue->proxy_sleeping) && xchg(&queue->proxy_sleeping, false))
-		cc_futex_wake(&queue->proxy_sleeping);
-	if (READ_ONCE(*sleeping) && xchg(sleeping, CC_AWAKE))
-		transport->ops->wake(transport, transport->rank);
-}
 
 void cc_proxy_submit(struct cc_queue *queue, struct cc_operation *latest,
 		     struct cc_operation *earliest, size_t count)
@@ -48,7 +28,7 @@ void cc_proxy_submit(struct cc_queue *queue, struct cc_operation *latest,
 	do
 		earliest->next = before;
 	while (!try_cmpxchg(&queue->incoming, &before, latest));
-	cc_proxy_kick(queue);
+	cc_queue_kick(queue);
 }
 
 /* The communicator may be the caller's now, and with it the rank's own way to sleep. */
@@ -57,7 +37,7 @@ static void rest(struct cc_queue *queue, const struct cc_obstacles *kick, enum c
 	if (cc_linger(NULL, kick, patience))
 		return;
 	WRITE_ONCE(queue->proxy_sleeping, true);
-	/* Orders the flag before the second look. Pairs with the barrier in cc_proxy_kick(). */
+	/* Orders the flag before the second look. Pairs with the barrier in cc_queue_kick(). */
 	smp_mb();
 	if (!cc_is_cleared(kick))
 		cc_futex_wait(&queue->proxy_sleeping, true, CC_NEVER);
@@ -97,9 +77,9 @@ static void *serve(void *arg)
 		struct cc_obstacles kick = {};
 		bool stopping;
 
-		/* Before all that a kick announces. Pairs with the add in cc_proxy_kick(). */
+		/* Before all that a kick announces. Pairs with the add in cc_queue_kick(). */
 		cc_block_on(&kick, &queue->kicks, smp_load_acquire(&queue->kicks), CC_NO_PEER);
-		/* Before the last operations. Pairs with the release in cc_proxy_stop(). */
+		/* Before the last operations. Pairs with the release in stop(). */
 		stopping = smp_load_acquire(&queue->stopping);
 		/* Pairs with the exchange in cc_proxy_submit(). */
 		if (READ_ONCE(queue->incoming))
@@ -140,7 +120,7 @@ int cc_proxy_start(struct cc_queue *queue)
 	return err;
 }
 
-void cc_proxy_stop(struct cc_queue *queue)
+static void stop(struct cc_queue *queue)
 {
 	/* A forked child has no such thread. */
 	if (queue->proxy && queue->comm->transport.process == cc_process_token) {
@@ -151,11 +131,52 @@ void cc_proxy_stop(struct cc_queue *queue)
 		smp_store_release(&queue->closing_time, cc_run_time() + CC_TICK);
 		/* After the last operations. Pairs with the acquire in serve(). */
 		smp_store_release(&queue->stopping, true);
-		cc_proxy_kick(queue);
+		cc_queue_kick(queue);
 		while (cc_is_exiting && cc_queue_count(queue))
 			cc_census_nap();
 		pthread_join(queue->proxy->thread, NULL);
 	}
 	free(queue->proxy);
 	queue->proxy = NULL;
+}
+
+void cc_queue_init(struct cc_queue *queue, struct cc_comm *comm)
+{
+	queue->comm = comm;
+	cc_scheduler_init(&queue->scheduler, queue);
+}
+
+void cc_queue_open(struct cc_queue *queue)
+{
+	cc_census_add(&queue->census, &queue->comm->transport, cc_close_at_exit);
+}
+
+int cc_queue_finish(struct cc_queue *queue)
+{
+	stop(queue);
+	/* A forked child may find the streams locked, and their errors are its parent's. */
+	if (queue->comm->transport.process != cc_process_token)
+		return 0;
+	return cc_queue_release_streams(queue) ? cc_check_any_failure(queue->comm) : 0;
+}
+
+static void free_chain(struct cc_operation *operation)
+{
+	for (struct cc_operation *next; operation; operation = next) {
+		next = operation->next;
+		free(operation);
+	}
+}
+
+void cc_queue_exit(struct cc_queue *queue)
+{
+	cc_census_remove(&queue->census);
+	free_chain(queue->spare);
+	free_chain(queue->recycled);
+}
+
+size_t cc_queue_bytes(const struct cc_queue *queue)
+{
+	return queue->allocated * sizeof(struct cc_operation) +
+	       (queue->proxy ? sizeof(struct cc_proxy) : 0);
 }

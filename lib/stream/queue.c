@@ -4,8 +4,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "base/process.h"
-#include "stream/closing.h"
+#include "stream/queue.h"
 
 /* It is held so that destroy can ask whether the caller has heard of the failure. */
 struct cc_failed_stream {
@@ -13,25 +12,6 @@ struct cc_failed_stream {
 	struct collcomm_stream *stream;
 	uint64_t ticket; /* of the first operation that was dropped */
 };
-
-void cc_queue_init(struct cc_queue *queue, struct cc_comm *comm)
-{
-	queue->comm = comm;
-	cc_scheduler_init(&queue->scheduler, queue);
-}
-
-void cc_queue_open(struct cc_queue *queue)
-{
-	cc_census_add(&queue->census, &queue->comm->transport, cc_close_at_exit);
-}
-
-static void free_chain(struct cc_operation *operation)
-{
-	for (struct cc_operation *next; operation; operation = next) {
-		next = operation->next;
-		free(operation);
-	}
-}
 
 void cc_queue_fail_stream(struct cc_queue *queue, const struct cc_operation *operation, int err,
 			  const char *text)
@@ -55,8 +35,7 @@ void cc_queue_fail_stream(struct cc_queue *queue, const struct cc_operation *ope
 	queue->failed_streams = failed;
 }
 
-/* Returns whether some stream has not told the caller of the failure. */
-static bool release_failed_streams(struct cc_queue *queue)
+bool cc_queue_release_streams(struct cc_queue *queue)
 {
 	bool uncollected = queue->lost_track;
 
@@ -69,28 +48,6 @@ static bool release_failed_streams(struct cc_queue *queue)
 		free(failed);
 	}
 	return uncollected;
-}
-
-int cc_queue_finish(struct cc_queue *queue)
-{
-	cc_proxy_stop(queue);
-	/* A forked child may find the streams locked, and their errors are its parent's. */
-	if (queue->comm->transport.process != cc_process_token)
-		return 0;
-	return release_failed_streams(queue) ? cc_check_any_failure(queue->comm) : 0;
-}
-
-void cc_queue_exit(struct cc_queue *queue)
-{
-	cc_census_remove(&queue->census);
-	free_chain(queue->spare);
-	free_chain(queue->recycled);
-}
-
-size_t cc_queue_bytes(const struct cc_queue *queue)
-{
-	return queue->allocated * sizeof(struct cc_operation) +
-	       (queue->proxy ? cc_proxy_bytes() : 0);
 }
 
 struct cc_operation *cc_queue_allocate(struct cc_queue *queue)
@@ -133,4 +90,19 @@ void cc_queue_await_room(struct cc_queue *queue)
 	for (uint64_t nap = 50 * CC_USEC; cc_queue_count(queue) >= CC_MAX_QUEUED;
 	     nap = min_size(2 * nap, 5 * CC_MSEC))
 		cc_nap(nap);
+}
+
+void cc_queue_kick(struct cc_queue *queue)
+{
+	struct cc_transport *transport = &queue->comm->transport;
+	uint32_t *sleeping = &queue->comm->self->sleeping;
+
+	/* Pairs with the acquire in serve(). */
+	__atomic_fetch_add(&queue->kicks, 1, __ATOMIC_SEQ_CST);
+	/* Orders the kick before the flags. Pairs with the barriers in rest() and doze(). */
+	smp_mb__after_atomic();
+	if (READ_ONCE(queue->proxy_sleeping) && xchg(&queue->proxy_sleeping, false))
+		cc_futex_wake(&queue->proxy_sleeping);
+	if (READ_ONCE(*sleeping) && xchg(sleeping, CC_AWAKE))
+		transport->ops->wake(transport, transport->rank);
 }

@@ -7,13 +7,28 @@
 #ifndef CC_QUEUE_QUEUE_H
 #define CC_QUEUE_QUEUE_H
 
-#include "stream/scheduler.h"
 #include "health/census.h"
+#include "stream/operation.h"
 
 #define CC_MAX_QUEUED 65536
 
 struct cc_failed_stream;
 struct cc_proxy;
+
+TAILQ_HEAD(cc_operations, cc_operation);
+
+/* See stream/scheduler.h. While it has no live operation, it leaves the communicator alone. */
+struct cc_scheduler {
+	struct cc_queue *queue;
+	struct cc_operations live; /* in the order of their calls */
+	struct cc_operations active;
+	struct cc_operations held; /* the first that each stream holds back */
+	struct cc_obstacles *obstacles; /* of those that the last pass left blocked */
+	unsigned int active_waits;
+	unsigned int passes;
+	uint64_t serial;
+	struct cc_progress collective;
+};
 
 struct cc_queue {
 	struct cc_comm *comm;
@@ -52,15 +67,6 @@ struct cc_queue {
 	char end_apart[CC_APART];
 };
 
-void cc_queue_init(struct cc_queue *queue, struct cc_comm *comm);
-/* Follows a successful init. */
-void cc_queue_open(struct cc_queue *queue);
-/* Waits for the proxy to finish its work. Returns an error of it that nobody has collected. */
-int cc_queue_finish(struct cc_queue *queue);
-/* It has been finished, or has never had a stream's work. */
-void cc_queue_exit(struct cc_queue *queue);
-size_t cc_queue_bytes(const struct cc_queue *queue);
-
 /* For the caller: how many operations are not retired, at most. */
 static inline uint64_t cc_queue_count(struct cc_queue *queue)
 {
@@ -89,20 +95,13 @@ void cc_queue_recycle(struct cc_queue *queue, struct cc_operation *operation);
 void cc_queue_fail_stream(struct cc_queue *queue, const struct cc_operation *operation, int err,
 			  const char *text);
 
+/* At the end. Returns whether some stream has not told the caller of the failure. */
+bool cc_queue_release_streams(struct cc_queue *queue);
+
 /* Waits until the queue holds less than its limit. */
 void cc_queue_await_room(struct cc_queue *queue);
 
-/* proxy.c */
-int cc_proxy_start(struct cc_queue *queue);
-void cc_proxy_stop(struct cc_queue *queue);
-size_t cc_proxy_bytes(void);
-/* Gives it @count operations, chained from the latest to the earliest. */
-void cc_proxy_submit(struct cc_queue *queue, struct cc_operation *latest,
-		     struct cc_operation *earliest, size_t count);
-/* Any thread may call this. */
-void cc_proxy_kick(struct cc_queue *queue);
-
-/* launch.c. Launches a chain that has the earliest first, and completes what has no stream. */
-int cc_launch(struct cc_operation *operations);
+/* Has the proxy look at everything again. Any thread may call this. */
+void cc_queue_kick(struct cc_queue *queue);
 
 #endif

@@ -5,8 +5,9 @@
  */
 #include <stdlib.h>
 
+#include "stream/scheduler.h"
+#include "stream/step.h"
 #include "window/offload.h"
-#include "stream/queue.h"
 
 /* Operations that keep a scheduler from sleeping must not hide another's dead peer. */
 #define PASSES_BETWEEN_WATCHES 32
@@ -113,7 +114,7 @@ static void release_held(struct cc_scheduler *scheduler)
 
 static void kick(struct collcomm_stream *stream, struct cc_hook *hook)
 {
-	cc_proxy_kick(hook->arg);
+	cc_queue_kick(hook->arg);
 }
 
 static bool is_active_on(const struct cc_scheduler *scheduler, const struct collcomm_stream *stream)

@@ -3,22 +3,7 @@
 #ifndef CC_QUEUE_SCHEDULER_H
 #define CC_QUEUE_SCHEDULER_H
 
-#include "stream/operation.h"
-
-TAILQ_HEAD(cc_operations, cc_operation);
-
-/* While it has no live operation, it does not touch the communicator. */
-struct cc_scheduler {
-	struct cc_queue *queue;
-	struct cc_operations live; /* in the order of their calls */
-	struct cc_operations active;
-	struct cc_operations held; /* the first that each stream holds back */
-	struct cc_obstacles *obstacles; /* of those that the last pass left blocked */
-	unsigned int active_waits;
-	unsigned int passes;
-	uint64_t serial;
-	struct cc_progress collective;
-};
+#include "stream/queue.h"
 
 void cc_scheduler_init(struct cc_scheduler *scheduler, struct cc_queue *queue);
 

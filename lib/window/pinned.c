@@ -5,20 +5,6 @@
 #include "window/pinned.h"
 #include "window/windows.h"
 
-bool cc_verify_part(struct cc_comm *comm, const struct cc_window *window, unsigned int owner)
-{
-	struct cc_window_view *view = &comm->windows.slots[window->own.slot]->views[owner];
-	struct cc_transport *transport = &comm->transport;
-
-	/* Verifying takes time in proportion to the part, and replaced pages do not come back. */
-	if (!view->stale && !transport->ops->window_verify(transport, view->handle)) {
-		view->stale = true;
-		cc_debug("rank %u: rank %u has replaced pages of window %llu, which is slower now",
-			 transport->rank, owner, (unsigned long long)window->id);
-	}
-	return !view->stale && !READ_ONCE(*view->mark);
-}
-
 static __cold int fail_access(struct cc_comm *comm, unsigned int owner, int err)
 {
 	if (err == -ENOENT)

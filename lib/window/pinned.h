@@ -22,17 +22,6 @@ static inline bool cc_cut_at_mapping(const struct cc_window_view *view, size_t o
 	return true;
 }
 
-__cold bool cc_verify_part(struct cc_comm *comm, const struct cc_window *window,
-			   unsigned int owner);
-
-/* Whether the pinned pages of @owner's part are still those at its address. */
-static inline bool cc_part_is_current(struct cc_comm *comm, const struct cc_window *window,
-				      unsigned int owner)
-{
-	return likely(!READ_ONCE(*window->views[owner].mark)) ||
-	       cc_verify_part(comm, window, owner);
-}
-
 /* These copy to and from the owner's address. An error has ended the communicator. */
 int cc_write_part(struct cc_comm *comm, const struct cc_window *window, unsigned int owner,
 		  size_t offset, struct cc_span source);

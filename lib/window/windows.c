@@ -1,15 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/process.h"
 #include "comm/wait.h"
-#include "window/offload.h"
-#include "window/pinned.h"
-#include "window/revoke.h"
 #include "window/windows.h"
-#include "channel/verbs/verbs.h"
 
 /* A forked child has no thread that lands puts, and may find the lock held. */
 void cc_windows_lock(struct cc_comm *comm)
@@ -54,68 +49,6 @@ struct cc_window *cc_window_create(struct cc_comm *comm, void *buf, size_t size)
 	return window;
 }
 
-static int take_back_pinned(struct cc_comm *comm, struct cc_window *window)
-{
-	struct cc_transport *transport = &comm->transport;
-	char text[CC_ERROR_MAX];
-	int err;
-
-	if (!transport->ops->window_revoke)
-		return 0;
-	transport->ops->window_revoke(transport, window);
-	err = cc_check_engines(comm);
-	if (!err)
-		return 0;
-	snprintf(text, sizeof(text), "a DMA engine is stuck in a window that rank %u has closed",
-		 transport->rank);
-	cc_post_lost_put(transport, -EIO, text);
-	return err;
-}
-
-static int close_window(struct cc_comm *comm, struct cc_window *window)
-{
-	int err;
-
-	if (comm->transport.process != cc_process_token)
-		return 0;
-	window->reachable = false;
-	cc_await_sibling_threads(comm);
-	err = cc_revoke_window(comm, window);
-	return take_back_pinned(comm, window) ?: err;
-}
-
-static void free_window(struct cc_comm *comm, struct cc_window *window)
-{
-	struct cc_transport *transport = &comm->transport;
-
-	cc_windows_lock(comm);
-	comm->windows.slots[window->own.slot] = NULL;
-	cc_windows_unlock(comm);
-	TAILQ_REMOVE(&comm->windows.list, window, link);
-	comm->windows.count--;
-	if (window->region)
-		cc_verbs_deregister(window->region, transport->process != cc_process_token);
-	transport->ops->window_release(transport, window);
-	free(window);
-}
-
-int cc_window_deregister(struct cc_comm *comm, struct cc_window *window)
-{
-	int err = close_window(comm, window);
-
-	if (!err)
-		free_window(comm, window);
-	return err;
-}
-
-int cc_window_drop(struct cc_comm *comm, struct cc_window *window)
-{
-	int err = close_window(comm, window);
-
-	free_window(comm, window);
-	return err;
-}
-
 int cc_fail_dropped_put(struct cc_comm *comm, unsigned int sender, unsigned int owner)
 {
 	cc_explain("rank %u put into a window after rank %u had deregistered it or destroyed its communicator; have the target wait for a signal or a barrier first",
@@ -131,6 +64,20 @@ const struct cc_window *cc_window_by_id(const struct cc_comm *comm, uint64_t id)
 		if (window->id == id)
 			return window;
 	return NULL;
+}
+
+bool cc_verify_part(struct cc_comm *comm, const struct cc_window *window, unsigned int owner)
+{
+	struct cc_window_view *view = &comm->windows.slots[window->own.slot]->views[owner];
+	struct cc_transport *transport = &comm->transport;
+
+	/* Verifying takes time in proportion to the part, and replaced pages do not come back. */
+	if (!view->stale && !transport->ops->window_verify(transport, view->handle)) {
+		view->stale = true;
+		cc_debug("rank %u: rank %u has replaced pages of window %llu, which is slower now",
+			 transport->rank, owner, (unsigned long long)window->id);
+	}
+	return !view->stale && !READ_ONCE(*view->mark);
 }
 
 const struct cc_window *cc_window_round(struct cc_comm *comm, struct cc_span span)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A communicator's windows: making, finding and closing them. */
+/* A communicator's windows: making, finding and visiting them. */
 #ifndef CC_EXEC_WINDOWS_H
 #define CC_EXEC_WINDOWS_H
 
@@ -11,12 +11,6 @@ void cc_windows_unlock(struct cc_comm *comm);
 
 /* Gives it a slot and a name, and opens it to peers. */
 struct cc_window *cc_window_create(struct cc_comm *comm, void *buf, size_t size);
-/*
- * After 0, nothing of the library's writes the window's memory. -EBUSY has ended the communicator.
- * The first then keeps the window, closed, for another try; the second frees it all the same.
- */
-int cc_window_deregister(struct cc_comm *comm, struct cc_window *window);
-int cc_window_drop(struct cc_comm *comm, struct cc_window *window);
 
 /* Ends the communicator, because @sender put into a window that @owner has deregistered. */
 __cold int cc_fail_dropped_put(struct cc_comm *comm, unsigned int sender, unsigned int owner);
@@ -33,6 +27,17 @@ static inline struct cc_window *cc_window_by_name(const struct cc_comm *comm, ui
 const struct cc_window *cc_window_by_id(const struct cc_comm *comm, uint64_t id);
 /* The oldest that holds the bytes and that all peers reach, or NULL. */
 const struct cc_window *cc_window_round(struct cc_comm *comm, struct cc_span span);
+
+__cold bool cc_verify_part(struct cc_comm *comm, const struct cc_window *window,
+			   unsigned int owner);
+
+/* Whether the pinned pages of @owner's part are still those at its address. */
+static inline bool cc_part_is_current(struct cc_comm *comm, const struct cc_window *window,
+				      unsigned int owner)
+{
+	return likely(!READ_ONCE(*window->views[owner].mark)) ||
+	       cc_verify_part(comm, window, owner);
+}
 
 static inline uint32_t *cc_window_flag(const struct cc_comm *comm, size_t owner, size_t slot)
 {

@@ -97,7 +97,7 @@ inline wake_if_flagged(flag)
 	fi
 }
 
-inline cc_proxy_kick()
+inline cc_queue_kick()
 {
 	xchg(KICKS, memory[KICKS] + 1, loaded);
 #ifndef NO_KICK_FENCE
@@ -124,7 +124,7 @@ inline cc_proxy_submit()
 #else
 	xchg(INCOMING, memory[INCOMING] + 1, loaded);
 #endif
-	cc_proxy_kick()
+	cc_queue_kick()
 }
 
 inline cc_queue_count()
@@ -157,7 +157,7 @@ proctype caller(byte cpu)
 		:: else -> break
 		od;
 		smp_store_release(STOPPING, 1);
-		cc_proxy_kick();
+		cc_queue_kick();
 		reach_barrier();
 		proxy_ended && memory[RETIRED] == submitted
 	}

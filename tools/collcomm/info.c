@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "channel/kmod/kmod_cache.h"
 #include "setup/handle.h"
 #include "api/config.h"
 #include "api/trace.h"

@@ -6,6 +6,9 @@
 #include <unistd.h>
 
 #include "channel/kmod/kmod.h"
+#include "channel/kmod/kmod_cache.h"
+#include "channel/kmod/kmod_copy.h"
+#include "channel/kmod/kmod_window.h"
 #include "channel/layout.h"
 #include "channel/shm/shm.h"
 #include "channel/shm/shm_window.h"

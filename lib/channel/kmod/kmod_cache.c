@@ -10,7 +10,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "channel/kmod/kmod.h"
+#include "channel/kmod/kmod_cache.h"
 
 #define RIGHTS (COLLCOMM_RIGHT_MAP_READ | COLLCOMM_RIGHT_COPY_FROM)
 #define MAX_ENTRIES 64

@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* Copies by the module's engines: as io_uring commands, or else one at a time by ioctl. */
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "channel/kmod/kmod.h"
+#include "channel/kmod/kmod_copy.h"
 #include "channel/uring.h"
 
 /* A communicator's timeout is about late peers, and may be too short for a long copy. */

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-/* The system calls on /dev/collcomm. */
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -7,7 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "channel/kmod/kmod.h"
+#include "channel/kmod/kmod_device.h"
 
 /* An engine gets this long to finish its pieces or be stopped. Only a stuck one uses it up. */
 #define ENGINE_PATIENCE_MS 2000

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Registered memory that shm cannot share is pinned, and peers map it. Engines need all pinned. */
 #include <errno.h>
 #include <unistd.h>
 
-#include "channel/kmod/kmod.h"
+#include "channel/kmod/kmod_cache.h"
+#include "channel/kmod/kmod_window.h"
 #include "channel/shm/shm.h"
 #include "channel/shm/shm_window.h"
 

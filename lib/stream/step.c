@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "collective/diagnosis.h"
 #include "collective/turn.h"
+#include "stream/step.h"
 #include "stream/tracing.h"
+#include "window/deregister.h"
 
 /* A link's ordering queues. */
 enum {
