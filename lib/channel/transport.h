@@ -9,7 +9,6 @@
 #include <collcomm.h>
 #include <sys/queue.h>
 
-#include "base/rank_set.h"
 #include "channel/arena.h"
 #include "channel/status_page.h"
 

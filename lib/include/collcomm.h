@@ -139,7 +139,7 @@ typedef int (*collcomm_exchange_fn)(const void *mine, void *all, size_t size, vo
  * @size: of this struct. Fields past it take their defaults; unknown bytes that are not zero
  *        are ``-E2BIG``.
  * @rank: 0 to @nranks - 1
- * @nranks: 1 to 256
+ * @nranks: 1 to 512
  * @root: the rank that the others meet at [0]
  * @deterministic: 1 for the same bits at any count and placement, whatever algorithm is forced [0]
  * @timeout_ms: how long to wait for a peer that lives but does not come; -1: no limit [600000]
@@ -203,7 +203,7 @@ int collcomm_init(struct collcomm_comm **comm, const struct collcomm_config *con
 /**
  * collcomm_init_all() - Make all ranks of a communicator in this process
  * @comms: receives them in rank order, for a thread each, or for one that calls them in groups
- * @nranks: 1 to 256
+ * @nranks: 1 to 512
  * @config: may be NULL. Its rank, number of ranks and way to meet are not used.
  *
  * Return: 0 or a negative errno.

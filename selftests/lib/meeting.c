@@ -82,7 +82,7 @@ static void all_in_one_process(struct rank *rank)
 	pthread_t threads[6];
 
 	CHECK_EQ(-EINVAL, collcomm_init_all(comms, 0, NULL));
-	CHECK_EQ(-EINVAL, collcomm_init_all(comms, 257, NULL));
+	CHECK_EQ(-EINVAL, collcomm_init_all(comms, 513, NULL));
 	CHECK_EQ(-EINVAL, collcomm_init_all(NULL, 1, NULL));
 	CHECK_OK(collcomm_init_all(comms, 6, &rank->config));
 	for (int i = 0; i < 6; i++) {
@@ -368,8 +368,8 @@ TEST(bad_fields_are_named)
 	REFUSE(size, SIZE_MAX, -E2BIG, "config.size");
 	REFUSE(flags, 2, -EINVAL, "config.flags");
 	REFUSE(flags, 1ULL << 63, -EINVAL, "config.flags");
-	REFUSE(nranks, 0, -EINVAL, "1 to 256");
-	REFUSE(nranks, 257, -EINVAL, "1 to 256");
+	REFUSE(nranks, 0, -EINVAL, "1 to 512");
+	REFUSE(nranks, 513, -EINVAL, "1 to 512");
 	REFUSE(nranks, 2, -EINVAL, "no rank is given");
 	REFUSE(rank, 1, -EINVAL, "no nranks is given");
 	REFUSE(root, 1, -EINVAL, "root is 1");

@@ -94,7 +94,7 @@ TEST(a_wrong_file_is_refused_with_its_line)
 		{ "{ \"ranks\": 2 }", "line 1: it is no tuning file" },
 		{ "collcomm-tuning 2\n", "version 2" },
 		{ TITLE "reduce zero-copy 1\n", "line 2: a line must be" },
-		{ TITLE "ranks 257\n", "line 2: ranks is \"257\"" },
+		{ TITLE "ranks 513\n", "line 2: ranks is \"513\"" },
 		{ TITLE "ranks 2\nranks 2\n", "line 3: there is a section for 2" },
 		{ TITLE "ranks 2\nscan zero-copy 1\n", "no collective \"scan\"" },
 		{ TITLE "ranks 2\nreduce multi-step 1\n", "reduce has no crossover" },

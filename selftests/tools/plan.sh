@@ -94,7 +94,7 @@ test_bad_input() {
 	done
 	refuses "over 4096 ranks" --hosts 512x8,1
 	refuses "over 4096 ranks" --hosts 99999999999999999999x99999999999999999999
-	refuses "at most 256" --hosts 257
+	refuses "at most 512" --hosts 513
 	refuses "below 4" --hosts 2,2 --rank 4
 	refuses "below 4" --hosts 2,2 --root 4
 	refuses "multiple of 4" --hosts 2,2 --bytes 6

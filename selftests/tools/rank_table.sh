@@ -48,10 +48,10 @@ test_a_fault_is_a_failure_with_its_place() {
 test_more_ranks_than_a_communicator_has_are_noted() {
 	write_table
 	printf '{"status": "completed", "version": 1.0, "server_list": [%s]}' \
-		"{\"server_id\": 0, \"device\": [$(seq -s, -f '{"rank_id": %g}' 0 256)]}" >large.json
+		"{\"server_id\": 0, \"device\": [$(seq -s, -f '{"rank_id": %g}' 0 512)]}" >large.json
 	exits 0 collcomm info --rank-table large.json
-	same "257 ranks on 1 hosts" "$(head -n 1 out)"
-	has "at most 256" err
+	same "513 ranks on 1 hosts" "$(head -n 1 out)"
+	has "at most 512" err
 }
 
 test_what_is_not_a_file_is_refused_at_once() {
