@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Groups, and the way of every operation that does not run alone. */
 #include <stdlib.h>
 
-#include "api/entry.h"
+#include "api/group.h"
 #include "collective/turn.h"
+#include "stream/launch.h"
 
 #define MAX_GROUP_DEPTH 1024
 #define MAX_GROUP_OPERATIONS 65536

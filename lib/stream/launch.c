@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* Launching a group. The caller drives the communicators that it can, and proxies the rest. */
 #include <sched.h>
 
 #include "base/clock.h"
 #include "comm/lending.h"
-#include "stream/queue.h"
+#include "stream/launch.h"
+#include "stream/proxy.h"
+#include "stream/scheduler.h"
 
 #define NO_TICKET UINT64_MAX
 /* No one thing wakes a thread for several communicators, so it naps, for ever longer. */
@@ -134,7 +135,7 @@ static void await_one(struct cc_queue *queue)
 {
 	struct cc_obstacles *obstacles = queue->scheduler.obstacles;
 	struct cc_comm *comm = queue->comm;
-	int err = obstacles->next ? cc_wait_long(comm, obstacles, comm->patience) :
+	int err = obstacles->next ? cc_wait_long(comm, obstacles, comm->waiting.patience) :
 				    cc_wait(comm, obstacles);
 
 	if (err)

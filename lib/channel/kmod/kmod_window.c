@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* Registered memory that shm cannot share is pinned, and peers map it. Engines need all pinned. */
 #include <errno.h>
 #include <unistd.h>
 
-#include "channel/kmod/kmod.h"
+#include "channel/kmod/kmod_cache.h"
+#include "channel/kmod/kmod_window.h"
 #include "channel/shm/shm.h"
+#include "channel/shm/shm_window.h"
 
 #define COPY_RIGHTS (COLLCOMM_RIGHT_COPY_FROM | COLLCOMM_RIGHT_COPY_TO | COLLCOMM_RIGHT_FOLLOW)
 #define ALL_RIGHTS (COPY_RIGHTS | COLLCOMM_RIGHT_MAP_READ | COLLCOMM_RIGHT_MAP_WRITE)
