@@ -63,11 +63,6 @@ static uint32_t *count_unended(const struct cc_transport *transport, const struc
 	return &transport->kmod->copier->unended[transport->places[copy->peer]][copy->context];
 }
 
-static size_t bell_offset(const struct cc_kmod *kmod, const struct cc_copy *copy)
-{
-	return copy->bell ? (char *)copy->bell - (char *)kmod->domain->arena.header : 0;
-}
-
 static struct collcomm_copy command_for(const struct cc_transport *transport,
 					const struct cc_copy *copy, int timeout_ms)
 {
@@ -85,7 +80,8 @@ static struct collcomm_copy command_for(const struct cc_transport *transport,
 	}
 	if (copy->bell) {
 		command.flags |= COLLCOMM_COPY_RING;
-		command.bell = bell_offset(transport->kmod, copy);
+		command.bell_base =
+			(char *)copy->bell - (char *)transport->kmod->domain->arena.header;
 	}
 	if (!*count_unended(transport, copy))
 		command.flags |= COLLCOMM_COPY_RESUME;
@@ -100,7 +96,7 @@ bool cc_kmod_copy_start(struct cc_transport *transport, struct cc_copy *copy, in
 
 	kmod->copier = copier;
 	if (!copier || transport->copies_pending == COLLCOMM_LIMIT_COPIES ||
-	    bell_offset(kmod, copy) > UINT32_MAX || !cc_kmod_claim_engines(kmod))
+	    !cc_kmod_claim_engines(kmod))
 		return false;
 	command = command_for(transport, copy, timeout_ms);
 	++*count_unended(transport, copy);
