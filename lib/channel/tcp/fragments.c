@@ -221,8 +221,9 @@ void cc_finish_write(struct cc_request *request, ssize_t carried)
 	keep_rest(request, carried);
 	if (request->connection->pair)
 		return;
-	cc_tally(wire->user->requests, 1);
-	cc_tally(wire->user->bytes, request->bytes);
+	/* The progress thread sends for the same user, when it acknowledges a put. */
+	__atomic_fetch_add(&wire->user->requests, 1, __ATOMIC_RELAXED);
+	__atomic_fetch_add(&wire->user->bytes, request->bytes, __ATOMIC_RELAXED);
 }
 
 void cc_connection_write(struct cc_transfer *transfer)
