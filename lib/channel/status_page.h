@@ -71,8 +71,7 @@ struct cc_member {
 	/* Read by every ringer, so it stays in their caches until this rank sleeps. */
 	uint32_t sleeping __aligned(CC_APART);
 	uint32_t sleeps_in_module; /* and not on the futex above */
-	uint32_t wants_stirring; /* by peers that move its rings */
-	uint32_t stirs; /* a doorbell for all of its rings and wires */
+	uint32_t wakes; /* a doorbell for all of its streams to other hosts */
 
 	/* Written in every call, and read only by peers that have waited long. */
 	struct cc_signature entered __aligned(CC_APART);

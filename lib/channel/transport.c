@@ -50,10 +50,10 @@ void cc_wake_self(struct cc_transport *transport)
 	wake_if_asleep(transport, transport->rank);
 }
 
-void cc_stir(struct cc_transport *transport, unsigned int rank)
+void cc_wake_streams(struct cc_transport *transport, unsigned int rank)
 {
 	/* Pairs with the acquire in cc_stall(). */
-	__atomic_fetch_add(&cc_member(transport, rank)->stirs, 1, __ATOMIC_SEQ_CST);
+	__atomic_fetch_add(&cc_member(transport, rank)->wakes, 1, __ATOMIC_SEQ_CST);
 	/* Orders that before the sleep flag. Pairs with the barrier in doze(). */
 	smp_mb__after_atomic();
 	wake_if_asleep(transport, rank);

@@ -48,7 +48,7 @@ enum cc_route {
 	CC_ADDRESSED, /* stores to the addresses of another thread */
 	CC_WRITTEN, /* process_vm_writev() */
 	CC_RELAYED, /* through a message queue, to a thread of the owner's */
-	CC_SENT, /* over a wire, to a thread of the owner's */
+	CC_SENT, /* over a connection, to a thread of the owner's */
 	CC_RDMA_WRITTEN,
 };
 
@@ -279,8 +279,8 @@ void cc_leave_status_page(struct cc_transport *transport);
 void cc_wake_all(struct cc_transport *transport);
 /* For another thread of this rank, after it has rung or heard something. */
 void cc_wake_self(struct cc_transport *transport);
-/* Has @rank try its rings and wires again. */
-void cc_stir(struct cc_transport *transport, unsigned int rank);
+/* Has @rank try its streams to other hosts again. */
+void cc_wake_streams(struct cc_transport *transport, unsigned int rank);
 
 /* Marks the dead, unless another rank has since *@seen was set. */
 void cc_probe(struct cc_transport *transport, uint32_t *seen, bool must);

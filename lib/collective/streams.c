@@ -6,7 +6,7 @@
 #include "comm/wait.h"
 
 struct message {
-	struct cc_wire *wire;
+	struct cc_net_stream *stream;
 	char *data;
 	size_t bytes;
 	size_t done; /* of the signature and the data together */
@@ -16,7 +16,7 @@ struct message {
 
 struct streams {
 	struct message messages[CC_MAX_PLANES][2 * CC_MAX_TEAM];
-	struct cc_wire *unflushed[];
+	struct cc_net_stream *unflushed[];
 };
 
 static struct streams *streams_of(const struct cc_run *run)
@@ -26,7 +26,7 @@ static struct streams *streams_of(const struct cc_run *run)
 
 size_t cc_streams_bytes(unsigned int nranks)
 {
-	return sizeof(struct streams) + sizeof(struct cc_wire *) * CC_MAX_PLANES * nranks;
+	return sizeof(struct streams) + sizeof(struct cc_net_stream *) * CC_MAX_PLANES * nranks;
 }
 
 static bool is_through(const struct message *message)
@@ -71,8 +71,8 @@ int cc_list_remote_messages(struct cc_run *run, struct cc_plane *plane)
 		find_data(run, plane, operand, message);
 		if (is_through(message))
 			continue;
-		err = cc_find_wire(run->comm, operand->peer, CC_PLANE_WIRE + plane->number,
-				   &message->wire);
+		err = cc_find_net_stream(run->comm, operand->peer, CC_PLANE_STREAM + plane->number,
+					 &message->stream);
 		plane->nmessages += !err;
 	}
 	if (cc_is_traced(traced))
@@ -86,18 +86,18 @@ static ssize_t account(struct cc_run *run, struct message *message, size_t moved
 	size_t header_left =
 		sizeof(message->signature) - min_size(message->done, sizeof(message->signature));
 	size_t data = moved - min_size(moved, header_left);
-	struct cc_wire *wire = message->wire;
+	struct cc_net_stream *stream = message->stream;
 
 	message->done += moved;
 	if (header_left && moved >= header_left &&
 	    unlikely(!cc_same_call(&message->signature, &run->call->signature)))
-		return cc_fail_disagreement(run->comm, &run->call->signature, wire->peer,
+		return cc_fail_disagreement(run->comm, &run->call->signature, stream->peer,
 					    &message->signature);
 	if (message->receives) {
 		cc_tally(run->comm->counters.peer_bytes, run->call->aside ? 0 : data);
-	} else if (wire->pair && !wire->unflushed) {
-		wire->unflushed = true;
-		streams_of(run)->unflushed[run->nunflushed++] = wire;
+	} else if (stream->pair && !stream->unflushed) {
+		stream->unflushed = true;
+		streams_of(run)->unflushed[run->nunflushed++] = stream;
 	}
 	return data;
 }
@@ -115,7 +115,7 @@ static int move_some(struct cc_run *run, unsigned int plane, struct message *mes
 		struct message *message = &messages[i];
 		size_t skip = message->done;
 
-		transfers[i].wire = message->wire;
+		transfers[i].stream = message->stream;
 		transfers[i].receives = message->receives;
 		transfers[i].npieces = 0;
 		cc_add_piece(&transfers[i], &message->signature, sizeof(message->signature), &skip);
@@ -127,7 +127,7 @@ static int move_some(struct cc_run *run, unsigned int plane, struct message *mes
 		if (!transfers[i].moved)
 			continue;
 		data = account(run, &messages[i], transfers[i].moved);
-		passages[nmoved++] = (struct cc_passage){ messages[i].wire, data < 0 ? 0 : data,
+		passages[nmoved++] = (struct cc_passage){ messages[i].stream, data < 0 ? 0 : data,
 							  messages[i].receives,
 							  is_through(&messages[i]) };
 	}
@@ -161,43 +161,44 @@ int cc_move_remote_messages(struct cc_run *run, struct cc_plane *plane)
 
 bool cc_flush_streams(struct cc_run *run)
 {
-	struct cc_wire **unflushed = streams_of(run)->unflushed;
+	struct cc_net_stream **unflushed = streams_of(run)->unflushed;
 	unsigned int kept = 0;
 
 	for (unsigned int i = 0; i < run->nunflushed; i++) {
-		struct cc_wire *wire = unflushed[i];
+		struct cc_net_stream *stream = unflushed[i];
 
-		wire->unflushed = !cc_wire_flush(run->comm->transport.net, wire);
-		if (wire->unflushed)
-			unflushed[kept++] = wire;
+		stream->unflushed = !cc_net_stream_flush(stream);
+		if (stream->unflushed)
+			unflushed[kept++] = stream;
 	}
 	run->nunflushed = kept;
 	return !kept;
 }
 
-static int await_wire(struct cc_run *run, struct cc_wire *wire, bool receives, bool arming)
+static int await_stream(struct cc_run *run, struct cc_net_stream *stream, bool receives,
+			bool arming)
 {
-	if (cc_wire_error(wire)) {
+	if (cc_net_stream_error(stream)) {
 		run->obstacles->count = 0;
-		return cc_await_explanation(run->comm, wire, run->obstacles) ?:
-			       cc_fail_missed(run->comm, wire->peer);
+		return cc_await_explanation(run->comm, stream, run->obstacles) ?:
+			       cc_fail_missed(run->comm, stream->peer);
 	}
 	if (arming)
-		cc_wire_arm(run->comm->transport.net, wire, receives);
+		cc_net_stream_arm(stream, receives);
 	return 0;
 }
 
 int cc_stall_on_streams(struct cc_run *run)
 {
 	struct streams *streams = streams_of(run);
-	const struct cc_wire *awaited = NULL;
+	const struct cc_net_stream *awaited = NULL;
 	unsigned int nunflushed;
 	bool arming;
 	int err = 0;
 
 	for (unsigned int plane = 0; plane < run->nplanes; plane++)
 		if (run->planes[plane].nmessages)
-			awaited = streams->messages[plane][run->planes[plane].nmessages - 1].wire;
+			awaited = streams->messages[plane][run->planes[plane].nmessages - 1].stream;
 	nunflushed = awaited ? 0 : run->nunflushed;
 	arming = cc_stall(run->comm, &run->stall, run->obstacles,
 			  (awaited ?: streams->unflushed[0])->peer);
@@ -205,10 +206,10 @@ int cc_stall_on_streams(struct cc_run *run)
 		const struct message *messages = streams->messages[plane];
 
 		for (unsigned int i = 0; !err && i < run->planes[plane].nmessages; i++)
-			err = await_wire(run, messages[i].wire, messages[i].receives, arming);
+			err = await_stream(run, messages[i].stream, messages[i].receives, arming);
 	}
 	for (unsigned int i = 0; !err && i < nunflushed; i++)
-		err = await_wire(run, streams->unflushed[i], false, arming);
+		err = await_stream(run, streams->unflushed[i], false, arming);
 	/* It has not armed them all. */
 	if (err)
 		run->stall.armed = false;

@@ -16,9 +16,9 @@ static struct cc_member *self_of(void *comm)
 	return cc_member(transport_of(comm), transport_of(comm)->rank);
 }
 
-static void stir(void *comm)
+static void wake(void *comm)
 {
-	cc_stir(transport_of(comm), transport_of(comm)->rank);
+	cc_wake_streams(transport_of(comm), transport_of(comm)->rank);
 }
 
 static uint64_t read_failure(void *comm)
@@ -77,7 +77,7 @@ int cc_attach_to_network(struct cc_comm *comm, struct cc_control *control, uint6
 	if (!member)
 		return cc_error(-ENOMEM, "no memory for a communicator");
 	*member = (struct cc_membership){
-		.net = { .user = { stir, comm },
+		.net = { .user = { wake, comm },
 			 .network = cc_control_network(control),
 			 .id = id,
 			 .rank = comm->transport.rank,

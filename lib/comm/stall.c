@@ -23,7 +23,7 @@ bool cc_stall(struct cc_comm *comm, struct cc_stall *stall, struct cc_obstacles 
 	      unsigned int peer)
 {
 	uint64_t now = cc_now();
-	uint32_t stirs;
+	uint32_t wakes;
 
 	stall->since = stall->since ?: now;
 	if (comm->waiting.patience != CC_SLEEP && now - stall->since < AWAKE) {
@@ -34,58 +34,55 @@ bool cc_stall(struct cc_comm *comm, struct cc_stall *stall, struct cc_obstacles 
 		try_again(obstacles, peer);
 		return false;
 	}
-	/* Before the next try. Pairs with the addition in cc_stir(). */
-	stirs = smp_load_acquire(&comm->self->stirs);
-	if (stall->armed && stirs == stall->stirs) {
-		cc_block_on(obstacles, &comm->self->stirs, stirs, peer);
+	/* Before the next try. Pairs with the addition in cc_wake_streams(). */
+	wakes = smp_load_acquire(&comm->self->wakes);
+	if (stall->armed && wakes == stall->wakes) {
+		cc_block_on(obstacles, &comm->self->wakes, wakes, peer);
 		return false;
 	}
 	stall->armed = true;
-	stall->stirs = stirs;
-	WRITE_ONCE(comm->self->wants_stirring, true);
-	/* Orders that before the next try. Pairs with the barrier in cc_ring_move(). */
-	smp_mb();
+	stall->wakes = wakes;
 	try_again(obstacles, peer);
 	return true;
 }
 
-int cc_await_explanation(struct cc_comm *comm, const struct cc_wire *wire,
+int cc_await_explanation(struct cc_comm *comm, const struct cc_net_stream *stream,
 			 struct cc_obstacles *obstacles)
 {
 	unsigned int me = comm->transport.rank;
 	/* A failure that came before it has been heard before it. */
-	bool gone = cc_net_has_gone(comm->transport.net, wire->peer);
-	bool own_fault = cc_is_shortage(wire->error);
+	bool gone = cc_net_has_gone(comm->transport.net, stream->peer);
+	bool own_fault = cc_is_shortage(stream->error);
 	int err = obstacles->diagnosis->check_across_hosts ?
 			  obstacles->diagnosis->check_across_hosts(comm, false) :
 			  cc_check_any_failure(comm);
 
 	if (err || gone)
 		return err;
-	if (!own_fault && cc_run_time() - wire->error_time < EXPLANATION_TIME) {
+	if (!own_fault && cc_run_time() - stream->error_time < EXPLANATION_TIME) {
 		cc_nap(CC_MSEC);
-		return try_again(obstacles, wire->peer);
+		return try_again(obstacles, stream->peer);
 	}
-	cc_explain("rank %u has no connection to rank %u: %s", me, wire->peer,
-		   wire->cause ?: "no memory");
-	return cc_fail(comm, own_fault || wire->error == -EPROTO ? wire->error : -ECONNRESET);
+	cc_explain("rank %u has no connection to rank %u: %s", me, stream->peer,
+		   stream->cause ?: "no memory");
+	return cc_fail(comm, own_fault || stream->error == -EPROTO ? stream->error : -ECONNRESET);
 }
 
-int cc_stall_on_wire(struct cc_comm *comm, struct cc_stall *stall, struct cc_obstacles *obstacles,
-		     struct cc_wire *wire, bool receives)
+int cc_stall_on_stream(struct cc_comm *comm, struct cc_stall *stall, struct cc_obstacles *obstacles,
+		       struct cc_net_stream *stream, bool receives)
 {
-	if (cc_wire_error(wire))
-		return cc_await_explanation(comm, wire, obstacles);
-	if (cc_stall(comm, stall, obstacles, wire->peer))
-		cc_wire_arm(comm->transport.net, wire, receives);
+	if (cc_net_stream_error(stream))
+		return cc_await_explanation(comm, stream, obstacles);
+	if (cc_stall(comm, stall, obstacles, stream->peer))
+		cc_net_stream_arm(stream, receives);
 	return CC_BLOCKED;
 }
 
-int cc_find_wire(struct cc_comm *comm, unsigned int peer, enum cc_wire_kind kind,
-		 struct cc_wire **wire)
+int cc_find_net_stream(struct cc_comm *comm, unsigned int peer, enum cc_stream_kind kind,
+		       struct cc_net_stream **stream)
 {
-	*wire = cc_net_wire(comm->transport.net, peer, kind);
-	if (likely(*wire))
+	*stream = cc_net_stream_to(comm->transport.net, peer, kind);
+	if (likely(*stream))
 		return 0;
 	return cc_negative(cc_fail_here(comm, cc_error(-ENOMEM, "no memory for a connection")));
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Waiting for rings and wires. They have no doorbell that a step could name, so a step that is
- * stalled is simply taken again. Only after a while does it ask to be stirred, and sleep.
+ * Waiting for streams between hosts. They have no doorbell that a step could name, so a step that
+ * is stalled is simply taken again. Only after a while does it arm them, and sleep.
  */
 #ifndef CC_EXEC_STALL_H
 #define CC_EXEC_STALL_H
@@ -12,7 +12,7 @@
 /* It starts as zeros. */
 struct cc_stall {
 	uint64_t since;
-	uint32_t stirs;
+	uint32_t wakes;
 	bool armed;
 };
 
@@ -23,24 +23,24 @@ static inline void cc_unstall(struct cc_stall *stall, struct cc_obstacles *obsta
 	obstacles->since = 0;
 }
 
-/* Gives the step its obstacle. Returns whether it must first arm the wires that hold it up. */
+/* Gives the step its obstacle. Returns whether it must first arm the streams that hold it up. */
 bool cc_stall(struct cc_comm *comm, struct cc_stall *stall, struct cc_obstacles *obstacles,
 	      unsigned int peer);
 
 /*
- * For a wire that has an error. Word of its cause may be on the way, so this waits a little for
+ * For a stream that has an error. Word of its cause may be on the way, so this waits a little for
  * that. Returns CC_BLOCKED, 0 if the peer has gone, or the error that ends the communicator.
  */
-int cc_await_explanation(struct cc_comm *comm, const struct cc_wire *wire,
+int cc_await_explanation(struct cc_comm *comm, const struct cc_net_stream *stream,
 			 struct cc_obstacles *obstacles);
 
-/* The whole of the above for one wire. Returns CC_BLOCKED, 0 if the peer has gone, or an error. */
-int cc_stall_on_wire(struct cc_comm *comm, struct cc_stall *stall, struct cc_obstacles *obstacles,
-		     struct cc_wire *wire, bool receives);
+/* All of the above for one stream. Returns CC_BLOCKED, 0 if the peer has gone, or an error. */
+int cc_stall_on_stream(struct cc_comm *comm, struct cc_stall *stall, struct cc_obstacles *obstacles,
+		       struct cc_net_stream *stream, bool receives);
 
-/* cc_net_wire(), which ends the communicator if there is no memory. */
-int cc_find_wire(struct cc_comm *comm, unsigned int peer, enum cc_wire_kind kind,
-		 struct cc_wire **wire);
+/* cc_net_stream_to(), which ends the communicator if there is no memory. */
+int cc_find_net_stream(struct cc_comm *comm, unsigned int peer, enum cc_stream_kind kind,
+		       struct cc_net_stream **stream);
 
 /* Adds what is left of @bytes at @start, if the first *@skip bytes of the transfer are done. */
 static inline void cc_add_piece(struct cc_transfer *transfer, const void *start, size_t bytes,

@@ -13,10 +13,10 @@ struct cc_trace_route cc_route_to(const struct cc_comm *comm, unsigned int plane
 					peer };
 }
 
-struct cc_trace_route cc_route_over(const struct cc_wire *wire, unsigned int plane)
+struct cc_trace_route cc_route_over(const struct cc_net_stream *stream, unsigned int plane)
 {
-	return (struct cc_trace_route){ plane, wire->pair ? CC_TRACE_VERBS : CC_TRACE_TCP,
-					wire->peer };
+	return (struct cc_trace_route){ plane, stream->pair ? CC_TRACE_VERBS : CC_TRACE_TCP,
+					stream->peer };
 }
 
 void cc_record_copy(struct cc_comm *comm, unsigned int peer, bool inbound, size_t bytes)
@@ -53,4 +53,3 @@ void cc_record_offloaded(struct cc_comm *comm, const struct cc_copy *copy, bool 
 	if (copy->bell)
 		cc_trace_ring(comm->traced, lap, route, copy->doorbell, copy->ring);
 }
-

@@ -12,12 +12,12 @@
 
 _Static_assert(CC_TRACE_PLANES == CC_LANES, "a trace has all planes");
 
-struct cc_wire;
+struct cc_net_stream;
 
-/* Within the host, or else over @wire. */
+/* Within the host, or else over @stream. */
 struct cc_trace_route cc_route_to(const struct cc_comm *comm, unsigned int plane,
 				  unsigned int peer);
-struct cc_trace_route cc_route_over(const struct cc_wire *wire, unsigned int plane);
+struct cc_trace_route cc_route_over(const struct cc_net_stream *stream, unsigned int plane);
 
 /* These read the clock themselves, and are on plane 0. */
 void cc_record_copy(struct cc_comm *comm, unsigned int peer, bool inbound, size_t bytes);

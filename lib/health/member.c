@@ -203,7 +203,7 @@ static void catch_up(struct cc_subscriber *subscriber)
 	if (value && !member->has_left)
 		answer_roll_call(member, value->number);
 	if (any || own->edition > member->edition)
-		member->net.user.stir(arg);
+		member->net.user.wake(arg);
 	member->edition = member->control->all.facts.edition;
 }
 

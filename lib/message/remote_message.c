@@ -5,9 +5,9 @@
 #include "comm/passage.h"
 
 static size_t move_more(struct cc_comm *comm, const struct cc_message *message,
-			struct cc_remote_message *progress, struct cc_wire *wire)
+			struct cc_remote_message *progress, struct cc_net_stream *stream)
 {
-	struct cc_transfer transfer = { wire, .receives = message->receives };
+	struct cc_transfer transfer = { stream, .receives = message->receives };
 	size_t skip = progress->done, bytes = cc_message_span(message).size;
 	size_t header_left = sizeof(progress->header) - min_size(skip, sizeof(progress->header));
 
@@ -20,7 +20,7 @@ static size_t move_more(struct cc_comm *comm, const struct cc_message *message,
 	if (transfer.moved)
 		cc_note_transfers(comm, CC_MESSAGE_STREAM,
 				  &(struct cc_passage){
-					  wire,
+					  stream,
 					  transfer.moved - min_size(transfer.moved, header_left),
 					  message->receives,
 					  progress->done == sizeof(progress->header) + bytes },
@@ -33,13 +33,13 @@ int cc_remote_message_step(struct cc_comm *comm, const struct cc_message *messag
 {
 	struct cc_message_header *header = &progress->header;
 	size_t bytes = cc_message_span(message).size;
-	struct cc_wire *wire;
-	int err = cc_find_wire(comm, message->peer, CC_MESSAGE_WIRE, &wire);
+	struct cc_net_stream *stream;
+	int err = cc_find_net_stream(comm, message->peer, CC_MESSAGE_STREAM, &stream);
 
 	if (!message->receives)
 		*header = (struct cc_message_header){ message->count, message->dtype };
 	while (!err && progress->done < sizeof(*header) + bytes &&
-	       move_more(comm, message, progress, wire)) {
+	       move_more(comm, message, progress, stream)) {
 		cc_unstall(&progress->stall, obstacles);
 		if (progress->done == sizeof(*header) &&
 		    (header->count != message->count || header->dtype != message->dtype))
@@ -51,11 +51,11 @@ int cc_remote_message_step(struct cc_comm *comm, const struct cc_message *messag
 	if (err)
 		return err;
 	if (progress->done == sizeof(*header) + bytes &&
-	    (message->receives || cc_wire_flush(comm->transport.net, wire))) {
+	    (message->receives || cc_net_stream_flush(stream))) {
 		cc_tally(comm->counters.peer_bytes, message->receives ? bytes : 0);
 		cc_link(comm, message->peer)->messages.remote[message->receives]++;
 		return 0;
 	}
-	return cc_stall_on_wire(comm, &progress->stall, obstacles, wire, message->receives) ?:
+	return cc_stall_on_stream(comm, &progress->stall, obstacles, stream, message->receives) ?:
 		       cc_fail_departure(comm, message->peer, obstacles->diagnosis->deed);
 }

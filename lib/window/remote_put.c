@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * All puts to a peer share one wire, which keeps their order. Its target's progress thread reads
+ * All puts to a peer share one stream, which keeps their order. Its target's progress thread reads
  * each frame, lands the data behind it, rings the signal, and acknowledges the data. A put
  * completes only then, or when the peer's card has acknowledged an RDMA write.
  */
@@ -44,26 +44,26 @@ static struct cc_put_frame frame_of(const struct cc_put *put, bool direct)
 
 /* Returns whether it has all been taken. */
 static bool send_more(struct cc_comm *comm, const struct cc_put *put,
-		      struct cc_remote_put *progress, struct cc_wire *wire)
+		      struct cc_remote_put *progress, struct cc_net_stream *stream)
 {
 	const struct cc_window_view *view = put->bytes ? &put->window->views[put->peer] : NULL;
-	struct cc_transfer transfer = { .wire = wire };
+	struct cc_transfer transfer = { .stream = stream };
 	size_t skip = progress->done;
 	struct cc_put_frame frame;
 	bool direct;
 
 	/* It may turn out a socket or a queue pair. */
-	if (!cc_wire_open(wire))
+	if (!cc_net_stream_open(stream))
 		return false;
-	direct = view && view->route == CC_RDMA_WRITTEN && wire->pair;
+	direct = view && view->route == CC_RDMA_WRITTEN && stream->pair;
 	frame = frame_of(put, direct);
 	if (view && direct && progress->written < put->bytes) {
 		size_t done = progress->written;
 
-		progress->written += cc_wire_write(wire, put->source + done, put->bytes - done,
-						   region_round(comm, put),
-						   (uintptr_t)view->base + put->offset + done,
-						   view->key);
+		progress->written += cc_net_stream_write(stream, put->source + done,
+							 put->bytes - done, region_round(comm, put),
+							 (uintptr_t)view->base + put->offset + done,
+							 view->key);
 		if (progress->written < put->bytes)
 			return false;
 	}
@@ -86,7 +86,7 @@ static size_t count_posted(const struct cc_remote_put *progress)
 
 /* One try. Returns whether it has all been taken. */
 static bool post(struct cc_comm *comm, const struct cc_put *put, struct cc_remote_put *progress,
-		 struct cc_wire *wire)
+		 struct cc_net_stream *stream)
 {
 	size_t posted = count_posted(progress), done = progress->done;
 	bool taken, rang;
@@ -94,67 +94,68 @@ static bool post(struct cc_comm *comm, const struct cc_put *put, struct cc_remot
 	uint32_t ring;
 
 	cc_trace_mark(comm->traced);
-	taken = send_more(comm, put, progress, wire);
+	taken = send_more(comm, put, progress, stream);
 	rang = taken && progress->done != done && put->signal != CC_NO_SIGNAL;
 	ring = rang ? cc_count_signal(comm, put) : 0;
 	if (!cc_is_traced(comm->traced))
 		return taken;
 	lap = cc_trace_lap(comm->traced);
 	if (count_posted(progress) != posted)
-		cc_trace_data(comm->traced, lap, cc_route_over(wire, 0), CC_TRACE_RDMA_PAYLOAD,
+		cc_trace_data(comm->traced, lap, cc_route_over(stream, 0), CC_TRACE_RDMA_PAYLOAD,
 			      false, count_posted(progress) - posted);
 	if (rang)
-		cc_trace_ring(comm->traced, lap, cc_route_over(wire, 0),
+		cc_trace_ring(comm->traced, lap, cc_route_over(stream, 0),
 			      cc_signal_doorbell(put->context, put->signal), ring);
 	return taken;
 }
 
 /* Whether the target has acknowledged what was sent, if that had data for its thread. */
 static bool has_landed(struct cc_comm *comm, const struct cc_put *put,
-		       const struct cc_remote_put *progress, struct cc_wire *wire)
+		       const struct cc_remote_put *progress, struct cc_net_stream *stream)
 {
 	char ack;
-	struct cc_transfer transfer = { wire, .receives = true, .npieces = 1,
+	struct cc_transfer transfer = { stream, .receives = true, .npieces = 1,
 					.pieces = { { &ack, sizeof(ack) } } };
 
 	if (!put->bytes || progress->written)
-		return cc_wire_flush(comm->transport.net, wire);
+		return cc_net_stream_flush(stream);
 	cc_net_move(comm->transport.net, &transfer, 1);
 	return transfer.moved;
 }
 
 /* A rank that has gone will wait for no signal and enter no collective, so nothing is lost. */
 static int stall_or_drop(struct cc_comm *comm, struct cc_remote_put *progress,
-			 struct cc_obstacles *obstacles, struct cc_wire *wire, bool receives)
+			 struct cc_obstacles *obstacles, struct cc_net_stream *stream,
+			 bool receives)
 {
-	if (!cc_net_has_gone(comm->transport.net, wire->peer))
-		return cc_stall_on_wire(comm, &progress->stall, obstacles, wire, receives);
+	if (!cc_net_has_gone(comm->transport.net, stream->peer))
+		return cc_stall_on_stream(comm, &progress->stall, obstacles, stream, receives);
 	/* It may only have been cut off, and must not take later puts for the rest of this one. */
-	cc_wire_fail(wire, cc_error(-ECONNRESET, "the peer has gone"));
+	cc_net_stream_fail(stream, cc_error(-ECONNRESET, "the peer has gone"));
 	return cc_check_any_failure(comm);
 }
 
 int cc_remote_put_step(struct cc_comm *comm, const struct cc_put *put,
 		       struct cc_remote_put *progress, struct cc_obstacles *obstacles)
 {
-	struct cc_wire *wire;
-	int err = cc_find_wire(comm, put->peer, CC_PUTS_OUT, &wire);
+	struct cc_net_stream *stream;
+	int err = cc_find_net_stream(comm, put->peer, CC_PUTS_OUT, &stream);
 
 	/* Another context's is partly sent. Its end starts another pass of the scheduler. */
-	if (err || (wire->writer && wire->writer != progress))
+	if (err || (stream->writer && stream->writer != progress))
 		return err ?: CC_BLOCKED;
-	wire->writer = progress;
-	progress->wire = wire;
+	stream->writer = progress;
+	progress->stream = stream;
 	for (;;) {
 		size_t before = progress->done + progress->written;
-		bool posted = post(comm, put, progress, wire);
+		bool posted = post(comm, put, progress, stream);
 
-		if (posted && has_landed(comm, put, progress, wire)) {
+		if (posted && has_landed(comm, put, progress, stream)) {
 			cc_tally(comm->counters.sent_bytes, put->bytes);
 			break;
 		}
 		if (progress->done + progress->written == before) {
-			err = stall_or_drop(comm, progress, obstacles, wire, posted);
+			err = stall_or_drop(comm, progress, obstacles, stream, posted);
 			break;
 		}
 		cc_unstall(&progress->stall, obstacles);
@@ -163,24 +164,24 @@ int cc_remote_put_step(struct cc_comm *comm, const struct cc_put *put,
 			break;
 	}
 	if (!err)
-		wire->writer = NULL;
+		stream->writer = NULL;
 	return err;
 }
 
 /* The caller may now change the source, which a card must not go on to send, and signal. */
 void cc_remote_put_abandon(struct cc_remote_put *progress)
 {
-	struct cc_wire *wire = progress->wire;
+	struct cc_net_stream *stream = progress->stream;
 
-	if (wire && progress->written && wire->pair)
-		cc_wire_halt(wire);
+	if (stream && progress->written && stream->pair)
+		cc_net_stream_halt(stream);
 }
 
-static void reject(struct cc_comm *comm, struct cc_wire *wire)
+static void reject(struct cc_comm *comm, struct cc_net_stream *stream)
 {
 	cc_explain("rank %u sent rank %u a put that is outside its window, or makes no sense",
-		   wire->peer, comm->transport.rank);
-	cc_wire_fail(wire, -EPROTO);
+		   stream->peer, comm->transport.rank);
+	cc_net_stream_fail(stream, -EPROTO);
 	cc_fail(comm, -EPROTO);
 }
 
@@ -191,10 +192,10 @@ static bool is_sane(const struct cc_put_frame *frame)
 }
 
 /* Returns whether any came. After a put that it drops, it lands nothing more from that peer. */
-static bool land_data(struct cc_comm *comm, struct cc_wire *wire)
+static bool land_data(struct cc_comm *comm, struct cc_net_stream *stream)
 {
-	struct cc_transfer transfer = { wire, .receives = true, .npieces = 1 };
-	struct cc_put_frame *frame = &wire->frame;
+	struct cc_transfer transfer = { stream, .receives = true, .npieces = 1 };
+	struct cc_put_frame *frame = &stream->frame;
 	const struct cc_window *window;
 	bool open, fits;
 
@@ -210,11 +211,12 @@ static bool land_data(struct cc_comm *comm, struct cc_wire *wire)
 	}
 	cc_windows_unlock(comm);
 	if (!open)
-		cc_wire_fail(wire, cc_fail_dropped_put(comm, wire->peer, comm->transport.rank));
+		cc_net_stream_fail(stream,
+				   cc_fail_dropped_put(comm, stream->peer, comm->transport.rank));
 	else if (!fits)
-		reject(comm, wire);
+		reject(comm, stream);
 	/* The window is not writable. Its peer must not take that for a lost connection. */
-	else if (wire->error == -EFAULT)
+	else if (stream->error == -EFAULT)
 		cc_fail_here(comm, cc_error(-EFAULT, "a window is not writable"));
 	frame->offset += transfer.moved;
 	frame->bytes -= transfer.moved;
@@ -222,45 +224,45 @@ static bool land_data(struct cc_comm *comm, struct cc_wire *wire)
 }
 
 /* Only one is ever on its way, so there is room for it. */
-static bool acknowledge(struct cc_comm *comm, struct cc_wire *wire)
+static bool acknowledge(struct cc_comm *comm, struct cc_net_stream *stream)
 {
-	struct cc_transfer transfer = { wire, .npieces = 1, .pieces = { { "", 1 } } };
+	struct cc_transfer transfer = { stream, .npieces = 1, .pieces = { { "", 1 } } };
 
 	cc_net_move(comm->transport.net, &transfer, 1);
-	wire->owes_ack = !transfer.moved;
+	stream->owes_ack = !transfer.moved;
 	return transfer.moved;
 }
 
-bool cc_land_remote_puts(void *arg, struct cc_wire *wire)
+bool cc_land_remote_puts(void *arg, struct cc_net_stream *stream)
 {
-	struct cc_put_frame *frame = &wire->frame;
+	struct cc_put_frame *frame = &stream->frame;
 	struct cc_comm *comm = arg;
 
-	if (wire->owes_ack && !wire->frame_bytes)
-		return acknowledge(comm, wire);
-	if (wire->frame_bytes < sizeof(*frame)) {
-		struct cc_transfer transfer = { wire, .receives = true };
-		size_t skip = wire->frame_bytes;
+	if (stream->owes_ack && !stream->frame_bytes)
+		return acknowledge(comm, stream);
+	if (stream->frame_bytes < sizeof(*frame)) {
+		struct cc_transfer transfer = { stream, .receives = true };
+		size_t skip = stream->frame_bytes;
 
 		cc_add_piece(&transfer, frame, sizeof(*frame), &skip);
 		cc_net_move(comm->transport.net, &transfer, 1);
-		wire->frame_bytes += transfer.moved;
-		if (wire->frame_bytes < sizeof(*frame))
+		stream->frame_bytes += transfer.moved;
+		if (stream->frame_bytes < sizeof(*frame))
 			return transfer.moved;
 	}
 	if (!is_sane(frame)) {
-		reject(comm, wire);
+		reject(comm, stream);
 		return false;
 	}
-	wire->owes_ack |= !!frame->bytes;
-	if (frame->bytes && !land_data(comm, wire))
+	stream->owes_ack |= !!frame->bytes;
+	if (frame->bytes && !land_data(comm, stream))
 		return false;
 	if (frame->bytes)
 		return true;
-	wire->frame_bytes = 0;
+	stream->frame_bytes = 0;
 	if (frame->signal != CC_NO_SIGNAL)
-		cc_land_signal(comm, wire->peer, frame->context, frame->signal);
-	if (wire->owes_ack)
-		acknowledge(comm, wire);
+		cc_land_signal(comm, stream->peer, frame->context, frame->signal);
+	if (stream->owes_ack)
+		acknowledge(comm, stream);
 	return true;
 }

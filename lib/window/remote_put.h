@@ -9,7 +9,7 @@
 /* It starts as zeros. */
 struct cc_remote_put {
 	struct cc_stall stall;
-	struct cc_wire *wire; /* that it has begun on */
+	struct cc_net_stream *stream; /* that it has begun on */
 	size_t done; /* bytes of the stream, the frame's too */
 	size_t written; /* and those that went straight into a window */
 };
@@ -21,6 +21,6 @@ int cc_remote_put_step(struct cc_comm *comm, const struct cc_put *put,
 void cc_remote_put_abandon(struct cc_remote_put *progress);
 
 /* A cc_land_fn, whose argument is the communicator. */
-bool cc_land_remote_puts(void *comm, struct cc_wire *wire);
+bool cc_land_remote_puts(void *comm, struct cc_net_stream *stream);
 
 #endif

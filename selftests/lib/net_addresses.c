@@ -17,8 +17,8 @@
 
 static const char *root_address = "192.0.2.1:4000";
 
-/* Collectives, messages and puts have wires of their own. */
-static void use_all_wires(struct rank *rank)
+/* Collectives, messages and puts have streams of their own. */
+static void use_all_streams(struct rank *rank)
 {
 	int next = (rank->rank + 1) % rank->nranks;
 	int last = (rank->rank + rank->nranks - 1) % rank->nranks;
@@ -43,7 +43,7 @@ static void work_on_hosts(struct rank *rank)
 	go_to_own_host(rank);
 	meet_at(rank, root_address);
 	join_hosts(rank, rank->arg);
-	use_all_wires(rank);
+	use_all_streams(rank);
 	CHECK(stats_of(rank->comm).net_bytes);
 }
 
@@ -98,7 +98,7 @@ static void by_an_id_of_all_addresses(struct rank *rank)
 	go_to_own_host(rank);
 	rank->config.id = &id;
 	join_hosts(rank, 2);
-	use_all_wires(rank);
+	use_all_streams(rank);
 }
 
 TEST(a_black_hole_before_an_address_that_works)
@@ -325,7 +325,7 @@ static void with_io_uring_on_odd_ranks(struct rank *rank)
 		forbid_system_call(SYS_io_uring_setup);
 	meet_on_board(rank);
 	join_hosts(rank, rank->nranks);
-	use_all_wires(rank);
+	use_all_streams(rank);
 	CHECK_EQ(allowed, stats_of(rank->comm).submissions > 0);
 }
 
@@ -359,7 +359,7 @@ static void on_one_host(struct rank *rank)
 	die_of_any_but_unix_sockets();
 	by_launcher.secret = rank->config.id->text;
 	join_hosts(rank, 1);
-	use_all_wires(rank);
+	use_all_streams(rank);
 	leave(rank);
 
 	meet_on_board(rank);

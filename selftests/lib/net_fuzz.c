@@ -52,7 +52,7 @@ static int pass_message(struct rank *rank)
 		       collcomm_recv(buffer, BYTES, COLLCOMM_UINT8, LIAR, rank->comm, NULL);
 }
 
-static void open_wires(struct rank *rank)
+static void open_streams(struct rank *rank)
 {
 	struct collcomm_window *window;
 
@@ -65,16 +65,16 @@ static void open_wires(struct rank *rank)
 	meet_all(rank);
 }
 
-static int socket_for(const struct rank *rank, enum cc_wire_kind kind)
+static int socket_for(const struct rank *rank, enum cc_stream_kind kind)
 {
-	return net_of(rank)->peers[VICTIM].wires[kind]->connection->socket.fd;
+	return net_of(rank)->peers[VICTIM].streams[kind]->connection->socket.fd;
 }
 
 /* A socket has room for all that a round sends. */
-static void send_with_data(struct rank *rank, enum cc_wire_kind kind, const void *header,
+static void send_with_data(struct rank *rank, enum cc_stream_kind kind, const void *header,
 			   size_t size, size_t data_bytes)
 {
-	struct cc_transfer transfer = { net_of(rank)->peers[VICTIM].wires[kind], .npieces = 2 };
+	struct cc_transfer transfer = { net_of(rank)->peers[VICTIM].streams[kind], .npieces = 2 };
 	char data[2 * BYTES];
 
 	memset(data, 0x5a, sizeof(data));
@@ -108,7 +108,7 @@ static void lie_in_a_message(struct rank *rank, uint64_t *seed)
 	struct cc_message_header header = { BYTES, COLLCOMM_UINT8 };
 
 	mutate(&header, sizeof(header), seed);
-	send_with_data(rank, CC_MESSAGE_WIRE, &header, sizeof(header), header.count);
+	send_with_data(rank, CC_MESSAGE_STREAM, &header, sizeof(header), header.count);
 }
 
 static struct cc_signature next_call(const struct rank *rank, uint64_t *seed)
@@ -124,13 +124,13 @@ static void lie_in_a_plane(struct rank *rank, uint64_t *seed)
 {
 	struct cc_signature header = next_call(rank, seed);
 
-	send_with_data(rank, CC_PLANE_WIRE, &header, sizeof(header), header.count);
+	send_with_data(rank, CC_PLANE_STREAM, &header, sizeof(header), header.count);
 }
 
 /* The socket is closed behind them, since the last may be cut short. */
 static void lie_in_fragments(struct rank *rank, uint64_t *seed)
 {
-	enum cc_wire_kind kind = next_random(seed) % 2 ? CC_PLANE_WIRE : CC_PUTS_OUT;
+	enum cc_stream_kind kind = next_random(seed) % 2 ? CC_PLANE_STREAM : CC_PUTS_OUT;
 	int socket = socket_for(rank, kind);
 	char data[BYTES];
 
@@ -234,7 +234,7 @@ static void with_a_liar(struct rank *rank)
 	for (int round = 0; round < ROUNDS; round++) {
 		uint64_t seed = seed_for(rank->arg, round), start = cc_now();
 
-		open_wires(rank);
+		open_streams(rank);
 		if (rank->rank == LIAR) {
 			lie->tell(rank, &seed);
 			leave(rank);
@@ -275,7 +275,7 @@ static void with_puts_just_out_of_bounds(struct rank *rank)
 	for (size_t i = 0; i < ARRAY_SIZE(frames); i++) {
 		struct cc_put_frame frame = frames[i];
 
-		open_wires(rank);
+		open_streams(rank);
 		frame.window = whole_window(rank).window;
 		frame.slot = frame.slot ?: whole_window(rank).slot;
 		if (rank->rank == LIAR)

@@ -278,6 +278,9 @@ static void be_troubled(struct rank *rank, struct collcomm_comm *part)
 		CHECK_OK(collcomm_abort(part));
 	if (culprit && rank->arg == DEATH)
 		raise(SIGKILL);
+	/* It could otherwise complete the call, with what the others had sent. */
+	if (culprit && rank->arg == LATENESS)
+		EVENTUALLY(collcomm_status(part));
 	if (culprit && rank->arg != DISAGREEMENT)
 		await_flag(rank, 0);
 	if (rank->arg == LATENESS && !collcomm_rank(part))

@@ -20,9 +20,10 @@ struct cc_connection *cc_connection_make(unsigned int peer, enum cc_connection_r
 
 void cc_connection_free(struct cc_connection *connection)
 {
-	for (struct cc_wire *wire = LIST_FIRST(&connection->wires), *next; wire; wire = next) {
-		next = LIST_NEXT(wire, link);
-		cc_wire_free(wire);
+	for (struct cc_net_stream *stream = LIST_FIRST(&connection->streams), *next; stream;
+	     stream = next) {
+		next = LIST_NEXT(stream, link);
+		cc_net_stream_free(stream);
 	}
 	cc_fd_close(&connection->socket);
 	if (connection->pair)
@@ -42,7 +43,7 @@ void cc_connection_settle(struct cc_connection *connection, int err)
 		cc_connection_end(connection, receives, err);
 	/* Hands it to its users. Pairs with the acquire in cc_connection_state(). */
 	smp_store_release(&connection->state, err ? CC_CLOSED : CC_OPEN);
-	cc_connection_stir(connection, POLLIN | POLLOUT);
+	cc_connection_wake(connection, POLLIN | POLLOUT);
 	cc_connection_unlock(connection);
 }
 
@@ -57,25 +58,25 @@ static void pass_on_completions(struct cc_connection *connection)
 	uint64_t events = cc_verbs_look(connection->pair).events;
 
 	if (events != connection->pair_events)
-		cc_connection_stir(connection, POLLOUT);
+		cc_connection_wake(connection, POLLOUT);
 	connection->pair_events = events;
 }
 
 static short find_needed_events(struct cc_connection *connection)
 {
 	short events = connection->role == CC_PUTS_ACCEPTED ? POLLIN : 0;
-	const struct cc_wire *wire;
+	const struct cc_net_stream *stream;
 
-	/* Otherwise its opening or closing will stir. */
+	/* Otherwise its opening or closing will wake. */
 	if (cc_connection_state(connection) != CC_OPEN)
 		return 0;
 	if (connection->pair && !LIST_EMPTY(&connection->armed))
 		pass_on_completions(connection);
 	if (connection->is_urgent && connection->backlog.bytes)
 		events |= POLLOUT;
-	LIST_FOREACH(wire, &connection->armed, armed_link) {
+	LIST_FOREACH(stream, &connection->armed, armed_link) {
 		events |= POLLIN;
-		if (wire->armed & POLLOUT && (cc_wire_credit(wire) || wire->out.ahead))
+		if (stream->armed & POLLOUT && (cc_net_stream_credit(stream) || stream->out.ahead))
 			events |= POLLOUT;
 	}
 	return events;
@@ -96,69 +97,71 @@ void cc_connection_unlock(struct cc_connection *connection)
 		cc_progress_kick();
 }
 
-struct cc_wire *cc_connection_wire(struct cc_connection *connection, uint64_t id,
-				   enum cc_wire_kind kind)
+struct cc_net_stream *cc_connection_stream(struct cc_connection *connection, uint64_t id,
+					   enum cc_stream_kind kind)
 {
-	struct cc_wire *wire;
+	struct cc_net_stream *stream;
 
-	LIST_FOREACH(wire, &connection->wires, link)
-		if (wire->id == id && wire->kind == kind)
+	LIST_FOREACH(stream, &connection->streams, link)
+		if (stream->id == id && stream->kind == kind)
 			break;
-	if (wire) {
-		LIST_REMOVE(wire, link);
+	if (stream) {
+		LIST_REMOVE(stream, link);
 	} else {
-		wire = malloc(sizeof(*wire));
-		if (!wire)
+		stream = malloc(sizeof(*stream));
+		if (!stream)
 			return NULL;
-		*wire = (struct cc_wire){ connection, id, kind, .out.limit = CC_FIRST_CREDIT,
-					  .in = { .granted = CC_FIRST_CREDIT,
-						  .credit = CC_FIRST_CREDIT } };
+		*stream = (struct cc_net_stream){
+			connection, id, kind, .out.limit = CC_FIRST_CREDIT,
+			.in = { .granted = CC_FIRST_CREDIT, .credit = CC_FIRST_CREDIT }
+		};
 	}
-	LIST_INSERT_HEAD(&connection->wires, wire, link);
-	return wire;
+	LIST_INSERT_HEAD(&connection->streams, stream, link);
+	return stream;
 }
 
-void cc_wire_break(struct cc_wire *wire, int err)
+void cc_net_stream_break(struct cc_net_stream *stream, int err)
 {
-	wire->broken = wire->broken ?: err;
-	cc_fifo_free(&wire->in.parked);
-	if (wire->connection->current == wire)
-		wire->connection->current = NULL;
+	stream->broken = stream->broken ?: err;
+	cc_fifo_free(&stream->in.parked);
+	if (stream->connection->current == stream)
+		stream->connection->current = NULL;
 }
 
-void cc_wire_free(struct cc_wire *wire)
+void cc_net_stream_free(struct cc_net_stream *stream)
 {
-	cc_wire_break(wire, -ECONNRESET);
-	cc_wire_set_armed(wire, 0);
-	LIST_REMOVE(wire, link);
-	free(wire->cause);
-	free(wire);
+	cc_net_stream_break(stream, -ECONNRESET);
+	cc_net_stream_set_armed(stream, 0);
+	LIST_REMOVE(stream, link);
+	free(stream->cause);
+	free(stream);
 }
 
-void cc_wire_set_armed(struct cc_wire *wire, short events)
+void cc_net_stream_set_armed(struct cc_net_stream *stream, short events)
 {
-	if (events && !wire->armed)
-		LIST_INSERT_HEAD(&wire->connection->armed, wire, armed_link);
-	if (!events && wire->armed)
-		LIST_REMOVE(wire, armed_link);
-	wire->armed = events;
+	if (events && !stream->armed)
+		LIST_INSERT_HEAD(&stream->connection->armed, stream, armed_link);
+	if (!events && stream->armed)
+		LIST_REMOVE(stream, armed_link);
+	stream->armed = events;
 }
 
-void cc_wire_stir(struct cc_wire *wire, short events)
+void cc_net_stream_wake(struct cc_net_stream *stream, short events)
 {
-	if (likely(!(wire->armed & events)))
+	if (likely(!(stream->armed & events)))
 		return;
-	cc_wire_set_armed(wire, 0);
+	cc_net_stream_set_armed(stream, 0);
 	/* The progress thread leaves the reading to the one that it wakes. */
-	cc_tally(wire->connection->reads, 1);
-	wire->user->stir(wire->user->arg);
+	cc_tally(stream->connection->reads, 1);
+	stream->user->wake(stream->user->arg);
 }
 
-void cc_connection_stir(struct cc_connection *connection, short events)
+void cc_connection_wake(struct cc_connection *connection, short events)
 {
-	for (struct cc_wire *wire = LIST_FIRST(&connection->armed), *next; wire; wire = next) {
-		next = LIST_NEXT(wire, armed_link);
-		cc_wire_stir(wire, events);
+	for (struct cc_net_stream *stream = LIST_FIRST(&connection->armed), *next; stream;
+	     stream = next) {
+		next = LIST_NEXT(stream, armed_link);
+		cc_net_stream_wake(stream, events);
 	}
 }
 
@@ -170,7 +173,7 @@ void cc_connection_end(struct cc_connection *connection, bool receives, int err)
 	connection->cause = connection->cause ?: strdup(cc_error_text());
 	if (!receives)
 		cc_fifo_free(&connection->backlog);
-	cc_connection_stir(connection, POLLIN | POLLOUT);
+	cc_connection_wake(connection, POLLIN | POLLOUT);
 }
 
 static ssize_t count_carried(struct cc_connection *connection, ssize_t result, bool receives)

@@ -31,12 +31,12 @@
 #define CC_NET_PLANES 2
 
 /* A communicator's streams to one peer. */
-enum cc_wire_kind {
-	CC_PLANE_WIRE, /* and one more for each further plane */
-	CC_MESSAGE_WIRE = CC_NET_PLANES,
+enum cc_stream_kind {
+	CC_PLANE_STREAM, /* and one more for each further plane */
+	CC_MESSAGE_STREAM = CC_NET_PLANES,
 	CC_PUTS_OUT,
 	CC_PUTS_IN, /* the other end of the peer's CC_PUTS_OUT */
-	CC_WIRE_KINDS,
+	CC_STREAM_KINDS,
 };
 
 enum cc_fragment_flag {
@@ -67,8 +67,8 @@ struct cc_put_frame {
 };
 
 /* The communicator, as its streams see it. */
-struct cc_wire_user {
-	void (*stir)(void *arg);
+struct cc_stream_user {
+	void (*wake)(void *arg);
 	void *arg;
 	uint8_t *presence; /* by peer: see cc_user_presence() */
 	/* Any thread may read these. */
@@ -77,13 +77,13 @@ struct cc_wire_user {
 };
 
 /* It is made by its user or by its first fragment, whichever comes first. */
-struct cc_wire {
+struct cc_net_stream {
 	struct cc_connection *connection;
 	uint64_t id;
-	enum cc_wire_kind kind;
+	enum cc_stream_kind kind;
 
 	/* These are its user's. */
-	LIST_ENTRY(cc_wire) of_user;
+	LIST_ENTRY(cc_net_stream) of_user;
 	unsigned int peer;
 	struct cc_verbs_pair *pair; /* once it has moved something, if the connection is one */
 	int error;
@@ -96,9 +96,9 @@ struct cc_wire {
 	bool owes_ack;
 
 	/* These are under the connection's lock. */
-	struct cc_wire_user *user; /* NULL until it has one */
-	LIST_ENTRY(cc_wire) link;
-	LIST_ENTRY(cc_wire) armed_link;
+	struct cc_stream_user *user; /* NULL until it has one */
+	LIST_ENTRY(cc_net_stream) link;
+	LIST_ENTRY(cc_net_stream) armed_link;
 	short armed; /* POLLIN and POLLOUT */
 	int broken; /* an error: whatever comes is dropped */
 	bool wants_echo;
@@ -167,8 +167,8 @@ struct cc_connection {
 	bool missed; /* it found the lock held, so the holder kicks it */
 
 	pthread_mutex_t lock;
-	LIST_HEAD(, cc_wire) wires; /* the last one that had a fragment comes first */
-	LIST_HEAD(, cc_wire) armed;
+	LIST_HEAD(, cc_net_stream) streams; /* the last one that had a fragment comes first */
+	LIST_HEAD(, cc_net_stream) armed;
 	bool is_newly_armed;
 	uint64_t pair_events;
 	char *cause;
@@ -188,21 +188,22 @@ struct cc_connection {
 	uint64_t received;
 	struct cc_fragment header;
 	size_t header_bytes;
-	struct cc_wire *current; /* NULL: its data is dropped */
+	struct cc_net_stream *current; /* NULL: its data is dropped */
 	size_t left; /* of the current fragment */
 	unsigned int passes; /* how often that has been left for its own user */
 	char read_ahead[];
 };
 
-static inline enum cc_presence cc_user_presence(const struct cc_wire_user *user, unsigned int peer)
+static inline enum cc_presence cc_user_presence(const struct cc_stream_user *user,
+						unsigned int peer)
 {
 	/* Pairs with the release in cc_net_note_departure(). */
 	return smp_load_acquire(&user->presence[peer]) ?: CC_PRESENT;
 }
 
-static inline uint32_t cc_wire_credit(const struct cc_wire *wire)
+static inline uint32_t cc_net_stream_credit(const struct cc_net_stream *stream)
 {
-	return wire->out.limit - wire->out.sent;
+	return stream->out.limit - stream->out.sent;
 }
 
 static inline enum cc_connection_state cc_connection_state(const struct cc_connection *connection)
@@ -224,15 +225,15 @@ void cc_connection_unlock(struct cc_connection *connection);
 /* The lock is held for the rest. */
 
 /* Finds or makes it. NULL if there is no memory. */
-struct cc_wire *cc_connection_wire(struct cc_connection *connection, uint64_t id,
-				   enum cc_wire_kind kind);
-void cc_wire_free(struct cc_wire *wire);
+struct cc_net_stream *cc_connection_stream(struct cc_connection *connection, uint64_t id,
+					   enum cc_stream_kind kind);
+void cc_net_stream_free(struct cc_net_stream *stream);
 /* Whatever comes for it from now on is dropped. */
-void cc_wire_break(struct cc_wire *wire, int err);
-void cc_wire_set_armed(struct cc_wire *wire, short events);
-/* Stirs its user, if it is armed for one of @events. */
-void cc_wire_stir(struct cc_wire *wire, short events);
-void cc_connection_stir(struct cc_connection *connection, short events);
+void cc_net_stream_break(struct cc_net_stream *stream, int err);
+void cc_net_stream_set_armed(struct cc_net_stream *stream, short events);
+/* Wakes its user, if it is armed for one of @events. */
+void cc_net_stream_wake(struct cc_net_stream *stream, short events);
+void cc_connection_wake(struct cc_connection *connection, short events);
 /* Ends one direction, for the reason in the thread's last error. */
 void cc_connection_end(struct cc_connection *connection, bool receives, int err);
 

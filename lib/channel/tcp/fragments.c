@@ -67,7 +67,7 @@ static size_t deliver(struct cc_transfer *transfer, const char *data, size_t byt
 		done += run.iov_len;
 	}
 	transfer->moved += bytes;
-	transfer->wire->in.consumed += bytes;
+	transfer->stream->in.consumed += bytes;
 	return bytes;
 }
 
@@ -94,64 +94,65 @@ static bool add_to_backlog(struct cc_connection *connection, const void *data, s
 	return !connection->ended[false];
 }
 
-static struct cc_fragment make_header(const struct cc_wire *wire, size_t bytes, unsigned int flags)
+static struct cc_fragment make_header(const struct cc_net_stream *stream, size_t bytes,
+				      unsigned int flags)
 {
-	return (struct cc_fragment){ wire->id,
+	return (struct cc_fragment){ stream->id,
 				     bytes,
-				     min_size(wire->kind, CC_PUTS_OUT),
+				     min_size(stream->kind, CC_PUTS_OUT),
 				     flags,
-				     wire->in.consumed + wire->in.credit,
-				     wire->out.limit };
+				     stream->in.consumed + stream->in.credit,
+				     stream->out.limit };
 }
 
 /* The fragment has begun. */
-static void note_header(struct cc_wire *wire, const struct cc_fragment *header)
+static void note_header(struct cc_net_stream *stream, const struct cc_fragment *header)
 {
-	wire->in.is_asked &= header->grant == wire->in.granted;
-	wire->in.granted = header->grant;
-	wire->out.has_asked |= !!(header->flags & CC_WANTS_CREDIT);
-	wire->out.sent += header->bytes;
+	stream->in.is_asked &= header->grant == stream->in.granted;
+	stream->in.granted = header->grant;
+	stream->out.has_asked |= !!(header->flags & CC_WANTS_CREDIT);
+	stream->out.sent += header->bytes;
 }
 
-static void send_header(struct cc_wire *wire, unsigned int flags)
+static void send_header(struct cc_net_stream *stream, unsigned int flags)
 {
-	struct cc_fragment header = make_header(wire, 0, flags);
-	struct cc_connection *connection = wire->connection;
+	struct cc_fragment header = make_header(stream, 0, flags);
+	struct cc_connection *connection = stream->connection;
 
-	note_header(wire, &header);
+	note_header(stream, &header);
 	add_to_backlog(connection, &header, sizeof(header));
 	cc_connection_flush(connection);
 	connection->is_urgent = connection->backlog.bytes;
 }
 
-void cc_wire_ask_for_credit(struct cc_wire *wire)
+void cc_net_stream_ask_for_credit(struct cc_net_stream *stream)
 {
-	if (!wire->out.has_asked)
-		send_header(wire, CC_WANTS_CREDIT);
+	if (!stream->out.has_asked)
+		send_header(stream, CC_WANTS_CREDIT);
 }
 
-void cc_wire_ask_for_echo(struct cc_wire *wire)
+void cc_net_stream_ask_for_echo(struct cc_net_stream *stream)
 {
-	if (!wire->wants_echo)
-		send_header(wire, CC_WANTS_ECHO);
-	wire->wants_echo = true;
+	if (!stream->wants_echo)
+		send_header(stream, CC_WANTS_ECHO);
+	stream->wants_echo = true;
 }
 
-void cc_wire_return_credit(struct cc_wire *wire)
+void cc_net_stream_return_credit(struct cc_net_stream *stream)
 {
-	if (unlikely(wire->in.is_asked) && !wire->broken &&
-	    wire->in.granted - wire->in.consumed <= wire->in.credit / 2)
-		send_header(wire, 0);
+	if (unlikely(stream->in.is_asked) && !stream->broken &&
+	    stream->in.granted - stream->in.consumed <= stream->in.credit / 2)
+		send_header(stream, 0);
 }
 
 /* A user hears of bytes only once the connection has taken them, as if it had sent them itself. */
 static void report_sent(struct cc_transfer *transfer, size_t bytes)
 {
-	struct cc_wire *wire = transfer->wire;
+	struct cc_net_stream *stream = transfer->stream;
 
 	transfer->moved += bytes;
-	if (wire->connection->pair)
-		wire->out.request = cc_verbs_last_request(wire->connection->pair);
+	if (stream->connection->pair)
+		stream->out.request = cc_verbs_last_request(stream->connection->pair);
 }
 
 static size_t fit_fragment(struct cc_connection *connection, size_t bytes)
@@ -166,23 +167,23 @@ static size_t fit_fragment(struct cc_connection *connection, size_t bytes)
 
 bool cc_prepare_write(struct cc_request *request, struct cc_transfer *transfer)
 {
-	struct cc_wire *wire = transfer->wire;
-	struct cc_connection *connection = wire->connection;
-	size_t wanted = count_wanted(transfer), credit = cc_wire_credit(wire), bytes;
+	struct cc_net_stream *stream = transfer->stream;
+	struct cc_connection *connection = stream->connection;
+	size_t wanted = count_wanted(transfer), credit = cc_net_stream_credit(stream), bytes;
 
 	cc_connection_flush(connection);
-	if (unlikely(wire->out.ahead) && connection->sent >= wire->out.end) {
-		bytes = min_size(wire->out.ahead, wanted);
+	if (unlikely(stream->out.ahead) && connection->sent >= stream->out.end) {
+		bytes = min_size(stream->out.ahead, wanted);
 		report_sent(transfer, bytes);
-		wire->out.ahead -= bytes;
+		stream->out.ahead -= bytes;
 		wanted -= bytes;
 	}
 	if (!wanted || !credit || connection->backlog.bytes || connection->ended[false])
 		return false;
 	bytes = fit_fragment(connection, min_size(wanted, credit));
 	request->header =
-		make_header(wire, bytes,
-			    wanted > credit && !wire->out.has_asked ? CC_WANTS_CREDIT : 0);
+		make_header(stream, bytes,
+			    wanted > credit && !stream->out.has_asked ? CC_WANTS_CREDIT : 0);
 	start_request(request, connection, transfer);
 	/* Otherwise its last few bytes would be a packet of their own. */
 	if (bytes < min_size(wanted, credit))
@@ -206,24 +207,24 @@ static void keep_rest(struct cc_request *request, size_t carried)
 
 void cc_finish_write(struct cc_request *request, ssize_t carried)
 {
-	struct cc_wire *wire = request->transfer->wire;
+	struct cc_net_stream *stream = request->transfer->stream;
 	size_t rest = request->bytes - carried;
 
 	if (unlikely(carried < 0))
-		cc_wire_break(wire, carried);
+		cc_net_stream_break(stream, carried);
 	request->connection->streak = rest ? 0 : request->connection->streak + carried;
 	if (carried <= 0)
 		return;
-	note_header(wire, &request->header);
-	WRITE_ONCE(wire->out.end, request->connection->sent + rest);
-	wire->out.ahead = min_size(rest, request->header.bytes);
-	report_sent(request->transfer, request->header.bytes - wire->out.ahead);
+	note_header(stream, &request->header);
+	WRITE_ONCE(stream->out.end, request->connection->sent + rest);
+	stream->out.ahead = min_size(rest, request->header.bytes);
+	report_sent(request->transfer, request->header.bytes - stream->out.ahead);
 	keep_rest(request, carried);
 	if (request->connection->pair)
 		return;
 	/* The progress thread sends for the same user, when it acknowledges a put. */
-	__atomic_fetch_add(&wire->user->requests, 1, __ATOMIC_RELAXED);
-	__atomic_fetch_add(&wire->user->bytes, request->bytes, __ATOMIC_RELAXED);
+	__atomic_fetch_add(&stream->user->requests, 1, __ATOMIC_RELAXED);
+	__atomic_fetch_add(&stream->user->bytes, request->bytes, __ATOMIC_RELAXED);
 }
 
 void cc_connection_write(struct cc_transfer *transfer)
@@ -237,55 +238,56 @@ void cc_connection_write(struct cc_transfer *transfer)
 
 bool cc_take_parked(struct cc_transfer *transfer)
 {
-	struct cc_fifo *parked = &transfer->wire->in.parked;
+	struct cc_fifo *parked = &transfer->stream->in.parked;
 
 	if (parked->bytes)
 		cc_fifo_drop(parked, deliver(transfer, cc_fifo_front(parked), parked->bytes));
 	return count_wanted(transfer);
 }
 
-static void break_and_tell(struct cc_wire *wire, int err)
+static void break_and_tell(struct cc_net_stream *stream, int err)
 {
-	cc_wire_break(wire, err);
-	cc_wire_stir(wire, POLLIN | POLLOUT);
+	cc_net_stream_break(stream, err);
+	cc_net_stream_wake(stream, POLLIN | POLLOUT);
 }
 
-static void hear_grant(struct cc_wire *wire, uint32_t grant)
+static void hear_grant(struct cc_net_stream *stream, uint32_t grant)
 {
 	/* A stream that its peer has dropped and made anew starts again from the first grant. */
-	if (grant - wire->out.limit - 1 >= CC_MOST_CREDIT)
+	if (grant - stream->out.limit - 1 >= CC_MOST_CREDIT)
 		return;
-	wire->out.limit = grant;
-	wire->out.has_asked = false;
-	cc_wire_stir(wire, POLLOUT);
+	stream->out.limit = grant;
+	stream->out.has_asked = false;
+	cc_net_stream_wake(stream, POLLOUT);
 }
 
-static void hear_request(struct cc_wire *wire, uint32_t limit)
+static void hear_request(struct cc_net_stream *stream, uint32_t limit)
 {
-	if (wire->in.consumed - wire->in.grown_at >= wire->in.credit / 2) {
-		wire->in.credit = min_size(2 * (size_t)wire->in.credit, CC_MOST_CREDIT);
-		wire->in.grown_at = wire->in.consumed;
+	if (stream->in.consumed - stream->in.grown_at >= stream->in.credit / 2) {
+		stream->in.credit = min_size(2 * (size_t)stream->in.credit, CC_MOST_CREDIT);
+		stream->in.grown_at = stream->in.consumed;
 	}
 	/* Otherwise more is on its way, and may be enough. */
-	wire->in.is_asked = limit == wire->in.granted;
-	cc_wire_return_credit(wire);
+	stream->in.is_asked = limit == stream->in.granted;
+	cc_net_stream_return_credit(stream);
 }
 
-static struct cc_wire *find_addressee(struct cc_connection *connection)
+static struct cc_net_stream *find_addressee(struct cc_connection *connection)
 {
 	const struct cc_fragment *header = &connection->header;
 	bool for_puts = connection->role >= CC_PUTS_DIALED;
-	struct cc_wire *wire = NULL;
+	struct cc_net_stream *stream = NULL;
 	int err;
 
 	if (header->bytes > CC_MAX_FRAGMENT || header->kind > CC_PUTS_OUT ||
 	    (header->kind == CC_PUTS_OUT) != for_puts) {
 		err = cc_error(-EPROTO, "it sent a fragment that makes no sense");
 	} else {
-		wire = cc_connection_wire(connection, header->id,
-					  header->kind + (connection->role == CC_PUTS_ACCEPTED));
-		if (likely(wire))
-			return wire;
+		stream =
+			cc_connection_stream(connection, header->id,
+					     header->kind + (connection->role == CC_PUTS_ACCEPTED));
+		if (likely(stream))
+			return stream;
 		err = cc_error(-ENOMEM, "no memory for its data");
 	}
 	cc_connection_end(connection, true, err);
@@ -295,39 +297,39 @@ static struct cc_wire *find_addressee(struct cc_connection *connection)
 static void begin_fragment(struct cc_connection *connection)
 {
 	const struct cc_fragment *header = &connection->header;
-	struct cc_wire *wire = find_addressee(connection);
+	struct cc_net_stream *stream = find_addressee(connection);
 
 	connection->header_bytes = 0;
-	if (!wire)
+	if (!stream)
 		return;
-	if (unlikely(header->bytes > wire->in.granted - wire->in.arrived))
-		break_and_tell(wire, -EPROTO);
-	wire->in.arrived += header->bytes;
-	connection->current = wire->broken ? NULL : wire;
+	if (unlikely(header->bytes > stream->in.granted - stream->in.arrived))
+		break_and_tell(stream, -EPROTO);
+	stream->in.arrived += header->bytes;
+	connection->current = stream->broken ? NULL : stream;
 	connection->left = header->bytes;
-	hear_grant(wire, header->grant);
+	hear_grant(stream, header->grant);
 	if (likely(!header->flags))
 		return;
 	if (header->flags & CC_WANTS_CREDIT)
-		hear_request(wire, header->limit);
+		hear_request(stream, header->limit);
 	if (header->flags & CC_WANTS_ECHO)
-		send_header(wire, CC_ECHO);
+		send_header(stream, CC_ECHO);
 	if (header->flags & CC_ECHO) {
-		wire->has_echo = true;
-		cc_wire_stir(wire, POLLIN);
+		stream->has_echo = true;
+		cc_net_stream_wake(stream, POLLIN);
 	}
 }
 
-static void place_data(struct cc_wire *wire, struct cc_transfer *transfer, const char *data,
+static void place_data(struct cc_net_stream *stream, struct cc_transfer *transfer, const char *data,
 		       size_t bytes)
 {
-	size_t taken = transfer && transfer->wire == wire ? deliver(transfer, data, bytes) : 0;
+	size_t taken = transfer && transfer->stream == stream ? deliver(transfer, data, bytes) : 0;
 
 	if (taken == bytes)
 		return;
-	if (!cc_fifo_add(&wire->in.parked, data + taken, bytes - taken))
-		break_and_tell(wire, -ENOMEM);
-	cc_wire_stir(wire, POLLIN);
+	if (!cc_fifo_add(&stream->in.parked, data + taken, bytes - taken))
+		break_and_tell(stream, -ENOMEM);
+	cc_net_stream_wake(stream, POLLIN);
 }
 
 static void sort(struct cc_connection *connection, struct cc_transfer *transfer, size_t bytes)
@@ -371,25 +373,25 @@ static bool passes_over(struct cc_connection *connection)
 bool cc_prepare_read(struct cc_request *request, struct cc_connection *connection,
 		     struct cc_transfer *transfer, bool patient)
 {
-	struct cc_wire *wire = connection->left ? connection->current : NULL;
+	struct cc_net_stream *stream = connection->left ? connection->current : NULL;
 
 	if (connection->ended[true])
 		return false;
 	start_request(request, connection, transfer);
-	request->parks = !transfer || transfer->wire != wire;
-	if (wire && !request->parks) {
+	request->parks = !transfer || transfer->stream != stream;
+	if (stream && !request->parks) {
 		connection->passes = 0;
 		add_wanted(request, transfer, min_size(connection->left, count_wanted(transfer)));
-	} else if (wire) {
+	} else if (stream) {
 		char *room;
 
 		if (patient && passes_over(connection))
 			return false;
-		room = cc_fifo_reserve(&wire->in.parked, connection->left);
+		room = cc_fifo_reserve(&stream->in.parked, connection->left);
 		if (room)
 			add_piece(request, room, connection->left);
 		else
-			break_and_tell(wire, -ENOMEM);
+			break_and_tell(stream, -ENOMEM);
 	}
 	request->direct = request->bytes;
 	if (!request->direct || request->direct == connection->left)
@@ -401,20 +403,20 @@ bool cc_prepare_read(struct cc_request *request, struct cc_connection *connectio
 void cc_finish_read(struct cc_request *request, ssize_t carried)
 {
 	struct cc_connection *connection = request->connection;
-	struct cc_wire *wire = connection->current;
+	struct cc_net_stream *stream = connection->current;
 	size_t direct = min_size(carried, request->direct);
 
-	if (unlikely(carried < 0) && wire)
-		cc_wire_break(wire, carried);
+	if (unlikely(carried < 0) && stream)
+		cc_net_stream_break(stream, carried);
 	if (carried <= 0)
 		return;
 	connection->left -= direct;
-	if (direct && request->parks && wire) {
-		wire->in.parked.bytes += direct;
-		cc_wire_stir(wire, POLLIN);
-	} else if (direct && wire) {
+	if (direct && request->parks && stream) {
+		stream->in.parked.bytes += direct;
+		cc_net_stream_wake(stream, POLLIN);
+	} else if (direct && stream) {
 		request->transfer->moved += direct;
-		wire->in.consumed += direct;
+		stream->in.consumed += direct;
 	}
 	if (!connection->left)
 		connection->passes = 0;

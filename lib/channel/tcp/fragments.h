@@ -11,7 +11,7 @@
 #define CC_MAX_PIECES 8
 
 struct cc_transfer {
-	struct cc_wire *wire;
+	struct cc_net_stream *stream;
 	bool receives;
 	unsigned int npieces;
 	struct iovec pieces[CC_MAX_PIECES]; /* not all empty */
@@ -55,10 +55,10 @@ enum cc_reading cc_connection_read(struct cc_connection *connection, struct cc_t
 /* Gives a receive what has been set aside for it. Returns whether it wants more. */
 bool cc_take_parked(struct cc_transfer *transfer);
 /* Follows a receive. */
-void cc_wire_return_credit(struct cc_wire *wire);
+void cc_net_stream_return_credit(struct cc_net_stream *stream);
 /* For a sender that has none. */
-void cc_wire_ask_for_credit(struct cc_wire *wire);
-void cc_wire_ask_for_echo(struct cc_wire *wire);
+void cc_net_stream_ask_for_credit(struct cc_net_stream *stream);
+void cc_net_stream_ask_for_echo(struct cc_net_stream *stream);
 void cc_connection_flush(struct cc_connection *connection);
 
 #endif

@@ -59,12 +59,13 @@ void cc_net_quit(struct cc_net *net)
 
 	cc_progress_pause();
 	pthread_mutex_lock(&network->lock);
-	for (struct cc_wire *wire = LIST_FIRST(&net->wires), *next; wire; wire = next) {
-		struct cc_connection *connection = wire->connection;
+	for (struct cc_net_stream *stream = LIST_FIRST(&net->streams), *next; stream;
+	     stream = next) {
+		struct cc_connection *connection = stream->connection;
 
-		next = LIST_NEXT(wire, of_user);
+		next = LIST_NEXT(stream, of_user);
 		cc_connection_lock(connection);
-		cc_wire_free(wire);
+		cc_net_stream_free(stream);
 		cc_connection_unlock(connection);
 		if (connection->owner == net->id)
 			cc_network_remove(network, connection);
@@ -126,59 +127,61 @@ size_t cc_net_private_bytes(const struct cc_net *net)
 	return sizeof(*net) + net->nranks * sizeof(*net->peers) + cc_network_bytes(net->network);
 }
 
-void cc_net_adopt(struct cc_net *net, struct cc_wire *wire, unsigned int peer)
+void cc_net_adopt(struct cc_net *net, struct cc_net_stream *stream, unsigned int peer)
 {
-	wire->user = &net->user;
-	wire->peer = peer;
-	LIST_INSERT_HEAD(&net->wires, wire, of_user);
-	/* Pairs with the acquire in cc_net_wire(). */
-	smp_store_release(&net->peers[peer].wires[wire->kind], wire);
+	stream->user = &net->user;
+	stream->peer = peer;
+	LIST_INSERT_HEAD(&net->streams, stream, of_user);
+	/* Pairs with the acquire in cc_net_stream_to(). */
+	smp_store_release(&net->peers[peer].streams[stream->kind], stream);
 }
 
-static enum cc_connection_role role_for(const struct cc_net *net, enum cc_wire_kind kind)
+static enum cc_connection_role role_for(const struct cc_net *net, enum cc_stream_kind kind)
 {
 	if (kind >= CC_PUTS_OUT)
 		return kind == CC_PUTS_OUT ? CC_PUTS_DIALED : CC_PUTS_ACCEPTED;
-	return net->verbs && kind == CC_PLANE_WIRE + 1 ? CC_SECOND_RAIL : CC_MAIN_CONNECTION;
+	return net->verbs && kind == CC_PLANE_STREAM + 1 ? CC_SECOND_RAIL : CC_MAIN_CONNECTION;
 }
 
 /*
  * A queue pair fails for good when a write finds its window gone, or is halted after an abort.
  * So one that carries puts serves a single communicator.
  */
-static uint64_t owner_for(const struct cc_net *net, enum cc_wire_kind kind)
+static uint64_t owner_for(const struct cc_net *net, enum cc_stream_kind kind)
 {
 	return net->verbs && kind >= CC_PUTS_OUT ? net->id : 0;
 }
 
-static struct cc_wire *make_wire(struct cc_net *net, unsigned int peer, enum cc_wire_kind kind)
+static struct cc_net_stream *make_stream(struct cc_net *net, unsigned int peer,
+					 enum cc_stream_kind kind)
 {
 	struct cc_connection *connection =
 		cc_network_find_or_make(net->network, net->peers[peer].context_rank,
 					role_for(net, kind), owner_for(net, kind));
-	struct cc_wire *wire;
+	struct cc_net_stream *stream;
 
 	if (!connection)
 		return NULL;
 	cc_connection_lock(connection);
-	wire = cc_connection_wire(connection, net->id, kind);
-	if (wire && !wire->user)
-		cc_net_adopt(net, wire, peer);
+	stream = cc_connection_stream(connection, net->id, kind);
+	if (stream && !stream->user)
+		cc_net_adopt(net, stream, peer);
 	cc_connection_unlock(connection);
-	return wire;
+	return stream;
 }
 
-struct cc_wire *cc_net_wire(struct cc_net *net, unsigned int peer, enum cc_wire_kind kind)
+struct cc_net_stream *cc_net_stream_to(struct cc_net *net, unsigned int peer,
+				       enum cc_stream_kind kind)
 {
 	/* Pairs with the release in cc_net_adopt(). */
-	struct cc_wire *wire = smp_load_acquire(&net->peers[peer].wires[kind]);
+	struct cc_net_stream *stream = smp_load_acquire(&net->peers[peer].streams[kind]);
 
-	if (likely(wire))
-		return wire;
+	if (likely(stream))
+		return stream;
 	pthread_mutex_lock(&net->network->lock);
-	wire = make_wire(net, peer, kind);
+	stream = make_stream(net, peer, kind);
 	pthread_mutex_unlock(&net->network->lock);
-	return wire;
+	return stream;
 }
 
 static bool move_together(struct cc_net *net, struct cc_transfer *transfers, unsigned int count)
@@ -206,11 +209,11 @@ void cc_net_move(struct cc_net *net, struct cc_transfer *transfers, unsigned int
 		cc_transfer_move(&transfers[i]);
 }
 
-/* The progress thread finds the end of the stream, as any receiver does, and then stirs. */
+/* The progress thread finds the end of the stream, as any receiver does, and then wakes. */
 bool cc_net_has_landed_all(struct cc_net *net, unsigned int peer)
 {
 	struct cc_connection *connection;
-	struct cc_wire *wire;
+	struct cc_net_stream *stream;
 	bool landed;
 
 	pthread_mutex_lock(&net->network->lock);
@@ -218,13 +221,13 @@ bool cc_net_has_landed_all(struct cc_net *net, unsigned int peer)
 				     owner_for(net, CC_PUTS_IN));
 	landed = !net->land || !connection || cc_connection_state(connection) != CC_OPEN;
 	pthread_mutex_unlock(&net->network->lock);
-	wire = landed ? NULL : cc_net_wire(net, peer, CC_PUTS_IN);
-	if (!wire)
+	stream = landed ? NULL : cc_net_stream_to(net, peer, CC_PUTS_IN);
+	if (!stream)
 		return true;
 	cc_connection_lock(connection);
-	landed = wire->has_landed_all;
-	if (!landed && !wire->is_ending) {
-		wire->is_ending = true;
+	landed = stream->has_landed_all;
+	if (!landed && !stream->is_ending) {
+		stream->is_ending = true;
 		WRITE_ONCE(connection->has_work, true);
 		cc_progress_kick();
 	}
@@ -250,10 +253,10 @@ void cc_net_note_departure(struct cc_net *net, unsigned int peer, enum cc_presen
 }
 
 /* Later bytes of the socket may be another communicator's. */
-static size_t count_unacknowledged(const struct cc_wire *wire)
+static size_t count_unacknowledged(const struct cc_net_stream *stream)
 {
-	const struct cc_connection *connection = wire->connection;
-	uint64_t end = READ_ONCE(wire->out.end), sent = READ_ONCE(connection->sent), queued;
+	const struct cc_connection *connection = stream->connection;
+	uint64_t end = READ_ONCE(stream->out.end), sent = READ_ONCE(connection->sent), queued;
 
 	if (!end || !is_open_socket(connection))
 		return 0;
@@ -264,17 +267,17 @@ static size_t count_unacknowledged(const struct cc_wire *wire)
 struct cc_backlog cc_net_measure_backlog(const struct cc_net *net)
 {
 	struct cc_backlog backlog = {};
-	const struct cc_wire *wire;
+	const struct cc_net_stream *stream;
 
-	LIST_FOREACH(wire, &net->wires, of_user) {
-		size_t bytes = count_unacknowledged(wire);
+	LIST_FOREACH(stream, &net->streams, of_user) {
+		size_t bytes = count_unacknowledged(stream);
 
-		backlog.stranded |= bytes && cc_is_suspect(&wire->connection->silence);
-		if (!bytes || cc_net_has_gone(net, wire->peer) ||
-		    cc_has_hung_up(wire->connection->socket.fd))
+		backlog.stranded |= bytes && cc_is_suspect(&stream->connection->silence);
+		if (!bytes || cc_net_has_gone(net, stream->peer) ||
+		    cc_has_hung_up(stream->connection->socket.fd))
 			continue;
 		backlog.bytes += bytes;
-		backlog.peer = wire->peer;
+		backlog.peer = stream->peer;
 	}
 	return backlog;
 }

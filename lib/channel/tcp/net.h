@@ -10,16 +10,16 @@
 #include "channel/tcp/transfer.h"
 
 /* Lands some of what has come. Returns whether there was anything. */
-typedef bool (*cc_land_fn)(void *arg, struct cc_wire *wire);
+typedef bool (*cc_land_fn)(void *arg, struct cc_net_stream *stream);
 
 struct cc_net_peer {
-	struct cc_wire *wires[CC_WIRE_KINDS];
+	struct cc_net_stream *streams[CC_STREAM_KINDS];
 	uint32_t context_rank;
 	uint32_t sorted; /* this column lists the ranks in the order of their context ranks */
 };
 
 struct cc_net {
-	struct cc_wire_user user;
+	struct cc_stream_user user;
 	struct cc_network *network;
 	struct cc_verbs *verbs; /* the network's */
 	uint64_t id;
@@ -31,7 +31,7 @@ struct cc_net {
 
 	/* These are under the network's lock. */
 	LIST_ENTRY(cc_net) link;
-	LIST_HEAD(, cc_wire) wires;
+	LIST_HEAD(, cc_net_stream) streams;
 	cc_land_fn land;
 };
 
@@ -47,7 +47,7 @@ struct cc_net_counts {
  * argument. NULL stands for the context's own ranks. There is nothing to undo after an error.
  */
 int cc_net_join(struct cc_net *net, const uint32_t *context_ranks);
-/* Nothing lands or stirs afterwards. Data that comes later is dropped. */
+/* Nothing lands or wakes afterwards. Data that comes later is dropped. */
 void cc_net_quit(struct cc_net *net);
 /* The function gets the user's argument. Until now, puts have been set aside. */
 void cc_net_accept_puts(struct cc_net *net, cc_land_fn land);
@@ -71,33 +71,24 @@ struct cc_net_counts cc_net_count(const struct cc_net *net);
 size_t cc_net_private_bytes(const struct cc_net *net);
 
 /* NULL if there is no memory. The first send connects, and nothing moves until it has. */
-struct cc_wire *cc_net_wire(struct cc_net *net, unsigned int peer, enum cc_wire_kind kind);
+struct cc_net_stream *cc_net_stream_to(struct cc_net *net, unsigned int peer,
+				       enum cc_stream_kind kind);
 /* Moves what it can at once. Only the driver gives more than one. */
 void cc_net_move(struct cc_net *net, struct cc_transfer *transfers, unsigned int count);
-
-static inline bool cc_wire_flush(struct cc_net *net, struct cc_wire *wire)
-{
-	return cc_wire_is_flushed(wire);
-}
-
-static inline void cc_wire_arm(struct cc_net *net, struct cc_wire *wire, bool receives)
-{
-	cc_wire_await(wire, receives);
-}
 
 static inline bool cc_net_has_gone(const struct cc_net *net, unsigned int peer)
 {
 	return cc_user_presence(&net->user, peer) != CC_PRESENT;
 }
 
-/* For a peer that has gone. If its last put has yet to land, this rank is stirred afterwards. */
+/* For a peer that has gone. If its last put has yet to land, this rank is woken afterwards. */
 bool cc_net_has_landed_all(struct cc_net *net, unsigned int peer);
 
 /* The network's lock is held for the rest. */
 
 void cc_net_note_departure(struct cc_net *net, unsigned int peer, enum cc_presence presence);
 /* Gives a stream that a fragment has made to its communicator. Its connection's lock is held. */
-void cc_net_adopt(struct cc_net *net, struct cc_wire *wire, unsigned int peer);
+void cc_net_adopt(struct cc_net *net, struct cc_net_stream *stream, unsigned int peer);
 
 /* What peers that can still take it have not acknowledged. */
 struct cc_backlog {

@@ -193,12 +193,13 @@ static void sweep(struct cc_network *network, struct cc_connection *connection)
 	}
 	if (!cc_standby_lock(connection))
 		return;
-	for (struct cc_wire *wire = LIST_FIRST(&connection->wires), *next; wire; wire = next) {
-		next = LIST_NEXT(wire, link);
-		if (!wire->user && is_detached(network, wire->id))
-			cc_wire_free(wire);
+	for (struct cc_net_stream *stream = LIST_FIRST(&connection->streams), *next; stream;
+	     stream = next) {
+		next = LIST_NEXT(stream, link);
+		if (!stream->user && is_detached(network, stream->id))
+			cc_net_stream_free(stream);
 	}
-	cc_connection_stir(connection, POLLIN | POLLOUT);
+	cc_connection_wake(connection, POLLIN | POLLOUT);
 	cc_connection_unlock(connection);
 }
 

@@ -105,7 +105,7 @@ void cc_standby_begin(struct cc_connection *connection)
 	}
 	cc_connection_flush(connection);
 	if (!connection->pair && has_room(connection))
-		cc_connection_stir(connection, POLLOUT);
+		cc_connection_wake(connection, POLLOUT);
 }
 
 void cc_standby_serve(struct cc_connection *connection)

@@ -10,26 +10,26 @@
 /* In one move, so that other streams get the lock. */
 #define MAX_READS 4
 
-static void record_error(struct cc_wire *wire, int err, const char *cause)
+static void record_error(struct cc_net_stream *stream, int err, const char *cause)
 {
-	if (wire->error)
+	if (stream->error)
 		return;
-	wire->error = err;
-	wire->error_time = cc_run_time();
-	wire->cause = cause ? strdup(cause) : NULL;
-	cc_wire_break(wire, err);
+	stream->error = err;
+	stream->error_time = cc_run_time();
+	stream->cause = cause ? strdup(cause) : NULL;
+	cc_net_stream_break(stream, err);
 }
 
-void cc_wire_fail(struct cc_wire *wire, int err)
+void cc_net_stream_fail(struct cc_net_stream *stream, int err)
 {
-	cc_connection_lock(wire->connection);
-	record_error(wire, err, cc_error_text());
-	cc_connection_unlock(wire->connection);
+	cc_connection_lock(stream->connection);
+	record_error(stream, err, cc_error_text());
+	cc_connection_unlock(stream->connection);
 }
 
-static void notice_departure(struct cc_wire *wire)
+static void notice_departure(struct cc_net_stream *stream)
 {
-	record_error(wire, -ECONNRESET, "the peer has gone");
+	record_error(stream, -ECONNRESET, "the peer has gone");
 }
 
 static const char *describe_break(int err)
@@ -40,71 +40,72 @@ static const char *describe_break(int err)
 }
 
 /* What a peer has sent is looked for after its departure, which would follow that. */
-static enum cc_presence read_presence(const struct cc_wire *wire)
+static enum cc_presence read_presence(const struct cc_net_stream *stream)
 {
-	return cc_user_presence(wire->user, wire->peer);
+	return cc_user_presence(stream->user, stream->peer);
 }
 
-static bool check_open(struct cc_wire *wire, bool receives)
+static bool check_open(struct cc_net_stream *stream, bool receives)
 {
-	struct cc_connection *connection = wire->connection;
+	struct cc_connection *connection = stream->connection;
 	bool hopeless;
 
 	if (likely(cc_connection_state(connection) == CC_OPEN)) {
-		wire->pair = connection->pair;
-		return !wire->error;
+		stream->pair = connection->pair;
+		return !stream->error;
 	}
-	hopeless = read_presence(wire) != CC_PRESENT && !READ_ONCE(connection->is_promised);
+	hopeless = read_presence(stream) != CC_PRESENT && !READ_ONCE(connection->is_promised);
 	cc_connection_lock(connection);
 	if (cc_connection_state(connection) == CC_CLOSED)
-		record_error(wire, connection->ended[receives], connection->cause);
+		record_error(stream, connection->ended[receives], connection->cause);
 	else if (hopeless)
-		notice_departure(wire);
+		notice_departure(stream);
 	cc_connection_unlock(connection);
-	if (!receives && !wire->error && !xchg(&connection->is_wanted, true))
+	if (!receives && !stream->error && !xchg(&connection->is_wanted, true))
 		cc_progress_kick();
 	return false;
 }
 
-bool cc_wire_open(struct cc_wire *wire)
+bool cc_net_stream_open(struct cc_net_stream *stream)
 {
-	return check_open(wire, false);
+	return check_open(stream, false);
 }
 
 /*
  * A peer's card has all its data before it goes. A socket ends after a dead peer's last byte, but
  * outlasts a communicator that was destroyed.
  */
-static void find_end_of_data(struct cc_wire *wire, enum cc_presence presence, bool dry)
+static void find_end_of_data(struct cc_net_stream *stream, enum cc_presence presence, bool dry)
 {
-	if (wire->pair ? dry : wire->has_echo)
-		notice_departure(wire);
-	else if (!wire->pair && presence == CC_LEFT)
-		cc_wire_ask_for_echo(wire);
+	if (stream->pair ? dry : stream->has_echo)
+		notice_departure(stream);
+	else if (!stream->pair && presence == CC_LEFT)
+		cc_net_stream_ask_for_echo(stream);
 }
 
 static void conclude(struct cc_transfer *transfer, enum cc_presence presence, bool dry)
 {
-	struct cc_wire *wire = transfer->wire;
-	struct cc_connection *connection = wire->connection;
+	struct cc_net_stream *stream = transfer->stream;
+	struct cc_connection *connection = stream->connection;
 	/* Credit comes the other way. */
 	int ended = connection->ended[transfer->receives] ?: connection->ended[true];
 
 	if (transfer->receives)
-		cc_wire_return_credit(wire);
+		cc_net_stream_return_credit(stream);
 	if (transfer->moved) {
-		if (unlikely(wire->armed))
-			cc_wire_set_armed(wire,
-					  wire->armed & (transfer->receives ? POLLOUT : POLLIN));
-	} else if (unlikely(wire->broken)) {
-		record_error(wire, wire->broken, describe_break(wire->broken));
+		if (unlikely(stream->armed))
+			cc_net_stream_set_armed(stream,
+						stream->armed &
+							(transfer->receives ? POLLOUT : POLLIN));
+	} else if (unlikely(stream->broken)) {
+		record_error(stream, stream->broken, describe_break(stream->broken));
 	} else if (unlikely(ended)) {
-		record_error(wire, ended, connection->cause);
+		record_error(stream, ended, connection->cause);
 	} else if (unlikely(presence != CC_PRESENT)) {
 		if (transfer->receives)
-			find_end_of_data(wire, presence, dry);
+			find_end_of_data(stream, presence, dry);
 		else
-			notice_departure(wire);
+			notice_departure(stream);
 	}
 }
 
@@ -121,43 +122,43 @@ static bool receive(struct cc_transfer *transfer)
 	enum cc_reading reading = CC_READ_SOME;
 
 	for (int i = 0; reading == CC_READ_SOME && i < MAX_READS; i++) {
-		if (!cc_take_parked(transfer) || transfer->wire->broken)
+		if (!cc_take_parked(transfer) || transfer->stream->broken)
 			return false;
-		reading = read_as_caller(transfer->wire->connection, transfer);
+		reading = read_as_caller(transfer->stream->connection, transfer);
 	}
 	return reading == CC_READ_ALL;
 }
 
 static void send_more(struct cc_transfer *transfer)
 {
-	struct cc_wire *wire = transfer->wire;
+	struct cc_net_stream *stream = transfer->stream;
 
-	if (unlikely(!cc_wire_credit(wire)))
-		read_as_caller(wire->connection, NULL);
+	if (unlikely(!cc_net_stream_credit(stream)))
+		read_as_caller(stream->connection, NULL);
 	cc_connection_write(transfer);
 	/* It costs no system call, and keeps the progress thread from waking for completions. */
-	if (wire->pair)
-		read_as_caller(wire->connection, NULL);
-	if (unlikely(!cc_wire_credit(wire)) && !transfer->moved && !wire->out.ahead)
-		cc_wire_ask_for_credit(wire);
+	if (stream->pair)
+		read_as_caller(stream->connection, NULL);
+	if (unlikely(!cc_net_stream_credit(stream)) && !transfer->moved && !stream->out.ahead)
+		cc_net_stream_ask_for_credit(stream);
 }
 
 void cc_transfer_move(struct cc_transfer *transfer)
 {
-	struct cc_wire *wire = transfer->wire;
-	enum cc_presence presence = read_presence(wire);
+	struct cc_net_stream *stream = transfer->stream;
+	enum cc_presence presence = read_presence(stream);
 	bool dry = false;
 
 	transfer->moved = 0;
-	if (!check_open(wire, transfer->receives))
+	if (!check_open(stream, transfer->receives))
 		return;
-	cc_connection_lock(wire->connection);
+	cc_connection_lock(stream->connection);
 	if (transfer->receives)
 		dry = receive(transfer);
-	else if (!wire->broken)
+	else if (!stream->broken)
 		send_more(transfer);
 	conclude(transfer, presence, dry);
-	cc_connection_unlock(wire->connection);
+	cc_connection_unlock(stream->connection);
 }
 
 /* The transfers of one submission. It has at most one write and one read for a connection. */
@@ -175,25 +176,25 @@ struct batch {
 /* It holds other locks, and so cannot wait for this one. */
 static bool join_batch(struct batch *batch, struct cc_transfer *transfer)
 {
-	struct cc_wire *wire = transfer->wire;
+	struct cc_net_stream *stream = transfer->stream;
 	struct entry *entry;
 	bool unlocks = true;
 
-	if (cc_connection_state(wire->connection) != CC_OPEN || wire->error ||
-	    read_presence(wire) != CC_PRESENT)
+	if (cc_connection_state(stream->connection) != CC_OPEN || stream->error ||
+	    read_presence(stream) != CC_PRESENT)
 		return false;
 	for (entry = batch->entries; entry < batch->entries + batch->count; entry++) {
-		if (entry->transfer->wire->connection != wire->connection)
+		if (entry->transfer->stream->connection != stream->connection)
 			continue;
 		if (entry->transfer->receives == transfer->receives)
 			return false;
 		unlocks = false;
 	}
-	if (unlocks && pthread_mutex_trylock(&wire->connection->lock))
+	if (unlocks && pthread_mutex_trylock(&stream->connection->lock))
 		return false;
-	if (wire->broken || !(transfer->receives || cc_wire_credit(wire))) {
+	if (stream->broken || !(transfer->receives || cc_net_stream_credit(stream))) {
 		if (unlocks)
-			cc_connection_unlock(wire->connection);
+			cc_connection_unlock(stream->connection);
 		return false;
 	}
 	entry->transfer = transfer;
@@ -205,7 +206,7 @@ static bool join_batch(struct batch *batch, struct cc_transfer *transfer)
 static bool prepare(struct entry *entry)
 {
 	struct cc_transfer *transfer = entry->transfer;
-	struct cc_connection *connection = transfer->wire->connection;
+	struct cc_connection *connection = transfer->stream->connection;
 
 	transfer->moved = 0;
 	if (!transfer->receives)
@@ -251,7 +252,7 @@ static bool run_batch(struct batch *batch, struct cc_uring *uring)
 		conclude(entry->transfer, CC_PRESENT, false);
 	for (entry = batch->entries; entry < end; entry++)
 		if (entry->unlocks)
-			cc_connection_unlock(entry->transfer->wire->connection);
+			cc_connection_unlock(entry->transfer->stream->connection);
 	return works;
 }
 
@@ -270,56 +271,56 @@ bool cc_transfers_move(struct cc_transfer *transfers, unsigned int count, struct
 	return works;
 }
 
-size_t cc_wire_write(struct cc_wire *wire, const void *from, size_t bytes,
-		     const struct cc_verbs_region *own, uint64_t to, uint32_t key)
+size_t cc_net_stream_write(struct cc_net_stream *stream, const void *from, size_t bytes,
+			   const struct cc_verbs_region *own, uint64_t to, uint32_t key)
 {
 	ssize_t taken;
 
-	cc_connection_lock(wire->connection);
-	taken = cc_verbs_write(wire->pair, from, bytes, own, to, key);
-	wire->out.request = cc_verbs_last_request(wire->pair);
+	cc_connection_lock(stream->connection);
+	taken = cc_verbs_write(stream->pair, from, bytes, own, to, key);
+	stream->out.request = cc_verbs_last_request(stream->pair);
 	if (taken < 0)
-		record_error(wire, taken, cc_error_text());
-	read_as_caller(wire->connection, NULL);
-	cc_connection_unlock(wire->connection);
+		record_error(stream, taken, cc_error_text());
+	read_as_caller(stream->connection, NULL);
+	cc_connection_unlock(stream->connection);
 	return taken < 0 ? 0 : taken;
 }
 
-void cc_wire_halt(struct cc_wire *wire)
+void cc_net_stream_halt(struct cc_net_stream *stream)
 {
-	cc_connection_lock(wire->connection);
-	cc_verbs_halt(wire->pair);
-	cc_connection_unlock(wire->connection);
+	cc_connection_lock(stream->connection);
+	cc_verbs_halt(stream->pair);
+	cc_connection_unlock(stream->connection);
 }
 
-bool cc_wire_is_flushed(struct cc_wire *wire)
+bool cc_net_stream_flush(struct cc_net_stream *stream)
 {
-	bool gone = read_presence(wire) != CC_PRESENT, flushed;
+	bool gone = read_presence(stream) != CC_PRESENT, flushed;
 	int status;
 
-	if (!wire->pair)
+	if (!stream->pair)
 		return true;
-	if (wire->error)
+	if (stream->error)
 		return gone;
-	cc_connection_lock(wire->connection);
-	status = cc_verbs_flush(wire->pair);
+	cc_connection_lock(stream->connection);
+	status = cc_verbs_flush(stream->pair);
 	/* Later requests may be another communicator's. */
-	flushed = cc_verbs_look(wire->pair).completed >= wire->out.request;
+	flushed = cc_verbs_look(stream->pair).completed >= stream->out.request;
 	if (flushed)
-		cc_wire_set_armed(wire, wire->armed & POLLIN);
+		cc_net_stream_set_armed(stream, stream->armed & POLLIN);
 	else if (status < 0)
-		record_error(wire, status, cc_error_text());
-	cc_connection_unlock(wire->connection);
+		record_error(stream, status, cc_error_text());
+	cc_connection_unlock(stream->connection);
 	/* It may have had all that it needed, and left before its card acknowledged that. */
 	return flushed || gone;
 }
 
-void cc_wire_await(struct cc_wire *wire, bool receives)
+void cc_net_stream_arm(struct cc_net_stream *stream, bool receives)
 {
-	struct cc_connection *connection = wire->connection;
+	struct cc_connection *connection = stream->connection;
 
 	cc_connection_lock(connection);
-	cc_wire_set_armed(wire, wire->armed | (receives ? POLLIN : POLLOUT));
+	cc_net_stream_set_armed(stream, stream->armed | (receives ? POLLIN : POLLOUT));
 	WRITE_ONCE(connection->reads_when_armed, connection->reads);
 	connection->is_newly_armed = true;
 	cc_connection_unlock(connection);
