@@ -57,7 +57,7 @@ static int init(struct collcomm_comm **made, const struct collcomm_config *given
 	}
 	/* The directory is checked before the ranks meet, so that all hear of a failure. */
 	err = err ?: cc_check_trace_setting();
-	attendee = cc_attendance_begin(config.job.rank, config.job.terms.nranks);
+	attendee = cc_attendance_begin(config.job.rank, config.job.params.nranks);
 	err = cc_init(made, &config, err);
 	cc_attendance_end(attendee, err);
 	return err || !*made ? err : cc_comm_trace_if_asked(*made);

@@ -154,7 +154,7 @@ static int resolve_algorithm(struct cc_config *config)
 					"COLLCOMM_ALGORITHM is \"%.64s\"; use auto, one-shot, two-shot, ring, halving-doubling or hierarchical",
 					name);
 	}
-	snprintf(config->job.terms.algorithm, sizeof(config->job.terms.algorithm), "%s",
+	snprintf(config->job.params.algorithm, sizeof(config->job.params.algorithm), "%s",
 		 config->algorithm == CC_NO_NAME ? "auto" : cc_names[config->algorithm]);
 	return 0;
 }
@@ -171,8 +171,8 @@ static int resolve_behaviour(struct cc_config *config, struct collcomm_config *f
 	err = err ?: cc_getenv_int(cc_settings[CC_SETTING_WRAP_AFTER].name, &wrap_after);
 	if (err)
 		return err;
-	job->terms.root = cc_or_default(fields->root, 0);
-	job->terms.deterministic = cc_or_default(fields->deterministic, 0);
+	job->params.root = cc_or_default(fields->root, 0);
+	job->params.deterministic = cc_or_default(fields->deterministic, 0);
 	job->timeout_ms = cc_or_default(fields->timeout_ms, CC_DEFAULT_TIMEOUT_MS);
 	job->origin = -(uint32_t)wrap_after;
 	if (fields->reserved)
@@ -181,10 +181,10 @@ static int resolve_behaviour(struct cc_config *config, struct collcomm_config *f
 		return cc_error(-EINVAL,
 				"config.flags is %#llx; the only flag is COLLCOMM_CONFIG_UNTRUSTED_EXCHANGE",
 				(unsigned long long)fields->flags);
-	if (job->terms.deterministic & ~1)
+	if (job->params.deterministic & ~1)
 		return cc_error(-EINVAL, "deterministic is %d; it must be 0 or 1",
-				job->terms.deterministic);
-	err = cc_check_rank("root", job->terms.root, job->terms.nranks);
+				job->params.deterministic);
+	err = cc_check_rank("root", job->params.root, job->params.nranks);
 	err = err ?: cc_check_timeout(job->timeout_ms);
 	err = err ?: resolve_transports(job, fields->transports ?: "kmod,shm,verbs,tcp");
 	err = err ?: resolve_pin_cache(job);
@@ -202,7 +202,7 @@ int cc_config_resolve(struct cc_config *config, const struct collcomm_config *gi
 	struct collcomm_config fields;
 	int err = copy_fields(&fields, given);
 
-	*config = (struct cc_config){ .job = { .terms.nranks = local_ranks, .timeout_ms = -1 } };
+	*config = (struct cc_config){ .job = { .params.nranks = local_ranks, .timeout_ms = -1 } };
 	if (!err && !local_ranks) {
 		job->exchange = fields.exchange;
 		job->exchange_arg = fields.exchange_arg;
@@ -226,10 +226,10 @@ int cc_config_resolve_part(struct cc_config *config, const struct collcomm_confi
 
 	fields.root = 0;
 	fields.domain = fields.domain ?: parent->domain;
-	*config = given ? (struct cc_config){ .job.terms.nranks = 1 } : *parent;
+	*config = given ? (struct cc_config){ .job.params.nranks = 1 } : *parent;
 	if (!err && given)
 		err = resolve_behaviour(config, &fields);
-	config->job.terms.root = 0;
+	config->job.params.root = 0;
 	config->job.host = parent->job.host;
 	return err;
 }

@@ -98,18 +98,18 @@ static int resolve_ranks(struct cc_job *job, struct collcomm_config *fields,
 
 	if (!err && sources->table.nranks)
 		err = ask_table(fields, &sources->table);
-	job->terms.nranks = cc_or_default(fields->nranks, 1);
+	job->params.nranks = cc_or_default(fields->nranks, 1);
 	job->rank = cc_or_default(fields->rank, 0);
-	err = err ?: cc_check_nranks(job->terms.nranks);
-	if (!err && job->terms.nranks > 1 && fields->rank == COLLCOMM_DEFAULT)
+	err = err ?: cc_check_nranks(job->params.nranks);
+	if (!err && job->params.nranks > 1 && fields->rank == COLLCOMM_DEFAULT)
 		return cc_error(-EINVAL,
 				"nranks is %d, but no rank is given; set it, or COLLCOMM_RANK",
-				job->terms.nranks);
+				job->params.nranks);
 	if (!err && job->rank && fields->nranks == COLLCOMM_DEFAULT)
 		return cc_error(-EINVAL,
 				"rank is %d, but no nranks is given; set it, or COLLCOMM_NRANKS",
 				job->rank);
-	return err ?: cc_check_rank("rank", job->rank, job->terms.nranks);
+	return err ?: cc_check_rank("rank", job->rank, job->params.nranks);
 }
 
 /* A session's number means something only in its namespace. */
@@ -161,7 +161,7 @@ static void name_job(struct cc_job *job, const struct collcomm_config *fields,
 	job->may_meet_leftovers = !sources->id && (!launch->launcher ||
 						   (launch->has_master &&
 						    (launch->many_hosts || launch->hosts_unknown)));
-	cc_digest_add(&job->terms.host_id, cc_setting(CC_SETTING_HOST_ID));
+	cc_digest_add(&job->params.host_id, cc_setting(CC_SETTING_HOST_ID));
 	job->socket_dir = cc_setting(CC_SETTING_SOCKET_DIR);
 }
 
@@ -174,28 +174,28 @@ static bool may_span_hosts(const struct sources *sources)
 				      cc_getenv("MASTER_ADDR") && cc_getenv("MASTER_PORT"));
 }
 
-static int find_point(struct cc_job *job, struct collcomm_config fields,
-		      const struct sources *sources)
+static int find_root(struct cc_job *job, struct collcomm_config fields,
+		     const struct sources *sources)
 {
-	struct cc_point *point = &job->point;
+	struct cc_rendezvous_address *root_address = &job->root_address;
 	const struct cc_launch *launch = &sources->launch;
-	int err = sources->id ? cc_id_read(sources->id, point) : 0;
+	int err = sources->id ? cc_id_read(sources->id, root_address) : 0;
 
 	if (!cc_fill_int(&fields.root, CC_SETTING_ROOT) && fields.root >= 0 &&
-	    fields.root < job->terms.nranks)
-		point->rank = fields.root;
+	    fields.root < job->params.nranks)
+		root_address->rank = fields.root;
 	if (!fields.address && sources->table.spread &&
-	    !*cc_table_address(&sources->table, point->rank))
+	    !*cc_table_address(&sources->table, root_address->rank))
 		fields.address = cc_setting(CC_SETTING_ADDRESS);
 	if (fields.address)
-		err = cc_point_at_address(point, fields.address);
+		err = cc_root_at_address(root_address, fields.address);
 	else if (sources->table.nranks)
-		err = cc_point_in_table(point, &sources->table);
-	if (!point->nports && !fields.exchange && !sources->table.nranks &&
-	    may_span_hosts(sources) && job->terms.nranks == launch->nranks)
+		err = cc_root_in_table(root_address, &sources->table);
+	if (!root_address->nports && !fields.exchange && !sources->table.nranks &&
+	    may_span_hosts(sources) && job->params.nranks == launch->nranks)
 		job->launch = *launch;
 	/* A key file proves only the user, so the launcher's names must tell the job. */
-	if (job->launch.launcher || (point->nports && job->credential == CC_KEY_FILE))
+	if (job->launch.launcher || (root_address->nports && job->credential == CC_KEY_FILE))
 		cc_launch_tag(&job->tag);
 	return err;
 }
@@ -214,12 +214,12 @@ int cc_resolve_identity(struct cc_job *job, struct collcomm_config *fields)
 	err = err ?: cc_fill_text(&fields->domain, CC_SETTING_DOMAIN, "domain");
 	err = err ?: cc_fill_text(&fields->secret, CC_SETTING_SECRET, "secret");
 	if (!err && sources.id)
-		err = cc_id_read(sources.id, &(struct cc_point){});
+		err = cc_id_read(sources.id, &(struct cc_rendezvous_address){});
 	if (!err) {
 		take_credential(job, fields, &sources);
 		name_job(job, fields, &sources);
 	}
-	err = err ?: find_point(job, *fields, &sources);
+	err = err ?: find_root(job, *fields, &sources);
 	if (sources.table.nranks)
 		cc_rank_table_free(&sources.table);
 	return err;

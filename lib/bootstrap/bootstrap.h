@@ -14,7 +14,7 @@
 #define CC_EXCHANGE_BYTES 160
 
 /* What all ranks must have in common. */
-struct cc_terms {
+struct cc_job_params {
 	int32_t nranks;
 	int32_t root;
 	int32_t deterministic;
@@ -26,8 +26,8 @@ struct cc_terms {
 #define CC_PORT_RANGE 8
 
 /* Where a root listens, for ranks that may be on many hosts. */
-struct cc_point {
-	unsigned int nports; /* 0: there is no such point */
+struct cc_rendezvous_address {
+	unsigned int nports; /* 0: there is no such rendezvous address */
 	int rank;
 	char host[CC_HOST_NAME_MAX];
 	struct cc_addresses addresses; /* with the first port; none if @host says where */
@@ -62,7 +62,7 @@ enum cc_exchange_kind {
 
 struct cc_job {
 	int rank;
-	struct cc_terms terms;
+	struct cc_job_params params;
 	int timeout_ms;
 	bool allows_shm;
 	bool allows_kmod;
@@ -76,9 +76,10 @@ struct cc_job {
 	struct cc_digest secret; /* a hash of the id or the secret */
 	struct cc_digest session; /* if nothing else tells the job from others on the host */
 	bool may_meet_leftovers; /* an earlier run may have had the same identity */
-	struct cc_point point;
+	struct cc_rendezvous_address root_address;
 	struct in6_addr met_at; /* of this host: one that has reached other ranks; or zeros */
-	struct cc_launch launch; /* if that is to be asked for the point, when the ranks meet */
+	struct cc_launch
+		launch; /* if that is to be asked for the rendezvous address, when the ranks meet */
 	const char *socket_dir; /* NULL: an abstract socket */
 	collcomm_exchange_fn exchange;
 	void *exchange_arg;
@@ -112,19 +113,19 @@ void cc_launch_tag(struct cc_digest *tag);
 bool cc_launch_names_job(void);
 
 int cc_id_create(struct collcomm_id *id, const char *address);
-/* @text has at least sizeof(struct collcomm_id) bytes, or a NUL. Sets the point, if it has one. */
-int cc_id_read(const char *text, struct cc_point *point);
+/* @text has at least sizeof(struct collcomm_id) bytes, or a NUL. Sets the rendezvous address, if it has one. */
+int cc_id_read(const char *text, struct cc_rendezvous_address *root_address);
 
 struct cc_rank_table;
 
 /* Reads it again for as long as it says that it is being written. */
 int cc_await_rank_table(struct cc_rank_table *table, const char *path, int timeout_ms);
 
-/* These leave the point's rank alone, but for the last, whose root is rank 0. */
-int cc_point_at_address(struct cc_point *point, const char *address);
-int cc_point_here(struct cc_point *point);
-int cc_point_in_table(struct cc_point *point, const struct cc_rank_table *table);
-int cc_point_by_launcher(struct cc_job *job);
+/* These leave the rendezvous address's rank alone, but for the last, whose root is rank 0. */
+int cc_root_at_address(struct cc_rendezvous_address *root_address, const char *address);
+int cc_root_here(struct cc_rendezvous_address *root_address);
+int cc_root_in_table(struct cc_rendezvous_address *root_address, const struct cc_rank_table *table);
+int cc_root_by_launcher(struct cc_job *job);
 
 /*
  * Gives @transport the memory of its host's ranks, and a network if there are others, and enters
@@ -142,8 +143,8 @@ static inline int cc_error_for_peers(int err)
 	return err == -EINVAL || err == -E2BIG ? -EPROTO : err;
 }
 
-/* Explains the first difference between this rank's terms and @rank's. */
-int cc_check_terms(const struct cc_job *job, int rank, const struct cc_terms *theirs);
+/* Explains the first difference between this rank's parameters and @rank's. */
+int cc_check_params(const struct cc_job *job, int rank, const struct cc_job_params *theirs);
 
 /* These return the error that they explain. */
 int cc_explain_peers_failure(int rank, int status);

@@ -16,14 +16,14 @@ struct card {
 	int32_t unreachable; /* it could not get to rank 0 */
 	int32_t rank;
 	int32_t shares; /* it allows shm or kmod */
-	struct cc_terms terms;
+	struct cc_job_params params;
 	struct cc_digest random; /* rank 0's names the meeting */
 };
 
 _Static_assert(sizeof(struct card) <= CC_EXCHANGE_BYTES, "an exchange has no room for more");
 
 /* What a round has shown, if no rank has failed. */
-struct news {
+struct outcome {
 	struct cc_digest name;
 	int unreachable; /* the first such rank, or -1 */
 	bool apart; /* by their settings */
@@ -31,29 +31,29 @@ struct news {
 
 static int read_card(const struct cc_job *job, const struct card *card, int rank)
 {
-	if (card->rank != rank || card->terms.nranks != job->terms.nranks)
+	if (card->rank != rank || card->params.nranks != job->params.nranks)
 		return cc_error(-EPROTO,
 				"the exchange function's rank %d of %d is configured as rank %d of %d",
-				rank, job->terms.nranks, card->rank, card->terms.nranks);
-	return cc_check_terms(job, rank, &card->terms);
+				rank, job->params.nranks, card->rank, card->params.nranks);
+	return cc_check_params(job, rank, &card->params);
 }
 
-static int exchange(const struct cc_job *job, struct card mine, struct news *news)
+static int exchange(const struct cc_job *job, struct card mine, struct outcome *outcome)
 {
 	struct card all[CC_MAX_RANKS] = {};
 	int err;
 
 	mine.shares = job->allows_shm || job->allows_kmod;
 	mine.rank = job->rank;
-	mine.terms = job->terms;
+	mine.params = job->params;
 	err = cc_run_round(job, &mine.record, all, sizeof(mine));
-	*news = (struct news){ all[0].random, -1, false };
-	for (int rank = 0; !err && rank < job->terms.nranks; rank++) {
+	*outcome = (struct outcome){ all[0].random, -1, false };
+	for (int rank = 0; !err && rank < job->params.nranks; rank++) {
 		err = read_card(job, &all[rank], rank);
-		news->apart |= !all[rank].shares ||
-			       !cc_digest_equal(&all[rank].terms.host_id, &job->terms.host_id);
-		if (all[rank].unreachable && news->unreachable < 0)
-			news->unreachable = rank;
+		outcome->apart |= !all[rank].shares ||
+				  !cc_digest_equal(&all[rank].params.host_id, &job->params.host_id);
+		if (all[rank].unreachable && outcome->unreachable < 0)
+			outcome->unreachable = rank;
 	}
 	/* Or else all ranks could be shown the same records, and none of them theirs. */
 	if (!err && job->exchange_kind == CC_EXCHANGE_UNTRUSTED &&
@@ -67,13 +67,13 @@ static int exchange(const struct cc_job *job, struct card mine, struct news *new
 void cc_decline_exchange(struct cc_job *job, int err)
 {
 	struct cc_rounds rounds = {};
-	struct news news;
+	struct outcome outcome;
 
-	if (!job->exchange || job->terms.nranks < 2 || job->terms.nranks > CC_MAX_RANKS)
+	if (!job->exchange || job->params.nranks < 2 || job->params.nranks > CC_MAX_RANKS)
 		return;
 	job->rounds = &rounds;
-	exchange(job, (struct card){ .record.status = err }, &news);
-	exchange(job, (struct card){ .record.status = err }, &news);
+	exchange(job, (struct card){ .record.status = err }, &outcome);
+	exchange(job, (struct card){ .record.status = err }, &outcome);
 	job->rounds = NULL;
 }
 
@@ -89,15 +89,15 @@ static struct cc_digest prove_first_round(const struct cc_job *job)
 	return cc_digest_sign(&job->secret, &seen, sizeof(seen));
 }
 
-static int meet_without_socket(struct cc_job *job, struct cc_venue *venue, struct cc_hello *hello,
-			       struct cc_transport *transport, int distant)
+static int meet_without_socket(struct cc_job *job, struct cc_local_socket *local,
+			       struct cc_hello *hello, struct cc_transport *transport, int distant)
 {
 	struct cc_saved_error obstacle;
 	int err = cc_meet_in_module(job, transport, &obstacle);
 
 	if (err || transport->ops)
 		return err;
-	err = cc_meet_across_hosts(job, venue, hello, transport);
+	err = cc_meet_across_hosts(job, local, hello, transport);
 	if (err != -ENODEV)
 		return err;
 	return cc_error(err,
@@ -105,35 +105,36 @@ static int meet_without_socket(struct cc_job *job, struct cc_venue *venue, struc
 			distant, cc_save_error().text, CC_KMOD_DEVICE, obstacle.text);
 }
 
-int cc_exchange_venue(struct cc_job *job, struct cc_venue *venue, struct cc_hello *hello,
-		      struct cc_transport *transport)
+int cc_meet_by_exchange(struct cc_job *job, struct cc_local_socket *local, struct cc_hello *hello,
+			struct cc_transport *transport)
 {
 	int err = hello->note.status;
 	bool unreachable = false;
 	struct card mine = {};
-	struct news news;
+	struct outcome outcome;
 
-	*venue = (struct cc_venue){ .socket.fd = -1, .directory.fd = -1 };
+	*local = (struct cc_local_socket){ .socket.fd = -1, .directory.fd = -1 };
 	err = err ?: cc_random(&mine.random, sizeof(mine.random));
 	if (!err && !job->rank)
-		err = cc_venue_open(venue, &mine.random, job->socket_dir) ?: cc_venue_claim(venue);
+		err = cc_local_socket_open(local, &mine.random, job->socket_dir) ?:
+			      cc_local_socket_claim(local);
 	mine.record.status = err;
-	err = exchange(job, mine, &news);
-	job->name = news.name;
+	err = exchange(job, mine, &outcome);
+	job->name = outcome.name;
 	hello->proof = prove_first_round(job);
-	if (!err && news.apart)
-		return cc_meet_across_hosts(job, venue, hello, transport);
+	if (!err && outcome.apart)
+		return cc_meet_across_hosts(job, local, hello, transport);
 	if (!err && job->rank) {
-		err = cc_venue_open(venue, &job->name, job->socket_dir) ?:
-			      cc_venue_knock(venue, hello, sizeof(*hello));
+		err = cc_local_socket_open(local, &job->name, job->socket_dir) ?:
+			      cc_local_socket_knock(local, hello, sizeof(*hello));
 		unreachable = err == -ECONNREFUSED;
 		/* A full backlog is proof enough, and the rank knocks again later. */
 		if (unreachable || err == -EAGAIN)
 			err = 0;
 	}
 	err = exchange(job, (struct card){ .record.status = err, .unreachable = unreachable },
-		       &news);
-	if (err || news.unreachable < 0)
+		       &outcome);
+	if (err || outcome.unreachable < 0)
 		return err;
-	return meet_without_socket(job, venue, hello, transport, news.unreachable);
+	return meet_without_socket(job, local, hello, transport, outcome.unreachable);
 }

@@ -30,7 +30,7 @@ struct desk {
 
 struct meeting {
 	const struct cc_job *job;
-	struct cc_venue *venue;
+	struct cc_local_socket *local;
 	const struct cc_hello *own;
 	struct cc_transport *transport;
 	struct desk desks[DESKS];
@@ -74,15 +74,15 @@ static int check_hello(struct meeting *meeting, const struct cc_hello *hello)
 
 	meeting->callers[hello->rank] = hello->caller;
 	meeting->nheard += !duplicate;
-	if (hello->terms.nranks > meeting->expected)
-		meeting->expected = hello->terms.nranks;
+	if (hello->params.nranks > meeting->expected)
+		meeting->expected = hello->params.nranks;
 	if (hello->note.status < 0)
 		return cc_error(cc_error_for_peers(hello->note.status), "%s", hello->note.text);
 	if (duplicate)
 		return cc_explain_duplicate(hello->rank);
 	if (!cc_digest_equal(&hello->proof, &meeting->own->proof))
 		return cc_explain_mismatch(meeting->job, hello->rank);
-	return cc_check_terms(meeting->job, hello->rank, &hello->terms);
+	return cc_check_params(meeting->job, hello->rank, &hello->params);
 }
 
 static void dismiss(struct desk *desk, const struct cc_note *note)
@@ -132,8 +132,8 @@ static void greet(struct meeting *meeting, struct desk *desk)
 
 	if (err == -EAGAIN)
 		return;
-	if (!err && (hello.rank < 0 || hello.rank >= hello.terms.nranks ||
-		     hello.terms.nranks > CC_MAX_RANKS || !hello.caller))
+	if (!err && (hello.rank < 0 || hello.rank >= hello.params.nranks ||
+		     hello.params.nranks > CC_MAX_RANKS || !hello.caller))
 		err = -EPROTO;
 	/* It has not said who it is, so it fails nobody. Our note shows it our version. */
 	if (err) {
@@ -180,7 +180,7 @@ static void see_off(struct meeting *meeting, struct desk *desk)
 
 static void seat(struct meeting *meeting, struct desk *desk, bool others_seated)
 {
-	int err = cc_venue_accept(meeting->venue, &desk->socket);
+	int err = cc_local_socket_accept(meeting->local, &desk->socket);
 
 	desk->rank = -1;
 	desk->since = cc_run_time();
@@ -208,7 +208,7 @@ static void serve(struct meeting *meeting)
 		if (fds[i].fd < 0)
 			free_desk = &meeting->desks[i];
 	}
-	fds[DESKS] = (struct pollfd){ free_desk ? meeting->venue->socket.fd : -1, POLLIN, 0 };
+	fds[DESKS] = (struct pollfd){ free_desk ? meeting->local->socket.fd : -1, POLLIN, 0 };
 	if (poll(fds, DESKS + 1, POLL_MS) < 0)
 		cc_nap(CC_MSEC);
 	for (int i = 0; i < DESKS; i++) {
@@ -238,12 +238,12 @@ static void fail_for_absence(struct meeting *meeting)
 	bool missing[CC_MAX_RANKS];
 	int err;
 
-	for (int rank = 0; rank < meeting->job->terms.nranks; rank++)
+	for (int rank = 0; rank < meeting->job->params.nranks; rank++)
 		missing[rank] = !cc_is_remote(meeting->transport, rank) &&
 				cc_presence(cc_member(meeting->transport, rank)) == CC_ABSENT;
-	if (!memchr(missing, true, meeting->job->terms.nranks))
+	if (!memchr(missing, true, meeting->job->params.nranks))
 		return;
-	err = cc_explain_absence(missing, meeting->job->terms.nranks, meeting->job->timeout_ms);
+	err = cc_explain_absence(missing, meeting->job->params.nranks, meeting->job->timeout_ms);
 	if (meeting->nstrangers)
 		cc_explain("%s; ranks of another session were turned away, so if they are this job's, set one COLLCOMM_DOMAIN on all",
 			   cc_error_text());
@@ -254,7 +254,7 @@ static bool has_all(struct meeting *meeting, int elsewhere)
 {
 	uint64_t now = cc_run_time();
 
-	if (meeting->nentered + elsewhere < meeting->job->terms.nranks)
+	if (meeting->nentered + elsewhere < meeting->job->params.nranks)
 		return false;
 	if (!meeting->closing) {
 		bool in_doubt = meeting->job->may_meet_leftovers && !meeting->job->exchange &&
@@ -281,29 +281,29 @@ static bool is_over(struct meeting *meeting)
 	return late || has_all(meeting, elsewhere);
 }
 
-/* Whoever is still at the door hears something, and does not take the silence for a death. */
-static void close_doors(struct meeting *meeting)
+/* Whoever is still waiting hears something, and does not take the silence for a death. */
+static void stop_listening(struct meeting *meeting)
 {
 	struct desk *desk = &meeting->desks[0];
 
-	shutdown(meeting->venue->socket.fd, SHUT_RDWR);
+	shutdown(meeting->local->socket.fd, SHUT_RDWR);
 	for (int i = 0; i < DESKS; i++)
 		dismiss(&meeting->desks[i], NULL);
 	desk->rank = -1;
-	while (!cc_venue_accept(meeting->venue, &desk->socket))
+	while (!cc_local_socket_accept(meeting->local, &desk->socket))
 		dismiss(desk, NULL);
 }
 
-int cc_host_meeting(const struct cc_job *job, struct cc_venue *venue, const struct cc_hello *own,
-		    struct cc_transport *transport, uint64_t deadline)
+int cc_host_meeting(const struct cc_job *job, struct cc_local_socket *local,
+		    const struct cc_hello *own, struct cc_transport *transport, uint64_t deadline)
 {
 	struct meeting meeting = { job,
-				   venue,
+				   local,
 				   own,
 				   transport,
 				   .nheard = 1,
 				   .nentered = 1,
-				   .expected = job->terms.nranks,
+				   .expected = job->params.nranks,
 				   .start = cc_run_time(),
 				   .end = deadline };
 	uint64_t next_probe = cc_run_time() + PROBE_PERIOD;
@@ -327,7 +327,7 @@ int cc_host_meeting(const struct cc_job *job, struct cc_venue *venue, const stru
 			next_probe = cc_run_time() + PROBE_PERIOD;
 		}
 	}
-	close_doors(&meeting);
+	stop_listening(&meeting);
 	if (meeting.verdict.status)
 		return cc_error(meeting.verdict.status, "%s", meeting.verdict.text);
 	return 0;

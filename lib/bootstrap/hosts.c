@@ -52,14 +52,14 @@ static int report(const struct cc_job *job, int status, int leader, struct repor
 	return cc_run_round(job, &mine.record, all, sizeof(mine));
 }
 
-static int open_venue_of(const struct cc_job *job, int rank, struct cc_venue *venue)
+static int open_local_socket_of(const struct cc_job *job, int rank, struct cc_local_socket *local)
 {
 	struct cc_digest name = job->name;
 	char number[16];
 
 	snprintf(number, sizeof(number), "%d", rank);
 	cc_digest_add(&name, number);
-	return cc_venue_open(venue, &name, job->socket_dir);
+	return cc_local_socket_open(local, &name, job->socket_dir);
 }
 
 static int choose_network(const struct cc_job *job, const struct calling_card *cards,
@@ -67,7 +67,7 @@ static int choose_network(const struct cc_job *job, const struct calling_card *c
 {
 	int without_verbs = -1, without_tcp = -1;
 
-	for (int rank = job->terms.nranks - 1; rank >= 0; rank--) {
+	for (int rank = job->params.nranks - 1; rank >= 0; rank--) {
 		without_verbs = cards[rank].has_verbs ? without_verbs : rank;
 		without_tcp = cards[rank].has_tcp ? without_tcp : rank;
 	}
@@ -90,21 +90,21 @@ static int trade_addresses(const struct cc_job *job, const struct calling_card *
 	size_t longest = 1;
 	int err = 0;
 
-	for (int rank = 0; rank < job->terms.nranks; rank++)
+	for (int rank = 0; rank < job->params.nranks; rank++)
 		longest =
 			max_size(longest, min_size(cards[rank].address_bytes, CC_MAX_PACKED_BYTES));
 	network->address_bytes = longest;
-	network->addresses = calloc(job->terms.nranks, longest);
+	network->addresses = calloc(job->params.nranks, longest);
 	if (!network->addresses)
 		mine.record.status = cc_error(-ENOMEM, "no memory for a communicator");
 	for (size_t done = 0; !err && done < longest; done += ADDRESS_PIECE) {
 		memcpy(mine.bytes, own + done, ADDRESS_PIECE);
 		err = cc_run_round(job, &mine.record, all, sizeof(mine));
-		for (int rank = 0; !err && network->addresses && rank < job->terms.nranks; rank++)
+		for (int rank = 0; !err && network->addresses && rank < job->params.nranks; rank++)
 			memcpy(network->addresses + rank * longest + done, all[rank].bytes,
 			       min_size(longest - done, ADDRESS_PIECE));
 	}
-	for (int rank = 0; !err && rank < job->terms.nranks; rank++) {
+	for (int rank = 0; !err && rank < job->params.nranks; rank++) {
 		network->peers[rank].port = cards[rank].port;
 		if (!cc_unpack_addresses(&unpacked, network->addresses + rank * longest, longest))
 			err = cc_error(-EPROTO, "rank %d gave addresses that make no sense", rank);
@@ -112,24 +112,25 @@ static int trade_addresses(const struct cc_job *job, const struct calling_card *
 	return err;
 }
 
-/* Returns the leader, or an error. A guest's @venue becomes the leader's, where it has knocked. */
+/* Returns the leader, or an error. A guest's @local becomes the leader's, where it has knocked. */
 static int find_leader(const struct cc_job *job, const struct calling_card *cards,
-		       const struct cc_hello *hello, struct cc_venue *venue)
+		       const struct cc_hello *hello, struct cc_local_socket *local)
 {
 	for (int rank = 0; cards[job->rank].shares && rank < job->rank; rank++) {
-		struct cc_venue its;
+		struct cc_local_socket its;
 		int err;
 
 		if (!cards[rank].shares ||
-		    !cc_digest_equal(&cards[rank].host_id, &job->terms.host_id))
+		    !cc_digest_equal(&cards[rank].host_id, &job->params.host_id))
 			continue;
-		err = open_venue_of(job, rank, &its) ?: cc_venue_knock(&its, hello, sizeof(*hello));
+		err = open_local_socket_of(job, rank, &its) ?:
+			      cc_local_socket_knock(&its, hello, sizeof(*hello));
 		/* A full backlog is proof enough, and the rank knocks again later. */
 		if (!err || err == -EAGAIN) {
-			cc_venue_replace(venue, &its);
+			cc_local_socket_replace(local, &its);
 			return rank;
 		}
-		cc_venue_close(&its);
+		cc_local_socket_close(&its);
 		if (err != -ECONNREFUSED && err != -EACCES)
 			return err;
 	}
@@ -141,7 +142,7 @@ static int note_hosts(const struct cc_job *job, const struct report *reports,
 {
 	unsigned int nlocal = 0;
 
-	for (int rank = 0; rank < job->terms.nranks; rank++) {
+	for (int rank = 0; rank < job->params.nranks; rank++) {
 		int leader = reports[rank].leader;
 
 		if (leader < 0 || leader > rank || reports[leader].leader != leader)
@@ -164,7 +165,7 @@ static struct cc_digest key_for(const void *keys, uint32_t peer)
 
 static int derive_identity(const struct cc_job *job, struct cc_network *network)
 {
-	size_t bytes = job->terms.nranks * sizeof(struct cc_digest);
+	size_t bytes = job->params.nranks * sizeof(struct cc_digest);
 	struct cc_digest tag = job->name;
 
 	cc_digest_add(&tag, "tag");
@@ -178,23 +179,24 @@ static int derive_identity(const struct cc_job *job, struct cc_network *network)
 	return 0;
 }
 
-static int introduce(struct cc_job *job, struct cc_venue *venue, struct cc_network **network,
+static int introduce(struct cc_job *job, struct cc_local_socket *local, struct cc_network **network,
 		     struct calling_card *cards)
 {
 	struct calling_card mine = { .shares = job->allows_shm || job->allows_kmod,
 				     .has_tcp = job->allows_tcp,
-				     .host_id = job->terms.host_id,
+				     .host_id = job->params.host_id,
 				     .origin = job->origin };
 	uint8_t packed[CC_MAX_PACKED_BYTES + ADDRESS_PIECE] = {};
 	struct cc_addresses own = {};
 	int err;
 
-	cc_venue_close(venue);
+	cc_local_socket_close(local);
 	if (job->allows_tcp || job->allows_verbs)
-		mine.record.status = cc_network_open(network, job->rank, job->terms.nranks,
+		mine.record.status = cc_network_open(network, job->rank, job->params.nranks,
 						     job->allows_verbs, &job->met_at, &own);
 	if (!mine.record.status && mine.shares)
-		mine.record.status = open_venue_of(job, job->rank, venue) ?: cc_venue_claim(venue);
+		mine.record.status = open_local_socket_of(job, job->rank, local) ?:
+					     cc_local_socket_claim(local);
 	if (*network) {
 		mine.has_verbs = !!(*network)->verbs;
 		mine.port = own.port;
@@ -237,7 +239,7 @@ static int start_network(const struct cc_job *job, struct cc_network *network,
 	if (*control)
 		mine.working = cc_control_working_address(*control);
 	err = cc_run_round(job, &mine.record, reports, sizeof(mine));
-	for (int rank = 0; rank < job->terms.nranks; rank++) {
+	for (int rank = 0; rank < job->params.nranks; rank++) {
 		any_failed |= reports[rank].record.status;
 		if (*control)
 			cc_network_suggest_address(network, rank, &reports[rank].working);
@@ -245,28 +247,28 @@ static int start_network(const struct cc_job *job, struct cc_network *network,
 	return any_failed ? find_shortage(job, *control, err, reports) : err;
 }
 
-int cc_meet_across_hosts(struct cc_job *job, struct cc_venue *venue, struct cc_hello *hello,
+int cc_meet_across_hosts(struct cc_job *job, struct cc_local_socket *local, struct cc_hello *hello,
 			 struct cc_transport *transport)
 {
 	struct calling_card cards[CC_MAX_RANKS] = {};
 	struct report reports[CC_MAX_RANKS] = {};
 	struct cc_network *network = NULL;
-	int err = cc_agree_on_pair_keys(job) ?: introduce(job, venue, &network, cards), leader;
+	int err = cc_agree_on_pair_keys(job) ?: introduce(job, local, &network, cards), leader;
 
 	if (!err) {
-		leader = find_leader(job, cards, hello, venue);
+		leader = find_leader(job, cards, hello, local);
 		err = report(job, leader < 0 ? leader : 0, leader, reports);
 	}
 	err = err ?: note_hosts(job, reports, transport, network);
 	/* All reach rank 0 after all, and are of one host. */
 	if (!err && network->nhosts == 1) {
 		cc_network_close(network);
-		return cc_attend(job, venue, hello, transport);
+		return cc_attend(job, local, hello, transport);
 	}
 	if (!err) {
-		err = cc_attend(job, venue, hello, transport);
+		err = cc_attend(job, local, hello, transport);
 		/* The leader waits for this. */
-		cc_venue_close(venue);
+		cc_local_socket_close(local);
 		err = report(job, err, 0, reports);
 	}
 	if (err) {

@@ -54,8 +54,8 @@ static bool read_packed(struct cc_addresses *addresses, const char *text)
 
 static int write_here(char tail[TAIL_BYTES])
 {
-	struct cc_point here = {};
-	int err = cc_point_here(&here);
+	struct cc_rendezvous_address here = {};
+	int err = cc_root_here(&here);
 	size_t start = snprintf(tail, TAIL_BYTES, "+%u", here.addresses.port), used = start;
 
 	for (unsigned int i = 0; !err && i < here.addresses.count && used < TAIL_BYTES; i++)
@@ -68,11 +68,12 @@ static int write_here(char tail[TAIL_BYTES])
 
 static int write_address(char tail[TAIL_BYTES], const char *address)
 {
-	struct cc_point point;
-	int err = cc_point_at_address(&point, address);
+	struct cc_rendezvous_address root_address;
+	int err = cc_root_at_address(&root_address, address);
 
-	if (!err && snprintf(tail, TAIL_BYTES, strchr(point.host, ':') ? "@[%s]:%u" : "@%s:%u",
-			     point.host, point.addresses.port) >= (int)TAIL_BYTES)
+	if (!err &&
+	    snprintf(tail, TAIL_BYTES, strchr(root_address.host, ':') ? "@[%s]:%u" : "@%s:%u",
+		     root_address.host, root_address.addresses.port) >= (int)TAIL_BYTES)
 		return cc_error(-EINVAL, "the address is longer than %zu bytes", TAIL_BYTES - 2);
 	return err;
 }
@@ -101,9 +102,9 @@ int cc_id_create(struct collcomm_id *id, const char *address)
 	return err;
 }
 
-static bool read_range(struct cc_point *point, const char *tail)
+static bool read_range(struct cc_rendezvous_address *root_address, const char *tail)
 {
-	struct cc_addresses *addresses = &point->addresses;
+	struct cc_addresses *addresses = &root_address->addresses;
 	char copy[TAIL_BYTES], *rest = copy, *end;
 	unsigned long port;
 
@@ -112,7 +113,7 @@ static bool read_range(struct cc_point *point, const char *tail)
 	if (*end || !port || port > UINT16_MAX - CC_PORT_RANGE || !rest)
 		return false;
 	addresses->port = port;
-	point->nports = CC_PORT_RANGE;
+	root_address->nports = CC_PORT_RANGE;
 	if (*rest == PACKED[1])
 		return read_packed(addresses, rest + 1);
 	while (rest)
@@ -122,7 +123,7 @@ static bool read_range(struct cc_point *point, const char *tail)
 	return true;
 }
 
-int cc_id_read(const char *text, struct cc_point *point)
+int cc_id_read(const char *text, struct cc_rendezvous_address *root_address)
 {
 	size_t length = strnlen(text, sizeof(struct collcomm_id));
 	bool whole = length >= HEAD_LENGTH && length < sizeof(struct collcomm_id) &&
@@ -130,9 +131,10 @@ int cc_id_read(const char *text, struct cc_point *point)
 		     strspn(text + PREFIX_LENGTH, "0123456789abcdef") == 2 * SECRET_BYTES;
 
 	if (whole && text[HEAD_LENGTH] == '@')
-		whole = !cc_point_at_address(point, text + HEAD_LENGTH + 1);
+		whole = !cc_root_at_address(root_address, text + HEAD_LENGTH + 1);
 	else if (whole && text[HEAD_LENGTH])
-		whole = text[HEAD_LENGTH] == '+' && read_range(point, text + HEAD_LENGTH + 1);
+		whole = text[HEAD_LENGTH] == '+' &&
+			read_range(root_address, text + HEAD_LENGTH + 1);
 	if (!whole)
 		return cc_error(-EINVAL,
 				"the id is not from collcomm_id_create(), or was changed on its way here");

@@ -18,8 +18,8 @@ _Static_assert(sizeof(struct published) <= CC_LAUNCHER_BYTES, "the launcher pass
 
 static int find_addresses(struct published *published)
 {
-	struct cc_point here = {};
-	int err = cc_point_here(&here);
+	struct cc_rendezvous_address here = {};
+	int err = cc_root_here(&here);
 
 	published->port = here.addresses.port;
 	cc_pack_addresses(&here.addresses, published->addresses, sizeof(published->addresses));

@@ -44,7 +44,7 @@ static int derive_from_public_keys(const struct cc_job *job, const struct cc_dig
 	err = cc_run_round(job, &mine.record, all, sizeof(mine));
 	cc_digest_add_bytes(&identity, &rounds->transcript, sizeof(rounds->transcript));
 	salt = cc_digest_sign(credential, &identity, sizeof(identity));
-	for (int peer = 0; !err && !*own_err && peer < job->terms.nranks; peer++)
+	for (int peer = 0; !err && !*own_err && peer < job->params.nranks; peer++)
 		*own_err =
 			cc_key_pair_derive(&pair, &all[peer].key, &salt, &rounds->pair_keys[peer]);
 	cc_key_pair_free(&pair);
@@ -55,7 +55,7 @@ static void derive_from_shared_secret(const struct cc_job *job, const struct cc_
 {
 	struct cc_rounds *rounds = job->rounds;
 
-	for (int peer = 0; peer < job->terms.nranks; peer++) {
+	for (int peer = 0; peer < job->params.nranks; peer++) {
 		const struct cc_digest *shared = credential;
 		struct {
 			struct cc_digest transcript;
@@ -92,7 +92,7 @@ static int pass_group_key(const struct cc_job *job, int status)
 	struct cc_rounds *rounds = job->rounds;
 	int err;
 
-	if (!status && job->rank && job->rank + 1 < job->terms.nranks) {
+	if (!status && job->rank && job->rank + 1 < job->params.nranks) {
 		mine.link = pad_with(job, job->rank + 1);
 		xor_into(&mine.link, &pad);
 	}

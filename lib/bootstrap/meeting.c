@@ -18,32 +18,33 @@
 /* With fewer, a rank can neither join nor be sure to tell the others. */
 #define FEWEST_DESCRIPTORS 3
 
-static int await_host(const struct cc_venue *venue, uint64_t deadline)
+static int await_host(const struct cc_local_socket *local, uint64_t deadline)
 {
-	struct pollfd host = { venue->socket.fd, POLLIN, 0 };
+	struct pollfd host = { local->socket.fd, POLLIN, 0 };
 
 	while (poll(&host, 1, POLL_MS) <= 0)
 		if (cc_run_time() >= deadline)
 			return cc_error(-ETIMEDOUT,
 					"the rank that came first (process %d) does not answer; it may be stopped",
-					venue->host_pid);
+					local->host_pid);
 	return 0;
 }
 
-static int hear_verdict(const struct cc_venue *venue, struct cc_note *verdict, uint64_t deadline)
+static int hear_verdict(const struct cc_local_socket *local, struct cc_note *verdict,
+			uint64_t deadline)
 {
 	int err;
 
 	do {
-		err = await_host(venue, deadline);
+		err = await_host(local, deadline);
 		if (err)
 			return err;
-		err = cc_message_receive(venue->socket.fd, verdict, sizeof(*verdict));
+		err = cc_message_receive(local->socket.fd, verdict, sizeof(*verdict));
 	} while (err == -EAGAIN);
 	if (err == -ECONNRESET)
 		return cc_error(err,
 				"the rank that came first (process %d) died or gave up during set-up; see its output",
-				venue->host_pid);
+				local->host_pid);
 	if (err)
 		return cc_error(err,
 				"another rank has another version of collcomm; use one for all");
@@ -52,18 +53,18 @@ static int hear_verdict(const struct cc_venue *venue, struct cc_note *verdict, u
 	return verdict->status ? CC_COME_AGAIN : 0;
 }
 
-static int visit(const struct cc_job *job, const struct cc_venue *venue,
+static int visit(const struct cc_job *job, const struct cc_local_socket *local,
 		 struct cc_transport *transport, uint64_t deadline)
 {
 	struct cc_note note;
-	int err = hear_verdict(venue, &note, deadline) ?: await_host(venue, deadline);
+	int err = hear_verdict(local, &note, deadline) ?: await_host(local, deadline);
 
 	if (err)
 		return err;
-	err = cc_shm_receive(transport, note.key, venue->socket.fd);
+	err = cc_shm_receive(transport, note.key, local->socket.fd);
 	/* The host could not send it, and says why; or it has died. */
 	if (err == -ECONNRESET)
-		return hear_verdict(venue, &note, deadline) ?: err;
+		return hear_verdict(local, &note, deadline) ?: err;
 	err = err ?: cc_shm_enter(transport, &job->host);
 	if (!err)
 		return 0;
@@ -74,22 +75,22 @@ static int visit(const struct cc_job *job, const struct cc_venue *venue,
 				cc_failure(transport->status->origin + 1, job->rank, err),
 				cc_error_text());
 	cc_note_fill(&note, err, 0);
-	cc_message_send(venue->socket.fd, &note, sizeof(note));
+	cc_message_send(local->socket.fd, &note, sizeof(note));
 	return err;
 }
 
 /* Knocks if someone hosts the meeting, and else becomes its host. */
-static int find_meeting(const struct cc_job *job, struct cc_venue *venue,
+static int find_meeting(const struct cc_job *job, struct cc_local_socket *local,
 			const struct cc_hello *hello, int leader)
 {
-	int err = venue->socket.fd < 0 ? cc_venue_knock(venue, hello, sizeof(*hello)) : 0;
+	int err = local->socket.fd < 0 ? cc_local_socket_knock(local, hello, sizeof(*hello)) : 0;
 
 	if (err != -ECONNREFUSED)
 		return err;
 	if (job->exchange)
 		return cc_error(-ECONNRESET,
 				"rank %d died or gave up during set-up; see its output", leader);
-	return cc_venue_claim(venue);
+	return cc_local_socket_claim(local);
 }
 
 static int enter_alone(const struct cc_job *job, struct cc_transport *transport)
@@ -105,7 +106,7 @@ static uint64_t deadline_for(const struct cc_job *job, uint64_t start, int statu
 			status ? cc_run_time() + telling : CC_NEVER);
 }
 
-int cc_attend(const struct cc_job *job, struct cc_venue *venue, struct cc_hello *hello,
+int cc_attend(const struct cc_job *job, struct cc_local_socket *local, struct cc_hello *hello,
 	      struct cc_transport *transport)
 {
 	uint64_t start = cc_run_time(), deadline = deadline_for(job, start, hello->note.status);
@@ -113,12 +114,12 @@ int cc_attend(const struct cc_job *job, struct cc_venue *venue, struct cc_hello 
 	if (cc_count_local(transport) == 1)
 		return enter_alone(job, transport);
 	do {
-		int err = find_meeting(job, venue, hello, cc_first_local(transport));
+		int err = find_meeting(job, local, hello, cc_first_local(transport));
 
-		if (!err && venue->hosting)
-			return cc_host_meeting(job, venue, hello, transport, deadline);
+		if (!err && local->hosting)
+			return cc_host_meeting(job, local, hello, transport, deadline);
 		if (!err) {
-			err = visit(job, venue, transport, deadline);
+			err = visit(job, local, transport, deadline);
 			if (err != CC_COME_AGAIN)
 				return err;
 		} else if (err != -EAGAIN) {
@@ -128,12 +129,12 @@ int cc_attend(const struct cc_job *job, struct cc_venue *venue, struct cc_hello 
 			cc_note_fill(&hello->note, cc_blame(job->rank, err), 0);
 			deadline = deadline_for(job, start, err);
 		}
-		cc_venue_hang_up(venue);
+		cc_local_socket_hang_up(local);
 		cc_nap(RETRY_PAUSE);
 	} while (cc_run_time() < deadline);
 	return cc_error(-ETIMEDOUT,
 			"the socket %s stayed busy for %d ms; use an id or another domain",
-			venue->name, job->timeout_ms);
+			local->name, job->timeout_ms);
 }
 
 struct arrival {
@@ -147,32 +148,34 @@ static int meet(struct arrival *arrival)
 {
 	struct cc_job *job = arrival->job;
 	struct cc_rounds rounds = {};
-	struct cc_venue venue;
+	struct cc_local_socket local;
 	int err;
 
 	job->rounds = &rounds;
-	err = job->exchange ? cc_exchange_venue(job, &venue, &arrival->hello, arrival->transport) :
-			      cc_venue_open(&venue, &job->name, job->socket_dir);
+	err = job->exchange ?
+		      cc_meet_by_exchange(job, &local, &arrival->hello, arrival->transport) :
+		      cc_local_socket_open(&local, &job->name, job->socket_dir);
 	if (!err && !arrival->transport->ops)
-		err = cc_attend(job, &venue, &arrival->hello, arrival->transport);
-	cc_venue_close(&venue);
+		err = cc_attend(job, &local, &arrival->hello, arrival->transport);
+	cc_local_socket_close(&local);
 	job->rounds = NULL;
 	return err;
 }
 
-static int meet_at_point(struct arrival *arrival)
+static int meet_at_root(struct arrival *arrival)
 {
 	struct cc_job *job = arrival->job;
 	struct cc_rendezvous rendezvous;
 	int err;
 
-	job->exchange_kind = job->point.invitation ? CC_EXCHANGE_TRUSTED : CC_EXCHANGE_AT_ROOT;
+	job->exchange_kind = job->root_address.invitation ? CC_EXCHANGE_TRUSTED :
+							    CC_EXCHANGE_AT_ROOT;
 	err = cc_rendezvous_open(&rendezvous, job, &arrival->hello);
 	arrival->told_nobody = rendezvous.told_nobody;
 	/* Or else whoever relays a connection to the root could replace the ranks' public keys. */
-	if (job->point.invitation)
+	if (job->root_address.invitation)
 		cc_digest_add_bytes(&job->secret, &rendezvous.roots_secret, sizeof(job->secret));
-	job->met_at = cc_rendezvous_address(&rendezvous);
+	job->met_at = cc_rendezvous_met_at(&rendezvous);
 	job->exchange = cc_rendezvous_exchange;
 	job->exchange_arg = &rendezvous;
 	job->exchange_explains = true;
@@ -186,7 +189,7 @@ static int arrive(void *arg)
 {
 	struct arrival *arrival = arg;
 
-	return arrival->job->point.nports ? meet_at_point(arrival) : meet(arrival);
+	return arrival->job->root_address.nports ? meet_at_root(arrival) : meet(arrival);
 }
 
 int cc_meet(struct cc_job *job, struct cc_transport *transport, int err)
@@ -195,16 +198,16 @@ int cc_meet(struct cc_job *job, struct cc_transport *transport, int err)
 	struct cc_note *note = &arrival.hello.note;
 
 	transport->rank = job->rank;
-	transport->nranks = job->terms.nranks;
-	transport->nlocal = job->terms.nranks;
-	if (job->terms.nranks == 1)
+	transport->nranks = job->params.nranks;
+	transport->nlocal = job->params.nranks;
+	if (job->params.nranks == 1)
 		return err ?: enter_alone(job, transport);
 	arrival.hello.rank = job->rank;
-	arrival.hello.terms = job->terms;
+	arrival.hello.params = job->params;
 	arrival.hello.proof = job->session;
 	arrival.hello.caller = cc_process_token ^ (uint64_t)gettid() << 1;
 	cc_note_fill(note, err ? cc_blame(job->rank, err) : 0, 0);
-	err = job->launch.launcher ? cc_point_by_launcher(job) : 0;
+	err = job->launch.launcher ? cc_root_by_launcher(job) : 0;
 	/* An allgather takes a failure to the others with no descriptor of ours. */
 	if (!err && !job->exchange) {
 		err = cc_check_spare_descriptors(FEWEST_DESCRIPTORS);
@@ -221,12 +224,13 @@ int cc_meet(struct cc_job *job, struct cc_transport *transport, int err)
 
 int cc_try_meeting(struct cc_job *job)
 {
-	struct cc_venue venue;
+	struct cc_local_socket local;
 	int err = cc_random(&job->name, sizeof(job->name));
 
 	if (err)
 		return err;
-	err = cc_venue_open(&venue, &job->name, job->socket_dir) ?: cc_venue_claim(&venue);
-	cc_venue_close(&venue);
+	err = cc_local_socket_open(&local, &job->name, job->socket_dir) ?:
+		      cc_local_socket_claim(&local);
+	cc_local_socket_close(&local);
 	return err;
 }

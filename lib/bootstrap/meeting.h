@@ -34,11 +34,11 @@ struct cc_hello {
 	struct cc_note note;
 	uint64_t caller; /* names its process and thread */
 	int32_t rank;
-	struct cc_terms terms;
+	struct cc_job_params params;
 	struct cc_digest proof; /* the same for all ranks of one job */
 };
 
-struct cc_venue {
+struct cc_local_socket {
 	struct cc_fd socket;
 	struct cc_fd directory; /* if the socket has a path */
 	bool hosting;
@@ -48,19 +48,20 @@ struct cc_venue {
 	char name[48];
 };
 
-/* A venue is closed whatever comes of this. */
-int cc_venue_open(struct cc_venue *venue, const struct cc_digest *name, const char *socket_dir);
-void cc_venue_close(struct cc_venue *venue);
-/* Closes @venue, and moves @other there. */
-void cc_venue_replace(struct cc_venue *venue, struct cc_venue *other);
+/* A local socket is closed whatever comes of this. */
+int cc_local_socket_open(struct cc_local_socket *local, const struct cc_digest *name,
+			 const char *socket_dir);
+void cc_local_socket_close(struct cc_local_socket *local);
+/* Closes @local, and moves @other there. */
+void cc_local_socket_replace(struct cc_local_socket *local, struct cc_local_socket *other);
 /* Undoes either of the next two. */
-void cc_venue_hang_up(struct cc_venue *venue);
+void cc_local_socket_hang_up(struct cc_local_socket *local);
 /* Starts listening; -EAGAIN if the name is taken. */
-int cc_venue_claim(struct cc_venue *venue);
+int cc_local_socket_claim(struct cc_local_socket *local);
 /* Connects and says hello; -ECONNREFUSED if nobody listens, and -EAGAIN if the backlog is full. */
-int cc_venue_knock(struct cc_venue *venue, const void *hello, size_t size);
+int cc_local_socket_knock(struct cc_local_socket *local, const void *hello, size_t size);
 /* Takes a waiting connection of this user's, or returns -EAGAIN. */
-int cc_venue_accept(struct cc_venue *venue, struct cc_fd *guest);
+int cc_local_socket_accept(struct cc_local_socket *local, struct cc_fd *guest);
 
 /* With a @status below 0, a note carries the thread's last error. */
 void cc_note_fill(struct cc_note *note, int status, uint64_t key);
@@ -70,25 +71,25 @@ void cc_message_send(int socket, const void *message, size_t size);
 int cc_message_receive(int socket, struct cc_note *message, size_t size);
 
 /* Serves the guests until all have come or the meeting has failed. @own is the host's hello. */
-int cc_host_meeting(const struct cc_job *job, struct cc_venue *venue, const struct cc_hello *own,
-		    struct cc_transport *transport, uint64_t deadline);
+int cc_host_meeting(const struct cc_job *job, struct cc_local_socket *local,
+		    const struct cc_hello *own, struct cc_transport *transport, uint64_t deadline);
 
 int cc_check_setting(const struct cc_job *job, int rank, const char *setting, int mine, int theirs);
 
-/* Hosts or visits the meeting of this host's ranks, at a venue that is open. */
-int cc_attend(const struct cc_job *job, struct cc_venue *venue, struct cc_hello *hello,
+/* Hosts or visits the meeting of this host's ranks, at a local socket that is open. */
+int cc_attend(const struct cc_job *job, struct cc_local_socket *local, struct cc_hello *hello,
 	      struct cc_transport *transport);
 
 /*
  * Agrees on a name through the caller's allgather. Rank 0 listens there, and the rest knock. If
  * some cannot, all enter @transport through the module instead, or else each on its own host.
  */
-int cc_exchange_venue(struct cc_job *job, struct cc_venue *venue, struct cc_hello *hello,
-		      struct cc_transport *transport);
+int cc_meet_by_exchange(struct cc_job *job, struct cc_local_socket *local, struct cc_hello *hello,
+			struct cc_transport *transport);
 /* If some rank cannot, this says why in @obstacle, and leaves the transport without operations. */
 int cc_meet_in_module(const struct cc_job *job, struct cc_transport *transport,
 		      struct cc_saved_error *obstacle);
-int cc_meet_across_hosts(struct cc_job *job, struct cc_venue *venue, struct cc_hello *hello,
+int cc_meet_across_hosts(struct cc_job *job, struct cc_local_socket *local, struct cc_hello *hello,
 			 struct cc_transport *transport);
 
 #endif

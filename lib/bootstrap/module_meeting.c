@@ -22,7 +22,7 @@ static int exchange(const struct cc_job *job, struct module_record *mine, int *f
 	int err = cc_run_round(job, &mine->record, all, sizeof(*mine));
 
 	*first_off = -1;
-	for (int rank = job->terms.nranks - 1; rank >= 0; rank--)
+	for (int rank = job->params.nranks - 1; rank >= 0; rank--)
 		if (all[rank].off)
 			*first_off = rank;
 	*mine = (struct module_record){ .masked_key = all[0].masked_key };

@@ -27,7 +27,7 @@ const char *cc_credential_cure(const struct cc_job *job)
 {
 	if (job->credential == CC_ID)
 		return "give all ranks the same id, or else one COLLCOMM_SECRET or one key file";
-	if (job->point.lacks_pmix)
+	if (job->root_address.lacks_pmix)
 		return "the launcher's PMIx could not be used, so install libpmix, or " CURE;
 	return CURE;
 }

@@ -58,16 +58,16 @@ static int hear_root(struct cc_rendezvous *rendezvous, void *data, size_t size, 
 	struct cc_note note;
 	int err = transfer(socket, &note, sizeof(note), true, cc_with_roots_grace(deadline));
 
-	if (!err && !data && rendezvous->has_venue && note.protocol == CC_PROTOCOL &&
+	if (!err && !data && rendezvous->has_local_socket && note.protocol == CC_PROTOCOL &&
 	    note.status == CC_COME_AGAIN)
 		return CC_COME_AGAIN;
 	if (!err && !is_sane(&note))
 		return cc_error(-EPROTO, "rank %d, the root, sent something that makes no sense",
-				job->point.rank);
+				job->root_address.rank);
 	if (!err && note.status)
 		return cc_error(note.status, "%.*s", CC_ERROR_MAX - 1, note.text);
 	err = err ?: transfer(socket, data, size, true, cc_with_roots_grace(deadline));
-	return err ? explain_loss(err, job->point.rank, job->timeout_ms) : 0;
+	return err ? explain_loss(err, job->root_address.rank, job->timeout_ms) : 0;
 }
 
 void cc_rendezvous_adopt(struct cc_rendezvous *rendezvous, int place, struct cc_fd *socket)
@@ -80,7 +80,8 @@ void cc_rendezvous_toggle_mask(const struct cc_rendezvous *rendezvous, uint32_t 
 			       const struct cc_pledge *claim, uint8_t *secret)
 {
 	const struct cc_identity *identity = &rendezvous->identity;
-	struct cc_digest key = identity->key_for(identity->key_arg, peer < identity->nranks ? peer : 0);
+	struct cc_digest key =
+		identity->key_for(identity->key_arg, peer < identity->nranks ? peer : 0);
 	struct cc_digest mask = cc_digest_sign(&key, claim, sizeof(*claim));
 
 	for (size_t i = 0; i < sizeof(mask.bytes); i++)
@@ -106,7 +107,7 @@ int cc_rendezvous_check_hosts(struct cc_rendezvous *rendezvous)
 	return longest < CC_SILENCE ? 0 : cc_explain_silence(lost, CC_MAX_RANKS);
 }
 
-struct in6_addr cc_rendezvous_address(const struct cc_rendezvous *rendezvous)
+struct in6_addr cc_rendezvous_met_at(const struct cc_rendezvous *rendezvous)
 {
 	struct in6_addr address = {};
 
@@ -121,7 +122,7 @@ static struct cc_digest key_for(const void *arg, uint32_t peer)
 {
 	const struct cc_rendezvous *rendezvous = arg;
 	const struct cc_job *job = rendezvous->job;
-	const struct cc_invitation *invitation = job->point.invitation;
+	const struct cc_invitation *invitation = job->root_address.invitation;
 
 	if (!invitation)
 		return rendezvous->key;
@@ -132,8 +133,8 @@ static int make_identity(struct cc_rendezvous *rendezvous)
 {
 	struct cc_identity *identity = &rendezvous->identity;
 	const struct cc_job *job = rendezvous->job;
-	const struct cc_invitation *invitation = job->point.invitation;
-	uint16_t port = job->point.addresses.port;
+	const struct cc_invitation *invitation = job->root_address.invitation;
+	uint16_t port = job->root_address.addresses.port;
 	struct cc_digest tag = job->tag;
 
 	if (cc_uses_key_file(job))
@@ -153,13 +154,14 @@ static int make_identity(struct cc_rendezvous *rendezvous)
 static int meet_root(struct cc_rendezvous *rendezvous)
 {
 	const struct cc_job *job = rendezvous->job;
-	int status = job->rank == job->point.rank ? cc_rendezvous_host(rendezvous) :
-						    cc_rendezvous_reach_root(rendezvous);
+	int status = job->rank == job->root_address.rank ? cc_rendezvous_host(rendezvous) :
+							   cc_rendezvous_reach_root(rendezvous);
 
-	if (status == CC_CONNECTED && job->point.invitation) {
+	if (status == CC_CONNECTED && job->root_address.invitation) {
 		const struct cc_connector *connector = rendezvous->connector;
 
-		memcpy(&rendezvous->roots_secret, connector->answer.rider, sizeof(struct cc_digest));
+		memcpy(&rendezvous->roots_secret, connector->answer.rider,
+		       sizeof(struct cc_digest));
 		cc_rendezvous_toggle_mask(rendezvous, connector->answer.rank, &connector->claim,
 					  rendezvous->roots_secret.bytes);
 	}
@@ -176,31 +178,31 @@ int cc_rendezvous_open(struct cc_rendezvous *rendezvous, const struct cc_job *jo
 	int status;
 
 	*rendezvous = (struct cc_rendezvous){ job, .start = now,
-					      .venue = { .socket.fd = -1, .directory.fd = -1 } };
+					      .local = { .socket.fd = -1, .directory.fd = -1 } };
 	for (int rank = 0; rank < CC_MAX_RANKS; rank++)
 		rendezvous->sockets[rank].fd = -1;
 	rendezvous->own =
 		(struct cc_introduction){ hello->caller,      job->rank,
-					  job->terms.nranks,  job->point.rank,
+					  job->params.nranks, job->root_address.rank,
 					  hello->note.status, .timeout_ms = job->timeout_ms };
 	rendezvous->deadline = min_size(cc_deadline(now, job->timeout_ms),
 					hello->note.status ? now + TELLING_TIME : CC_NEVER);
 	status = make_identity(rendezvous);
-	if (!status && job->point.invitation)
+	if (!status && job->root_address.invitation)
 		status = cc_random(&rendezvous->roots_secret, sizeof(rendezvous->roots_secret));
 	if (status)
 		return status;
-	cc_rendezvous_open_venue(rendezvous);
+	cc_rendezvous_open_local_socket(rendezvous);
 	while ((status = meet_root(rendezvous)) == CC_COME_AGAIN &&
 	       cc_run_time() < rendezvous->deadline) {
 		cc_fd_close(&rendezvous->sockets[0]);
 		cc_pause(RETRY_PAUSE);
 	}
-	cc_venue_close(&rendezvous->venue);
+	cc_local_socket_close(&rendezvous->local);
 	if (status == CC_COME_AGAIN)
 		return cc_error(-ETIMEDOUT,
 				"the socket %s stayed busy for %d ms; use an id or another domain",
-				rendezvous->venue.name, job->timeout_ms);
+				rendezvous->local.name, job->timeout_ms);
 	return status;
 }
 
@@ -233,7 +235,7 @@ static int hear_guests(struct cc_rendezvous *rendezvous, char *all, size_t size,
 		if (err)
 			return err;
 		cc_poller_reset(&rendezvous->poller, min_size(deadline, rendezvous->next_check));
-		for (int rank = 0; rank < job->terms.nranks; rank++) {
+		for (int rank = 0; rank < job->params.nranks; rank++) {
 			int socket = rendezvous->sockets[rank].fd;
 			int status = rank == job->rank ? 1 :
 							 cc_read_more(socket, all + rank * size,
@@ -263,10 +265,10 @@ static int serve_round(struct cc_rendezvous *rendezvous, const void *mine, char 
 	memcpy(all + job->rank * size, mine, size);
 	cc_rendezvous_announce(rendezvous, err);
 	/* One that has gone meanwhile is found in the next round, or by its neighbours. */
-	for (int rank = 0; !err && rank < job->terms.nranks; rank++)
+	for (int rank = 0; !err && rank < job->params.nranks; rank++)
 		if (rank != job->rank)
-			transfer(rendezvous->sockets[rank].fd, all, size * job->terms.nranks, false,
-				 deadline);
+			transfer(rendezvous->sockets[rank].fd, all, size * job->params.nranks,
+				 false, deadline);
 	return err;
 }
 
@@ -284,7 +286,7 @@ int cc_rendezvous_exchange(const void *mine, void *all, size_t size, void *arg)
 	} else {
 		/* If the root has gone, it may have said why. */
 		transfer(rendezvous->sockets[0].fd, (void *)mine, size, false, deadline);
-		err = hear_root(rendezvous, all, size * job->terms.nranks, deadline);
+		err = hear_root(rendezvous, all, size * job->params.nranks, deadline);
 	}
 	cc_note_fill(&rendezvous->failure, err, 0);
 	return err;

@@ -37,8 +37,8 @@ struct cc_rendezvous {
 	uint64_t next_check; /* for silent hosts */
 	struct cc_poller poller;
 	struct cc_connector *connector;
-	struct cc_venue venue;
-	bool has_venue;
+	struct cc_local_socket local;
+	bool has_local_socket;
 	bool hosting;
 	bool told_nobody; /* of its failure, for want of a descriptor */
 	struct cc_fd sockets[CC_MAX_RANKS]; /* to each guest; a guest has only the first */
@@ -50,7 +50,7 @@ int cc_rendezvous_open(struct cc_rendezvous *rendezvous, const struct cc_job *jo
 		       const struct cc_hello *hello);
 void cc_rendezvous_close(struct cc_rendezvous *rendezvous);
 /* Of this host: the one by which it met the root, or by which guests met it. */
-struct in6_addr cc_rendezvous_address(const struct cc_rendezvous *rendezvous);
+struct in6_addr cc_rendezvous_met_at(const struct cc_rendezvous *rendezvous);
 /* A collcomm_exchange_fn that explains its errors. */
 int cc_rendezvous_exchange(const void *mine, void *all, size_t size, void *rendezvous);
 
@@ -83,14 +83,14 @@ int cc_rendezvous_make_connector(struct cc_rendezvous *rendezvous, const struct 
 int cc_rendezvous_claim(struct cc_rendezvous *rendezvous);
 bool cc_rendezvous_is_refused(const struct cc_rendezvous *rendezvous);
 
-/* rendezvous_local.c. Opens the venue, if the job is to have one. */
-void cc_rendezvous_open_venue(struct cc_rendezvous *rendezvous);
+/* rendezvous_local.c. Opens the local socket, if the job is to have one. */
+void cc_rendezvous_open_local_socket(struct cc_rendezvous *rendezvous);
 /* Returns whether a root on this host has been sent the introduction, on the first socket. */
 bool cc_rendezvous_knock(struct cc_rendezvous *rendezvous);
 
-/* The root's end of the venue, which takes one guest at a time. */
+/* The root's end of the local socket, which takes one guest at a time. */
 struct cc_local_listener {
-	struct cc_venue *venue;
+	struct cc_local_socket *local;
 	struct cc_fd guest;
 	unsigned int watch;
 	uint64_t since;

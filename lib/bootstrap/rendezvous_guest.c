@@ -43,7 +43,7 @@ const struct cc_introduction *cc_rendezvous_introduce(struct cc_rendezvous *rend
 
 int cc_rendezvous_make_connector(struct cc_rendezvous *rendezvous, const struct cc_addresses *root)
 {
-	unsigned int nports = rendezvous->job->point.nports;
+	unsigned int nports = rendezvous->job->root_address.nports;
 
 	cc_connector_free(rendezvous->connector);
 	rendezvous->connector = cc_connector_make(&rendezvous->identity, CC_ANYBODY, root, nports);
@@ -88,11 +88,12 @@ static bool is_same_set(const struct cc_addresses *a, const struct cc_addresses 
 /* A name that has stopped resolving keeps the addresses that it had. */
 static int look_up_root(struct search *search)
 {
-	const struct cc_point *point = &search->rendezvous->job->point;
-	struct cc_addresses found = point->addresses;
-	int err = found.count ? 0 : cc_resolve(point->host, &found);
+	const struct cc_rendezvous_address *root_address = &search->rendezvous->job->root_address;
+	struct cc_addresses found = root_address->addresses;
+	int err = found.count ? 0 : cc_resolve(root_address->host, &found);
 
-	search->next_lookup = point->addresses.count ? CC_NEVER : cc_run_time() + RESOLVE_PERIOD;
+	search->next_lookup = root_address->addresses.count ? CC_NEVER :
+							      cc_run_time() + RESOLVE_PERIOD;
 	if (err) {
 		search->unresolved = cc_save_error();
 		return 0;
@@ -138,7 +139,7 @@ static int explain_refusal(const struct cc_rendezvous *rendezvous)
 
 	cc_connector_explain(rendezvous->connector);
 	return cc_error(-EACCES, "rank %d, the root, refused this rank, which used %s (%.150s); %s",
-			job->point.rank, cc_describe_credential(job).text, cc_error_text(),
+			job->root_address.rank, cc_describe_credential(job).text, cc_error_text(),
 			cc_credential_cure(job));
 }
 
@@ -148,12 +149,12 @@ static int explain_timeout(const struct search *search)
 	const struct cc_job *job = rendezvous->job;
 
 	if (!rendezvous->connector)
-		return cc_error(-EHOSTUNREACH, "cannot meet rank %d, the root: %s", job->point.rank,
-				search->unresolved.text);
+		return cc_error(-EHOSTUNREACH, "cannot meet rank %d, the root: %s",
+				job->root_address.rank, search->unresolved.text);
 	cc_connector_explain(rendezvous->connector);
 	return cc_error(-ETIMEDOUT,
 			"rank %d, the root, did not answer within %d ms (%s); check that it starts, and the address",
-			job->point.rank, job->timeout_ms, cc_error_text());
+			job->root_address.rank, job->timeout_ms, cc_error_text());
 }
 
 /* Whether something has accepted a connection, and may yet turn out to be the root. */
@@ -182,7 +183,7 @@ static uint64_t deadline_of(const struct search *search)
 	return min_size(rendezvous->deadline, search->refused + patience);
 }
 
-static void await_news(struct search *search, bool claiming)
+static void await_event(struct search *search, bool claiming)
 {
 	struct cc_rendezvous *rendezvous = search->rendezvous;
 	struct cc_poller *poller = &rendezvous->poller;
@@ -192,7 +193,7 @@ static void await_news(struct search *search, bool claiming)
 	cc_poller_reset(poller, deadline_of(search));
 	if (!claiming)
 		cc_poller_wake_by(poller, search->next_lookup);
-	if (!claiming && rendezvous->has_venue)
+	if (!claiming && rendezvous->has_local_socket)
 		cc_poller_wake_by(poller, now + min_size(pause, LONGEST_KNOCK_PAUSE));
 	if (rendezvous->connector)
 		cc_connector_watch(rendezvous->connector, poller);
@@ -212,7 +213,7 @@ static int take_step(struct search *search)
 		err = look_up_root(search);
 	if (err)
 		return err;
-	await_news(search, claiming);
+	await_event(search, claiming);
 	return rendezvous->connector ? dial(search) : CC_DIALING;
 }
 
@@ -231,6 +232,6 @@ int cc_rendezvous_reach_root(struct cc_rendezvous *rendezvous)
 		return explain_timeout(&search);
 	if (status < 0 && status != -ENOKEY)
 		return cc_error(status, "cannot meet rank %d, the root: %s",
-				rendezvous->job->point.rank, cc_error_text());
+				rendezvous->job->root_address.rank, cc_error_text());
 	return status;
 }

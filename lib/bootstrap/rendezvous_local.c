@@ -18,7 +18,7 @@ struct local_hello {
 	struct cc_introduction introduction;
 };
 
-void cc_rendezvous_open_venue(struct cc_rendezvous *rendezvous)
+void cc_rendezvous_open_local_socket(struct cc_rendezvous *rendezvous)
 {
 	const struct cc_job *job = rendezvous->job;
 	struct cc_digest name = job->secret;
@@ -29,28 +29,29 @@ void cc_rendezvous_open_venue(struct cc_rendezvous *rendezvous)
 	snprintf(text, sizeof(text), "%u", geteuid());
 	cc_digest_add(&name, text);
 	cc_digest_add_bytes(&name, rendezvous->identity.tag, sizeof(rendezvous->identity.tag));
-	cc_digest_add_bytes(&name, &job->terms.host_id, sizeof(job->terms.host_id));
+	cc_digest_add_bytes(&name, &job->params.host_id, sizeof(job->params.host_id));
 	/* A job with the same port may have its root on another host, and a guest on this one. */
-	cc_digest_add(&name, job->point.host);
-	rendezvous->has_venue = !cc_venue_open(&rendezvous->venue, &name, job->socket_dir);
+	cc_digest_add(&name, job->root_address.host);
+	rendezvous->has_local_socket =
+		!cc_local_socket_open(&rendezvous->local, &name, job->socket_dir);
 }
 
 bool cc_rendezvous_knock(struct cc_rendezvous *rendezvous)
 {
 	struct local_hello hello = { .note.protocol = CC_PROTOCOL };
 
-	if (!rendezvous->has_venue)
+	if (!rendezvous->has_local_socket)
 		return false;
 	hello.introduction = *cc_rendezvous_introduce(rendezvous);
-	if (cc_venue_knock(&rendezvous->venue, &hello, sizeof(hello)))
+	if (cc_local_socket_knock(&rendezvous->local, &hello, sizeof(hello)))
 		return false;
-	cc_fd_move(&rendezvous->sockets[0], &rendezvous->venue.socket);
+	cc_fd_move(&rendezvous->sockets[0], &rendezvous->local.socket);
 	return true;
 }
 
 void cc_local_listener_watch(struct cc_local_listener *listener, struct cc_poller *poller)
 {
-	int socket = listener->venue->hosting ? listener->venue->socket.fd : -1;
+	int socket = listener->local->hosting ? listener->local->socket.fd : -1;
 
 	listener->watch =
 		cc_poller_add(poller, listener->guest.fd < 0 ? socket : listener->guest.fd, POLLIN);
@@ -75,9 +76,9 @@ int cc_local_listener_next(struct cc_local_listener *listener, const struct cc_p
 	int err;
 
 	if (listener->guest.fd < 0) {
-		if (!listener->venue->hosting || !cc_poller_ready(poller, listener->watch))
+		if (!listener->local->hosting || !cc_poller_ready(poller, listener->watch))
 			return -EAGAIN;
-		err = cc_venue_accept(listener->venue, &listener->guest);
+		err = cc_local_socket_accept(listener->local, &listener->guest);
 		if (err)
 			return err;
 		listener->since = cc_run_time();
@@ -96,10 +97,10 @@ int cc_local_listener_next(struct cc_local_listener *listener, const struct cc_p
 void cc_local_listener_close(struct cc_local_listener *listener)
 {
 	cc_local_listener_dismiss(listener);
-	if (!listener->venue->hosting)
+	if (!listener->local->hosting)
 		return;
-	shutdown(listener->venue->socket.fd, SHUT_RDWR);
-	while (!cc_venue_accept(listener->venue, &listener->guest))
+	shutdown(listener->local->socket.fd, SHUT_RDWR);
+	while (!cc_local_socket_accept(listener->local, &listener->guest))
 		cc_local_listener_dismiss(listener);
-	cc_venue_hang_up(listener->venue);
+	cc_local_socket_hang_up(listener->local);
 }

@@ -70,8 +70,8 @@ static int judge(struct reception *reception, const struct cc_introduction *gues
 		return cc_explain_peers_failure(rank, guest->status);
 	if (duplicate)
 		return cc_explain_duplicate(rank);
-	return cc_check_setting(job, rank, "nranks", job->terms.nranks, guest->nranks) ?:
-		       cc_check_setting(job, rank, "root", job->point.rank, guest->root);
+	return cc_check_setting(job, rank, "nranks", job->params.nranks, guest->nranks) ?:
+		       cc_check_setting(job, rank, "root", job->root_address.rank, guest->root);
 }
 
 static bool is_sane(const struct cc_introduction *guest)
@@ -121,7 +121,7 @@ static void receive_visitor(struct reception *reception, struct cc_visitor *visi
 		cc_listener_dismiss(&reception->listener, visitor);
 		return;
 	}
-	if (reception->job->point.invitation) {
+	if (reception->job->root_address.invitation) {
 		memcpy(rider, &rendezvous->roots_secret, sizeof(rendezvous->roots_secret));
 		cc_rendezvous_toggle_mask(rendezvous, visitor->claim.rank, &visitor->claim, rider);
 	}
@@ -158,7 +158,7 @@ static bool load_key_for(struct cc_listener *listener, const struct cc_visitor *
 
 	memcpy(&guest, visitor->claim.rider, sizeof(guest));
 	err = is_sane(&guest) ? cc_rendezvous_load_key(reception->rendezvous) : 0;
-	if (!err || guest.nranks != reception->job->terms.nranks)
+	if (!err || guest.nranks != reception->job->params.nranks)
 		return !cc_is_shortage(err);
 	fail(reception, cc_blame(reception->job->rank, err));
 	if (cc_is_shortage(err))
@@ -183,7 +183,7 @@ static void watch_guests(struct reception *reception)
 {
 	struct cc_rendezvous *rendezvous = reception->rendezvous;
 
-	for (int rank = 0; !reception->verdict.status && rank < reception->job->terms.nranks;
+	for (int rank = 0; !reception->verdict.status && rank < reception->job->params.nranks;
 	     rank++) {
 		size_t got = 0;
 		char byte;
@@ -209,7 +209,7 @@ static void serve(struct reception *reception)
 	cc_local_listener_watch(&reception->local_listener, poller);
 	if (rendezvous->connector)
 		cc_connector_watch(rendezvous->connector, poller);
-	for (int rank = 0; !reception->verdict.status && rank < reception->job->terms.nranks;
+	for (int rank = 0; !reception->verdict.status && rank < reception->job->params.nranks;
 	     rank++)
 		if (rendezvous->sockets[rank].fd >= 0)
 			reception->watches[rank] =
@@ -233,7 +233,7 @@ static void fail_for_absence(struct reception *reception)
 	const struct cc_job *job = reception->job;
 	char ranks[CC_RANK_LIST_MAX], refused_ranks[CC_RANK_LIST_MAX];
 	bool missing[CC_MAX_RANKS], refused[CC_MAX_RANKS];
-	int nranks = job->terms.nranks;
+	int nranks = job->params.nranks;
 
 	for (int rank = 0; rank < nranks; rank++) {
 		missing[rank] = !reception->callers[rank];
@@ -254,21 +254,22 @@ static void fail_for_absence(struct reception *reception)
 static int listen_at(struct reception *reception, const struct in6_addr *addresses,
 		     unsigned int count, uint16_t *port)
 {
-	const struct cc_point *point = &reception->job->point;
+	const struct cc_rendezvous_address *root_address = &reception->job->root_address;
 	int err = -EADDRINUSE;
 
-	for (unsigned int i = 0; err == -EADDRINUSE && i < point->nports; i++) {
-		*port = point->addresses.port + i;
+	for (unsigned int i = 0; err == -EADDRINUSE && i < root_address->nports; i++) {
+		*port = root_address->addresses.port + i;
 		err = cc_listener_open(&reception->listener, addresses, count, port);
 	}
 	if (err != -EADDRINUSE)
 		return err;
-	if (point->nports == 1)
+	if (root_address->nports == 1)
 		return cc_error(err, "another job or program holds port %u; give this job another",
-				point->addresses.port);
+				root_address->addresses.port);
 	return cc_error(err,
 			"other jobs or programs hold all of ports %u to %u; set COLLCOMM_ADDRESS",
-			point->addresses.port, point->addresses.port + point->nports - 1);
+			root_address->addresses.port,
+			root_address->addresses.port + root_address->nports - 1);
 }
 
 /*
@@ -283,8 +284,8 @@ static bool narrows(const struct cc_job *job, const struct in6_addr *first)
 
 	if (job->launch.has_master && loopback)
 		return false;
-	return cc_address_parse(&(struct in6_addr){}, job->point.host) ||
-	       !strcmp(job->point.host, "localhost");
+	return cc_address_parse(&(struct in6_addr){}, job->root_address.host) ||
+	       !strcmp(job->root_address.host, "localhost");
 }
 
 /*
@@ -293,15 +294,15 @@ static bool narrows(const struct cc_job *job, const struct in6_addr *first)
  */
 static int open_listener(struct reception *reception)
 {
-	const struct cc_point *point = &reception->job->point;
-	struct cc_addresses root = point->addresses;
+	const struct cc_rendezvous_address *root_address = &reception->job->root_address;
+	struct cc_addresses root = root_address->addresses;
 	unsigned int narrowed = root.count;
 	bool local = root.count;
 	struct cc_saved_error cause;
 	uint16_t port = 0;
 	int err;
 
-	if (!root.count && !cc_resolve(point->host, &root)) {
+	if (!root.count && !cc_resolve(root_address->host, &root)) {
 		for (unsigned int i = 0; i < root.count; i++)
 			local |= cc_address_is_local(&root.list[i]);
 		narrowed = local && narrows(reception->job, root.list);
@@ -351,7 +352,7 @@ static bool is_over(struct reception *reception)
 
 	if (late)
 		fail_for_absence(reception);
-	if (!reception->listener.nsockets && !reception->rendezvous->venue.hosting)
+	if (!reception->listener.nsockets && !reception->rendezvous->local.hosting)
 		return late || !reception->rendezvous->connector;
 	return late || has_all(reception);
 }
@@ -359,7 +360,7 @@ static bool is_over(struct reception *reception)
 /* Returns an error only if this rank could tell no guest of it. */
 static int begin(struct reception *reception)
 {
-	const struct cc_invitation *invitation = reception->job->point.invitation;
+	const struct cc_invitation *invitation = reception->job->root_address.invitation;
 	struct cc_rendezvous *rendezvous = reception->rendezvous;
 	int err = open_listener(reception) ?: cc_check_spare_descriptors(DESCRIPTORS_TO_TELL);
 
@@ -383,16 +384,16 @@ int cc_rendezvous_host(struct cc_rendezvous *rendezvous)
 	const struct cc_job *job = rendezvous->job;
 	struct reception reception = { rendezvous,
 				       job,
-				       .local_listener = { &rendezvous->venue, .guest.fd = -1 },
+				       .local_listener = { &rendezvous->local, .guest.fd = -1 },
 				       .nheard = 1,
-				       .expected = job->terms.nranks,
+				       .expected = job->params.nranks,
 				       .end = rendezvous->deadline,
 				       .timeout_ms = job->timeout_ms };
-	int err = rendezvous->has_venue ? cc_venue_claim(&rendezvous->venue) : 0;
+	int err = rendezvous->has_local_socket ? cc_local_socket_claim(&rendezvous->local) : 0;
 	bool displaced = false;
 
 	if (err)
-		cc_venue_hang_up(&rendezvous->venue);
+		cc_local_socket_hang_up(&rendezvous->local);
 	if (err == -EAGAIN)
 		return cc_rendezvous_knock(rendezvous) ? CC_CONNECTED : CC_COME_AGAIN;
 	reception.callers[job->rank] = rendezvous->own.caller | 1;

@@ -46,7 +46,7 @@ static const struct cc_record *record_of(const void *all, int rank, size_t size)
 /* A rank that has run out of something is the likely cause of any other rank's failure. */
 static int find_shortage(const struct cc_job *job, const void *all, size_t size)
 {
-	for (int rank = 0; rank < job->terms.nranks; rank++)
+	for (int rank = 0; rank < job->params.nranks; rank++)
 		if (cc_is_shortage(record_of(all, rank, size)->status))
 			return cc_explain_peers_failure(rank, record_of(all, rank, size)->status);
 	return 0;
@@ -67,12 +67,12 @@ int cc_run_round(const struct cc_job *job, struct cc_record *mine, void *all, si
 		if (err)
 			return err;
 	}
-	for (int rank = 0; !err && rank < job->terms.nranks; rank++)
+	for (int rank = 0; !err && rank < job->params.nranks; rank++)
 		err = check_record(job, rank, record_of(all, rank, size), size);
 	if (mine->status)
 		return cc_error(mine->status, "%s", own.text);
 	if (err)
 		return err;
-	cc_digest_add_bytes(&rounds->transcript, all, size * job->terms.nranks);
+	cc_digest_add_bytes(&rounds->transcript, all, size * job->params.nranks);
 	return 0;
 }

@@ -19,7 +19,7 @@ int cc_handle_make(struct collcomm_comm **made, struct cc_context *context,
 		   const struct cc_config *config, int rank)
 {
 	struct collcomm_comm *comm = calloc(1, sizeof(*comm));
-	unsigned int nranks = config->job.terms.nranks;
+	unsigned int nranks = config->job.params.nranks;
 	struct cc_comm *core;
 
 	*made = comm;
@@ -63,7 +63,7 @@ int cc_handle_tune(struct collcomm_comm *comm)
 
 	cc_comm_tune(&comm->core);
 	return cc_executor_tune(comm->core.executor, config->algorithm,
-				config->job.terms.deterministic);
+				config->job.params.deterministic);
 }
 
 void cc_handle_open(struct collcomm_comm *comm)
@@ -80,7 +80,7 @@ void cc_handle_open(struct collcomm_comm *comm)
 		snprintf(hosts, sizeof(hosts), ", %u hosts over %s", net->nhosts, cc_net_name(net));
 	cc_debug("rank %u of %u: transport %s%s, isa %s, algorithm %s, waiting: %s",
 		 core->transport.rank, core->transport.nranks, core->transport.ops->name, hosts,
-		 core->kernels->name, comm->config.job.terms.algorithm,
+		 core->kernels->name, comm->config.job.params.algorithm,
 		 cc_patience_name(core->waiting.patience));
 }
 

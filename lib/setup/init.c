@@ -75,7 +75,7 @@ static int enter_sibling(struct collcomm_comm **comms, const struct cc_config *c
 
 int cc_init_all(struct collcomm_comm **comms, const struct cc_config *config)
 {
-	int nranks = config->job.terms.nranks, err = 0;
+	int nranks = config->job.params.nranks, err = 0;
 
 	for (int rank = 0; !err && rank < nranks; rank++)
 		err = enter_sibling(comms, config, rank);

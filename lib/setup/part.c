@@ -50,7 +50,7 @@ static int make_handle(struct cc_making *making)
 	struct cc_comm *part;
 	int err;
 
-	making->config->job.terms.nranks = making->nranks;
+	making->config->job.params.nranks = making->nranks;
 	making->config->job.rank = making->rank;
 	err = cc_handle_make(&making->part, parent->context, making->config, making->rank);
 	if (err)

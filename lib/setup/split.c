@@ -10,7 +10,7 @@
 struct wish {
 	int32_t color;
 	int32_t key;
-	struct cc_terms terms;
+	struct cc_job_params params;
 };
 
 static int compare_members(const void *a, const void *b, void *arg)
@@ -34,7 +34,7 @@ static int find_members(struct cc_making *making, struct wish *wishes, int *memb
 		if (wishes[rank].color != wishes[parent->rank].color)
 			continue;
 		members[making->nranks++] = rank;
-		err = cc_check_terms(job, rank, &wishes[rank].terms);
+		err = cc_check_params(job, rank, &wishes[rank].params);
 	}
 	qsort_r(members, making->nranks, sizeof(*members), compare_members, wishes);
 	making->members = members;
@@ -52,7 +52,7 @@ static int make_part(struct cc_making *making, struct cc_split *split, struct wi
 		     int *members)
 {
 	struct cc_comm *parent = &making->parent->core;
-	struct wish wish = { split->color, split->key, split->config.job.terms };
+	struct wish wish = { split->color, split->key, split->config.job.params };
 	int err = cc_gather(parent, CC_SPLIT, &wish, wishes, sizeof(wish));
 
 	if (!err && split->color >= 0) {
@@ -80,7 +80,7 @@ int cc_split(struct collcomm_comm *parent, struct cc_split *split, struct collco
 	if (!wishes)
 		return cc_fail_here(&parent->core, cc_error(-ENOMEM, "no memory for a split"));
 	/* It is not known yet, and cannot differ. */
-	split->config.job.terms.nranks = 0;
+	split->config.job.params.nranks = 0;
 	err = make_part(&making, split, wishes, (int *)(wishes + nranks));
 	*part = cc_part_finish(&making, err);
 	free(wishes);

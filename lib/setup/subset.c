@@ -103,7 +103,7 @@ static void end_call(struct collcomm_comm *parent, const struct cc_intent *wish)
 }
 
 /* The part's first collective, which also waits for the ranks of other hosts. */
-static int compare_terms(struct cc_making *making, struct cc_terms *all)
+static int compare_params(struct cc_making *making, struct cc_job_params *all)
 {
 	struct cc_comm *part = &making->part->core, *parent = &making->parent->core;
 	const struct cc_job *job = &making->config->job;
@@ -112,20 +112,20 @@ static int compare_terms(struct cc_making *making, struct cc_terms *all)
 	part->health.parent = parent;
 	part->lent =
 		(struct cc_lent){ .idle = parent->lent.idle, .idle_arg = parent->lent.idle_arg };
-	err = cc_gather(part, CC_INIT, &job->terms, all, sizeof(*all));
+	err = cc_gather(part, CC_INIT, &job->params, all, sizeof(*all));
 	part->health.parent = NULL;
 	part->lent = (struct cc_lent){};
 	if (err)
 		return cc_check_any_failure(parent) ?: err;
 	for (unsigned int rank = 0; !err && rank < making->nranks; rank++)
-		err = cc_check_terms(job, rank, &all[rank]);
+		err = cc_check_params(job, rank, &all[rank]);
 	return err;
 }
 
 static int make_part(struct cc_making *making, const struct cc_subset *subset)
 {
 	struct cc_saved_error refused = cc_save_error();
-	struct cc_terms *all;
+	struct cc_job_params *all;
 	int err = cc_part_enter(making);
 
 	if (subset->refusal)
@@ -136,7 +136,7 @@ static int make_part(struct cc_making *making, const struct cc_subset *subset)
 	all = malloc(making->nranks * sizeof(*all));
 	if (!all)
 		return cc_error(-ENOMEM, "no memory for a communicator");
-	err = cc_part_await(making) ?: cc_part_tune(making) ?: compare_terms(making, all);
+	err = cc_part_await(making) ?: cc_part_tune(making) ?: compare_params(making, all);
 	free(all);
 	return err;
 }

@@ -31,7 +31,7 @@ static int explain_insistence(void)
 static int take_vote(struct cc_comm *comm, const struct cc_job *job, int status,
 		     struct tally *tally)
 {
-	struct vote mine = {}, *all = calloc(job->terms.nranks, sizeof(*all));
+	struct vote mine = {}, *all = calloc(job->params.nranks, sizeof(*all));
 	struct cc_context_rank *ranks = comm->context->ranks;
 	int err;
 
@@ -42,10 +42,10 @@ static int take_vote(struct cc_comm *comm, const struct cc_job *job, int status,
 	mine.able = !status;
 	mine.insists = !job->allows_shm && job->allows_kmod;
 	mine.shares = job->allows_shm || job->allows_kmod;
-	mine.host_id = job->terms.host_id;
+	mine.host_id = job->params.host_id;
 	err = cc_gather(comm, CC_INIT, &mine, all, sizeof(mine));
 	*tally = (struct tally){ .unable = -1 };
-	for (int rank = job->terms.nranks - 1; !err && rank >= 0; rank--) {
+	for (int rank = job->params.nranks - 1; !err && rank >= 0; rank--) {
 		ranks[rank].locality = all[rank].locality;
 		tally->any_insists |= all[rank].insists;
 		tally->apart |= !all[rank].shares ||
@@ -126,7 +126,7 @@ int cc_choose_local_transport(struct collcomm_comm **comms, const struct cc_job 
 
 	if (!job->allows_shm && !job->allows_kmod)
 		return cc_error(-ENODEV, "the ranks of one process need shm or kmod; allow one");
-	for (int rank = 0; !status && rank < job->terms.nranks; rank++) {
+	for (int rank = 0; !status && rank < job->params.nranks; rank++) {
 		struct cc_transport *transport = &comms[rank]->core.transport;
 
 		status = cc_open_kmod(job, transport);
@@ -134,7 +134,7 @@ int cc_choose_local_transport(struct collcomm_comm **comms, const struct cc_job 
 			status = rank ? cc_kmod_join(transport, &key) :
 					cc_kmod_create(transport, &key);
 	}
-	for (int rank = 0; rank < job->terms.nranks; rank++)
+	for (int rank = 0; rank < job->params.nranks; rank++)
 		(status ? cc_kmod_close : cc_kmod_activate)(&comms[rank]->core.transport);
 	if (status)
 		cc_debug("kmod is off: %s", cc_error_text());

@@ -121,7 +121,7 @@ static void check_config(struct rank *rank, struct collcomm_comm *part, int time
 {
 	check_members(rank, part, "01");
 	CHECK_EQ(timeout_ms, part->core.timeout_ms);
-	CHECK_EQ(deterministic, part->config.job.terms.deterministic);
+	CHECK_EQ(deterministic, part->config.job.params.deterministic);
 	CHECK(is_on(part, "shm"));
 }
 

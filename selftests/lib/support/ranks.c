@@ -140,7 +140,7 @@ int *hosts_of(struct collcomm_comm *comm)
 	const struct cc_net *net = comm->core.transport.net;
 	int nranks = collcomm_size(comm), nhosts = 0, *hosts, *numbers;
 
-	if (comm->config.job.terms.deterministic)
+	if (comm->config.job.params.deterministic)
 		return NULL;
 	hosts = checked_calloc(nranks, sizeof(*hosts));
 	/* The library names a host by a rank of the whole job, which a part may not have. */

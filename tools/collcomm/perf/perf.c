@@ -248,7 +248,7 @@ static void find_order(struct rank *rank)
 	const struct cc_config *config = &rank->comm->config;
 	const struct cc_net *net = rank->comm->core.transport.net;
 	unsigned int traits = rank->options->kind->traits, nranks = rank->call.nranks, *lowest;
-	bool by_rank = config->job.terms.deterministic || (traits & PERF_PREFIX);
+	bool by_rank = config->job.params.deterministic || (traits & PERF_PREFIX);
 
 	rank->ordered = (traits & PERF_REDUCES) && (by_rank || !config->algorithm);
 	if (!rank->ordered || by_rank)

@@ -14,9 +14,9 @@ int cc_check_setting(const struct cc_job *job, int rank, const char *setting, in
 			setting, job->rank, mine, rank, theirs);
 }
 
-int cc_check_terms(const struct cc_job *job, int rank, const struct cc_terms *theirs)
+int cc_check_params(const struct cc_job *job, int rank, const struct cc_job_params *theirs)
 {
-	const struct cc_terms *mine = &job->terms;
+	const struct cc_job_params *mine = &job->params;
 	const int length = sizeof(mine->algorithm);
 
 	if (strncmp(mine->algorithm, theirs->algorithm, length) != 0)

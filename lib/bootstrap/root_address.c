@@ -18,25 +18,26 @@
 #define FREE_PORTS 9000
 #define REREAD_PAUSE (250 * CC_MSEC)
 
-static void use_range(struct cc_point *point, unsigned int first_port)
+static void use_range(struct cc_rendezvous_address *root_address, unsigned int first_port)
 {
-	point->addresses.port = min_size(first_port, UINT16_MAX + 1 - CC_PORT_RANGE);
-	point->nports = CC_PORT_RANGE;
+	root_address->addresses.port = min_size(first_port, UINT16_MAX + 1 - CC_PORT_RANGE);
+	root_address->nports = CC_PORT_RANGE;
 }
 
-int cc_point_at_address(struct cc_point *point, const char *address)
+int cc_root_at_address(struct cc_rendezvous_address *root_address, const char *address)
 {
-	point->nports = 1;
-	return cc_read_endpoint(address, point->host, &point->addresses.port);
+	root_address->nports = 1;
+	return cc_read_endpoint(address, root_address->host, &root_address->addresses.port);
 }
 
-int cc_point_here(struct cc_point *point)
+int cc_root_here(struct cc_rendezvous_address *root_address)
 {
 	uint32_t random;
-	int err = cc_random(&random, sizeof(random)) ?: cc_find_addresses(&point->addresses, NULL);
+	int err = cc_random(&random, sizeof(random)) ?:
+			  cc_find_addresses(&root_address->addresses, NULL);
 
 	if (!err)
-		use_range(point, FIRST_FREE_PORT + random % FREE_PORTS);
+		use_range(root_address, FIRST_FREE_PORT + random % FREE_PORTS);
 	return err;
 }
 
@@ -53,63 +54,64 @@ int cc_await_rank_table(struct cc_rank_table *table, const char *path, int timeo
 	return err;
 }
 
-int cc_point_in_table(struct cc_point *point, const struct cc_rank_table *table)
+int cc_root_in_table(struct cc_rendezvous_address *root_address, const struct cc_rank_table *table)
 {
-	const struct cc_table_rank *root = &table->ranks[point->rank];
-	const char *address = cc_table_address(table, point->rank);
+	const struct cc_table_rank *root = &table->ranks[root_address->rank];
+	const char *address = cc_table_address(table, root_address->rank);
 
 	if (!table->spread)
 		return 0;
 	if (!*address)
 		return cc_error(-EINVAL,
 				"the rank table spans several hosts, but has no address for that of rank %d, the root; set COLLCOMM_ADDRESS too",
-				point->rank);
-	snprintf(point->host, sizeof(point->host), "%s", address);
-	point->addresses.port = root->port;
-	point->nports = 1;
+				root_address->rank);
+	snprintf(root_address->host, sizeof(root_address->host), "%s", address);
+	root_address->addresses.port = root->port;
+	root_address->nports = 1;
 	if (!root->port)
-		use_range(point, TABLE_PORT);
+		use_range(root_address, TABLE_PORT);
 	return 0;
 }
 
 /* torchrun's own store holds MASTER_PORT. */
-static int point_at_master(struct cc_point *point)
+static int root_at_master(struct cc_rendezvous_address *root_address)
 {
 	uint16_t port;
-	int err = cc_read_master(point->host, &port);
+	int err = cc_read_master(root_address->host, &port);
 
 	if (!err)
-		use_range(point, port + 1);
+		use_range(root_address, port + 1);
 	return err;
 }
 
-static int point_at_first_node(struct cc_point *point, const char *nodes)
+static int root_at_first_node(struct cc_rendezvous_address *root_address, const char *nodes)
 {
 	struct cc_digest step = {};
 
 	cc_digest_add(&step, cc_getenv("SLURM_JOB_ID"));
 	cc_digest_add(&step, cc_getenv("SLURM_STEP_ID"));
-	use_range(point, FIRST_FREE_PORT + (step.bytes[0] << 8 | step.bytes[1]) % FREE_PORTS);
-	return cc_first_listed_host(nodes, point->host, sizeof(point->host));
+	use_range(root_address,
+		  FIRST_FREE_PORT + (step.bytes[0] << 8 | step.bytes[1]) % FREE_PORTS);
+	return cc_first_listed_host(nodes, root_address->host, sizeof(root_address->host));
 }
 
-int cc_point_by_launcher(struct cc_job *job)
+int cc_root_by_launcher(struct cc_job *job)
 {
 	const struct cc_launch *launch = &job->launch;
 	const char *nodes = cc_getenv("SLURM_STEP_NODELIST");
-	struct cc_point *point = &job->point;
+	struct cc_rendezvous_address *root_address = &job->root_address;
 	const struct cc_invitation *invitation;
 	int err;
 
-	point->rank = 0;
+	root_address->rank = 0;
 	if (launch->has_master)
-		return point_at_master(point);
+		return root_at_master(root_address);
 	err = cc_get_invitation(&invitation, launch, job->timeout_ms);
 	if (err == -ENOENT && nodes && launch->under_slurm) {
 		cc_debug("rank %d: the ranks need a secret or the key file: %s", job->rank,
 			 cc_error_text());
-		point->lacks_pmix = cc_getenv("PMIX_NAMESPACE");
-		return point_at_first_node(point, nodes);
+		root_address->lacks_pmix = cc_getenv("PMIX_NAMESPACE");
+		return root_at_first_node(root_address, nodes);
 	}
 	if (err == -ENOENT)
 		return cc_error(-ENODEV,
@@ -121,9 +123,9 @@ int cc_point_by_launcher(struct cc_job *job)
 		return cc_error(-EINVAL,
 				"this is rank %d, but rank %d to %s, whose rank 0 must be the communicator's across hosts",
 				job->rank, launch->rank, launch->launcher);
-	point->invitation = invitation;
-	point->addresses = invitation->addresses;
-	use_range(point, invitation->addresses.port);
+	root_address->invitation = invitation;
+	root_address->addresses = invitation->addresses;
+	use_range(root_address, invitation->addresses.port);
 	cc_digest_add_bytes(&job->tag, &invitation->roots_key, sizeof(invitation->roots_key));
 	return 0;
 }
