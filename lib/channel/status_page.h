@@ -83,7 +83,7 @@ struct cc_member {
 	struct cc_access access;
 
 	/* Peers that have no other way into its windows write these: see window/relay.h. */
-	uint64_t relayed_from[CC_MAX_HOST_RANKS / 64] __aligned(CC_APART); /* a bit for each place */
+	uint64_t relayed_from[CC_MAX_HOST_RANKS / 64] __aligned(CC_APART); /* a bit a place */
 	uint32_t relay_wanted;
 
 	uint32_t presence __aligned(CC_APART);

@@ -248,8 +248,8 @@ int collcomm_split(struct collcomm_comm *comm, int color, int key, struct collco
  *
  * Its failure does not end @comm, but that of @comm ends the call. Members of one host that wait
  * for each other with one tag and different lists get ``-EPROTO``. A member counts as one that
- * does not come if its list is refused; or, on another host, if it gives another list or has
- * destroyed only @comm.
+ * does not come if it fails while its list is checked; or, on another host, if it gives another
+ * list or has destroyed only @comm.
  *
  * Return: 0 or a negative errno.
  */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Each host makes its own rounds on its bus, and keeps in step with the others until all are done. */
+/* Each host makes its own rounds on its bus, in step with the others until all are done. */
 #include <errno.h>
 
 #include "base/clock.h"

@@ -15,7 +15,7 @@
 #include "setup/part.h"
 #include "setup/subset.h"
 
-/* In collcomm_comm.subsets: the calls that this rank has begun of a series, or is in of a family. */
+/* In collcomm_comm.subsets. It counts a series' calls; a family has one only during a call. */
 struct tally {
 	uint64_t name;
 	uint64_t count;

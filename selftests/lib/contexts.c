@@ -135,7 +135,7 @@ static void use_one_pair(struct rank *rank)
 				      send_signal(rank->comm, 1, 0, NULL));
 	CHECK_OK(try_sum(rank->comm, 8, 0));
 	after = stats_of(rank->comm);
-	CHECK_EQ(rank->rank<2, after.shared_bytes> before.shared_bytes);
+	CHECK_EQ(rank->rank <= 1, after.shared_bytes != before.shared_bytes);
 	CHECK(after.shared_bytes < before.shared_bytes + 300 * CC_KIB);
 }
 

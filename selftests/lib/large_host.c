@@ -38,7 +38,8 @@ static void add_up_many(struct collcomm_comm *comm, size_t count)
 	CHECK(values);
 	for (size_t i = 0; i < count; i++)
 		values[i] = collcomm_rank(comm) + i;
-	CHECK_OK(collcomm_allreduce(values, values, count, COLLCOMM_INT32, COLLCOMM_SUM, comm, NULL));
+	CHECK_OK(collcomm_allreduce(values, values, count, COLLCOMM_INT32, COLLCOMM_SUM, comm,
+				    NULL));
 	for (size_t i = 0; i < count; i++)
 		CHECK_EQ(n * (n - 1) / 2 + n * i, values[i]);
 	free(values);

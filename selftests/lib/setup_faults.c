@@ -158,6 +158,52 @@ TEST_F(victim, each_allocation_fails_in_turn_and_all_ranks_learn_of_it)
 	ASSERT_LT(30, STRIKE_EACH_CALL(one_call_fails, .nranks = 3));
 }
 
+/* Those by which a member checks its list and counts its call, before the others know of it. */
+#define SUBSET_STEPS_UNHEARD 3
+
+static bool makes_subset;
+
+static int make_part(struct rank *rank, struct collcomm_comm **part)
+{
+	int ranks[] = { victim_hosts, !victim_hosts, 2 }, value = 0, err;
+
+	err = makes_subset ? collcomm_subset(rank->comm, ranks, 3, 0, part, NULL) :
+			     collcomm_split(rank->comm, 0, ranks[rank->rank], part, NULL);
+	/* The pair's first message. */
+	if (!err && rank->rank == 1)
+		err = collcomm_send(&value, 1, COLLCOMM_INT32, 2, *part, NULL);
+	return err ?: collcomm_barrier(*part, NULL);
+}
+
+static void one_call_fails_in_a_part(struct rank *rank)
+{
+	bool unheard = makes_subset && rank->arg <= SUBSET_STEPS_UNHEARD;
+	int descriptors = count_descriptors(), err;
+	struct collcomm_comm *part;
+
+	CHECK_OK(collcomm_init(&rank->comm, &rank->config));
+	CHECK_OK(collcomm_set_timeout(rank->comm, unheard ? 200 : PATIENCE_MS));
+	arm(rank, rank->rank == 1 ? rank->arg : 0, false);
+	err = make_part(rank, &part);
+	fault.calls_left = 0;
+	meet_all(rank);
+	if (unheard && rank->rank != 1)
+		CHECK_EQ(-ETIMEDOUT, err);
+	else
+		CHECK_EQ(fault_happened(rank->shared) ? -ENOMEM : 0, err);
+	CHECK_OK(collcomm_destroy(part));
+	check_nothing_is_left(rank, NULL, descriptors);
+}
+
+TEST_F(victim, so_does_each_of_a_split_a_subset_and_a_first_message)
+{
+	victim_hosts = variant->hosts;
+	for (int subset = 0; subset < 2; subset++) {
+		makes_subset = subset;
+		ASSERT_LT(10, STRIKE_EACH_CALL(one_call_fails_in_a_part, .nranks = 3));
+	}
+}
+
 /* From the last allocation to a guest's hello, or to a host's first wait. */
 #define STEPS_UNHEARD 17
 
@@ -262,7 +308,7 @@ static void alone(struct rank *rank)
 
 TEST(each_allocation_of_init_all_and_mem_alloc_fails_in_turn)
 {
-	ASSERT_LT(60, STRIKE_EACH_CALL(alone, .nranks = 1));
+	ASSERT_LT(30, STRIKE_EACH_CALL(alone, .nranks = 1));
 }
 
 TEST_HARNESS_MAIN

@@ -119,7 +119,7 @@ int cc_bus_peek(const struct cc_bus_round *round, int (*use)(void *arg, unsigned
 	int fds[CC_BUS_BATCH], err;
 	uint64_t index;
 
-	/* Peeking copies the descriptors and leaves them for the next rank. No child may get them. */
+	/* Peeking copies the descriptors, and leaves them for the next rank. No child gets them. */
 	cc_process_lock();
 	err = receive(round, MSG_PEEK, fds, &index);
 	if (!err) {
