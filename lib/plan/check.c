@@ -3,32 +3,31 @@
  * Each message has one sender and one receiver, and no task depends on timing, so all schedules
  * move the same data and one run covers them. A message between hosts passes only once its
  * receiver waits for it, which is the least that streams promise. Peers' buffers are checked for
- * races with vector clocks, which only messages within a host carry.
+ * races with vector clocks, which only messages within a host carry. In plans that reach no such
+ * buffers the clocks stand still and all messages carry them, to show who is known to have begun.
+ *
+ * A call in place needs no run of its own. It differs only where a plan reads input after it has
+ * stored something else to the same items of the output, or races with such a store.
  */
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/queue.h>
 
 #include "base/error.h"
 #include "plan/algorithms.h"
 #include "plan/check.h"
 #include "plan/check_data.h"
+#include "plan/check_knowledge.h"
 
 #define BLOCKED 1
-
-/* What a rank knew when it sent some messages. */
-struct knowledge {
-	unsigned int references;
-	uint32_t *clock; /* by place on its host, if the plans reach peers' buffers */
-	uint64_t begun[]; /* the ranks that are known to have begun the call */
-};
+/* A prime above any number of ranks, so that its multiples visit them all, well spread. */
+#define STRIDE 40507
 
 struct message {
 	TAILQ_ENTRY(message) link;
 	const struct cc_operand *operand;
 	unsigned int sender;
-	struct knowledge *knowledge;
+	struct cc_knowledge *knowledge;
 	struct cc_memory slot;
 };
 
@@ -53,23 +52,25 @@ struct rank {
 	const struct cc_plan *plan;
 	unsigned int task;
 	unsigned int unsent; /* messages to other hosts that have not been received */
+	uint32_t time; /* how many of its tasks have sent, from 1 */
 	uint32_t received; /* a bit for each message of the current wait */
 	bool queued;
 	bool returned;
-	struct knowledge *knowledge;
+	struct cc_knowledge *knowledge;
 	struct cc_memory buffers[2];
 	struct access *accesses[2][2]; /* by side, and by whether they wrote */
 	struct cc_memory scratch;
 	struct slot *slots;
 	unsigned int nslots;
+	unsigned int nopen; /* those that are not idle */
 	TAILQ_HEAD(, message) inbox;
 };
 
 struct checker {
 	unsigned int nranks;
 	bool in_place;
-	size_t nwords;
-	size_t nclocks;
+	bool reaches; /* peers' buffers */
+	const uint16_t *position;
 	struct rank *ranks;
 	uint16_t *queue; /* of the ranks that may get on */
 	unsigned int nqueued;
@@ -84,41 +85,9 @@ static void wake(struct checker *checker, struct rank *rank)
 	rank->queued = true;
 }
 
-static void forget(struct knowledge *knowledge)
-{
-	if (knowledge && !--knowledge->references)
-		free(knowledge);
-}
-
-/* Gives the rank a copy of its own, which it may change. */
-static int own_knowledge(const struct checker *checker, struct rank *rank)
-{
-	size_t bytes = checker->nwords * sizeof(uint64_t) + checker->nclocks * sizeof(uint32_t);
-	struct knowledge *copy;
-
-	if (rank->knowledge && rank->knowledge->references == 1)
-		return 0;
-	copy = calloc(1, sizeof(*copy) + bytes);
-	if (!copy)
-		return -ENOMEM;
-	copy->references = 1;
-	copy->clock = (uint32_t *)(copy->begun + checker->nwords);
-	if (rank->knowledge)
-		memcpy(copy->begun, rank->knowledge->begun, bytes);
-	forget(rank->knowledge);
-	rank->knowledge = copy;
-	return 0;
-}
-
-static unsigned int place_of(const struct checker *checker, unsigned int rank)
-{
-	return checker->ranks->plan->topology->hosts.place[rank];
-}
-
 static int note_access(struct checker *checker, const struct rank *rank, struct rank *owner,
 		       enum cc_side side, struct cc_range16 items, bool writes)
 {
-	const uint32_t *clock = rank->knowledge->clock;
 	struct access *access;
 
 	if (owner->returned)
@@ -126,14 +95,15 @@ static int note_access(struct checker *checker, const struct rank *rank, struct 
 	for (int wrote = !writes; wrote < 2; wrote++)
 		for (access = owner->accesses[side][wrote]; access; access = access->next)
 			if (cc_length(cc_common(items, access->items)) &&
-			    access->time > clock[place_of(checker, access->rank)])
+			    access->time >
+				    cc_known_time(rank->knowledge, checker->position[access->rank]))
 				return cc_error(-EPROTO, "it races with a %s by rank %u",
 						wrote ? "write" : "read", access->rank);
 	access = malloc(sizeof(*access));
 	if (!access)
 		return -ENOMEM;
 	*access = (struct access){ owner->accesses[side][writes], items, rank->plan->rank,
-				   clock[place_of(checker, rank->plan->rank)] };
+				   rank->time };
 	owner->accesses[side][writes] = access;
 	return 0;
 }
@@ -145,19 +115,35 @@ static int view_buffer(struct checker *checker, struct rank *rank, unsigned int 
 	const struct cc_plan *plan = rank->plan;
 	enum cc_side side = operand->space == CC_OUTPUT;
 	enum cc_reach needed = side == CC_IN ? CC_READ_INPUTS : CC_READ_OUTPUTS + writes;
+	struct cc_range16 items = { operand->item, operand->item + operand->nitems };
+	struct cc_memory *buffers;
+	int err;
 
 	if (owner >= checker->nranks || !cc_uses(plan->request.shape, side, owner) ||
 	    operand->item + operand->nitems > plan->nitems || (writes && side == CC_IN) ||
 	    (owner != plan->rank &&
 	     (plan->request.reach < needed || !cc_same_host(plan->topology, owner, plan->rank))))
 		return cc_error(-EPROTO, "it names a buffer that is out of its reach");
-	side = checker->in_place ? CC_OUT : side;
-	view->memory = &checker->ranks[owner].buffers[side];
-	if (!checker->nclocks)
+	buffers = checker->ranks[owner].buffers;
+	view->memory = &buffers[side];
+	err = checker->reaches ?
+		      note_access(checker, rank, &checker->ranks[owner], side, items, writes) :
+		      0;
+	if (!err && checker->in_place && side == CC_IN &&
+	    !cc_memory_agrees(&buffers[CC_OUT],
+			      cc_memory_read(buffers, items.first, operand->nitems)))
+		return cc_error(-EPROTO, "it reads input that a call in place has overwritten");
+	return err;
+}
+
+/* In place, a store to the output is also one to the input. */
+static int note_overwriting(struct checker *checker, const struct rank *rank, unsigned int owner,
+			    const struct cc_operand *to)
+{
+	if (!checker->in_place || !checker->reaches || to->space != CC_OUTPUT)
 		return 0;
-	return note_access(checker, rank, &checker->ranks[owner], side,
-			   (struct cc_range16){ operand->item, operand->item + operand->nitems },
-			   writes);
+	return note_access(checker, rank, &checker->ranks[owner], CC_IN,
+			   (struct cc_range16){ to->item, to->item + to->nitems }, true);
 }
 
 /* A message's operand names its peer, and only this rank's buffers. */
@@ -190,7 +176,8 @@ static bool overlaps_partly(struct cc_view a, struct cc_view b)
 	const struct cc_operand *x = a.operand, *y = b.operand;
 
 	return a.memory == b.memory && !cc_is_buffer(x) && x->offset < y->offset + cc_units(y) &&
-	       y->offset < x->offset + cc_units(x) && (x->offset != y->offset || x->width != y->width);
+	       y->offset < x->offset + cc_units(x) &&
+	       (x->offset != y->offset || x->width != y->width);
 }
 
 static int move(struct checker *checker, struct rank *rank, const struct cc_task *task)
@@ -200,7 +187,8 @@ static int move(struct checker *checker, struct rank *rank, const struct cc_task
 	struct cc_extent result = {};
 	int err = 0;
 
-	if (!task->nsrc || !task->ndst || task->nsrc > (task->kind == CC_MEMCPY ? 1 : checker->nranks))
+	if (!task->nsrc || !task->ndst ||
+	    task->nsrc > (task->kind == CC_MEMCPY ? 1 : checker->nranks))
 		return cc_error(-EPROTO, "it has the wrong number of operands");
 	for (unsigned int i = 0; !err && i < task->nsrc; i++)
 		err = open_view(checker, rank, &operands[i], false, false, &sources[i]);
@@ -209,11 +197,6 @@ static int move(struct checker *checker, struct rank *rank, const struct cc_task
 	for (unsigned int i = 0; !err && i < task->ndst; i++) {
 		const struct cc_operand *operand = &operands[task->nsrc + i];
 
-		/* The executor leaves out a copy onto itself. */
-		if (task->kind == CC_MEMCPY && checker->in_place && operands->space == CC_INPUT &&
-		    operand->space == CC_OUTPUT && operand->peer == operands->peer &&
-		    operand->item == operands->item)
-			continue;
 		err = open_view(checker, rank, operand, false, true, &to);
 		for (unsigned int j = 0; !err && j < task->nsrc; j++)
 			if (overlaps_partly(sources[j], to))
@@ -221,6 +204,10 @@ static int move(struct checker *checker, struct rank *rank, const struct cc_task
 		if (!err)
 			err = task->kind == CC_MEMCPY ? cc_copy_data(*sources, to) :
 							cc_store_data(result, to);
+		/* The executor leaves out a copy onto itself. */
+		if (!err && (task->kind != CC_MEMCPY || operands->space != CC_INPUT ||
+			     operand->peer != operands->peer || operand->item != operands->item))
+			err = note_overwriting(checker, rank, operand->peer, operand);
 	}
 	return err;
 }
@@ -233,7 +220,10 @@ static int pass_slot(struct rank *rank, const struct cc_operand *message, bool g
 	struct slot *slot = &rank->slots[message->slot], *open = NULL;
 	bool held = message->slot < CC_HELD_SLOTS;
 
-	for (unsigned int i = 0; i < rank->nslots; i++)
+	if (slot->state != IDLE && slot->peer == message->peer)
+		open = slot;
+	for (unsigned int i = 0, left = rank->nopen; !open && left;
+	     left -= rank->slots[i++].state != IDLE)
 		if (rank->slots[i].state != IDLE && rank->slots[i].peer == message->peer)
 			open = &rank->slots[i];
 	if ((message->space && (message->space != CC_SLOT || message->offset)) ||
@@ -243,6 +233,7 @@ static int pass_slot(struct rank *rank, const struct cc_operand *message, bool g
 				message->peer);
 	slot->state = open ? IDLE : gives ? GIVEN : BORROWED;
 	slot->peer = message->peer;
+	rank->nopen += open ? -1 : 1;
 	return 0;
 }
 
@@ -273,13 +264,12 @@ static int record(struct checker *checker, struct rank *rank, const struct cc_ta
 			err = pass_slot(rank, operand, true);
 		if (err)
 			return err;
-		message = calloc(1, sizeof(*message));
+		message = malloc(sizeof(*message));
 		if (!message)
 			return -ENOMEM;
-		message->operand = operand;
-		message->sender = rank->plan->rank;
-		message->knowledge = rank->knowledge;
-		rank->knowledge->references++;
+		*message = (struct message){ .operand = operand,
+					     rank->plan->rank,
+					     cc_share(rank->knowledge) };
 		rank->unsent += operand->remote;
 		if (!operand->remote) {
 			message->slot = rank->slots[operand->slot].memory;
@@ -288,18 +278,16 @@ static int record(struct checker *checker, struct rank *rank, const struct cc_ta
 		TAILQ_INSERT_TAIL(&checker->ranks[operand->peer].inbox, message, link);
 		wake(checker, &checker->ranks[operand->peer]);
 	}
-	if (!checker->nclocks)
+	if (!checker->reaches)
 		return 0;
-	if (own_knowledge(checker, rank))
-		return -ENOMEM;
-	rank->knowledge->clock[place_of(checker, rank->plan->rank)]++;
-	return 0;
+	return cc_learn(&rank->knowledge,
+			cc_know(checker->position[rank->plan->rank], ++rank->time));
 }
 
 static void drop(struct rank *rank, struct message *message)
 {
 	TAILQ_REMOVE(&rank->inbox, message, link);
-	forget(message->knowledge);
+	cc_forget(message->knowledge);
 	cc_memory_free(&message->slot);
 	free(message);
 }
@@ -310,22 +298,22 @@ static int deliver(struct checker *checker, struct rank *rank, const struct cc_o
 	const struct cc_operand *sent = message->operand;
 	struct rank *sender = &checker->ranks[message->sender];
 	struct cc_view from, to;
-	int err = own_knowledge(checker, rank);
+	int err = 0;
 
-	if (!err && (cc_units(sent) != cc_units(operand) || sent->nitems != operand->nitems ||
-		     (!cc_has_blocks(rank->plan->request.shape) && sent->item != operand->item)))
-		err = cc_error(-EPROTO, "it differs in size from what rank %u sends", operand->peer);
-	for (size_t i = 0; !err && i < checker->nwords; i++)
-		rank->knowledge->begun[i] |= message->knowledge->begun[i];
-	for (size_t i = 0; !err && !operand->remote && i < checker->nclocks; i++)
-		rank->knowledge->clock[i] =
-			max_size(rank->knowledge->clock[i], message->knowledge->clock[i]);
+	if (cc_units(sent) != cc_units(operand) || sent->nitems != operand->nitems ||
+	    (!cc_has_blocks(rank->plan->request.shape) && sent->item != operand->item))
+		return cc_error(-EPROTO, "it differs in size from what rank %u sends",
+				operand->peer);
+	if (checker->reaches ? !operand->remote :
+			       cc_first_unknown(rank->knowledge) < checker->nranks)
+		err = cc_learn(&rank->knowledge, cc_share(message->knowledge));
 	if (!err && operand->remote) {
 		sender->unsent--;
 		wake(checker, sender);
 		err = open_view(checker, sender, sent, true, false, &from) ?:
 			      open_view(checker, rank, operand, true, true, &to);
-		return err ?: cc_copy_data(from, to);
+		err = err ?: cc_copy_data(from, to);
+		return err ?: note_overwriting(checker, rank, rank->plan->rank, operand);
 	}
 	err = err ?: pass_slot(rank, operand, false);
 	if (!err) {
@@ -349,7 +337,8 @@ static int check_overtaking(const struct checker *checker, const struct rank *ra
 
 		if (!from->remote || (from->space != to->space && !(buffers && checker->in_place)))
 			continue;
-		if (buffers ? from->item < to->item + to->nitems && to->item < from->item + from->nitems :
+		if (buffers ? from->item < to->item + to->nitems &&
+				      to->item < from->item + from->nitems :
 			      from->offset < to->offset + cc_units(to) &&
 				      to->offset < from->offset + cc_units(from))
 			return cc_error(-EPROTO, "it receives where it is still sending from");
@@ -373,7 +362,8 @@ static int await(struct checker *checker, struct rank *rank, const struct cc_tas
 				break;
 		if (!message)
 			continue;
-		err = check_peer(checker, rank, operand) ?: check_overtaking(checker, rank, operand);
+		err = check_peer(checker, rank, operand) ?:
+							   check_overtaking(checker, rank, operand);
 		err = err ?: deliver(checker, rank, operand, message);
 		drop(rank, message);
 		if (err)
@@ -388,7 +378,7 @@ static int await(struct checker *checker, struct rank *rank, const struct cc_tas
 
 static int check_slots_are_back(const struct rank *rank)
 {
-	for (unsigned int i = 0; i < rank->nslots; i++)
+	for (unsigned int i = 0; rank->nopen && i < rank->nslots; i++)
 		if (rank->slots[i].state != IDLE)
 			return cc_error(-EPROTO, "its exchange with rank %u is left half done",
 					rank->slots[i].peer);
@@ -399,23 +389,22 @@ static int check_slots_are_back(const struct rank *rank)
 static int leave_call(struct checker *checker, struct rank *rank)
 {
 	const struct cc_plan *plan = rank->plan;
+	unsigned int unknown = cc_first_unknown(rank->knowledge);
 	int err = check_slots_are_back(rank);
 
-	for (int side = CC_IN; !err && checker->nclocks && side <= CC_OUT; side++)
+	for (int side = CC_IN; !err && checker->reaches && side <= CC_OUT; side++)
 		err = note_access(checker, rank, rank, side, (struct cc_range16){ 0, plan->nitems },
 				  true);
 	rank->returned = true;
 	if (!err && plan->request.algorithm != CC_TREE_BARRIER)
 		err = cc_check_output(plan, &rank->buffers[CC_OUT], checker->sums[plan->rank]);
 	/* Before a plan that reaches peers' buffers, all ranks have agreed on where those are. */
-	for (size_t i = 0; !err && !plan->request.reach && i < checker->nwords; i++) {
-		size_t other = 64 * i + __builtin_ctzll(~rank->knowledge->begun[i] | 1ULL << 63);
-
-		if (other < checker->nranks && !(rank->knowledge->begun[i] >> other % 64 & 1))
-			err = cc_error(-EPROTO, "it can finish before rank %zu has begun", other);
-	}
-	return err == -EPROTO ? cc_error(err, "rank %u, on return: %s", plan->rank, cc_error_text()) :
-				err;
+	if (!err && !checker->reaches && unknown < checker->nranks)
+		err = cc_error(-EPROTO, "it can finish before rank %u has begun",
+			       plan->topology->tree.rank_at[unknown]);
+	return err == -EPROTO ?
+		       cc_error(err, "rank %u, on return: %s", plan->rank, cc_error_text()) :
+		       err;
 }
 
 static int run_rank(struct checker *checker, struct rank *rank)
@@ -470,13 +459,12 @@ static int set_up_rank(struct checker *checker, struct rank *rank, const struct 
 	for (unsigned int i = 0; i < plan->noperands; i++)
 		rank->nslots = max_size(rank->nslots, plan->operands[i].slot + 1);
 	rank->slots = calloc(rank->nslots ?: 1, sizeof(*rank->slots));
-	if (!rank->slots || own_knowledge(checker, rank))
+	rank->time = 1;
+	rank->knowledge = cc_know(checker->position[plan->rank], rank->time);
+	if (!rank->slots || !rank->knowledge)
 		return -ENOMEM;
-	rank->knowledge->begun[plan->rank / 64] = 1ULL << plan->rank % 64;
-	if (checker->nclocks)
-		rank->knowledge->clock[place_of(checker, plan->rank)] = 1;
 	wake(checker, rank);
-	return cc_fill_input(plan, &rank->buffers[checker->in_place ? CC_OUT : CC_IN]);
+	return cc_fill_input(plan, &rank->buffers[CC_IN]);
 }
 
 static void free_rank(struct rank *rank)
@@ -495,7 +483,7 @@ static void free_rank(struct rank *rank)
 	cc_memory_free(&rank->buffers[CC_IN]);
 	cc_memory_free(&rank->buffers[CC_OUT]);
 	cc_memory_free(&rank->scratch);
-	forget(rank->knowledge);
+	cc_forget(rank->knowledge);
 	free(rank->slots);
 }
 
@@ -509,8 +497,8 @@ int cc_check_plans(const struct cc_plan *plans, bool in_place)
 	unsigned int n = plans->topology->nranks;
 	struct checker checker = { n,
 				   in_place,
-				   div_round_up(n, 64),
-				   plans->request.reach ? plans->topology->hosts.largest : 0,
+				   plans->request.reach,
+				   plans->topology->tree.position,
 				   calloc(n, sizeof(*checker.ranks)),
 				   calloc(n, sizeof(*checker.queue)),
 				   .sums = calloc(n, sizeof(*checker.sums)),
@@ -548,18 +536,18 @@ int cc_check_request(const struct cc_topology *topology, struct cc_plan_request 
 	int err = plans ? 0 : -ENOMEM;
 	size_t bytes = 0;
 
-	for (unsigned int rank = 0; !err && rank < topology->nranks; rank++) {
+	for (size_t n = topology->nranks, done = 1; !err && done <= n; done++) {
+		unsigned int rank = done * STRIDE % n;
+
 		err = cc_plan_build(&plans[rank], topology, rank, request);
 		bytes += cc_plan_bytes(&plans[rank]);
-		/* The first ranks show soon enough where this is heading. */
-		if (!err && (bytes > CC_CHECK_BYTES ||
-			     (rank >= 256 && bytes / rank > 4 * CC_CHECK_BYTES / topology->nranks)))
+		/* The first plans show soon enough where this is heading. */
+		if (!err && (bytes > CC_CHECK_BYTES || (bytes > CC_CHECK_BYTES / 16 &&
+							bytes / done > 2 * CC_CHECK_BYTES / n)))
 			err = cc_error(-E2BIG, "the check would need over %zu MiB of memory",
 				       CC_CHECK_BYTES / CC_MIB);
 	}
-	err = err ?: cc_check_plans(plans, false);
-	if (!err && works_in_place(request))
-		err = cc_check_plans(plans, true);
+	err = err ?: cc_check_plans(plans, works_in_place(request));
 	for (unsigned int rank = 0; plans && rank < topology->nranks; rank++)
 		cc_plan_free(&plans[rank]);
 	free(plans);

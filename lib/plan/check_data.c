@@ -88,7 +88,8 @@ static int store(struct cc_extent extent, struct cc_view to, uint32_t done)
 
 int cc_store_data(struct cc_extent extent, struct cc_view to)
 {
-	if (to.operand->lead || to.operand->nitems != extent.length || to.operand->item != extent.item)
+	if (to.operand->lead || to.operand->nitems != extent.length ||
+	    to.operand->item != extent.item)
 		return cc_error(-EPROTO, "it stores other items than it has folded");
 	return store(extent, to, 0);
 }
@@ -185,11 +186,13 @@ int cc_check_output(const struct cc_plan *plan, const struct cc_memory *output, 
 	bool folds = cc_has(shape, CC_FOLDS), transposes = shape.pattern == CC_PATTERN_ALLTOALL;
 
 	for (uint32_t at = items.first; at < items.end;) {
-		struct cc_extent extent = cc_memory_read(output, at, transposes ? 1 : items.end - at);
+		struct cc_extent extent =
+			cc_memory_read(output, at, transposes ? 1 : items.end - at);
 		uint64_t hash = hash_of_input(shape, transposes ? tree->rank_at[at] : shape.root);
 
 		if (!extent.length || extent.item != (transposes ? tree->position[plan->rank] : at))
-			return cc_error(-EPROTO, "item %u of its output is missing or misplaced", at);
+			return cc_error(-EPROTO, "item %u of its output is missing or misplaced",
+					at);
 		if (extent.final != folds || extent.hash != (folds ? sum : hash))
 			return cc_error(-EPROTO, "item %u of its output %s", at,
 					folds ? "is not the sum of all inputs in their order" :
@@ -204,8 +207,9 @@ static uint64_t add_in_pairs(uint64_t *terms, size_t count)
 {
 	for (; count > 1; count = (count + 1) / 2)
 		for (size_t i = 0; i < count; i += 2)
-			terms[i / 2] = i + 1 < count ? combine(CC_TREE_ORDER, terms[i], terms[i + 1]) :
-						       terms[i];
+			terms[i / 2] = i + 1 < count ?
+					       combine(CC_TREE_ORDER, terms[i], terms[i + 1]) :
+					       terms[i];
 	return terms[0];
 }
 

@@ -26,6 +26,8 @@ struct cc_memory {
 
 /* What begins at @at, cut to at most @length. Its length is 0 if that is no whole item. */
 struct cc_extent cc_memory_read(const struct cc_memory *memory, uint32_t at, uint32_t length);
+/* Whether all that the memory holds where @extent lies is the same as @extent. */
+bool cc_memory_agrees(const struct cc_memory *memory, struct cc_extent extent);
 /* Returns 0 or -ENOMEM. */
 int cc_memory_write(struct cc_memory *memory, struct cc_extent extent);
 void cc_memory_free(struct cc_memory *memory);
