@@ -8,6 +8,8 @@
 #define PEER_MARGIN 256
 /* ...and so must a second plane's streams. */
 #define PLANE_MARGIN 16
+/* From here on an AllReduce is bound by the links that ranks share, which the model hardly sees. */
+#define LEAN_BYTES CC_MIB
 
 void cc_chooser_init(struct cc_chooser *chooser, const struct cc_topology *topology,
 		     const struct cc_machine *machine, enum cc_name forced, bool deterministic)
@@ -53,13 +55,30 @@ enum cc_name cc_name_of(const struct cc_chooser *chooser, struct cc_plan_request
 }
 
 /* A ring would round a 16-bit sum at each hop, so that it could overflow on the way. */
+static bool ring_may_add(const struct cc_chooser *chooser, enum cc_arithmetic arithmetic)
+{
+	return arithmetic == CC_INTEGERS || (arithmetic == CC_FLOATS && !chooser->deterministic);
+}
+
+unsigned int cc_count_forms(const struct cc_chooser *chooser, enum cc_algorithm_id id,
+			    enum cc_pattern pattern, enum cc_arithmetic arithmetic)
+{
+	bool one_end = pattern == CC_PATTERN_GATHER || pattern == CC_PATTERN_SCATTER;
+
+	/* In a direct scan of many ranks the first would hear from nobody, and so could not agree. */
+	if (!(cc_algorithms[id].serves >> pattern & 1) ||
+	    (id == CC_RING && !ring_may_add(chooser, arithmetic)) ||
+	    (id == CC_DIRECT && pattern >= CC_PATTERN_SCAN && !cc_is_flat(chooser->topology)))
+		return 0;
+	return id == CC_HIERARCHICAL_ONE_SHOT && !one_end ? chooser->topology->tree.top ?: 1 : 1;
+}
+
 static enum cc_name find_forced(const struct cc_chooser *chooser, enum cc_pattern pattern,
 				enum cc_arithmetic arithmetic)
 {
 	if (pattern != CC_PATTERN_ALLREDUCE)
 		return CC_NO_NAME;
-	if (chooser->forced == CC_NAME_RING && arithmetic != CC_INTEGERS &&
-	    (arithmetic != CC_FLOATS || chooser->deterministic))
+	if (chooser->forced == CC_NAME_RING && !ring_may_add(chooser, arithmetic))
 		return CC_NO_NAME;
 	return chooser->forced;
 }
@@ -86,13 +105,10 @@ unsigned int cc_list_candidates(const struct cc_chooser *chooser, enum cc_patter
 				struct cc_choice candidates[CC_MAX_CANDIDATES])
 {
 	enum cc_name forced = find_forced(chooser, pattern, arithmetic);
-	bool one_end = pattern == CC_PATTERN_GATHER || pattern == CC_PATTERN_SCATTER;
 	unsigned int count = 0;
 
 	for (int id = 0; id < CC_ALGORITHMS; id++) {
-		unsigned int spreads = id == CC_HIERARCHICAL_ONE_SHOT && !one_end ?
-					       max_size(chooser->topology->tree.top, 1) :
-					       1;
+		unsigned int spreads = cc_count_forms(chooser, id, pattern, arithmetic);
 
 		for (unsigned int spread = 0;
 		     is_candidate(chooser, id, pattern, forced) && spread < spreads; spread++)
@@ -126,6 +142,18 @@ size_t cc_zero_copy_bytes(const struct cc_machine *machine, unsigned int tuned_r
 			min_size(machine->lone_l3_bytes / 4, 8 * CC_MIB));
 }
 
+/* A one-shot top level sends no more than a two-shot one only if two children swap one value. */
+static bool one_shot_is_lean(const struct cc_topology *topology, enum cc_arithmetic arithmetic,
+			     struct cc_choice choice)
+{
+	const struct cc_tree *tree = &topology->tree;
+	const struct cc_level *below = &tree->levels[tree->top - 1];
+
+	return below->ngroups == 2 && choice.spread == tree->top - 1 &&
+	       (arithmetic == CC_INTEGERS || (!topology->sum_tree.nranks &&
+					      below->most_terms[arithmetic == CC_HALVES] == 1));
+}
+
 /* Whether a rule or a tuning file has not ruled it out. */
 static bool is_allowed(const struct cc_chooser *chooser, enum cc_pattern pattern,
 		       enum cc_arithmetic arithmetic, struct cc_choice choice, size_t bytes)
@@ -144,6 +172,9 @@ static bool is_allowed(const struct cc_chooser *chooser, enum cc_pattern pattern
 	if (pattern == CC_PATTERN_ALLREDUCE)
 		multi_step = tuned_bytes(&chooser->machine, arithmetic, CC_PAST_ONE_SHOT,
 					 CC_LEAST_MULTI_STEP_SHIFT);
+	if (!multi_step && !flat && one_shot && pattern == CC_PATTERN_ALLREDUCE &&
+	    bytes >= LEAN_BYTES)
+		return one_shot_is_lean(chooser->topology, arithmetic, choice);
 	return !multi_step || one_shot == (bytes < multi_step);
 }
 

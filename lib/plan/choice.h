@@ -57,6 +57,9 @@ struct cc_choice cc_choose_zero_copy(const struct cc_chooser *chooser, enum cc_p
 /* The least size of a block from which zero-copy is faster, or SIZE_MAX. */
 size_t cc_zero_copy_bytes(const struct cc_machine *machine, unsigned int tuned_row);
 
+/* How many spreads, from 0, an algorithm has for a call. It has none if it cannot run it. */
+unsigned int cc_count_forms(const struct cc_chooser *chooser, enum cc_algorithm_id id,
+			    enum cc_pattern pattern, enum cc_arithmetic arithmetic);
 /* Those that the model chooses among, with no planes yet. Returns their number. */
 unsigned int cc_list_candidates(const struct cc_chooser *chooser, enum cc_pattern pattern,
 				enum cc_arithmetic arithmetic,

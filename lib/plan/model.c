@@ -90,17 +90,26 @@ void cc_count_workload(struct cc_workload *workload, const struct cc_plan *plan,
 	}
 }
 
-/* The first rank in the line leads all of its groups, and the last one leads none. */
+/* A rank that owns the first item at every level. */
+static unsigned int find_busiest(const struct cc_topology *topology, struct cc_plan_request request)
+{
+	if (request.algorithm != CC_HIERARCHICAL_TWO_SHOT || request.order != CC_TREE_ORDER)
+		return topology->tree.rank_at[0];
+	return cc_heaviest_rank(topology->sum_tree.nranks ? &topology->sum_tree : &topology->tree);
+}
+
+/* The last rank in the line leads no group. */
 int cc_count_cost(struct cc_cost *cost, const struct cc_topology *topology,
 		  const struct cc_machine *machine, struct cc_plan_request request)
 {
-	const uint16_t *rank_at = topology->tree.rank_at;
+	unsigned int ranks[] = { find_busiest(topology, request),
+				 topology->tree.rank_at[topology->nranks - 1] };
 	struct cc_plan plan = {};
 	int err = 0;
 
-	request.shape.root = rank_at[0];
+	request.shape.root = ranks[0];
 	for (unsigned int i = 0; !err && i < ARRAY_SIZE(cost->samples); i++) {
-		err = cc_plan_build(&plan, topology, rank_at[i ? topology->nranks - 1 : 0], request);
+		err = cc_plan_build(&plan, topology, ranks[i], request);
 		if (!err)
 			cc_count_workload(&cost->samples[i], &plan, machine->network);
 	}

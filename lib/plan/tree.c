@@ -69,7 +69,8 @@ static unsigned int count_together(const struct cc_tree *tree, const struct seat
 }
 
 /* A few more than the radix stay together, since a small remainder would have too much to do. */
-static unsigned int next_team(unsigned int left, unsigned int all, unsigned int radix, bool of_ranks)
+static unsigned int next_team(unsigned int left, unsigned int all, unsigned int radix,
+			      bool of_ranks)
 {
 	unsigned int most = radix == 2 ? 2 : min_size(radix + radix / 2, CC_MAX_TEAM);
 
@@ -90,7 +91,8 @@ static unsigned int cut(const struct cc_tree *tree, const struct seat *line, uns
 		for (unsigned int left = all, team; left; left -= team, child += team, count++) {
 			team = next_team(left, all, radix, !tree->top && domain <= CC_DOMAIN_HOST);
 			if (groups)
-				groups[count] = (struct cc_group){ first_position(tree, child), .child = child };
+				groups[count] = (struct cc_group){ first_position(tree, child),
+								   .child = child };
 		}
 	}
 	if (groups)
@@ -113,6 +115,23 @@ static unsigned int list_summands(const struct cc_tree *tree, const struct cc_ho
 		     at < below->groups[children.end].term; at++)
 			summands[count++].term = below->terms[at];
 	return count;
+}
+
+/* Whichever child adds up its group's terms need not send its own. */
+static unsigned int find_heavy_child(const struct cc_tree *tree, unsigned int group)
+{
+	struct cc_range16 children = cc_children(tree, tree->top, group);
+	const struct cc_group *below = tree->levels[tree->top - 1].groups + children.first;
+	unsigned int team = cc_length(children), all = below[team].term - below->term;
+	unsigned int most = 0, heaviest = 0, moved;
+
+	for (unsigned int i = 0; i < team; i++) {
+		heaviest = (unsigned int)(below[i + 1].term - below[i].term) > most ? i : heaviest;
+		most = below[heaviest + 1].term - below[heaviest].term;
+	}
+	/* To share out the work is worth an eighth more traffic, counting the results. */
+	moved = all - most + team - 1;
+	return 8 * (most * team - all) > moved * team ? heaviest + 1 : 0;
 }
 
 static void describe_top(struct cc_tree *tree, const struct cc_hosts *hosts,
@@ -138,6 +157,9 @@ static void describe_top(struct cc_tree *tree, const struct cc_hosts *hosts,
 		level->most_terms[0] = max_size(level->most_terms[0], count);
 		level->most_terms[1] = max_size(level->most_terms[1], count + partial);
 		level->most_ranks = max_size(level->most_ranks, cc_length(positions));
+		if (tree->top > 1)
+			level->groups[group].heavy_child = find_heavy_child(tree, group);
+		level->has_heavy_child |= level->groups[group].heavy_child;
 		if (team > 1)
 			level->least_team = min_size(level->least_team, team);
 		if (cc_contains(positions, tree->nranks / 2))
@@ -228,7 +250,8 @@ size_t cc_tree_bytes(const struct cc_tree *tree)
 	size_t bytes = 2 * sizeof(uint16_t) * tree->nranks;
 
 	for (unsigned int level = 1; level <= tree->top; level++)
-		bytes += sizeof(struct cc_level) + count_terms(tree, level) * sizeof(struct cc_term) +
+		bytes += sizeof(struct cc_level) +
+			 count_terms(tree, level) * sizeof(struct cc_term) +
 			 tree->levels[level].ngroups * sizeof(struct cc_group);
 	return bytes;
 }
@@ -248,4 +271,16 @@ unsigned int cc_tree_find(const struct cc_tree *tree, unsigned int level, unsign
 			high = middle;
 	}
 	return low;
+}
+
+unsigned int cc_heaviest_rank(const struct cc_tree *tree)
+{
+	unsigned int index = 0;
+
+	for (unsigned int level = tree->top; level; level--) {
+		const struct cc_group *group = &tree->levels[level].groups[index];
+
+		index = group->child + (group->heavy_child ?: 1) - 1;
+	}
+	return tree->rank_at[index];
 }

@@ -25,6 +25,7 @@ struct cc_group {
 	uint16_t position; /* these three are its first */
 	uint16_t child;
 	uint16_t term;
+	uint16_t heavy_child; /* 1 + the index of one with far more terms than the others, or 0 */
 };
 
 struct cc_level {
@@ -35,6 +36,7 @@ struct cc_level {
 	uint16_t most_terms[2]; /* the second counts a partial sum as two inputs */
 	uint8_t usual_team; /* children of the group in the middle of the line */
 	uint8_t least_team; /* of those that have several */
+	bool has_heavy_child;
 };
 
 struct cc_tree {
@@ -62,6 +64,9 @@ size_t cc_tree_bytes(const struct cc_tree *tree);
 
 /* The group of @level that has @position. */
 unsigned int cc_tree_find(const struct cc_tree *tree, unsigned int level, unsigned int position);
+
+/* The rank that is reached from the top through each heavy child, or else each first one. */
+unsigned int cc_heaviest_rank(const struct cc_tree *tree);
 
 static inline struct cc_range16 cc_positions(const struct cc_tree *tree, unsigned int level,
 					     unsigned int group)

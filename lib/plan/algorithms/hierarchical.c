@@ -275,6 +275,13 @@ static void note_message_sizes(const struct walk *walk)
 	}
 }
 
+/* A host's ranks may touch each other's buffers only in an order that their own messages fix. */
+static void settle_host(struct cc_builder *builder)
+{
+	if (builder->request.reach && builder->topology->hosts.count > 1)
+		cc_add_barrier(builder, builder->topology->tree.host_level);
+}
+
 /* Where results come down another tree than the sums went up, they first go to its owners. */
 static void hand_over(const struct walk *walk, const struct cc_division *from)
 {
@@ -299,6 +306,8 @@ static void use_tree(struct walk *walk, const struct cc_tree *tree, unsigned int
 	walk->division.root = cc_has(walk->shape, CC_ROOT_SENDS | CC_ROOT_RECEIVES) ?
 				      tree->position[walk->shape.root] :
 				      -1;
+	walk->division.by_terms = walk->builder->request.order == CC_TREE_ORDER && walk->goes_up &&
+				  spread == tree->top && !cc_has_blocks(walk->shape);
 	note_message_sizes(walk);
 }
 
@@ -339,7 +348,9 @@ static void build(struct cc_builder *builder, const struct cc_tree *tree, unsign
 		walk_tree(&up);
 		walk.goes_up = false;
 		use_tree(&walk, tree, spread);
+		settle_host(builder);
 		hand_over(&walk, &up.division);
+		settle_host(builder);
 		plan->slot_units = plan->slot_units ?: 1;
 	} else {
 		use_tree(&walk, tree, spread);
@@ -359,7 +370,13 @@ static void build(struct cc_builder *builder, const struct cc_tree *tree, unsign
 
 void cc_build_hierarchical_one_shot(struct cc_builder *builder)
 {
-	build(builder, &builder->topology->tree, builder->request.spread, true);
+	const struct cc_topology *topology = builder->topology;
+	struct cc_plan_request request = builder->request;
+	/* Leaders of groups that can add nothing would have work for every rank of their host. */
+	bool by_sums = topology->sum_tree.nranks && !request.spread &&
+		       request.order == CC_TREE_ORDER && !cc_has_blocks(request.shape);
+
+	build(builder, by_sums ? &topology->sum_tree : &topology->tree, request.spread, true);
 }
 
 void cc_build_hierarchical_two_shot(struct cc_builder *builder)

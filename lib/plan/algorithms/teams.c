@@ -52,6 +52,8 @@ static unsigned int find_child(const struct cc_division *division, unsigned int 
 	struct cc_range16 children = cc_children(tree, level, group);
 	unsigned int size = cc_length(children), first = 0;
 
+	if (division->by_terms && tree->levels[level].groups[group].heavy_child)
+		return tree->levels[level].groups[group].heavy_child - 1;
 	if (cut->nparts < size) {
 		first = cut->turn;
 		if (division->root >= 0 && cc_contains(cc_positions(tree, level, group), division->root))
@@ -110,7 +112,7 @@ unsigned int cc_largest_share(const struct cc_division *division, unsigned int l
 
 	for (unsigned int below = 1; below < level; below++)
 		items = div_round_up(items, division->parts[below]);
-	if (whole)
+	if (whole || (division->by_terms && division->tree->levels[level].has_heavy_child))
 		return items;
 	return min_size(items, div_round_up(items, parts) *
 				       div_round_up(parts, division->tree->levels[level].least_team));

@@ -13,6 +13,7 @@ struct cc_division {
 	const struct cc_tree *tree;
 	unsigned int nitems;
 	int root; /* a position that should own what is not shared out, or -1 */
+	bool by_terms; /* a heavy child owns all that its team has */
 	uint8_t parts[CC_MAX_LEVELS + 1]; /* by level */
 };
 
