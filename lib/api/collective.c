@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The collectives whose blocks are all alike. */
 #include "api/collective.h"
+#include "api/early.h"
 #include "collective/fused.h"
 
 static const size_t *copy_array(size_t **room, const size_t *array, size_t nranks)
@@ -32,6 +33,10 @@ int cc_dispatch(const char *function, struct collcomm_comm *comm, struct cc_call
 
 	call->may_lend = true;
 	call->offloads = stream;
+	call->posted = false;
+	call->aside = false;
+	if (cc_returns_early(comm, call, call->shape, stream))
+		return cc_conclude(function, cc_return_early(comm, call));
 	if (cc_runs_alone(comm, stream))
 		return cc_conclude(function, cc_execute(&comm->core, call));
 	if (call->uneven)
@@ -125,7 +130,8 @@ static __always_inline int collect(const char *function, struct collcomm_comm *c
 		     cc_set_arithmetic(&call, shape, core->kernels, given.dtype, given.op) ||
 		     check_buffers(&call, shape, &core->transport)))
 		return cc_refuse(function, -EINVAL, comm, call.signature);
-	if (cc_runs_alone(comm, stream) && cc_may_fuse(core, &call, shape)) {
+	if (cc_runs_alone(comm, stream) && cc_may_fuse(core, &call, shape) &&
+	    !cc_returns_early(comm, &call, shape, stream)) {
 		call.signature.turn = core->turn;
 		return cc_conclude(function, cc_execute_fused(core, &call, shape));
 	}

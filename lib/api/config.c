@@ -13,6 +13,7 @@
 #include "trace/format.h"
 
 #define MAX_CONFIG_BYTES 4096
+#define MAX_EARLY_RETURNS 1024
 /* The cache lets peers read a buffer between calls, and after it has been freed. */
 #define DEFAULT_PIN_CACHE_MB 0
 #define DEFAULT_TRACE_MB 256
@@ -181,6 +182,10 @@ static int resolve_behaviour(struct cc_config *config, struct collcomm_config *f
 		return cc_error(-EINVAL,
 				"config.flags is %#llx; the only flag is COLLCOMM_CONFIG_UNTRUSTED_EXCHANGE",
 				(unsigned long long)fields->flags);
+	if (fields->early_returns > MAX_EARLY_RETURNS)
+		return cc_error(-EINVAL, "config.early_returns is %llu; it must be 0 to %d",
+				(unsigned long long)fields->early_returns, MAX_EARLY_RETURNS);
+	config->early_returns = fields->early_returns;
 	if (job->params.deterministic & ~1)
 		return cc_error(-EINVAL, "deterministic is %d; it must be 0 or 1",
 				job->params.deterministic);

@@ -28,6 +28,7 @@ struct cc_call {
 	uint8_t arithmetic;
 	bool may_lend; /* a buffer that is in no window */
 	bool offloads; /* its large copies go to an engine, if there is one */
+	bool posted; /* cc_post_fused() has sent its messages */
 	bool aside; /* it is what ranks tell each other before a call, and no statistic counts it */
 	uint32_t period; /* of its tables of scales; 0 if it is not quantized */
 };

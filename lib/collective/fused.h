@@ -132,7 +132,8 @@ static __always_inline int cc_await_fused(struct cc_fused fused, const void **so
 	return 0;
 }
 
-static __always_inline int cc_run_fused(struct cc_fused fused)
+/* Follows cc_post_fused(). */
+static __always_inline int cc_finish_fused(struct cc_fused fused)
 {
 	struct cc_comm *comm = fused.comm;
 	unsigned int me = comm->transport.rank, n = comm->transport.nranks;
@@ -144,7 +145,6 @@ static __always_inline int cc_run_fused(struct cc_fused fused)
 	struct cc_fold fold;
 	int err;
 
-	cc_post_fused(fused);
 	/* What needs no peer is done while the headers are on their way. */
 	cc_enter_call(comm, &fused.call->signature);
 	sources[me] = input;
@@ -167,6 +167,12 @@ static __always_inline int cc_run_fused(struct cc_fused fused)
 				       fused.bytes <= CC_FUSED_BYTES ? CC_FUSED : CC_STAGED));
 	cc_end_turn(comm);
 	return 0;
+}
+
+static __always_inline int cc_run_fused(struct cc_fused fused)
+{
+	cc_post_fused(fused);
+	return cc_finish_fused(fused);
 }
 
 /* A whole even call that has its turn. */

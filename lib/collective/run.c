@@ -256,6 +256,8 @@ static __always_inline int start_planes(struct cc_run *run)
 						    .number = i, .first = i * slice_elements(run),
 						    .slots = &executor->slots.planes[i],
 						    .scratch = scratch + i * scratch_bytes };
+	while (unlikely(run->call->posted) && run->planes->task->kind != CC_NOTIFY_WAIT)
+		run->planes->task++;
 	return 0;
 }
 

@@ -135,6 +135,7 @@ typedef int (*collcomm_exchange_fn)(const void *mine, void *all, size_t size, vo
 #define COLLCOMM_DEFAULT INT_MIN
 
 #define COLLCOMM_CONFIG_UNTRUSTED_EXCHANGE 1u
+#define COLLCOMM_EARLY_RETURN_BYTES 16384
 
 /**
  * struct collcomm_config - How to make a communicator
@@ -159,6 +160,8 @@ typedef int (*collcomm_exchange_fn)(const void *mine, void *all, size_t size, vo
  * @flags: 0, or %COLLCOMM_CONFIG_UNTRUSTED_EXCHANGE if processes outside the job can read or write
  *         what @exchange carries, as in PyTorch's store. Every record is then authenticated, and a
  *         job across hosts needs @secret or the key file. Unknown flags are ``-EINVAL``.
+ * @early_returns: how many small broadcasts and reduces a rank may have returned from before the
+ *                 other ranks have come to them; at most 1024 [0]. See collcomm_broadcast().
  *
  * Start from %COLLCOMM_CONFIG_INIT. A field left at %COLLCOMM_DEFAULT or NULL comes from its
  * ``COLLCOMM_*`` variable, then from the launcher. Set at most one of @id, @address, @rank_table
@@ -182,13 +185,14 @@ struct collcomm_config {
 	collcomm_exchange_fn exchange;
 	void *exchange_arg;
 	uint64_t flags;
+	uint64_t early_returns;
 };
 
 /* clang-format off */
 #define COLLCOMM_CONFIG_INIT							\
 	{ sizeof(struct collcomm_config), COLLCOMM_DEFAULT, COLLCOMM_DEFAULT,	\
 	  COLLCOMM_DEFAULT, COLLCOMM_DEFAULT, COLLCOMM_DEFAULT, 0,		\
-	  NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0 }
+	  NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0 }
 /* clang-format on */
 
 /**
@@ -687,6 +691,11 @@ int collcomm_allgatherv(const void *send, void *recv, const size_t *counts, cons
  * @comm: the communicator
  * @stream: to queue it on, or NULL
  *
+ * With &collcomm_config.early_returns set, the root does not wait for the other ranks if the call
+ * has at most %COLLCOMM_EARLY_RETURN_BYTES, no stream and no group. Its 0 then means only that its
+ * buffers are done with: the call completes no puts, and any error comes with the next collective
+ * that waits, and with collcomm_destroy(). The rank must get to one of those before it exits.
+ *
  * Return: 0 or a negative errno.
  */
 int collcomm_broadcast(const void *send, void *recv, size_t count, enum collcomm_dtype dtype,
@@ -702,6 +711,8 @@ int collcomm_broadcast(const void *send, void *recv, size_t count, enum collcomm
  * @root: the rank that gets the result
  * @comm: the communicator
  * @stream: to queue it on, or NULL
+ *
+ * The ranks other than the root return early wherever collcomm_broadcast()'s root would.
  *
  * Return: 0 or a negative errno.
  */

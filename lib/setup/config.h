@@ -17,6 +17,7 @@ struct cc_config {
 	const struct cc_kernels *kernels;
 	enum cc_name algorithm; /* that is forced */
 	bool cross_memory;
+	unsigned int early_returns;
 	struct cc_tunings tunings;
 	int trace_level; /* if COLLCOMM_TRACE is set */
 	uint64_t trace_bytes;

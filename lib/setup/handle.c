@@ -136,6 +136,8 @@ void cc_handle_free(struct collcomm_comm *comm)
 	core = &comm->core;
 	transport = &core->transport;
 	cc_queue_exit(&comm->queue);
+	if (comm->early_stream)
+		cc_stream_put(comm->early_stream);
 	core->trace = NULL;
 	cc_trace_close(comm->trace_file);
 	cc_relay_leave(core);

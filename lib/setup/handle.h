@@ -17,6 +17,7 @@ struct collcomm_comm {
 	struct cc_trace *trace; /* of the calls to come; NULL: they are not traced */
 	struct cc_queue queue;
 	unsigned int registrations_recorded; /* and not yet run */
+	struct collcomm_stream *early_stream; /* NULL until it is needed: see api/early.c */
 	struct cc_config config; /* for its parts */
 	struct cc_trace *trace_file; /* it stays open when tracing stops */
 	struct cc_family family;
