@@ -150,7 +150,7 @@ static void among_dead_ends(struct rank *rank)
 	else
 		rank->config.id = &id;
 	join_hosts(rank, 3);
-	use_all_wires(rank);
+	use_all_streams(rank);
 	part = duplicate(rank->comm);
 	CHECK_CALL(part, 1000, COLLCOMM_INT32, .op = COLLCOMM_SUM);
 	CHECK_OK(collcomm_destroy(part));
