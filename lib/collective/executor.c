@@ -80,13 +80,15 @@ static struct cc_machine usual_machine(const struct cc_transport *transport)
 static struct cc_machine describe_host(const struct cc_transport *transport)
 {
 	const struct cc_host *first = &cc_member(transport, 0)->host;
-	struct cc_machine machine = { CC_SOCKETS, .l2_bytes = SIZE_MAX, .tuned = first->tuned };
+	struct cc_machine machine = { CC_SOCKETS, .l2_bytes = SIZE_MAX };
 	unsigned int sharers = 0;
 	struct cc_cpus used = {};
 
 	for (unsigned int rank = 0; rank < transport->nranks; rank++) {
 		const struct cc_host *host = &cc_member(transport, rank)->host;
 
+		if (!machine.tuned.nranks)
+			machine.tuned = host->tuned;
 		sharers += host->l3_first_cpu == first->l3_first_cpu;
 		machine.l2_bytes = min_size(machine.l2_bytes, host->l2_bytes);
 		for (size_t i = 0; i < ARRAY_SIZE(used.words); i++)

@@ -9,6 +9,7 @@
 #include "plan/algorithms/direct.h"
 #include "plan/algorithms/hierarchical.h"
 #include "plan/algorithms/ring.h"
+#include "plan/algorithms/two_shot.h"
 
 #define FOR(pattern) (1U << CC_PATTERN_##pattern)
 #define ALL ((1U << CC_PATTERNS) - 1)
@@ -21,7 +22,7 @@ const struct cc_algorithm cc_algorithms[CC_ALGORITHMS] = {
 			FOR(REDUCE_SCATTER) | FOR(GATHER) | FOR(SCATTER) | FOR(ALLTOALL) },
 	[CC_HIERARCHICAL_ONE_SHOT] = { "hierarchical/one-shot", cc_build_hierarchical_one_shot,
 				       CC_NAME_HIERARCHICAL, ON_TREES, 0, ON_TREES },
-	[CC_HIERARCHICAL_TWO_SHOT] = { "hierarchical/two-shot", cc_build_hierarchical_two_shot,
+	[CC_HIERARCHICAL_TWO_SHOT] = { "hierarchical/two-shot", cc_build_two_shot,
 				       CC_NAME_HIERARCHICAL, ONE_BLOCK, ONE_BLOCK, ONE_BLOCK },
 	[CC_HALVING_DOUBLING] = { "halving-doubling", cc_build_halving_doubling,
 				  CC_NAME_HALVING_DOUBLING, FOR(ALLREDUCE), 0, 0 },

@@ -247,8 +247,8 @@ struct cc_choice cc_choose_zero_copy(const struct cc_chooser *chooser, enum cc_p
 	bool forced = pattern == CC_PATTERN_ALLREDUCE && chooser->forced != CC_NO_NAME;
 
 	/* In place, a one-shot AllReduce would overwrite input that its peers are reading. */
-	if (staged.algorithm == CC_RING ||
-	    (staged.algorithm == CC_BRUCK && chooser->topology->hosts.count > 1) ||
+	if (((staged.algorithm == CC_RING || staged.algorithm == CC_BRUCK) &&
+	     chooser->topology->hosts.count > 1) ||
 	    (forced && in_place && staged.algorithm == CC_DIRECT)) {
 		*reach = CC_REACH_NOTHING;
 		return staged;
@@ -257,7 +257,7 @@ struct cc_choice cc_choose_zero_copy(const struct cc_chooser *chooser, enum cc_p
 	if (chooser->topology->hosts.count > 1)
 		return staged;
 	if (forced && staged.algorithm != CC_HIERARCHICAL_ONE_SHOT &&
-	    chooser->forced != CC_NAME_RING)
+	    (chooser->forced != CC_NAME_RING || staged.algorithm == CC_RING))
 		choice.algorithm = staged.algorithm;
 	else if (pattern == CC_PATTERN_ALLREDUCE ||
 		 (pattern == CC_PATTERN_REDUCE &&

@@ -8,8 +8,9 @@
 static size_t largest_chunk(const struct cc_plan *plan, size_t count, unsigned int shift)
 {
 	const struct cc_hosts *hosts = &plan->topology->hosts;
-	size_t bytes = count << (shift + cc_result_width(plan->request.widths));
-	size_t message = cc_slot_bytes(hosts->largest), largest = CC_LARGEST_CHUNK >> shift;
+	unsigned int result_shift = shift + cc_result_width(plan->request.widths);
+	size_t bytes = count << result_shift, largest = CC_LARGEST_CHUNK >> result_shift;
+	size_t message = cc_slot_bytes(hosts->largest);
 
 	if (hosts->count == 1)
 		message = min_size(message,

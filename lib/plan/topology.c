@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "plan/topology.h"
 
@@ -74,6 +75,8 @@ int cc_topology_make(struct cc_topology *topology, const struct cc_locality *loc
 	int err, nearest;
 
 	*topology = (struct cc_topology){ .nranks = nranks };
+	topology->is_one_domain =
+		!memcmp(localities, localities + 1, (nranks - 1) * sizeof(*localities));
 	err = number_hosts(hosts, localities, nranks);
 	err = err ?: cc_tree_make(&topology->tree, hosts, localities, nranks, shape);
 	nearest = err ?: find_nearest_sums(topology, localities);

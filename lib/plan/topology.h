@@ -7,6 +7,7 @@
 
 struct cc_topology {
 	unsigned int nranks;
+	bool is_one_domain; /* all ranks have the same locality */
 	struct cc_hosts hosts;
 	struct cc_tree tree;
 	/* These two have no ranks unless they are needed. */

@@ -283,6 +283,21 @@ TEST_F(ranks, a_large_collective_in_a_window_stages_nothing)
 		ASSERT_RANKS(in_a_window, nranks, .threads = variant->threads, .hosts = 1);
 }
 
+static void sums_in_a_window(struct rank *rank)
+{
+	struct arena arena = open_arena(rank->comm, 3 * LARGE);
+
+	for (int i = 0; i < (SCALED_DOWN ? 2 : 8); i++)
+		CHECK(is_zero_copy(rank, draw(rank, i % 2 ? REDUCE : ALLREDUCE, LARGE),
+				   arena.memory));
+	close_arena(rank->comm, arena);
+}
+
+TEST(nor_does_a_sum_of_several_groups)
+{
+	ASSERT_RANKS(sums_in_a_window, 17, .hosts = 1);
+}
+
 static void several_slices(struct rank *rank)
 {
 	static const enum transfer_kind kinds[] = { REDUCE_SCATTERV, BROADCAST, REDUCE, ALLTOALL };

@@ -8,6 +8,7 @@
 
 #include "plan/algorithms/barrier.h"
 #include "plan/algorithms/direct.h"
+#include "plan/algorithms/sums.h"
 
 /* Distances in a wave, each with a peer on either side. */
 #define WAVE (CC_BANK_SLOTS / 2)
@@ -91,28 +92,11 @@ static void add_waves(struct direct *direct)
 	}
 }
 
-static void add_fold(struct direct *direct)
+static struct cc_operand find_term(unsigned int rank, const void *arg)
 {
-	struct cc_builder *builder = direct->builder;
-	const struct cc_hosts *hosts = &builder->topology->hosts;
-	unsigned int count = cc_count_terms(direct->shape, builder->rank, direct->tree->nranks);
-	struct cc_summand *summands = calloc(count, sizeof(*summands));
+	const struct direct *direct = arg;
 
-	builder->failed |= !summands;
-	if (!summands)
-		return;
-	for (unsigned int rank = 0; rank < count; rank++)
-		summands[rank] = (struct cc_summand){ cc_input_term(hosts, rank),
-						      .source = direct->tree->position[rank] };
-	if (builder->request.order == CC_TREE_ORDER)
-		cc_order_summands(hosts, summands, count);
-	cc_begin_fold(builder, true);
-	for (unsigned int i = 0; i < count; i++) {
-		direct->terms[summands[i].source].term = summands[i].combines;
-		cc_add_source(builder, direct->terms[summands[i].source]);
-	}
-	cc_end_fold(builder, block_from(direct, direct->position));
-	free(summands);
+	return direct->terms[direct->tree->position[rank]];
 }
 
 void cc_build_direct(struct cc_builder *builder)
@@ -146,7 +130,8 @@ void cc_build_direct(struct cc_builder *builder)
 		add_waves(&direct);
 	}
 	if (folds && cc_uses(direct.shape, CC_OUT, builder->rank))
-		add_fold(&direct);
+		cc_add_up_inputs(builder, cc_count_terms(direct.shape, builder->rank, tree->nranks),
+ find_term, &direct, block_from(&direct, direct.position));
 	/* The caller may change its input as soon as the call returns. */
 	if (builder->request.reach)
 		cc_add_barrier(builder, tree->host_level);

@@ -161,3 +161,28 @@ void cc_add_sums(struct cc_builder *builder, const struct cc_sums *children, uns
 	add_subtrees(builder, summands, count, sources, parent);
 	free(summands);
 }
+
+void cc_add_up_inputs(struct cc_builder *builder, unsigned int count,
+		      struct cc_operand (*find)(unsigned int rank, const void *arg), const void *arg,
+		      struct cc_operand to)
+{
+	const struct cc_hosts *hosts = &builder->topology->hosts;
+	struct cc_summand *summands = calloc(count, sizeof(*summands));
+
+	builder->failed |= !summands;
+	if (!summands)
+		return;
+	for (unsigned int rank = 0; rank < count; rank++)
+		summands[rank] = (struct cc_summand){ cc_input_term(hosts, rank), .source = rank };
+	if (builder->request.order == CC_TREE_ORDER)
+		cc_order_summands(hosts, summands, count);
+	cc_begin_fold(builder, true);
+	for (unsigned int i = 0; i < count; i++) {
+		struct cc_operand input = find(summands[i].source, arg);
+
+		input.term = summands[i].combines;
+		cc_add_source(builder, input);
+	}
+	cc_end_fold(builder, to);
+	free(summands);
+}

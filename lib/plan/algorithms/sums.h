@@ -26,5 +26,9 @@ void cc_send_sums(struct cc_builder *builder, unsigned int peer, const struct cc
 /* Adds up the terms of all of a group's children, for the items of @parent, which has its place. */
 void cc_add_sums(struct cc_builder *builder, const struct cc_sums *children, unsigned int nchildren,
 		 const struct cc_sums *parent);
+/* Adds up the raw inputs of the first @count ranks. @find says where this rank has each. */
+void cc_add_up_inputs(struct cc_builder *builder, unsigned int count,
+		      struct cc_operand (*find)(unsigned int rank, const void *arg), const void *arg,
+		      struct cc_operand to);
 
 #endif

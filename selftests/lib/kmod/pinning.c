@@ -45,8 +45,7 @@ static void registered_heap(struct rank *rank)
 
 TEST(registered_malloc_memory_stages_only_its_partial_pages_in_any_algorithm)
 {
-	static const char *const algorithms[] = { "auto", "one-shot", "two-shot",
-"halving-doubling" };
+	static const char *const algorithms[] = { "auto", "one-shot", "ring", "halving-doubling" };
 
 	SKIP_WITHOUT_MODULE();
 	for (int i = 0; i < 4; i++) {
