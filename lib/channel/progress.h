@@ -16,9 +16,9 @@ struct cc_progress_handler {
 	void (*watch)(struct cc_progress_handler *handler, struct cc_poller *poller);
 	/* Follows that poll, whatever has ended it. */
 	void (*serve)(struct cc_progress_handler *handler, const struct cc_poller *poller);
-	TAILQ_ENTRY(cc_progress_handler) link;
 	bool registered;
 	bool watched;
+	TAILQ_ENTRY(cc_progress_handler) link;
 };
 
 /* Handlers run in this order. The thread gets the @cpus of the one for which it is started. */

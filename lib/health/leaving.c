@@ -89,7 +89,7 @@ int cc_net_drain(struct cc_net *net, int timeout_ms)
 	if (!is_own(net))
 		return 0;
 	member = cc_membership_of(net);
-	/* This comes first, so that a peer which waits for this rank in vain does not hold it up. */
+	/* This comes first, so a peer that waits for this rank in vain does not hold it up. */
 	cc_membership_leave(member);
 	earlier = read_failure(member);
 	backlog = await_backlog(member, patience_for(timeout_ms));
@@ -156,7 +156,7 @@ static void drain_all(void)
 		pthread_mutex_lock(&member->net.network->lock);
 		cc_control_say_goodbye(member->control);
 		pthread_mutex_unlock(&member->net.network->lock);
-		/* The ranks of this host would otherwise find out only when the process has ended. */
+		/* The ranks of this host would otherwise find out only at the very end. */
 		if (waits)
 			member->ops->mark_dead(member->net.user.arg);
 	}

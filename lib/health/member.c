@@ -141,7 +141,7 @@ static void note_death(struct cc_membership *member, unsigned int rank)
 		post(member, -ECONNRESET, 0, cc_error_text());
 		cc_restore_error(&earlier);
 	}
-	/* No rank finishes a call before all have begun it, so it finished none that this has not. */
+	/* None finishes a call before all have begun it, so it finished none that this has not. */
 	note_missed(member, rank, member->ops->read_entered(member->net.user.arg).turn);
 	cc_net_note_departure(&member->net, rank, CC_DEAD);
 }

@@ -265,11 +265,12 @@ static bool makes_sense(const struct cc_neighbourhood *all,
 			const struct cc_control_message *message)
 {
 	const struct cc_subject *subject = cc_find_subject(&all->facts, message->id);
+	bool is_contexts = message->type >= CC_FACT_LOST;
+	bool for_context = message->id == CC_CONTEXT_ID;
 
 	if (message->type >= CC_FACT_TYPES)
 		return message->type < CC_CONTROL_TYPES;
-	if (message->type != CC_FACT_FAILURE &&
-	    (message->type >= CC_FACT_LOST) != (message->id == CC_CONTEXT_ID))
+	if (message->type != CC_FACT_FAILURE && is_contexts != for_context)
 		return false;
 	return message->nranks <= all->network->nranks &&
 	       (!subject || subject->nranks == message->nranks) &&

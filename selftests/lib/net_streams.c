@@ -13,10 +13,11 @@
 #include "support/threads.h"
 #include "support/transfers.h"
 
-/* More than a stream's credit can grow to. */
-#define LARGE (5 * CC_MIB)
+/* More than a stream's credit can grow to; in a guest, more than its first. */
+#define LARGE (EMULATED ? 600 * CC_KIB : 5 * CC_MIB)
 /* Their first credits together are more than two sockets hold. */
-#define CROWD (SANITIZED ? 8 : 24)
+#define MAX_CROWD 24
+#define CROWD (SCALED_DOWN ? 3 : MAX_CROWD)
 
 static struct collcomm_comm *split(struct rank *rank, int color, int key)
 {
@@ -149,7 +150,7 @@ static void beside_full_streams(struct rank *rank)
 {
 	static const int errors[FATES] = { 0, -ECANCELED, -ECONNRESET };
 	char *data = map_zeros(LARGE);
-	struct sibling crowd[CROWD];
+	struct sibling crowd[MAX_CROWD];
 
 	for (int i = 0; i < CROWD; i++)
 		crowd[i].comm = duplicate(rank->comm);
@@ -177,15 +178,16 @@ static void beside_full_streams(struct rank *rank)
 		pass_message(rank->comm, 0, 1, 100000);
 	use_every_stream(rank->comm, LARGE);
 	for (int i = 0; i < CROWD; i++) {
+		struct collcomm_comm *comm = crowd[i].comm;
+
 		if (!rank->rank) {
 			CHECK_EQ(errors[rank->arg], finish_stream(crowd[i].stream));
 		} else if (rank->arg == STALLED) {
 			memset(data, 0, LARGE);
-			CHECK_OK(
-				collcomm_recv(data, LARGE, COLLCOMM_UINT8, 0, crowd[i].comm, NULL));
+			CHECK_OK(collcomm_recv(data, LARGE, COLLCOMM_UINT8, 0, comm, NULL));
 			CHECK(has_bytes(data, LARGE, 1));
 		}
-		CHECK_OK(collcomm_destroy(crowd[i].comm));
+		CHECK_OK(collcomm_destroy(comm));
 	}
 	use_every_stream(rank->comm, 1000);
 }
@@ -198,7 +200,7 @@ TEST(a_stalled_aborted_or_destroyed_communicator_holds_up_no_sibling)
 
 static void *work_on(void *comm)
 {
-	for (size_t bytes = 4; bytes <= (SCALED_DOWN ? CC_MIB : LARGE); bytes *= 4)
+	for (size_t bytes = 4; bytes <= (SCALED_DOWN ? LARGE / 4 : LARGE); bytes *= 4)
 		use_every_stream(comm, bytes);
 	return NULL;
 }
@@ -313,7 +315,7 @@ TEST(a_part_of_no_neighbours_finds_its_failure_and_fails_no_other)
 			     .killed = trouble == DEATH ? 1 << 6 : 0);
 }
 
-/* Credit that reached the sender's socket after its exit would reset that, with data still in it. */
+/* Credit that came after the sender's exit would reset its socket, with data still in that. */
 static void sends_and_vanishes(struct rank *rank)
 {
 	go_to_own_host(rank);

@@ -161,6 +161,9 @@ for group; do
 		lib_programs verbs/pairs verbs/requests
 		on_pretended_hosts programs
 		on_pretended_hosts put_delivery
+		on_pretended_hosts net_streams \
+			-t a_stalled_aborted_or_destroyed_communicator_holds_up_no_sibling \
+			-t all_that_a_rank_sent_arrives_before_its_departure_from_a_part
 		on_pretended_hosts trace_events -t a_put_shows_the_way_that_it_took \
 			-t each_algorithm_shows_the_traffic_that_it_must_have
 		on_pretended_hosts puts -t a_ping_pong_goes_through_the_wrap \

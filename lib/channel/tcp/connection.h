@@ -41,7 +41,7 @@ enum cc_stream_kind {
 
 enum cc_fragment_flag {
 	CC_WANTS_CREDIT = 1 << 0,
-	/* A rank that has heard of its peer's departure asks for an echo, which follows all data. */
+	/* One that has heard of its peer's departure asks for an echo, which follows all data. */
 	CC_WANTS_ECHO = 1 << 1,
 	CC_ECHO = 1 << 2,
 };
@@ -174,7 +174,7 @@ struct cc_connection {
 	char *cause;
 	unsigned int round;
 
-	/* The progress thread reads these without the lock, which a busy caller nearly always has. */
+	/* The progress thread reads these without the lock, which a busy caller mostly has. */
 	int ended[2]; /* the error of sending, and of receiving */
 	short needed; /* the events for which somebody waits */
 	uint32_t reads; /* by callers */

@@ -275,12 +275,12 @@ static void hear_request(struct cc_net_stream *stream, uint32_t limit)
 static struct cc_net_stream *find_addressee(struct cc_connection *connection)
 {
 	const struct cc_fragment *header = &connection->header;
+	bool has_puts = header->kind == CC_PUTS_OUT;
 	bool for_puts = connection->role >= CC_PUTS_DIALED;
 	struct cc_net_stream *stream = NULL;
 	int err;
 
-	if (header->bytes > CC_MAX_FRAGMENT || header->kind > CC_PUTS_OUT ||
-	    (header->kind == CC_PUTS_OUT) != for_puts) {
+	if (header->bytes > CC_MAX_FRAGMENT || header->kind > CC_PUTS_OUT || has_puts != for_puts) {
 		err = cc_error(-EPROTO, "it sent a fragment that makes no sense");
 	} else {
 		stream =

@@ -11,7 +11,9 @@
 /* What a ring of 64 KiB takes in one request, and returns credit for in another. */
 #define REQUEST_BYTES (16 * CC_KIB)
 #define CREDIT_BYTES (32 * CC_KIB)
-#define HEADER_BYTES 128
+/* A signature or a frame, and the header of each fragment. */
+#define HEADER_BYTES 64
+#define FRAGMENT_BYTES 24
 
 /* For each sender in one call. */
 struct cost {
@@ -75,7 +77,8 @@ static void measure(struct rank *rank, struct row row)
 		  row.least.bytes / CREDIT_BYTES;
 	CHECK(cost.requests >= row.least.requests && cost.requests <= 1.5 * allowed);
 	CHECK(cost.bytes >= row.least.bytes &&
-	      cost.bytes <= row.least.bytes + HEADER_BYTES * row.least.requests);
+	      cost.bytes <= row.least.bytes + HEADER_BYTES * row.least.requests +
+				    FRAGMENT_BYTES * cost.requests);
 }
 
 static void print_heading(void)
