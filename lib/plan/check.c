@@ -175,8 +175,7 @@ static bool overlaps_partly(struct cc_view a, struct cc_view b)
 {
 	const struct cc_operand *x = a.operand, *y = b.operand;
 
-	return a.memory == b.memory && !cc_is_buffer(x) && x->offset < y->offset + cc_units(y) &&
-	       y->offset < x->offset + cc_units(x) &&
+	return a.memory == b.memory && !cc_is_buffer(x) && cc_operands_overlap(x, y) &&
 	       (x->offset != y->offset || x->width != y->width);
 }
 
@@ -212,7 +211,7 @@ static int move(struct checker *checker, struct rank *rank, const struct cc_task
 	return err;
 }
 
-/* Takes half of an exchange: the first half if no slot is waiting for this peer, else the second. */
+/* Takes half of an exchange: the first if no slot is waiting for this peer, else the second. */
 static int pass_slot(struct rank *rank, const struct cc_operand *message, bool gives)
 {
 	const struct cc_hosts *hosts = &rank->plan->topology->hosts;
@@ -284,9 +283,8 @@ static int record(struct checker *checker, struct rank *rank, const struct cc_ta
 			cc_know(checker->position[rank->plan->rank], ++rank->time));
 }
 
-static void drop(struct rank *rank, struct message *message)
+static void drop(struct message *message)
 {
-	TAILQ_REMOVE(&rank->inbox, message, link);
 	cc_forget(message->knowledge);
 	cc_memory_free(&message->slot);
 	free(message);
@@ -337,10 +335,7 @@ static int check_overtaking(const struct checker *checker, const struct rank *ra
 
 		if (!from->remote || (from->space != to->space && !(buffers && checker->in_place)))
 			continue;
-		if (buffers ? from->item < to->item + to->nitems &&
-				      to->item < from->item + from->nitems :
-			      from->offset < to->offset + cc_units(to) &&
-				      to->offset < from->offset + cc_units(from))
+		if (cc_operands_overlap(from, to))
 			return cc_error(-EPROTO, "it receives where it is still sending from");
 	}
 	return 0;
@@ -365,7 +360,8 @@ static int await(struct checker *checker, struct rank *rank, const struct cc_tas
 		err = check_peer(checker, rank, operand) ?:
 							   check_overtaking(checker, rank, operand);
 		err = err ?: deliver(checker, rank, operand, message);
-		drop(rank, message);
+		TAILQ_REMOVE(&rank->inbox, message, link);
+		drop(message);
 		if (err)
 			return err;
 		rank->received |= 1U << i;
@@ -469,8 +465,10 @@ static int set_up_rank(struct checker *checker, struct rank *rank, const struct 
 
 static void free_rank(struct rank *rank)
 {
-	while (!TAILQ_EMPTY(&rank->inbox))
-		drop(rank, TAILQ_FIRST(&rank->inbox));
+	for (struct message *message = TAILQ_FIRST(&rank->inbox), *next; message; message = next) {
+		next = TAILQ_NEXT(message, link);
+		drop(message);
+	}
 	for (int list = 0; list < 4; list++) {
 		for (struct access *access = rank->accesses[list / 2][list % 2], *next; access;
 		     access = next) {

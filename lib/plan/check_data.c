@@ -58,6 +58,11 @@ static uint32_t length_of(const struct cc_operand *operand)
 	return cc_is_buffer(operand) ? operand->nitems : cc_units(operand);
 }
 
+bool cc_operands_overlap(const struct cc_operand *a, const struct cc_operand *b)
+{
+	return start_of(a) < start_of(b) + length_of(b) && start_of(b) < start_of(a) + length_of(a);
+}
+
 /* @done counts units. */
 static int load(struct cc_view from, uint32_t done, struct cc_extent *extent)
 {

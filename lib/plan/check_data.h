@@ -12,6 +12,9 @@ struct cc_view {
 	struct cc_memory *memory;
 };
 
+/* For operands in the same memory. */
+bool cc_operands_overlap(const struct cc_operand *a, const struct cc_operand *b);
+
 /* These return 0, -ENOMEM, or -EPROTO with a sentence that names no rank or task. */
 int cc_fill_input(const struct cc_plan *plan, struct cc_memory *input);
 int cc_copy_data(struct cc_view from, struct cc_view to);
@@ -19,7 +22,7 @@ int cc_copy_data(struct cc_view from, struct cc_view to);
 int cc_fold_data(const struct cc_plan *plan, const struct cc_task *task,
 		 const struct cc_view *sources, struct cc_extent *result);
 int cc_store_data(struct cc_extent extent, struct cc_view to);
-/* @sum is that of cc_expected_sum(), if the pattern folds. */
+/* @sum is that of cc_expected_sums(), if the pattern folds. */
 int cc_check_output(const struct cc_plan *plan, const struct cc_memory *output, uint64_t sum);
 
 /* Sets each rank's sum from the definition of the order, and not as the plans find it. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What a rank of the checker has learnt from messages. Those that it sends share it until it changes. */
+/* What a rank of the checker has learnt. The messages that it sends share it until it changes. */
 #ifndef CC_PLAN_CHECK_KNOWLEDGE_H
 #define CC_PLAN_CHECK_KNOWLEDGE_H
 
@@ -7,7 +7,7 @@
 
 /*
  * A vector clock, as steps: each gives the time of all positions from the end of the one before it.
- * A group is a stretch of positions, so there are few steps. A time of 0 says that nothing is known.
+ * A group is a stretch of positions, so there are few steps. A time of 0 means unknown.
  */
 struct cc_knowledge {
 	unsigned int references;

@@ -19,7 +19,7 @@ static int number_hosts(struct cc_hosts *hosts, const struct cc_locality *locali
 	for (unsigned int rank = 0; rank < nranks; rank++)
 		highest = max_size(highest, localities[rank].id[CC_DOMAIN_HOST]);
 	numbers = calloc(highest + 1, sizeof(*numbers));
-	hosts->of = calloc(3 * (size_t)nranks, sizeof(*hosts->of));
+	hosts->of = calloc(3 * (size_t)nranks ?: 1, sizeof(*hosts->of));
 	for (unsigned int rank = 0; numbers && hosts->of && rank < nranks; rank++) {
 		uint16_t *number = &numbers[localities[rank].id[CC_DOMAIN_HOST]];
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* All that plans know of where a communicator's ranks are. Equal arguments give equal topologies. */
+/* All that plans know of where a communicator's ranks are. Equal arguments give equal results. */
 #ifndef CC_PLAN_TOPOLOGY_H
 #define CC_PLAN_TOPOLOGY_H
 
