@@ -151,6 +151,7 @@ test_bad_input() {
 	refuses "unknown collective" --hosts 2,2 --collective sort
 	refuses "only allreduce" --hosts 2,2 --collective reduce --type quantized
 	refuses "gather has no algorithm 'ring'" --hosts 2,2 --collective gather --algorithm ring
+	refuses "barrier has no algorithm" --hosts 2,2 --collective barrier --algorithm sort
 	refuses "only options" --hosts 2,2 allreduce
 }
 

@@ -7,6 +7,7 @@
 #include "perf/perf.h"
 
 #define MAX_BYTES ((size_t)64 << 30)
+#define FIND_WORD(what, text, words) find_word(what, text, words, ARRAY_SIZE(words))
 
 static const char help[] =
 	"Usage: collcomm plan --hosts LIST [OPTION]...\n"
@@ -64,7 +65,11 @@ struct description {
 	const char *machine;
 	size_t within[CC_DOMAIN_HOST]; /* how many of each domain the next larger one has */
 	bool in_turns;
-	bool one_host;
+	enum {
+		SHM,
+		TCP,
+		VERBS
+	} transport;
 };
 
 static size_t find_word(const char *what, const char *text, const char *const *words, size_t nwords)
@@ -106,7 +111,7 @@ static void add_ranks(struct plan_options *options, const struct description *de
 	const size_t *within = description->within;
 	size_t caches = within[CC_DOMAIN_CACHE] * within[CC_DOMAIN_NODE] * within[CC_DOMAIN_SOCKET];
 
-	if (count + (description->one_host ? options->nranks : 0) > CC_MAX_HOST_RANKS)
+	if (count + (description->transport == SHM ? options->nranks : 0) > CC_MAX_HOST_RANKS)
 		usage_error("a host has at most %d ranks", CC_MAX_HOST_RANKS);
 	for (size_t place = 0; place < count; place++) {
 		uint16_t *id = options->localities[options->nranks++].id;
@@ -118,7 +123,7 @@ static void add_ranks(struct plan_options *options, const struct description *de
 			id[domain] = rest % within[domain];
 			rest /= within[domain];
 		}
-		id[description->one_host ? CC_DOMAIN_CACHE : CC_DOMAIN_HOST] = entry;
+		id[description->transport == SHM ? CC_DOMAIN_CACHE : CC_DOMAIN_HOST] = entry;
 	}
 }
 
@@ -164,8 +169,6 @@ static void take_type(struct plan_options *options)
 
 static void take_option(struct plan_options *options, struct description *description, int letter)
 {
-	size_t transport;
-
 	switch (letter) {
 	case 'H':
 		description->hosts = optarg;
@@ -174,8 +177,7 @@ static void take_option(struct plan_options *options, struct description *descri
 		description->machine = optarg;
 		break;
 	case 'p':
-		description->in_turns =
-			find_word("placement", optarg, placements, ARRAY_SIZE(placements));
+		description->in_turns = FIND_WORD("placement", optarg, placements);
 		break;
 	case 'c':
 		options->collective = optarg;
@@ -190,9 +192,7 @@ static void take_option(struct plan_options *options, struct description *descri
 		options->candidate = cc_same_name(optarg, "auto") ? NULL : optarg;
 		break;
 	case 't':
-		transport = find_word("transport", optarg, transports, ARRAY_SIZE(transports));
-		description->one_host = !transport;
-		options->network = transport == 2 ? CC_RDMA : CC_SOCKETS;
+		description->transport = FIND_WORD("transport", optarg, transports);
 		break;
 	case 'r':
 		options->rank = parse_number("--rank", optarg, 0, PLAN_MAX_RANKS - 1);
@@ -209,8 +209,7 @@ static void take_option(struct plan_options *options, struct description *descri
 
 static void fit_to_collective(struct plan_options *options)
 {
-	size_t found =
-		find_word("collective", options->collective, collectives, ARRAY_SIZE(collectives));
+	size_t found = FIND_WORD("collective", options->collective, collectives);
 	size_t size = options->arithmetic == CC_QUANTIZED ? 2 : 1 << options->shift;
 
 	options->collective = collectives[found];
@@ -227,19 +226,18 @@ static void fit_to_collective(struct plan_options *options)
 		options->count = options->bytes;
 		options->shift = 0;
 	}
-	options->forced = found == CC_PATTERN_ALLREDUCE && options->candidate ?
-				  cc_find_name(options->candidate) :
-				  CC_NO_NAME;
+	options->forced = CC_NO_NAME;
+	if (found == CC_PATTERN_ALLREDUCE && options->candidate)
+		options->forced = cc_find_name(options->candidate);
 	if (options->forced != CC_NO_NAME)
 		options->candidate = NULL;
 }
 
 void plan_parse(struct plan_options *options, int argc, char **argv)
 {
-	struct description description = {};
+	struct description description = { .transport = TCP };
 	int letter;
 
-	options->network = CC_SOCKETS;
 	options->collective = collectives[0];
 	options->type = "float";
 	options->bytes = CC_MIB;
@@ -250,14 +248,14 @@ void plan_parse(struct plan_options *options, int argc, char **argv)
 		usage_error("it takes only options, not '%s'", argv[optind]);
 	if (!description.hosts)
 		usage_error("--hosts is missing");
-	if (description.one_host && (description.machine || description.in_turns))
-		usage_error(
-			"with --transport shm, --hosts lists the caches; --machine and --placement cannot describe them too");
+	if (description.transport == SHM && (description.machine || description.in_turns))
+		usage_error("--transport shm lists the caches, so it takes no machine or turns");
 	parse_machine(&description);
 	parse_hosts(options, &description);
 	if (options->rank >= options->nranks || options->shape.root >= options->nranks)
 		usage_error("--rank and --root must be below %u, the number of ranks",
 			    options->nranks);
+	options->network = description.transport == VERBS ? CC_RDMA : CC_SOCKETS;
 	take_type(options);
 	fit_to_collective(options);
 }

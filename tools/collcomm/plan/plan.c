@@ -8,6 +8,7 @@
 #include "base/settings.h"
 #include "command.h"
 #include "plan/check.h"
+#include "plan/slicing.h"
 #include "report.h"
 
 struct candidate {
@@ -26,17 +27,12 @@ struct report {
 };
 
 /* Other names that --algorithm takes, and the candidates that do their jobs. */
-static const char *const aliases[][2] = {
-	{ "two-shot", "hierarchical/two-shot" },
-	{ "halving-doubling/halving", "halving-doubling" },
-	{ "halving-doubling/doubling", "hierarchical/one-shot" },
-	{ "hierarchical/gathering", "hierarchical/one-shot" },
-	{ "hierarchical/doubling", "hierarchical/one-shot" },
-	{ "hierarchical/halving", "hierarchical/two-shot" },
-	{ "hierarchical/ring", "hierarchical/two-shot" },
-	{ "tree", "hierarchical" },
-	{ "tree/relaying", "hierarchical" },
-	{ "tree/folding", "hierarchical" },
+static const char *const aliases[][4] = {
+	{ "hierarchical", "tree", "tree/relaying", "tree/folding" },
+	{ "hierarchical/one-shot", "hierarchical/gathering", "hierarchical/doubling",
+	  "halving-doubling/doubling" },
+	{ "hierarchical/two-shot", "two-shot", "hierarchical/halving", "hierarchical/ring" },
+	{ "halving-doubling", "halving-doubling/halving" },
 };
 
 static uint64_t time_of(const struct candidate *candidate)
@@ -75,7 +71,7 @@ static int list_candidates(struct report *report)
 	int err = 0;
 
 	if (!options->count)
-		return add_candidate(report, (struct cc_choice){ .algorithm = CC_TREE_BARRIER });
+		err = add_candidate(report, (struct cc_choice){ .algorithm = CC_TREE_BARRIER });
 	for (int id = 0; id < CC_ALGORITHMS; id++) {
 		unsigned int spreads = cc_count_forms(&report->chooser, id, options->shape.pattern,
 						      options->arithmetic);
@@ -105,8 +101,8 @@ static struct cc_choice find_named(const struct report *report)
 	const struct candidate *best = NULL, *at;
 
 	for (size_t i = 0; i < ARRAY_SIZE(aliases); i++)
-		if (cc_same_name(report->options.candidate, aliases[i][0]))
-			name = aliases[i][1];
+		for (size_t j = 1; j < ARRAY_SIZE(aliases[i]) && aliases[i][j]; j++)
+			name = cc_same_name(name, aliases[i][j]) ? aliases[i][0] : name;
 	for (at = report->candidates; at < report->candidates + report->ncandidates; at++)
 		if (answers_to(at, name) && (!best || time_of(at) < time_of(best)))
 			best = at;
@@ -116,29 +112,18 @@ static struct cc_choice find_named(const struct report *report)
 	return best->choice;
 }
 
-static struct candidate *find(struct report *report, struct cc_choice choice)
-{
-	struct candidate *candidate = report->candidates;
-
-	while (candidate + 1 < report->candidates + report->ncandidates &&
-	       (candidate->choice.algorithm != choice.algorithm ||
-		candidate->choice.spread != choice.spread))
-		candidate++;
-	candidate->choice.nplanes = choice.nplanes;
-	return candidate;
-}
-
 static int choose(struct report *report, struct candidate **chosen)
 {
 	const struct plan_options *options = &report->options;
 	enum cc_pattern pattern = options->shape.pattern;
-	struct cc_choice choice = { CC_TREE_BARRIER, .nplanes = 1 };
+	struct candidate *at = report->candidates;
+	struct cc_choice choice;
 	enum cc_reach reach = CC_REACH_NOTHING;
 	int err = 0;
 
-	if (options->count && options->candidate)
+	if (options->candidate)
 		choice = find_named(report);
-	else if (options->count)
+	else
 		err = cc_choose(&report->chooser, pattern, options->arithmetic, options->bytes,
 				&choice);
 	if (err)
@@ -147,23 +132,16 @@ static int choose(struct report *report, struct candidate **chosen)
 		reach = CC_WRITE_OUTPUTS;
 		choice = cc_choose_zero_copy(&report->chooser, pattern, choice, false, &reach);
 	}
-	*chosen = find(report, choice);
-	(*chosen)->request.reach = reach;
+	/* Whatever can be chosen is listed. A call with no data runs only the barrier. */
+	if (!options->count)
+		report->ncandidates = 1;
+	while (options->count &&
+	       (at->choice.algorithm != choice.algorithm || at->choice.spread != choice.spread))
+		at++;
+	at->choice.nplanes = options->count ? choice.nplanes : 1;
+	at->request.reach = reach;
+	*chosen = at;
 	return 0;
-}
-
-static void print_heading(const struct report *report)
-{
-	const struct plan_options *options = &report->options;
-	unsigned int nhosts = report->topology.hosts.count;
-
-	printf("%s of %zu bytes of %s%s: %u rank%s on ", options->collective, options->bytes,
-	       options->type, options->deterministic ? ", deterministic" : "", options->nranks,
-	       options->nranks > 1 ? "s" : "");
-	if (nhosts > 1)
-		printf("%u hosts over %s\n", nhosts, options->network == CC_RDMA ? "verbs" : "tcp");
-	else
-		printf("one host\n");
 }
 
 static void print_choice(const struct report *report, const struct candidate *chosen)
@@ -173,6 +151,14 @@ static void print_choice(const struct report *report, const struct candidate *ch
 	struct cc_plan_request request = chosen->request;
 	enum cc_name name = cc_name_of(&report->chooser, request);
 
+	printf("%s of %zu bytes of %s%s: %u rank%s on ", options->collective, options->bytes,
+	       options->type, options->deterministic ? ", deterministic" : "", options->nranks,
+	       options->nranks > 1 ? "s" : "");
+	if (topology->hosts.count > 1)
+		printf("%u hosts over %s\n", topology->hosts.count,
+		       options->network == CC_RDMA ? "verbs" : "tcp");
+	else
+		printf("one host\n");
 	if (request.algorithm == CC_HALVING_DOUBLING)
 		plan_print_levels(options, &topology->binary_tree, "The tree of pairs");
 	else
@@ -201,7 +187,6 @@ static int print_plan(const struct report *report, const struct candidate *chose
 		return cc_error(-EMSGSIZE, "the messages of %s do not fit the slots",
 				chosen->label);
 	}
-	print_heading(report);
 	print_choice(report, chosen);
 	printf("Slices: %zu, each with %u item%s of %zu input bytes\n",
 	       slicing.rounds * chosen->choice.nplanes, plan.nitems, plan.nitems > 1 ? "s" : "",
@@ -247,8 +232,7 @@ int plan_command(int argc, char **argv)
 	cc_chooser_init(&report.chooser, &report.topology, &machine, options->forced,
 			options->deterministic);
 	err = err ?: list_candidates(&report);
-	err = err ?: choose(&report, &chosen);
-	err = err ?: print_plan(&report, chosen);
+	err = err ?: choose(&report, &chosen) ?: print_plan(&report, chosen);
 	if (!err)
 		print_candidates(&report, chosen);
 	else

@@ -111,43 +111,36 @@ static size_t count_bytes(const struct plan_options *options, const struct cc_pl
 
 	if (cc_has_blocks(options->shape))
 		elements = options->count * operand->nitems;
-	return operand->nitems ?
-		       elements * (cc_units(operand) / operand->nitems) << options->shift :
-		       0;
+	return elements * (cc_units(operand) / operand->nitems) << options->shift;
 }
 
-/* By the domain that is shared with the peer. */
 struct traffic {
-	size_t sent[CC_DOMAINS];
-	size_t received[CC_DOMAINS];
-	size_t direct[CC_DOMAINS]; /* read or written in a peer's buffer */
+	size_t messages[2][2]; /* by whether they go between hosts, and whether they are received */
+	size_t in_place; /* read or written in peers' buffers */
+	size_t crossing[CC_DOMAINS]; /* to another rank, and then to another of each domain */
 };
 
 static void add_traffic(struct traffic *traffic, const struct plan_options *options,
 			const struct cc_plan *plan, size_t chunk)
 {
 	for (const struct cc_task *task = plan->tasks; task < plan->tasks + plan->ntasks; task++) {
-		size_t *sums = task->kind == CC_NOTIFY_WAIT ? traffic->received : traffic->sent;
+		bool waits = task->kind == CC_NOTIFY_WAIT;
 
 		for (unsigned int i = 0; i < task->nsrc + task->ndst; i++) {
-			const struct cc_operand *operand = &plan->operands[task->first + i];
+			const struct cc_operand *at = &plan->operands[task->first + i];
+			size_t bytes;
 
-			if (operand->peer != plan->rank && (!task->ndst || cc_is_buffer(operand)))
-				(task->ndst ?
-					 traffic->direct :
-					 sums)[shared_domain(options, plan->rank, operand->peer)] +=
-					count_bytes(options, plan, operand, chunk);
+			if (at->peer == plan->rank || !at->nitems ||
+			    (task->ndst && !cc_is_buffer(at)))
+				continue;
+			bytes = count_bytes(options, plan, at, chunk);
+			*(task->ndst ? &traffic->in_place :
+				       &traffic->messages[at->remote][waits]) += bytes;
+			for (int to = shared_domain(options, plan->rank, at->peer);
+			     !waits && to >= 0; to--)
+				traffic->crossing[to] += bytes;
 		}
 	}
-}
-
-static size_t add_up(const size_t *bytes, unsigned int first, unsigned int end)
-{
-	size_t sum = 0;
-
-	while (first < end)
-		sum += bytes[first++];
-	return sum;
 }
 
 void plan_print_peers(const struct plan_options *options, const struct cc_plan *plan, size_t chunk)
@@ -163,13 +156,12 @@ void plan_print_peers(const struct plan_options *options, const struct cc_plan *
 		met[at->peer] = true;
 	}
 	add_traffic(&traffic, options, plan, chunk);
-	printf("Rank %u within its host: peers %u, bytes sent %zu, received %zu", plan->rank,
-	       npeers[false], add_up(traffic.sent, 0, CC_DOMAIN_POD),
-	       add_up(traffic.received, 0, CC_DOMAIN_POD));
+	for (int remote = 0; remote < 2; remote++)
+		printf("Rank %u %s: peers %u, bytes sent %zu, received %zu\n", plan->rank,
+		       remote ? "with other hosts" : "within its host", npeers[remote],
+		       traffic.messages[remote][false], traffic.messages[remote][true]);
 	if (plan->request.reach)
-		printf(", read or written in place %zu", add_up(traffic.direct, 0, CC_DOMAIN_POD));
-	printf("\nRank %u with other hosts: peers %u, bytes sent %zu, received %zu\n", plan->rank,
-	       npeers[true], traffic.sent[CC_DOMAIN_POD], traffic.received[CC_DOMAIN_POD]);
+		printf("Rank %u in its peers' buffers: bytes %zu\n", plan->rank, traffic.in_place);
 }
 
 int plan_print_crossings(const struct plan_options *options, const struct cc_plan *like,
@@ -187,12 +179,9 @@ int plan_print_crossings(const struct plan_options *options, const struct cc_pla
 	}
 	cc_plan_free(&plan);
 	printf("\nBytes of all ranks that pass to another:\n");
-	for (unsigned int from = 0; from < CC_DOMAINS; from++) {
-		size_t bytes = add_up(traffic.sent, from, CC_DOMAINS) +
-			       add_up(traffic.direct, from, CC_DOMAINS);
-
-		printf("  %-6s %20zu  %10.2f blocks\n", from ? domains[from - 1] : "rank", bytes,
-		       (double)bytes / (double)(options->bytes ?: 1));
-	}
+	for (int to = 0; to < CC_DOMAINS; to++)
+		printf("  %-6s %20zu  %10.2f blocks\n", to ? domains[to - 1] : "rank",
+		       traffic.crossing[to],
+		       (double)traffic.crossing[to] / (double)(options->bytes ?: 1));
 	return 0;
 }

@@ -4,7 +4,6 @@
 #define COLLCOMM_PLAN_REPORT_H
 
 #include "options.h"
-#include "plan/slicing.h"
 
 void plan_print_levels(const struct plan_options *options, const struct cc_tree *tree,
 		       const char *title);
