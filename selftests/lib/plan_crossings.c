@@ -162,7 +162,7 @@ static struct cc_plan_request choose(struct cluster *cluster, const struct type 
 static double compare(struct cluster *cluster, enum cc_domain kind, const struct type *type)
 {
 	static const char *const kinds[] = { "cache", "node", "socket", "host" };
-	struct domains domains;
+	struct domains domains = {};
 	unsigned int least;
 	double worst = 0;
 

@@ -191,7 +191,8 @@ TEST(a_race_on_a_peers_buffer)
 
 	/* Without the last barrier, a caller could change input that a peer is reading. */
 	START(1, 2, .algorithm = CC_DIRECT, .reach = CC_READ_INPUTS);
-	plans[0].ntasks = plans[1].ntasks = 1;
+	plans[0].ntasks = 1;
+	plans[1].ntasks = 1;
 	reject(false, "rank 1 may have returned");
 }
 

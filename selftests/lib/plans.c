@@ -69,7 +69,7 @@ static struct cc_plan_request make_request(const struct cluster *cluster, struct
 	bool chained = kind->deterministic || kind->arithmetic == CC_QUANTIZED ||
 		       cc_has(shape, CC_PREFIX);
 
-	/* The checker holds a plan to the order that it asks for, so that must be the promised one. */
+	/* The checker holds a plan to the order that it asks for, which must be as promised. */
 	if (kind->arithmetic != CC_INTEGERS && (id != CC_RING || chained))
 		CHECK_EQ(chained ? CC_RANK_ORDER : CC_TREE_ORDER, request.order);
 	if (kind->float32_results)
@@ -77,7 +77,7 @@ static struct cc_plan_request make_request(const struct cluster *cluster, struct
 	return request;
 }
 
-static void for_each_trial(struct cluster *cluster, void (*visit)(const struct trial *trial))
+static void walk_trials(struct cluster *cluster, void (*visit)(const struct trial *trial))
 {
 	struct trial trial = { .cluster = cluster };
 
@@ -111,6 +111,9 @@ static bool may_reach(const struct trial *trial)
 	const struct cc_hosts *hosts = &trial->cluster->topology.hosts;
 	enum cc_algorithm_id id = trial->request.algorithm;
 
+	/* The search for races is slow in a long ring, whose steps are all alike. */
+	if (id == CC_RING)
+		return hosts->count == 1 && hosts->largest > 1 && hosts->largest <= 128;
 	return hosts->largest > 1 && id <= CC_HALVING_DOUBLING &&
 	       !cc_has(trial->request.shape, CC_PREFIX) &&
 	       (id != CC_HIERARCHICAL_ONE_SHOT || hosts->count > 1);
@@ -133,8 +136,8 @@ TEST(one_host_of_few_ranks)
 	static const unsigned int sizes[] = { 1, 2, 3, 4, 5, 7, 8, 16, 17, 33 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
-		for_each_trial(lay_out((struct layout){ .name = "one host", 1, { sizes[i] } }),
-			       prove_every_form);
+		walk_trials(lay_out((struct layout){ .name = "one host", 1, { sizes[i] } }),
+			    prove_every_form);
 }
 
 /* Ranks are in blocks, in turns or anywhere; on the hosts, and apart from that on their dies. */
@@ -163,7 +166,7 @@ TEST(seeded_layouts)
 			localities[rank] = (struct cc_locality){ { die, die / 2, die / 4, host,
 								   seed % 5 ? 0 : host % 2 } };
 		}
-		for_each_trial(make_cluster("seeded", localities, nranks), prove_every_form);
+		walk_trials(make_cluster("seeded", localities, nranks), prove_every_form);
 	}
 }
 
@@ -180,17 +183,19 @@ static unsigned int turn, nturns;
 static void prove_in_turn(const struct trial *trial)
 {
 	struct cc_plan_request request = trial->request;
-	unsigned int round = trial->number + turn;
-	/* In rank order every input travels all the way, which makes for long proofs. */
-	bool is_long = request.order == CC_RANK_ORDER && request.algorithm != CC_CHAIN;
+	unsigned int round = trial->number + turn, nforms = trial->nforms;
 
 	if (getenv("TEST_ALL_PLANS")) {
 		prove_every_form(trial);
 		return;
 	}
-	if (round % (is_long || has_a_task_for_every_pair(trial) ? nturns : 2))
+	/* In rank order every input travels all the way for each part, so few parts save time. */
+	if (request.order == CC_RANK_ORDER)
+		nforms = min_size(nforms, 2);
+	/* A ring has one plan for integers and floats. */
+	if (round % nturns || (request.algorithm == CC_RING && trial->arithmetic != CC_INTEGERS))
 		return;
-	request.spread = mix(round, 2) % trial->nforms;
+	request.spread = mix(round, 2) % nforms;
 	request.reach = may_reach(trial) && mix(round, 3) % 2 ? 1 + mix(round, 4) % 3 : 0;
 	prove(trial->cluster, request);
 }
@@ -225,14 +230,26 @@ static void price_every_form(const struct trial *trial)
 static void take_large(const struct trial *trial)
 {
 	price_every_form(trial);
-	if (!has_a_task_for_every_pair(trial))
-		prove_in_turn(trial);
+	if (has_a_task_for_every_pair(trial))
+		return;
+	prove_in_turn(trial);
+	/* The tree of leaders serves every small call, and its proof is short. */
+	if (trial->request.algorithm == CC_HIERARCHICAL_ONE_SHOT &&
+	    trial->arithmetic == CC_FLOATS && trial->request.order == CC_TREE_ORDER)
+		prove(trial->cluster, trial->request);
 }
 
 static void take_paired(const struct trial *trial)
 {
-	if (has_a_task_for_every_pair(trial))
-		prove_in_turn(trial);
+	struct cc_plan_request request = trial->request;
+
+	if (!has_a_task_for_every_pair(trial))
+		return;
+	prove_in_turn(trial);
+	/* On one host this is the usual zero-copy plan. */
+	request.reach = CC_WRITE_OUTPUTS;
+	if (trial->cluster->topology.hosts.count == 1 && may_reach(trial))
+		prove(trial->cluster, request);
 }
 
 /* clang-format off */
@@ -261,7 +278,7 @@ TEST_F(layout, proved_and_priced)
 {
 	turn = variant->turn;
 	nturns = variant->paired ? PAIRED_LAYOUTS : LARGE_LAYOUTS;
-	for_each_trial(lay_out(variant->layout), variant->paired ? take_paired : take_large);
+	walk_trials(lay_out(variant->layout), variant->paired ? take_paired : take_large);
 }
 
 TEST(a_proof_that_would_fill_the_memory_is_refused)

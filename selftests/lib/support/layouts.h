@@ -13,7 +13,7 @@ struct layout {
 	unsigned int sockets;
 	unsigned int nodes;
 	unsigned int caches;
-	bool in_turns; /* ranks are dealt round the hosts, and on each round its sockets and so on */
+	bool in_turns; /* ranks are dealt round the hosts, and there round the sockets and so on */
 };
 
 struct cluster {
