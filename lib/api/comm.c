@@ -12,10 +12,12 @@
 #include "base/settings.h"
 #include "base/settings_check.h"
 #include "bootstrap/attendance.h"
-#include "comm/attach.h"
+#include "bootstrap/exchange.h"
+#include "bootstrap/id.h"
 #include "channel/kmod/kmod.h"
 #include "channel/tcp/net.h"
 #include "collective/executor.h"
+#include "comm/attach.h"
 #include "setup/init.h"
 
 int collcomm_version(void)
@@ -102,6 +104,9 @@ int collcomm_init_all(struct collcomm_comm **comms, int nranks,
 	struct cc_saved_error earlier = cc_save_error();
 	int err = comms ? cc_check_nranks(nranks) : cc_error(-EINVAL, "comms is NULL");
 
+	if (!err && nranks > CC_MAX_HOST_RANKS)
+		err = cc_error(-EINVAL, "nranks is %d, but a host takes at most %d", nranks,
+			       CC_MAX_HOST_RANKS);
 	if (err)
 		return cc_report(__func__, err);
 	for (int rank = 0; rank < nranks; rank++)

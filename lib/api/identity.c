@@ -8,7 +8,10 @@
 
 #include "api/fields.h"
 #include "api/identity.h"
+#include "bootstrap/id.h"
+#include "bootstrap/launchers/launcher.h"
 #include "bootstrap/rank_table/rank_table.h"
+#include "bootstrap/root_address.h"
 #include "bootstrap/spare_descriptors.h"
 
 struct sources {
@@ -220,6 +223,8 @@ int cc_resolve_identity(struct cc_job *job, struct collcomm_config *fields)
 		name_job(job, fields, &sources);
 	}
 	err = err ?: find_root(job, *fields, &sources);
+	if (!err && sources.table.nranks)
+		job->pod = sources.table.hosts[sources.table.ranks[job->rank].host].pod;
 	if (sources.table.nranks)
 		cc_rank_table_free(&sources.table);
 	return err;

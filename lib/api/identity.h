@@ -3,7 +3,7 @@
 #ifndef CC_API_IDENTITY_H
 #define CC_API_IDENTITY_H
 
-#include "bootstrap/bootstrap.h"
+#include "bootstrap/job.h"
 
 int cc_resolve_identity(struct cc_job *job, struct collcomm_config *fields);
 

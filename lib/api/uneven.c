@@ -1,75 +1,129 @@
 // SPDX-License-Identifier: MIT
 /* The collectives with a count for each rank. */
+#include <stdlib.h>
+
 #include "api/collective.h"
 
-/* In elements. */
-struct layout {
-	unsigned int nblocks;
-	bool ascending; /* each block that is not empty starts after the one before has ended */
-	struct {
-		size_t offset;
-		size_t count;
-	} blocks[CC_MAX_RANKS];
+/* A call with no more blocks than this allocates nothing to check them. */
+#define FEW_BLOCKS 128
+
+struct block {
+	uintptr_t start;
+	uintptr_t end;
+	unsigned int index;
+	enum cc_side side;
 };
 
 static const char *const side_names[] = { "send", "recv" };
 
-static int lay_out(struct layout *layout, struct cc_uneven *uneven, const struct cc_call *call,
-		   enum cc_side side, const struct cc_transport *transport)
+/* Sets the side's span. It is @ascending if each block starts after the one before has ended. */
+static int measure(struct cc_uneven *uneven, const struct cc_call *call, enum cc_side side,
+		   unsigned int nranks, bool *ascending)
 {
+	unsigned int nblocks = cc_count_blocks(call->shape, side, nranks);
 	size_t end = 0, *span = &uneven->span[side];
 
-	layout->nblocks = cc_count_blocks(call->shape, side, transport->nranks);
-	layout->ascending = true;
-	for (unsigned int block = 0; block < layout->nblocks; block++) {
+	*ascending = true;
+	for (unsigned int block = 0; block < nblocks; block++) {
 		size_t count = cc_block_count(call, side, block);
 		size_t offset = cc_block_offset(call, side, block, end);
 
-		layout->blocks[block].offset = count ? offset : 0;
-		layout->blocks[block].count = count;
 		if (!count)
 			continue;
 		if (!cc_fits(offset, count, CC_MAX_COUNT))
 			return cc_error(-EINVAL,
 					"block %u of %s has %zu elements from %zu on; it must end by 2^48",
 					block, side_names[side], count, offset);
-		layout->ascending &= offset >= *span;
+		*ascending &= offset >= *span;
 		end = offset + count;
 		*span = max_size(*span, end);
 	}
 	return cc_check_buffer(side_names[side], call->buffer[side], *span, call->shift[side]);
 }
 
-static struct cc_span find_block(const struct cc_call *call, const struct layout layouts[2],
-				 enum cc_side side, unsigned int block)
+/*
+ * Lists the blocks that are not empty, and returns how many. An input that starts where this rank's
+ * own output does is in place, and is left out.
+ */
+static size_t list_blocks(struct block *blocks, const struct cc_call *call,
+			  const struct cc_transport *transport)
 {
-	const struct layout *layout = &layouts[side];
+	bool may_coincide = call->shape.pattern != CC_PATTERN_ALLTOALL;
+	uintptr_t own_output = 0;
+	size_t listed = 0;
 
-	return (struct cc_span){ cc_displace(call->buffer[side],
-					     layout->blocks[block].offset << call->shift[side]),
-				 layout->blocks[block].count << call->shift[side] };
+	for (int side = CC_OUT; side >= CC_IN; side--) {
+		unsigned int nblocks = cc_count_blocks(call->shape, side, transport->nranks);
+		unsigned int own = cc_block_for(call->shape, side, transport->rank);
+		size_t end = 0;
+
+		for (unsigned int index = 0; index < nblocks; index++) {
+			size_t count = cc_block_count(call, side, index);
+			size_t offset = cc_block_offset(call, side, index, end);
+			uintptr_t start =
+				(uintptr_t)call->buffer[side] + (offset << call->shift[side]);
+
+			if (!count)
+				continue;
+			end = offset + count;
+			if (may_coincide && index == own && side == CC_OUT)
+				own_output = start;
+			if (index != own || side == CC_OUT || start != own_output)
+				blocks[listed++] =
+					(struct block){ start, start + (count << call->shift[side]),
+							index, side };
+		}
+	}
+	return listed;
 }
 
-/* Output block @written against the others on @side. */
-static int check_clear(const struct cc_call *call, const struct layout layouts[2],
-		       unsigned int written, enum cc_side side, unsigned int rank)
+static int by_start(const void *left, const void *right)
 {
-	struct cc_span output = find_block(call, layouts, CC_OUT, written);
-	bool may_coincide = call->shape.pattern != CC_PATTERN_ALLTOALL &&
-			    written == cc_block_for(call->shape, CC_OUT, rank);
+	const struct block *a = left, *b = right;
 
-	for (unsigned int block = 0; block < (side == CC_OUT ? written : layouts[side].nblocks);
-	     block++) {
-		struct cc_span other = find_block(call, layouts, side, block);
+	return (a->start > b->start) - (a->start < b->start);
+}
 
-		if (side == CC_IN && may_coincide &&
-		    block == cc_block_for(call->shape, side, rank) && other.start == output.start)
-			continue;
-		if (cc_overlap(output.start, output.size, other.start, other.size))
-			return cc_error(-EINVAL, "block %u of recv overlaps block %u of %s",
-					written, block, side_names[side]);
+static int explain_overlap(const struct block *a, const struct block *b)
+{
+	bool a_first = a->side == b->side ? a->index > b->index : a->side == CC_OUT;
+	const struct block *output = a_first ? a : b, *other = a_first ? b : a;
+
+	return cc_error(-EINVAL, "block %u of recv overlaps block %u of %s", output->index,
+			other->index, side_names[other->side]);
+}
+
+/* Inputs may overlap each other, but nothing may overlap an output. */
+static int find_overlap(struct block *blocks, size_t count)
+{
+	struct block farthest[2] = {};
+
+	qsort(blocks, count, sizeof(*blocks), by_start);
+	for (const struct block *block = blocks; block < blocks + count; block++) {
+		if (block->start < farthest[CC_OUT].end)
+			return explain_overlap(block, &farthest[CC_OUT]);
+		if (block->side == CC_OUT && block->start < farthest[CC_IN].end)
+			return explain_overlap(block, &farthest[CC_IN]);
+		if (block->end > farthest[block->side].end)
+			farthest[block->side] = *block;
 	}
 	return 0;
+}
+
+static int check_overlaps(const struct cc_call *call, const struct cc_transport *transport)
+{
+	size_t most = cc_count_blocks(call->shape, CC_IN, transport->nranks) +
+		      cc_count_blocks(call->shape, CC_OUT, transport->nranks);
+	struct block few[FEW_BLOCKS];
+	struct block *blocks = most <= FEW_BLOCKS ? few : malloc(most * sizeof(*blocks));
+	int err;
+
+	if (!blocks)
+		return cc_error(-ENOMEM, "no memory to check %zu blocks", most);
+	err = find_overlap(blocks, list_blocks(blocks, call, transport));
+	if (blocks != few)
+		free(blocks);
+	return err;
 }
 
 /* In a call with a root, the caller gives the count of a lone block, and the root's arrays. */
@@ -91,24 +145,16 @@ static int complete_counts(struct cc_uneven *uneven, struct cc_shape shape, unsi
 static int check_blocks(struct cc_uneven *uneven, const struct cc_call *call,
 			const struct cc_transport *transport)
 {
-	struct layout layouts[2];
-	bool spans_overlap;
-	int err = 0;
+	bool ascending[2], spans_overlap;
 
 	if (complete_counts(uneven, call->shape, transport->rank) ||
-	    lay_out(&layouts[CC_IN], uneven, call, CC_IN, transport) ||
-	    lay_out(&layouts[CC_OUT], uneven, call, CC_OUT, transport))
+	    measure(uneven, call, CC_IN, transport->nranks, &ascending[CC_IN]) ||
+	    measure(uneven, call, CC_OUT, transport->nranks, &ascending[CC_OUT]))
 		return -EINVAL;
 	spans_overlap = cc_overlap(call->buffer[CC_IN], uneven->span[CC_IN] << call->shift[CC_IN],
 				   call->buffer[CC_OUT],
 				   uneven->span[CC_OUT] << call->shift[CC_OUT]);
-	for (unsigned int block = 0; !err && block < layouts[CC_OUT].nblocks; block++) {
-		if (!layouts[CC_OUT].ascending)
-			err = check_clear(call, layouts, block, CC_OUT, transport->rank);
-		if (!err && spans_overlap)
-			err = check_clear(call, layouts, block, CC_IN, transport->rank);
-	}
-	return err;
+	return spans_overlap || !ascending[CC_OUT] ? check_overlaps(call, transport) : 0;
 }
 
 struct arguments {
@@ -137,9 +183,11 @@ static int collect(const char *function, struct collcomm_comm *comm, struct coll
 		return cc_reject(function, err);
 	if (cc_check_stream(stream) || cc_check_elements(0, given->dtype) ||
 	    cc_check_index("root", given->root, comm->core.transport.nranks) ||
-	    cc_set_arithmetic(&call, shape, comm->core.kernels, given->dtype, given->op) ||
-	    check_blocks(&given->uneven, &call, &comm->core.transport))
+	    cc_set_arithmetic(&call, shape, comm->core.kernels, given->dtype, given->op))
 		return cc_refuse(function, -EINVAL, comm, call.signature);
+	err = check_blocks(&given->uneven, &call, &comm->core.transport);
+	if (err)
+		return cc_refuse(function, err, comm, call.signature);
 	return cc_dispatch(function, comm, &call, stream);
 }
 

@@ -47,6 +47,12 @@ struct cc_digest cc_digest_sign(const struct cc_digest *key, const void *data, s
 	return hash_keyed(key, 0x5c, &inner, sizeof(inner));
 }
 
+void cc_digest_xor(struct cc_digest *sum, const struct cc_digest *term)
+{
+	for (size_t i = 0; i < sizeof(sum->bytes); i++)
+		sum->bytes[i] ^= term->bytes[i];
+}
+
 bool cc_digest_equal(const struct cc_digest *a, const struct cc_digest *b)
 {
 	return !CRYPTO_memcmp(a->bytes, b->bytes, sizeof(a->bytes));

@@ -12,7 +12,7 @@
 #define CC_APART (2 * CC_LINE)
 #define CC_KIB ((size_t)1 << 10)
 #define CC_MIB ((size_t)1 << 20)
-#define CC_MAX_RANKS 512
+#define CC_MAX_RANKS 16384
 #define CC_MAX_HOST_RANKS 512
 
 #ifndef ARRAY_SIZE

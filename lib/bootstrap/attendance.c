@@ -11,10 +11,11 @@
 #include <unistd.h>
 
 #include "base/barrier.h"
+#include "base/error.h"
 #include "base/memfd.h"
+#include "base/process.h"
 #include "base/settings.h"
 #include "bootstrap/attendance.h"
-#include "bootstrap/bootstrap.h"
 #include "bootstrap/launchers/launcher_choice.h"
 
 #define BYTES (CC_MAX_RANKS * sizeof(struct cc_attendance))

@@ -8,7 +8,12 @@
 #include <errno.h>
 #include <string.h>
 
-#include "bootstrap/meeting.h"
+#include "bootstrap/exchange.h"
+#include "bootstrap/hosts.h"
+#include "bootstrap/local_socket.h"
+#include "bootstrap/module_meeting.h"
+#include "bootstrap/params.h"
+#include "bootstrap/round.h"
 #include "channel/kmod/kmod.h"
 
 struct card {
@@ -40,7 +45,7 @@ static int read_card(const struct cc_job *job, const struct card *card, int rank
 
 static int exchange(const struct cc_job *job, struct card mine, struct outcome *outcome)
 {
-	struct card all[CC_MAX_RANKS] = {};
+	struct card *all = job->rounds->records;
 	int err;
 
 	mine.shares = job->allows_shm || job->allows_kmod;
@@ -66,15 +71,18 @@ static int exchange(const struct cc_job *job, struct card mine, struct outcome *
 
 void cc_decline_exchange(struct cc_job *job, int err)
 {
-	struct cc_rounds rounds = {};
+	struct cc_saved_error cause = cc_save_error();
+	struct cc_rounds rounds;
 	struct outcome outcome;
 
 	if (!job->exchange || job->params.nranks < 2 || job->params.nranks > CC_MAX_RANKS)
 		return;
-	job->rounds = &rounds;
-	exchange(job, (struct card){ .record.status = err }, &outcome);
-	exchange(job, (struct card){ .record.status = err }, &outcome);
-	job->rounds = NULL;
+	if (!cc_begin_rounds(job, &rounds)) {
+		exchange(job, (struct card){ .record.status = err }, &outcome);
+		exchange(job, (struct card){ .record.status = err }, &outcome);
+	}
+	cc_end_rounds(job);
+	cc_restore_error(&cause);
 }
 
 /*
@@ -105,15 +113,14 @@ static int meet_without_socket(struct cc_job *job, struct cc_local_socket *local
 			distant, cc_save_error().text, CC_KMOD_DEVICE, obstacle.text);
 }
 
-int cc_meet_by_exchange(struct cc_job *job, struct cc_local_socket *local, struct cc_hello *hello,
-			struct cc_transport *transport)
+static int run_rounds(struct cc_job *job, struct cc_local_socket *local, struct cc_hello *hello,
+		      struct cc_transport *transport)
 {
 	int err = hello->note.status;
 	bool unreachable = false;
 	struct card mine = {};
 	struct outcome outcome;
 
-	*local = (struct cc_local_socket){ .socket.fd = -1, .directory.fd = -1 };
 	err = err ?: cc_random(&mine.random, sizeof(mine.random));
 	if (!err && !job->rank)
 		err = cc_local_socket_open(local, &mine.random, job->socket_dir) ?:
@@ -137,4 +144,18 @@ int cc_meet_by_exchange(struct cc_job *job, struct cc_local_socket *local, struc
 	if (err || outcome.unreachable < 0)
 		return err;
 	return meet_without_socket(job, local, hello, transport, outcome.unreachable);
+}
+
+int cc_meet_by_exchange(struct cc_job *job, struct cc_local_socket *local, struct cc_hello *hello,
+			struct cc_transport *transport)
+{
+	struct cc_rounds rounds;
+	int shortage = cc_begin_rounds(job, &rounds), err;
+
+	*local = (struct cc_local_socket){ .socket.fd = -1, .directory.fd = -1 };
+	err = shortage ?: run_rounds(job, local, hello, transport);
+	cc_end_rounds(job);
+	if (shortage)
+		cc_decline_exchange(job, shortage);
+	return err;
 }

@@ -3,12 +3,17 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "bootstrap/meeting.h"
+#include "bootstrap/host.h"
+#include "bootstrap/local_socket.h"
+#include "bootstrap/note.h"
+#include "bootstrap/params.h"
+#include "bootstrap/refusal.h"
 #include "channel/shm/shm.h"
 #include "health/failure.h"
 
@@ -28,13 +33,18 @@ struct desk {
 	uint64_t since;
 };
 
+struct guest {
+	int rank;
+	uint64_t caller;
+};
+
 struct meeting {
 	const struct cc_job *job;
 	struct cc_local_socket *local;
 	const struct cc_hello *own;
 	struct cc_transport *transport;
 	struct desk desks[DESKS];
-	uint64_t callers[CC_MAX_RANKS]; /* by rank, of those that have said hello */
+	struct guest heard[CC_MAX_HOST_RANKS]; /* the first that have said hello */
 	int nheard;
 	int expected; /* the most ranks that any has spoken of */
 	int nentered;
@@ -68,11 +78,23 @@ static void fail(struct meeting *meeting, int err)
 				cc_run_time() + (err == -ECONNRESET ? LINGER_AFTER_DEATH : LINGER));
 }
 
+/* NULL if it has not said hello. */
+static struct guest *find_guest(struct meeting *meeting, int rank)
+{
+	for (size_t i = 0; i < min_size(meeting->nheard, CC_MAX_HOST_RANKS); i++)
+		if (meeting->heard[i].rank == rank)
+			return &meeting->heard[i];
+	return NULL;
+}
+
 static int check_hello(struct meeting *meeting, const struct cc_hello *hello)
 {
-	bool duplicate = meeting->callers[hello->rank];
+	struct guest *duplicate = find_guest(meeting, hello->rank);
 
-	meeting->callers[hello->rank] = hello->caller;
+	if (duplicate)
+		duplicate->caller = hello->caller;
+	else if (meeting->nheard < CC_MAX_HOST_RANKS)
+		meeting->heard[meeting->nheard] = (struct guest){ hello->rank, hello->caller };
 	meeting->nheard += !duplicate;
 	if (hello->params.nranks > meeting->expected)
 		meeting->expected = hello->params.nranks;
@@ -127,6 +149,7 @@ static void turn_away(struct meeting *meeting, struct desk *desk)
 
 static void greet(struct meeting *meeting, struct desk *desk)
 {
+	const struct guest *known;
 	struct cc_hello hello;
 	int err = cc_message_receive(desk->socket.fd, &hello.note, sizeof(hello));
 
@@ -148,7 +171,8 @@ static void greet(struct meeting *meeting, struct desk *desk)
 		return;
 	}
 	/* A rank that has had the verdict is trying again. */
-	if (meeting->verdict.status && meeting->callers[hello.rank] == hello.caller) {
+	known = find_guest(meeting, hello.rank);
+	if (meeting->verdict.status && known && known->caller == hello.caller) {
 		dismiss(desk, NULL);
 		return;
 	}
@@ -235,15 +259,23 @@ static void watch_members(struct meeting *meeting)
 
 static void fail_for_absence(struct meeting *meeting)
 {
-	bool missing[CC_MAX_RANKS];
-	int err;
+	const struct cc_job *job = meeting->job;
+	bool *missing = calloc(job->params.nranks, sizeof(*missing));
+	int err = 0;
 
-	for (int rank = 0; rank < meeting->job->params.nranks; rank++)
+	if (!missing) {
+		fail(meeting,
+		     cc_error(-ETIMEDOUT, "some ranks did not join within %d ms", job->timeout_ms));
+		return;
+	}
+	for (int rank = 0; rank < job->params.nranks; rank++)
 		missing[rank] = !cc_is_remote(meeting->transport, rank) &&
 				cc_presence(cc_member(meeting->transport, rank)) == CC_ABSENT;
-	if (!memchr(missing, true, meeting->job->params.nranks))
+	if (memchr(missing, true, job->params.nranks))
+		err = cc_explain_absence(missing, job->params.nranks, job->timeout_ms);
+	free(missing);
+	if (!err)
 		return;
-	err = cc_explain_absence(missing, meeting->job->params.nranks, meeting->job->timeout_ms);
 	if (meeting->nstrangers)
 		cc_explain("%s; ranks of another session were turned away, so if they are this job's, set one COLLCOMM_DOMAIN on all",
 			   cc_error_text());
@@ -309,7 +341,7 @@ int cc_host_meeting(const struct cc_job *job, struct cc_local_socket *local,
 	uint64_t next_probe = cc_run_time() + PROBE_PERIOD;
 	int err = own->note.status;
 
-	meeting.callers[job->rank] = own->caller;
+	meeting.heard[0] = (struct guest){ job->rank, own->caller };
 	for (int i = 0; i < DESKS; i++)
 		meeting.desks[i].socket.fd = -1;
 	if (err) {

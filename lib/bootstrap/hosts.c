@@ -10,7 +10,11 @@
 #include <string.h>
 
 #include "base/settings.h"
-#include "bootstrap/meeting.h"
+#include "bootstrap/attend.h"
+#include "bootstrap/hosts.h"
+#include "bootstrap/keys.h"
+#include "bootstrap/local_socket.h"
+#include "bootstrap/round.h"
 #include "channel/layout.h"
 #include "health/control.h"
 
@@ -85,7 +89,7 @@ static int choose_network(const struct cc_job *job, const struct calling_card *c
 static int trade_addresses(const struct cc_job *job, const struct calling_card *cards,
 			   const uint8_t *own, struct cc_network *network)
 {
-	struct address_piece mine = {}, all[CC_MAX_RANKS];
+	struct address_piece mine = {}, *all = job->rounds->records;
 	struct cc_addresses unpacked;
 	size_t longest = 1;
 	int err = 0;
@@ -158,24 +162,47 @@ static int note_hosts(const struct cc_job *job, const struct report *reports,
 	return 0;
 }
 
-static struct cc_digest key_for(const void *keys, uint32_t peer)
+/* Every rank looks at every host, so all give the same error. */
+static int check_host_sizes(const struct cc_job *job, const struct cc_network *network)
 {
-	return ((const struct cc_digest *)keys)[peer];
+	/* The calling cards are no longer needed. */
+	int *sizes = memset(job->rounds->kept, 0, job->params.nranks * sizeof(*sizes));
+
+	for (int rank = 0; rank < job->params.nranks; rank++)
+		sizes[network->peers[rank].host]++;
+	for (int rank = 0; rank < job->params.nranks; rank++)
+		if (sizes[rank] > CC_MAX_HOST_RANKS)
+			return cc_error(-EINVAL,
+					"%d ranks are on the host of rank %d, which takes at most %d; use more hosts",
+					sizes[rank], rank, CC_MAX_HOST_RANKS);
+	return 0;
+}
+
+struct pair_keys {
+	struct cc_digest secret;
+	uint32_t rank;
+};
+
+static struct cc_digest key_for(const void *arg, uint32_t peer)
+{
+	const struct pair_keys *keys = arg;
+
+	return cc_pair_key(&keys->secret, keys->rank, peer);
 }
 
 static int derive_identity(const struct cc_job *job, struct cc_network *network)
 {
-	size_t bytes = job->params.nranks * sizeof(struct cc_digest);
+	struct pair_keys *keys = malloc(sizeof(*keys));
 	struct cc_digest tag = job->name;
 
+	if (!keys)
+		return cc_error(-ENOMEM, "no memory for a communicator");
+	*keys = (struct pair_keys){ job->rounds->pair_secret, job->rank };
 	cc_digest_add(&tag, "tag");
 	memcpy(network->identity.tag, &tag, sizeof(network->identity.tag));
-	network->keys = malloc(bytes);
-	if (!network->keys)
-		return cc_error(-ENOMEM, "no memory for a communicator");
-	memcpy(network->keys, job->rounds->pair_keys, bytes);
+	network->keys = keys;
 	network->identity.key_for = key_for;
-	network->identity.key_arg = network->keys;
+	network->identity.key_arg = keys;
 	return 0;
 }
 
@@ -250,8 +277,8 @@ static int start_network(const struct cc_job *job, struct cc_network *network,
 int cc_meet_across_hosts(struct cc_job *job, struct cc_local_socket *local, struct cc_hello *hello,
 			 struct cc_transport *transport)
 {
-	struct calling_card cards[CC_MAX_RANKS] = {};
-	struct report reports[CC_MAX_RANKS] = {};
+	struct calling_card *cards = job->rounds->kept;
+	struct report *reports = job->rounds->records;
 	struct cc_network *network = NULL;
 	int err = cc_agree_on_pair_keys(job) ?: introduce(job, local, &network, cards), leader;
 
@@ -259,7 +286,7 @@ int cc_meet_across_hosts(struct cc_job *job, struct cc_local_socket *local, stru
 		leader = find_leader(job, cards, hello, local);
 		err = report(job, leader < 0 ? leader : 0, leader, reports);
 	}
-	err = err ?: note_hosts(job, reports, transport, network);
+	err = err ?: note_hosts(job, reports, transport, network) ?: check_host_sizes(job, network);
 	/* All reach rank 0 after all, and are of one host. */
 	if (!err && network->nhosts == 1) {
 		cc_network_close(network);

@@ -11,7 +11,9 @@
 
 #include "base/process.h"
 #include "base/settings.h"
-#include "bootstrap/bootstrap.h"
+#include "bootstrap/id.h"
+#include "bootstrap/root_address.h"
+#include "bootstrap/root_ports.h"
 
 #define PREFIX "collcomm1-"
 #define PREFIX_LENGTH (sizeof(PREFIX) - 1)

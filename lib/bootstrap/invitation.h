@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What a launcher's channel tells a rank: where the root listens, and the keys for meeting it. */
+/* What a launcher's channel tells a rank: where the root listens, and the key for meeting it. */
 #ifndef CC_BOOTSTRAP_INVITATION_H
 #define CC_BOOTSTRAP_INVITATION_H
 
@@ -9,10 +9,7 @@
 struct cc_invitation {
 	struct cc_addresses addresses; /* with the first port */
 	struct cc_public_key roots_key; /* no other job has it */
-	/* By the launcher's rank. The root has one for each rank, and the others only the first. */
-	unsigned int nkeys;
-	struct cc_digest keys[CC_MAX_RANKS];
-	int keyless; /* on the root: a rank that published no key, or 0 */
+	struct cc_digest key; /* all of the launcher's ranks have it, and nobody else */
 };
 
 struct cc_launch;

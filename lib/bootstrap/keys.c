@@ -1,17 +1,25 @@
 // SPDX-License-Identifier: MIT
 /*
- * Each pair of ranks has a key of its own, and no key is ever sent. Ranks that already share a
- * secret derive their keys from it. The others publish X25519 public keys.
+ * No key is ever sent. The ranks stand in a line, and each has a key with the rank before it and
+ * one with the rank after it. Ranks that already share a secret derive those two from it, and the
+ * others from X25519 public keys that they publish.
  *
- * The group key is what ranks 0 and 1 derive from their pair's key. It is passed down the line of
- * ranks in one round, as in Burmester and Desmedt's protocol: each publishes the XOR of what it
- * shares with the rank before it and with the rank after it.
+ * The group key is what ranks 0 and 1 derive from their key. It is passed down the line in one
+ * round, as in Burmester and Desmedt's protocol: each publishes the XOR of what it shares with its
+ * two neighbours. Every pair's key is then derived from it when the pair connects.
  */
 #include <string.h>
 
 #include "base/x25519.h"
 #include "bootstrap/key_file.h"
+#include "bootstrap/keys.h"
 #include "bootstrap/round.h"
+
+enum side {
+	BEFORE,
+	AFTER,
+	SIDES
+};
 
 struct public_record {
 	struct cc_record record;
@@ -29,12 +37,27 @@ static bool publishes_keys(const struct cc_job *job)
 	       job->exchange_kind == CC_EXCHANGE_UNTRUSTED;
 }
 
+struct cc_digest cc_pair_key(const struct cc_digest *secret, uint32_t a, uint32_t b)
+{
+	uint32_t ranks[2] = { min_size(a, b), max_size(a, b) };
+
+	return cc_digest_sign(secret, ranks, sizeof(ranks));
+}
+
+/* At an end of the line, the one neighbour is on both sides. */
+static int neighbour(const struct cc_job *job, enum side side)
+{
+	bool is_last = job->rank == job->params.nranks - 1;
+
+	return is_last || (side == BEFORE && job->rank) ? job->rank - 1 : job->rank + 1;
+}
+
 /* @status is that of reading the credential. */
 static int derive_from_public_keys(const struct cc_job *job, const struct cc_digest *credential,
-				   int status, int *own_err)
+				   int status, struct cc_digest keys[SIDES], int *own_err)
 {
-	struct public_record mine = {}, all[CC_MAX_RANKS] = {};
 	struct cc_rounds *rounds = job->rounds;
+	struct public_record mine = {}, *all = rounds->records;
 	struct cc_key_pair pair = {};
 	struct cc_digest identity = job->tag, salt;
 	int err;
@@ -44,71 +67,59 @@ static int derive_from_public_keys(const struct cc_job *job, const struct cc_dig
 	err = cc_run_round(job, &mine.record, all, sizeof(mine));
 	cc_digest_add_bytes(&identity, &rounds->transcript, sizeof(rounds->transcript));
 	salt = cc_digest_sign(credential, &identity, sizeof(identity));
-	for (int peer = 0; !err && !*own_err && peer < job->params.nranks; peer++)
-		*own_err =
-			cc_key_pair_derive(&pair, &all[peer].key, &salt, &rounds->pair_keys[peer]);
+	for (int side = BEFORE; !err && !*own_err && side < SIDES; side++)
+		*own_err = cc_key_pair_derive(&pair, &all[neighbour(job, side)].key, &salt,
+					      &keys[side]);
 	cc_key_pair_free(&pair);
 	return err;
 }
 
-static void derive_from_shared_secret(const struct cc_job *job, const struct cc_digest *credential)
+static void derive_from_shared_secret(const struct cc_job *job, const struct cc_digest *credential,
+				      struct cc_digest keys[SIDES])
 {
 	struct cc_rounds *rounds = job->rounds;
+	/* The name is random, and only half of it is ever shown, as a socket's. */
+	const struct cc_digest *shared = job->exchange_kind == CC_EXCHANGE_PRIVATE ? &job->name :
+										     credential;
 
-	for (int peer = 0; peer < job->params.nranks; peer++) {
-		const struct cc_digest *shared = credential;
-		struct {
-			struct cc_digest transcript;
-			uint32_t ranks[2];
-		} use = { rounds->transcript,
-			  { min_size(job->rank, peer), max_size(job->rank, peer) } };
-
-		/* The name is random, and only half of it is ever shown, as a socket's. */
-		if (job->exchange_kind == CC_EXCHANGE_PRIVATE)
-			shared = &job->name;
-		rounds->pair_keys[peer] = cc_digest_sign(shared, &use, sizeof(use));
-	}
+	rounds->pair_secret =
+		cc_digest_sign(shared, &rounds->transcript, sizeof(rounds->transcript));
+	for (int side = BEFORE; side < SIDES; side++)
+		keys[side] = cc_pair_key(&rounds->pair_secret, job->rank, neighbour(job, side));
 }
 
-static struct cc_digest pad_with(const struct cc_job *job, int peer)
+static struct cc_digest pad_with(const struct cc_rounds *rounds, const struct cc_digest *key)
 {
-	const struct cc_rounds *rounds = job->rounds;
-
-	return cc_digest_sign(&rounds->pair_keys[peer], &rounds->transcript,
-			      sizeof(rounds->transcript));
-}
-
-static void xor_into(struct cc_digest *sum, const struct cc_digest *term)
-{
-	for (size_t i = 0; i < sizeof(sum->bytes); i++)
-		sum->bytes[i] ^= term->bytes[i];
+	return cc_digest_sign(key, &rounds->transcript, sizeof(rounds->transcript));
 }
 
 /* Ranks whose credentials differ get different keys, and all learn that from the next round. */
-static int pass_group_key(const struct cc_job *job, int status)
+static int pass_group_key(const struct cc_job *job, const struct cc_digest keys[SIDES], int status)
 {
-	struct link_record mine = { .record.status = status }, all[CC_MAX_RANKS] = {};
-	struct cc_digest pad = pad_with(job, job->rank ? job->rank - 1 : 1);
+	static const char use[] = "pairs";
 	struct cc_rounds *rounds = job->rounds;
+	struct link_record mine = { .record.status = status }, *all = rounds->records;
+	struct cc_digest pad = pad_with(rounds, &keys[BEFORE]);
 	int err;
 
 	if (!status && job->rank && job->rank + 1 < job->params.nranks) {
-		mine.link = pad_with(job, job->rank + 1);
-		xor_into(&mine.link, &pad);
+		mine.link = pad_with(rounds, &keys[AFTER]);
+		cc_digest_xor(&mine.link, &pad);
 	}
 	err = cc_run_round(job, &mine.record, all, sizeof(mine));
 	if (err)
 		return err;
 	for (int rank = job->rank - 1; rank > 0; rank--)
-		xor_into(&pad, &all[rank].link);
+		cc_digest_xor(&pad, &all[rank].link);
 	rounds->group_key = cc_digest_sign(&pad, &rounds->transcript, sizeof(rounds->transcript));
+	rounds->pair_secret = cc_digest_sign(&rounds->group_key, use, sizeof(use));
 	rounds->has_group_key = true;
 	return 0;
 }
 
 static int agree(const struct cc_job *job, bool reads_key_file, bool wants_group_key)
 {
-	struct cc_digest credential = job->secret;
+	struct cc_digest credential = job->secret, keys[SIDES] = {};
 	int status = reads_key_file ? cc_key_file_read(&credential) : 0, err = 0;
 
 	job->rounds->has_pair_keys = true;
@@ -116,10 +127,10 @@ static int agree(const struct cc_job *job, bool reads_key_file, bool wants_group
 	if (publishes_keys(job)) {
 		int own_err = 0;
 
-		err = derive_from_public_keys(job, &credential, status, &own_err);
+		err = derive_from_public_keys(job, &credential, status, keys, &own_err);
 		status = own_err;
 	} else {
-		derive_from_shared_secret(job, &credential);
+		derive_from_shared_secret(job, &credential, keys);
 	}
 	explicit_bzero(&credential, sizeof(credential));
 	/*
@@ -128,7 +139,7 @@ static int agree(const struct cc_job *job, bool reads_key_file, bool wants_group
 	 */
 	if (!err &&
 	    (wants_group_key || job->exchange_kind == CC_EXCHANGE_AT_ROOT || publishes_keys(job)))
-		err = pass_group_key(job, status);
+		err = pass_group_key(job, keys, status);
 	return err;
 }
 

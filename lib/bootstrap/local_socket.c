@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-/* The meeting's socket, and its messages. */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -11,7 +10,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "bootstrap/meeting.h"
+#include "bootstrap/local_socket.h"
+#include "bootstrap/note.h"
 
 #define NAME_PREFIX "collcomm-"
 #define NAME_BYTES 16
@@ -132,7 +132,7 @@ static int bind_and_listen(struct cc_local_socket *local)
 		return errno == EADDRINUSE ? -EAGAIN :
 					     cc_system_error("bind the socket %s", local->name);
 	local->hosting = true;
-	if (listen(local->socket.fd, 2 * CC_MAX_RANKS))
+	if (listen(local->socket.fd, 2 * CC_MAX_HOST_RANKS))
 		return cc_system_error("listen on the socket %s", local->name);
 	return 0;
 }
@@ -222,31 +222,4 @@ int cc_local_socket_accept(struct cc_local_socket *local, struct cc_fd *guest)
 		return 0;
 	cc_fd_close(guest);
 	return -EAGAIN;
-}
-
-void cc_note_fill(struct cc_note *note, int status, uint64_t key)
-{
-	*note = (struct cc_note){ CC_PROTOCOL, status, key, "" };
-	if (status < 0)
-		snprintf(note->text, sizeof(note->text), "%s", cc_error_text());
-}
-
-void cc_message_send(int socket, const void *message, size_t size)
-{
-	send(socket, message, size, MSG_DONTWAIT | MSG_NOSIGNAL);
-}
-
-int cc_message_receive(int socket, struct cc_note *message, size_t size)
-{
-	ssize_t got = recv(socket, message, size, MSG_DONTWAIT);
-
-	if (got < 0 && (errno == EAGAIN || errno == EINTR))
-		return -EAGAIN;
-	if (got <= 0)
-		return -ECONNRESET;
-	if ((size_t)got != size || message->protocol != CC_PROTOCOL ||
-	    message->status < -UINT16_MAX)
-		return -EPROTO;
-	message->text[sizeof(message->text) - 1] = '\0';
-	return 0;
 }

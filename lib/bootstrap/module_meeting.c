@@ -5,7 +5,10 @@
  */
 #include <stdio.h>
 
-#include "bootstrap/meeting.h"
+#include "bootstrap/keys.h"
+#include "bootstrap/module_meeting.h"
+#include "bootstrap/params.h"
+#include "bootstrap/round.h"
 #include "channel/kmod/kmod.h"
 #include "channel/layout.h"
 
@@ -18,7 +21,7 @@ struct module_record {
 /* Sets @first_off to the first rank for which the module is off, or to -1. */
 static int exchange(const struct cc_job *job, struct module_record *mine, int *first_off)
 {
-	struct module_record all[CC_MAX_RANKS] = {};
+	struct module_record *all = job->rounds->records;
 	int err = cc_run_round(job, &mine->record, all, sizeof(*mine));
 
 	*first_off = -1;

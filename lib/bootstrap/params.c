@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "bootstrap/meeting.h"
+#include "bootstrap/params.h"
 #include "channel/kmod/kmod.h"
 
 int cc_check_setting(const struct cc_job *job, int rank, const char *setting, int mine, int theirs)

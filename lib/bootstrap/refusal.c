@@ -2,8 +2,8 @@
 /* What a rank says when it and another do not prove the same credential. */
 #include <stdio.h>
 
-#include "bootstrap/bootstrap.h"
 #include "bootstrap/key_file.h"
+#include "bootstrap/refusal.h"
 
 #define CURE "set one COLLCOMM_SECRET on all ranks, or have one key file on all hosts"
 

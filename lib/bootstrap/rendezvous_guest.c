@@ -3,7 +3,10 @@
 #include <string.h>
 
 #include "bootstrap/key_file.h"
-#include "bootstrap/rendezvous.h"
+#include "bootstrap/refusal.h"
+#include "bootstrap/rendezvous_guest.h"
+#include "bootstrap/rendezvous_links.h"
+#include "bootstrap/rendezvous_local.h"
 
 /* A name may come into being only as its host does, or move to another host. */
 #define RESOLVE_PERIOD (500 * CC_MSEC)
@@ -29,16 +32,6 @@ int cc_rendezvous_load_key(struct cc_rendezvous *rendezvous)
 
 	rendezvous->has_key = !err;
 	return err;
-}
-
-const struct cc_introduction *cc_rendezvous_introduce(struct cc_rendezvous *rendezvous)
-{
-	uint64_t now = cc_run_time(), deadline = rendezvous->deadline;
-
-	rendezvous->own.remaining_ms =
-		deadline == CC_NEVER ? -1 : (int)((max_size(deadline, now) - now) / CC_MSEC);
-	rendezvous->own.waited_ms = min_size((now - rendezvous->start) / CC_MSEC, INT32_MAX);
-	return &rendezvous->own;
 }
 
 int cc_rendezvous_make_connector(struct cc_rendezvous *rendezvous, const struct cc_addresses *root)
@@ -129,7 +122,7 @@ static int dial(struct search *search)
 	if (!search->refused && cc_rendezvous_is_refused(rendezvous))
 		search->refused = cc_run_time();
 	if (status == CC_CONNECTED)
-		cc_rendezvous_adopt(rendezvous, 0, &rendezvous->connector->chosen->socket);
+		cc_adopt_parent(rendezvous, &rendezvous->connector->chosen->socket);
 	return status == CC_GREETED ? answer_greeting(search) : status;
 }
 

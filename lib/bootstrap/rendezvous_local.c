@@ -8,7 +8,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "bootstrap/rendezvous.h"
+#include "bootstrap/local_socket.h"
+#include "bootstrap/note.h"
+#include "bootstrap/rendezvous_local.h"
 
 /* A connection that says nothing is sent away after this long. */
 #define SILENCE (500 * CC_MSEC)
@@ -36,16 +38,20 @@ void cc_rendezvous_open_local_socket(struct cc_rendezvous *rendezvous)
 		!cc_local_socket_open(&rendezvous->local, &name, job->socket_dir);
 }
 
-bool cc_rendezvous_knock(struct cc_rendezvous *rendezvous)
+int cc_rendezvous_knock_at(struct cc_rendezvous *rendezvous, struct cc_local_socket *local)
 {
 	struct local_hello hello = { .note.protocol = CC_PROTOCOL };
 
-	if (!rendezvous->has_local_socket)
-		return false;
 	hello.introduction = *cc_rendezvous_introduce(rendezvous);
-	if (cc_local_socket_knock(&rendezvous->local, &hello, sizeof(hello)))
+	return cc_local_socket_knock(local, &hello, sizeof(hello));
+}
+
+bool cc_rendezvous_knock(struct cc_rendezvous *rendezvous)
+{
+	if (!rendezvous->has_local_socket || cc_rendezvous_knock_at(rendezvous, &rendezvous->local))
 		return false;
-	cc_fd_move(&rendezvous->sockets[0], &rendezvous->local.socket);
+	cc_fd_move(&rendezvous->parent, &rendezvous->local.socket);
+	rendezvous->approach = CC_BY_LOCAL_SOCKET;
 	return true;
 }
 

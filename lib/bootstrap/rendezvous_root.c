@@ -1,10 +1,18 @@
 // SPDX-License-Identifier: MIT
-/* The root listens until all ranks have come. */
+#include <stdlib.h>
 #include <string.h>
 
-#include "bootstrap/invitation.h"
-#include "bootstrap/rendezvous.h"
+#include "bootstrap/local_socket.h"
+#include "bootstrap/note.h"
+#include "bootstrap/params.h"
+#include "bootstrap/refusal.h"
+#include "bootstrap/rendezvous_guest.h"
+#include "bootstrap/rendezvous_links.h"
+#include "bootstrap/rendezvous_local.h"
+#include "bootstrap/rendezvous_placing.h"
+#include "bootstrap/rendezvous_root.h"
 #include "bootstrap/spare_descriptors.h"
+#include "channel/tcp/listener.h"
 
 /* After a failure the root stays to tell latecomers. */
 #define LINGER (2 * CC_SEC)
@@ -19,10 +27,12 @@ struct reception {
 	const struct cc_job *job;
 	struct cc_listener listener;
 	struct cc_local_listener local_listener;
-	uint64_t callers[CC_MAX_RANKS];
-	unsigned int watches[CC_MAX_RANKS];
-	bool refused[CC_MAX_RANKS]; /* wrong claims have named them */
+	struct cc_placing placing;
+	/* These two have room for any rank, since a guest may believe in a larger job. */
+	uint64_t *callers;
+	bool *refused; /* wrong claims have named them */
 	struct in6_addr last_refused; /* where the last of those came from */
+	int highest_met; /* the rank whose connection gave the rendezvous its address */
 	int nheard;
 	int expected; /* the most ranks that any has spoken of */
 	uint64_t longest_wait; /* of a guest, before it came */
@@ -32,20 +42,14 @@ struct reception {
 	struct cc_note verdict;
 };
 
-static void let_guests_go(struct cc_rendezvous *rendezvous)
-{
-	for (int rank = 0; rank < CC_MAX_RANKS; rank++)
-		cc_fd_close(&rendezvous->sockets[rank]);
-}
-
 static void fail(struct reception *reception, int err)
 {
 	if (reception->verdict.status)
 		return;
 	cc_note_fill(&reception->verdict, err, 0);
-	cc_rendezvous_announce(reception->rendezvous, err);
+	cc_tell_children(reception->rendezvous, err);
 	/* The descriptors that this frees let it tell the others. */
-	let_guests_go(reception->rendezvous);
+	cc_let_children_go(reception->rendezvous);
 	reception->end =
 		min_size(reception->end,
 			 cc_run_time() + (err == -ECONNRESET ? LINGER_AFTER_DEATH : LINGER));
@@ -87,9 +91,20 @@ static bool may_enter(const struct reception *reception, const struct cc_introdu
 				   reception->callers[guest->rank] == (guest->caller | 1));
 }
 
+/* Ranks of the root's own host may have come by loopback, and tend to be the lowest. */
+static void note_address(struct reception *reception, int rank, int socket)
+{
+	struct in6_addr address = cc_local_address(socket);
+
+	if (rank < reception->highest_met || IN6_IS_ADDR_UNSPECIFIED(&address))
+		return;
+	reception->highest_met = rank;
+	reception->rendezvous->met_at = address;
+}
+
 /* Takes over @socket. */
 static void receive(struct reception *reception, const struct cc_introduction *guest,
-		    struct cc_fd *socket)
+		    struct cc_fd *socket, enum cc_approach approach)
 {
 	uint64_t its_end = cc_deadline(cc_run_time(), guest->remaining_ms);
 	int err = judge(reception, guest);
@@ -101,7 +116,9 @@ static void receive(struct reception *reception, const struct cc_introduction *g
 		cc_fd_close(socket);
 		return;
 	}
-	cc_rendezvous_adopt(reception->rendezvous, guest->rank, socket);
+	note_address(reception, guest->rank, socket->fd);
+	cc_placing_add(&reception->placing,
+		       cc_adopt_child(reception->rendezvous, guest->rank, socket), approach);
 	reception->longest_wait = max_size(reception->longest_wait, guest->waited_ms * CC_MSEC);
 	if (its_end < reception->end) {
 		reception->end = its_end;
@@ -111,8 +128,6 @@ static void receive(struct reception *reception, const struct cc_introduction *g
 
 static void receive_visitor(struct reception *reception, struct cc_visitor *visitor)
 {
-	const struct cc_rendezvous *rendezvous = reception->rendezvous;
-	uint8_t rider[CC_RIDER_BYTES] = {};
 	struct cc_introduction guest;
 	struct cc_fd socket;
 
@@ -121,12 +136,8 @@ static void receive_visitor(struct reception *reception, struct cc_visitor *visi
 		cc_listener_dismiss(&reception->listener, visitor);
 		return;
 	}
-	if (reception->job->root_address.invitation) {
-		memcpy(rider, &rendezvous->roots_secret, sizeof(rendezvous->roots_secret));
-		cc_rendezvous_toggle_mask(rendezvous, visitor->claim.rank, &visitor->claim, rider);
-	}
-	cc_listener_admit(&reception->listener, visitor, rider, &socket);
-	receive(reception, &guest, &socket);
+	cc_listener_admit(&reception->listener, visitor, NULL, &socket);
+	receive(reception, &guest, &socket, CC_BY_TCP);
 }
 
 static void receive_local_guest(struct reception *reception)
@@ -143,7 +154,7 @@ static void receive_local_guest(struct reception *reception)
 			fail(reception, cc_blame(reception->job->rank, err));
 		cc_nap(CC_MSEC);
 	} else if (may_enter(reception, &guest)) {
-		receive(reception, &guest, &listener->guest);
+		receive(reception, &guest, &listener->guest, CC_BY_LOCAL_SOCKET);
 	} else {
 		cc_local_listener_dismiss(listener);
 	}
@@ -178,66 +189,61 @@ static void note_refusal(struct cc_listener *listener, uint32_t rank, const stru
 	reception->last_refused = *from;
 }
 
-/* Guests say nothing until all have come, so anything from one is its end. */
-static void watch_guests(struct reception *reception)
+static void admit_guests(struct reception *reception)
 {
 	struct cc_rendezvous *rendezvous = reception->rendezvous;
+	int err = cc_listener_greet(&reception->listener, &rendezvous->poller);
+	struct cc_visitor *visitor;
 
-	for (int rank = 0; !reception->verdict.status && rank < reception->job->params.nranks;
-	     rank++) {
-		size_t got = 0;
-		char byte;
-
-		if (rendezvous->sockets[rank].fd >= 0 &&
-		    cc_poller_ready(&rendezvous->poller, reception->watches[rank]) &&
-		    cc_read_more(rendezvous->sockets[rank].fd, &byte, 1, &got))
-			fail(reception, cc_explain_death(rank));
-	}
+	if (err)
+		fail(reception, cc_blame(reception->job->rank, err));
+	receive_local_guest(reception);
+	while (cc_has_room_for_child(rendezvous) &&
+	       (visitor = cc_listener_next(&reception->listener, &rendezvous->poller)))
+		receive_visitor(reception, visitor);
 }
 
 static void serve(struct reception *reception)
 {
 	struct cc_rendezvous *rendezvous = reception->rendezvous;
 	struct cc_poller *poller = &rendezvous->poller;
-	struct cc_visitor *visitor;
+	/* Otherwise guests wait in the backlog, where they cost the root no descriptor. */
+	bool admits = cc_has_room_for_child(rendezvous);
 	int err;
 
 	cc_poller_reset(poller, reception->end);
 	if (reception->closing && !reception->verdict.status)
 		cc_poller_wake_by(poller, reception->closing);
-	cc_listener_watch(&reception->listener, poller);
-	cc_local_listener_watch(&reception->local_listener, poller);
+	if (admits) {
+		cc_listener_watch(&reception->listener, poller);
+		cc_local_listener_watch(&reception->local_listener, poller);
+	}
 	if (rendezvous->connector)
 		cc_connector_watch(rendezvous->connector, poller);
-	for (int rank = 0; !reception->verdict.status && rank < reception->job->params.nranks;
-	     rank++)
-		if (rendezvous->sockets[rank].fd >= 0)
-			reception->watches[rank] =
-				cc_poller_add(poller, rendezvous->sockets[rank].fd, POLLIN);
-	cc_poller_wake_by(poller, rendezvous->next_check);
+	cc_watch_children(rendezvous);
 	cc_poller_wait(poller);
-	err = cc_rendezvous_check_hosts(rendezvous);
+	err = cc_check_hosts(rendezvous) ?: cc_placing_step(&reception->placing);
 	if (err)
 		fail(reception, err);
-	watch_guests(reception);
-	err = cc_listener_greet(&reception->listener, poller);
-	if (err)
-		fail(reception, cc_blame(reception->job->rank, err));
-	while ((visitor = cc_listener_next(&reception->listener, poller)))
-		receive_visitor(reception, visitor);
-	receive_local_guest(reception);
+	if (admits)
+		admit_guests(reception);
 }
 
 static void fail_for_absence(struct reception *reception)
 {
 	const struct cc_job *job = reception->job;
 	char ranks[CC_RANK_LIST_MAX], refused_ranks[CC_RANK_LIST_MAX];
-	bool missing[CC_MAX_RANKS], refused[CC_MAX_RANKS];
+	bool *missing = (bool *)reception->rendezvous->buffer, *refused = reception->refused;
 	int nranks = job->params.nranks;
 
+	/* Those who seem to be missing may only be waiting for room. */
+	if (!cc_placing_is_done(&reception->placing) &&
+	    (reception->nheard >= nranks || !cc_has_room_for_child(reception->rendezvous)))
+		fail(reception,
+		     cc_placing_explain_delay(&reception->placing, reception->timeout_ms));
 	for (int rank = 0; rank < nranks; rank++) {
 		missing[rank] = !reception->callers[rank];
-		refused[rank] = missing[rank] && reception->refused[rank];
+		refused[rank] &= missing[rank];
 	}
 	if (!cc_list_ranks(ranks, missing, nranks))
 		return;
@@ -334,7 +340,7 @@ static bool has_all(struct reception *reception)
 {
 	uint64_t now = cc_run_time();
 
-	if (reception->nheard < reception->expected)
+	if (reception->nheard < reception->expected || !cc_placing_is_done(&reception->placing))
 		return false;
 	if (!reception->closing) {
 		uint64_t waited =
@@ -360,7 +366,6 @@ static bool is_over(struct reception *reception)
 /* Returns an error only if this rank could tell no guest of it. */
 static int begin(struct reception *reception)
 {
-	const struct cc_invitation *invitation = reception->job->root_address.invitation;
 	struct cc_rendezvous *rendezvous = reception->rendezvous;
 	int err = open_listener(reception) ?: cc_check_spare_descriptors(DESCRIPTORS_TO_TELL);
 
@@ -373,9 +378,40 @@ static int begin(struct reception *reception)
 	} else if (rendezvous->own.status) {
 		fail(reception,
 		     cc_explain_peers_failure(reception->job->rank, rendezvous->own.status));
-	} else if (invitation && invitation->keyless) {
-		fail(reception, cc_explain_peers_failure(invitation->keyless, -ELIBACC));
 	}
+	return 0;
+}
+
+static int receive_all(struct reception *reception)
+{
+	struct cc_rendezvous *rendezvous = reception->rendezvous;
+	bool displaced = false;
+	int err;
+
+	reception->callers[reception->job->rank] = rendezvous->own.caller | 1;
+	cc_listener_init(&reception->listener, &rendezvous->identity);
+	reception->listener.refused = note_refusal;
+	reception->listener.before_proof = load_key_for;
+	err = begin(reception);
+	while (!err && !displaced && !is_over(reception)) {
+		serve(reception);
+		displaced = meets_rival(rendezvous);
+	}
+	/* Before any guest goes on, so that its next init cannot come to this one. */
+	cc_listener_close(&reception->listener);
+	cc_local_listener_close(&reception->local_listener);
+	if (err)
+		return cc_error(err,
+				"cannot listen for the other ranks: Too many open files; raise the limit on open files (ulimit -n)");
+	if (displaced) {
+		cc_let_children_go(rendezvous);
+		cc_adopt_parent(rendezvous, &rendezvous->connector->chosen->socket);
+		return CC_CONNECTED;
+	}
+	if (reception->verdict.status)
+		return cc_error(reception->verdict.status, "%s", reception->verdict.text);
+	rendezvous->depth = 0;
+	cc_tell_children(rendezvous, 0);
 	return 0;
 }
 
@@ -390,35 +426,19 @@ int cc_rendezvous_host(struct cc_rendezvous *rendezvous)
 				       .end = rendezvous->deadline,
 				       .timeout_ms = job->timeout_ms };
 	int err = rendezvous->has_local_socket ? cc_local_socket_claim(&rendezvous->local) : 0;
-	bool displaced = false;
 
 	if (err)
 		cc_local_socket_hang_up(&rendezvous->local);
 	if (err == -EAGAIN)
 		return cc_rendezvous_knock(rendezvous) ? CC_CONNECTED : CC_COME_AGAIN;
-	reception.callers[job->rank] = rendezvous->own.caller | 1;
-	cc_listener_init(&reception.listener, &rendezvous->identity);
-	reception.listener.refused = note_refusal;
-	reception.listener.before_proof = load_key_for;
-	err = begin(&reception);
-	while (!err && !displaced && !is_over(&reception)) {
-		serve(&reception);
-		displaced = meets_rival(rendezvous);
-	}
-	/* Before any guest goes on, so that its next init cannot come to this one. */
-	cc_listener_close(&reception.listener);
-	cc_local_listener_close(&reception.local_listener);
-	if (err)
-		return cc_error(err,
-				"cannot listen for the other ranks: Too many open files; raise the limit on open files (ulimit -n)");
-	if (displaced) {
-		let_guests_go(rendezvous);
-		cc_rendezvous_adopt(rendezvous, 0, &rendezvous->connector->chosen->socket);
-		return CC_CONNECTED;
-	}
-	if (reception.verdict.status)
-		return cc_error(reception.verdict.status, "%s", reception.verdict.text);
-	rendezvous->hosting = true;
-	cc_rendezvous_announce(rendezvous, 0);
-	return 0;
+	reception.callers = calloc(CC_MAX_RANKS, sizeof(*reception.callers));
+	reception.refused = calloc(CC_MAX_RANKS, sizeof(*reception.refused));
+	if (reception.callers && reception.refused)
+		err = cc_placing_begin(&reception.placing, rendezvous) ?: receive_all(&reception);
+	else
+		err = cc_error(-ENOMEM, "no memory to meet the other ranks");
+	cc_placing_end(&reception.placing);
+	free(reception.callers);
+	free(reception.refused);
+	return err;
 }

@@ -6,39 +6,20 @@
 
 #include "base/clock.h"
 #include "base/settings.h"
-#include "bootstrap/bootstrap.h"
 #include "bootstrap/endpoint.h"
 #include "bootstrap/invitation.h"
-#include "bootstrap/launchers/launcher_channel.h"
+#include "bootstrap/launchers/host_list.h"
 #include "bootstrap/rank_table/rank_table.h"
+#include "bootstrap/root_address.h"
+#include "bootstrap/root_ports.h"
 
 #define TABLE_PORT 29700
-/* Below the kernel's usual range for outgoing connections. */
-#define FIRST_FREE_PORT 20000
-#define FREE_PORTS 9000
 #define REREAD_PAUSE (250 * CC_MSEC)
-
-static void use_range(struct cc_rendezvous_address *root_address, unsigned int first_port)
-{
-	root_address->addresses.port = min_size(first_port, UINT16_MAX + 1 - CC_PORT_RANGE);
-	root_address->nports = CC_PORT_RANGE;
-}
 
 int cc_root_at_address(struct cc_rendezvous_address *root_address, const char *address)
 {
 	root_address->nports = 1;
 	return cc_read_endpoint(address, root_address->host, &root_address->addresses.port);
-}
-
-int cc_root_here(struct cc_rendezvous_address *root_address)
-{
-	uint32_t random;
-	int err = cc_random(&random, sizeof(random)) ?:
-			  cc_find_addresses(&root_address->addresses, NULL);
-
-	if (!err)
-		use_range(root_address, FIRST_FREE_PORT + random % FREE_PORTS);
-	return err;
 }
 
 int cc_await_rank_table(struct cc_rank_table *table, const char *path, int timeout_ms)
@@ -69,7 +50,7 @@ int cc_root_in_table(struct cc_rendezvous_address *root_address, const struct cc
 	root_address->addresses.port = root->port;
 	root_address->nports = 1;
 	if (!root->port)
-		use_range(root_address, TABLE_PORT);
+		cc_root_use_range(root_address, TABLE_PORT);
 	return 0;
 }
 
@@ -80,7 +61,7 @@ static int root_at_master(struct cc_rendezvous_address *root_address)
 	int err = cc_read_master(root_address->host, &port);
 
 	if (!err)
-		use_range(root_address, port + 1);
+		cc_root_use_range(root_address, port + 1);
 	return err;
 }
 
@@ -90,8 +71,8 @@ static int root_at_first_node(struct cc_rendezvous_address *root_address, const 
 
 	cc_digest_add(&step, cc_getenv("SLURM_JOB_ID"));
 	cc_digest_add(&step, cc_getenv("SLURM_STEP_ID"));
-	use_range(root_address,
-		  FIRST_FREE_PORT + (step.bytes[0] << 8 | step.bytes[1]) % FREE_PORTS);
+	cc_root_use_range(root_address, CC_FIRST_FREE_PORT + (step.bytes[0] << 8 | step.bytes[1]) %
+								     CC_FREE_PORTS);
 	return cc_first_listed_host(nodes, root_address->host, sizeof(root_address->host));
 }
 
@@ -123,9 +104,10 @@ int cc_root_by_launcher(struct cc_job *job)
 		return cc_error(-EINVAL,
 				"this is rank %d, but rank %d to %s, whose rank 0 must be the communicator's across hosts",
 				job->rank, launch->rank, launch->launcher);
-	root_address->invitation = invitation;
+	root_address->invited = true;
 	root_address->addresses = invitation->addresses;
-	use_range(root_address, invitation->addresses.port);
+	cc_root_use_range(root_address, invitation->addresses.port);
 	cc_digest_add_bytes(&job->tag, &invitation->roots_key, sizeof(invitation->roots_key));
+	cc_digest_add_bytes(&job->secret, &invitation->key, sizeof(invitation->key));
 	return 0;
 }

@@ -1,19 +1,45 @@
 // SPDX-License-Identifier: MIT
+#include <stdlib.h>
+#include <string.h>
+
+#include "bootstrap/params.h"
+#include "bootstrap/refusal.h"
 #include "bootstrap/round.h"
 
-static struct cc_digest sign_record(const struct cc_rounds *rounds, int rank,
-				    const struct cc_record *record, size_t size)
+int cc_begin_rounds(struct cc_job *job, struct cc_rounds *rounds)
 {
-	struct cc_digest hash = rounds->transcript;
+	size_t bytes = (size_t)job->params.nranks * CC_EXCHANGE_BYTES;
 
-	cc_digest_add_bytes(&hash, &rank, sizeof(rank));
-	cc_digest_add_bytes(&hash, record, offsetof(struct cc_record, signature));
-	cc_digest_add_bytes(&hash, record + 1, size - sizeof(*record));
-	return cc_digest_sign(&rounds->group_key, &hash, sizeof(hash));
+	job->rounds = rounds;
+	*rounds = (struct cc_rounds){ .records = calloc(2, bytes) };
+	if (!rounds->records)
+		return cc_error(-ENOMEM, "no memory to meet the other ranks");
+	rounds->kept = (char *)rounds->records + bytes;
+	return 0;
 }
 
-static int check_record(const struct cc_job *job, int rank, const struct cc_record *record,
-			size_t size)
+void cc_end_rounds(struct cc_job *job)
+{
+	free(job->rounds->records);
+	explicit_bzero(job->rounds, sizeof(*job->rounds));
+	job->rounds = NULL;
+}
+
+/* The rank takes the signature's place, and the key is that of this round alone. */
+static struct cc_digest sign_record(const struct cc_digest *key, int32_t rank,
+				    const struct cc_record *record, size_t size)
+{
+	const size_t head = offsetof(struct cc_record, signature), body = size - sizeof(*record);
+	char text[CC_EXCHANGE_BYTES];
+
+	memcpy(text, record, head);
+	memcpy(text + head, &rank, sizeof(rank));
+	memcpy(text + head + sizeof(rank), record + 1, body);
+	return cc_digest_sign(key, text, head + sizeof(rank) + body);
+}
+
+static int check_record(const struct cc_job *job, const struct cc_digest *key, int rank,
+			const struct cc_record *record, size_t size)
 {
 	struct cc_digest right;
 
@@ -25,7 +51,7 @@ static int check_record(const struct cc_job *job, int rank, const struct cc_reco
 		return cc_explain_peers_failure(rank, record->status);
 	if (!job->rounds->has_group_key)
 		return 0;
-	right = sign_record(job->rounds, rank, record, size);
+	right = sign_record(key, rank, record, size);
 	return cc_digest_equal(&right, &record->signature) ? 0 : cc_explain_mismatch(job, rank);
 }
 
@@ -56,11 +82,14 @@ int cc_run_round(const struct cc_job *job, struct cc_record *mine, void *all, si
 {
 	struct cc_saved_error own = cc_save_error();
 	struct cc_rounds *rounds = job->rounds;
+	struct cc_digest key =
+		cc_digest_sign(&rounds->group_key, &rounds->transcript, sizeof(rounds->transcript));
 	int err;
 
 	mine->protocol = CC_PROTOCOL;
 	if (rounds->has_group_key)
-		mine->signature = sign_record(rounds, job->rank, mine, size);
+		mine->signature = sign_record(&key, job->rank, mine, size);
+	memset(all, 0, size * job->params.nranks);
 	err = call_exchange(job, mine, all, size);
 	if (!err && !cc_is_shortage(mine->status)) {
 		err = find_shortage(job, all, size);
@@ -68,7 +97,7 @@ int cc_run_round(const struct cc_job *job, struct cc_record *mine, void *all, si
 			return err;
 	}
 	for (int rank = 0; !err && rank < job->params.nranks; rank++)
-		err = check_record(job, rank, record_of(all, rank, size), size);
+		err = check_record(job, &key, rank, record_of(all, rank, size), size);
 	if (mine->status)
 		return cc_error(mine->status, "%s", own.text);
 	if (err)

@@ -142,7 +142,7 @@ typedef int (*collcomm_exchange_fn)(const void *mine, void *all, size_t size, vo
  * @size: of this struct. Fields past it take their defaults; unknown bytes that are not zero
  *        are ``-E2BIG``.
  * @rank: 0 to @nranks - 1
- * @nranks: 1 to 512
+ * @nranks: 1 to 16384, of which at most 512 are on one host
  * @root: the rank that the others meet at [0]
  * @deterministic: 1 for the same bits at any count and placement, whatever algorithm is forced [0]
  * @timeout_ms: how long to wait for a peer that lives but does not come; -1: no limit [600000]

@@ -3,7 +3,7 @@
 #ifndef CC_SETUP_CONFIG_H
 #define CC_SETUP_CONFIG_H
 
-#include "bootstrap/bootstrap.h"
+#include "bootstrap/job.h"
 #include "bootstrap/tuning.h"
 #include "plan/algorithms.h"
 #include "reduce/reduce.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "bootstrap/meeting.h"
 #include "channel/shm/shm.h"
 #include "collective/collective.h"
 #include "collective/turn.h"

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bootstrap/params.h"
 #include "base/clock.h"
 #include "base/thread.h"
 #include "channel/intent.h"

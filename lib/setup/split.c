@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "bootstrap/params.h"
 #include "collective/collective.h"
 #include "setup/part.h"
 #include "setup/split.h"

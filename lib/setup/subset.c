@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "base/process.h"
+#include "bootstrap/params.h"
 #include "channel/intent.h"
 #include "collective/collective.h"
 #include "comm/wait.h"

@@ -3,9 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "setup/transports.h"
-#include "collective/collective.h"
+#include "bootstrap/params.h"
 #include "channel/kmod/kmod.h"
+#include "collective/collective.h"
+#include "setup/transports.h"
 
 struct vote {
 	struct cc_digest host_id;
@@ -39,6 +40,7 @@ static int take_vote(struct cc_comm *comm, const struct cc_job *job, int status,
 		return cc_fail_here(comm, cc_error(-ENOMEM, "no memory for a communicator"));
 	mine.locality = job->host.locality;
 	mine.locality.id[CC_DOMAIN_HOST] = ranks[job->rank].locality.id[CC_DOMAIN_HOST];
+	mine.locality.id[CC_DOMAIN_POD] = job->pod;
 	mine.able = !status;
 	mine.insists = !job->allows_shm && job->allows_kmod;
 	mine.shares = job->allows_shm || job->allows_kmod;
@@ -47,6 +49,9 @@ static int take_vote(struct cc_comm *comm, const struct cc_job *job, int status,
 	*tally = (struct tally){ .unable = -1 };
 	for (int rank = job->params.nranks - 1; !err && rank >= 0; rank--) {
 		ranks[rank].locality = all[rank].locality;
+		/* A table may name two servers that turn out to be one host. */
+		ranks[rank].locality.id[CC_DOMAIN_POD] =
+			all[all[rank].locality.id[CC_DOMAIN_HOST]].locality.id[CC_DOMAIN_POD];
 		tally->any_insists |= all[rank].insists;
 		tally->apart |= !all[rank].shares ||
 				!cc_digest_equal(&all[rank].host_id, &mine.host_id);

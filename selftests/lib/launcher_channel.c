@@ -6,8 +6,9 @@
 #include <sys/socket.h>
 #include <sys/time.h>
 
+#include "bootstrap/launchers/host_list.h"
 #include "bootstrap/launchers/launcher_channel.h"
-#include "bootstrap/launchers/pmi.h"
+#include "bootstrap/launchers/libraries.h"
 #include "support/harness.h"
 #include "support/network.h"
 #include "support/one_sided.h"
@@ -15,7 +16,7 @@
 
 #define SEED 7
 #define NRANKS 3
-#define MAX_VALUES 16
+#define MAX_VALUES 64
 #define PIECE_BYTES 400
 #define SHORT_MS 30
 #define LONGEST_LINE 4096
@@ -69,6 +70,7 @@ struct store {
 		char value[LONGEST_LINE];
 	} entries[MAX_VALUES];
 	bool finalized;
+	bool locked;
 };
 
 /* The value of the request's key, which is empty if the key is new. */
@@ -106,7 +108,7 @@ static enum step step_of(const char *request)
 	FAIL("a request that PMI-1 does not have: %s", request);
 }
 
-/* In a whole job, each rank has a server of its own, and those put in turn. Otherwise NULL. */
+/* In a whole job, each rank has a server of its own. Otherwise NULL. */
 static struct rank *served;
 
 static void serve(int fd, const struct fault *fault, struct store *store)
@@ -122,17 +124,18 @@ static void serve(int fd, const struct fault *fault, struct store *store)
 		char *value = NULL;
 
 		if (step == PUT_VALUE || step == GET_VALUE) {
-			CHECK_EQ(step == GET_VALUE, passed_barrier);
+			CHECK(step == PUT_VALUE || passed_barrier);
+			/* The acquire pairs with the release that follows it, in another server. */
+			EVENTUALLY(!__atomic_test_and_set(&store->locked, __ATOMIC_ACQUIRE));
 			value = value_for(store, request);
+			__atomic_clear(&store->locked, __ATOMIC_RELEASE);
 		}
 		if (step == PUT_VALUE &&
 		    (sscanf(strstr(request, "value="), "value=%s", value) != 1 ||
 		     strlen(value) >= 1024))
 			FAIL("a value that does not fit: %s", request);
-		if (served && step == BARRIER) {
-			raise_flag(served, 0);
+		if (served && step == BARRIER)
 			meet_all(served);
-		}
 		passed_barrier |= step == BARRIER;
 		store->finalized |= step == FINALIZE;
 		if (kind == CLOSES)
@@ -163,25 +166,40 @@ static void pose_as_rank(int rank, int fd)
 	set_variable("PMI_FD", fd);
 }
 
+/* Rank 0's data goes to the others, and a value of each of theirs to rank 0. */
+static int trade(struct cc_launcher_store *store, struct cc_launcher_data *data)
+{
+	const size_t size = CC_LAUNCHER_BYTES - 1;
+	char value[32];
+	int err;
+
+	fill_bytes(value, sizeof(value), SEED + store->rank);
+	if (store->rank) {
+		err = store->put(store, 0, value, sizeof(value)) ?: store->fence(store);
+		err = err ?: store->get(store, 0, 0, data->invitation, size);
+		CHECK(err || has_bytes(data->invitation, size, SEED));
+		return err;
+	}
+	fill_bytes(data->invitation, size, SEED);
+	err = store->put(store, 0, data->invitation, size) ?: store->fence(store);
+	for (int peer = 1; !err && peer < data->nranks; peer++) {
+		err = store->get(store, peer, 0, value, sizeof(value));
+		CHECK(err || has_bytes(value, sizeof(value), SEED + peer));
+	}
+	return err;
+}
+
 static void be_rank(int rank, int fd, const struct fault *fault, bool store_is_empty)
 {
 	int timeout_ms = fault->err == -ETIMEDOUT ? SHORT_MS : PATIENCE_MS;
-	struct cc_launcher_data data = { store_is_empty ? 1 : NRANKS,
-					 .size = CC_LAUNCHER_BYTES - 1 };
+	struct cc_launcher_data data = { trade, .nranks = store_is_empty ? 1 : NRANKS };
 	uint64_t start = cc_now();
 
 	pose_as_rank(rank, fd);
 	interrupt_often();
-	if (rank == 0)
-		fill_bytes(data.invitation, data.size, SEED);
-	fill_bytes((char *)&data.own, sizeof(data.own), SEED + rank);
 	CHECK_EQ(fault->err, cc_launcher_exchange(&data, timeout_ms));
 	if (fault->words)
 		CHECK_SAYS(fault->words);
-	if (!fault->err)
-		CHECK(has_bytes(data.invitation, data.size, SEED));
-	for (int peer = 1; !fault->err && rank == 0 && peer < data.nranks; peer++)
-		CHECK(has_bytes((char *)&data.gathered[peer], sizeof(data.own), SEED + peer));
 	if (fault->err == -ETIMEDOUT)
 		CHECK(cc_now() - start >= SHORT_MS * CC_MSEC);
 	CHECK_EQ(-EALREADY, cc_launcher_exchange(&data, timeout_ms));
@@ -237,7 +255,6 @@ static void under_a_pmi_launcher(struct rank *rank)
 	if (!fork()) {
 		close(ends[1]);
 		served = rank;
-		EVENTUALLY(READ_ONCE(rank->shared->flags[0]) == rank->rank);
 		serve(ends[0], &(struct fault){}, jobs_store);
 		_exit(0);
 	}
@@ -259,7 +276,7 @@ TEST(a_job_across_hosts_needs_only_the_channel_for_any_number_of_communicators)
 {
 	NEED_NETWORK(2, IPV4);
 	jobs_store = shared_alloc(sizeof(*jobs_store));
-	ASSERT_ON_NETWORK(under_a_pmi_launcher, 4);
+	ASSERT_ON_NETWORK(under_a_pmi_launcher, 8);
 }
 
 TEST(replies_may_come_in_pieces)
@@ -333,7 +350,7 @@ static int offer_socket(int flags)
 
 static void check_left_alone(int launcher, const char *words)
 {
-	struct cc_launcher_data data = { NRANKS, .size = 1 };
+	struct cc_launcher_data data = { trade, .nranks = NRANKS };
 	char byte;
 
 	CHECK_EQ(-ENOENT, cc_launcher_exchange(&data, PATIENCE_MS));
@@ -394,13 +411,6 @@ TEST(a_launchers_library_is_found_in_its_process)
 	ASSERT_TRUE(cc_find_in_ancestors("libc", path));
 	ASSERT_EQ(0, access(path, R_OK));
 	ASSERT_FALSE(cc_find_in_ancestors("libnothing.so", path));
-}
-
-TEST(too_much_data_is_refused)
-{
-	struct cc_launcher_data data = { NRANKS, .size = CC_LAUNCHER_BYTES + 1 };
-
-	ASSERT_EQ(-EINVAL, cc_launcher_exchange(&data, PATIENCE_MS));
 }
 
 TEST(the_first_host_of_a_list_is_found)

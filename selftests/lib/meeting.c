@@ -370,8 +370,8 @@ TEST(bad_fields_are_named)
 	REFUSE(size, SIZE_MAX, -E2BIG, "config.size");
 	REFUSE(flags, 2, -EINVAL, "config.flags");
 	REFUSE(flags, 1ULL << 63, -EINVAL, "config.flags");
-	REFUSE(nranks, 0, -EINVAL, "1 to 512");
-	REFUSE(nranks, 513, -EINVAL, "1 to 512");
+	REFUSE(nranks, 0, -EINVAL, "1 to 16384");
+	REFUSE(nranks, 16385, -EINVAL, "1 to 16384");
 	REFUSE(nranks, 2, -EINVAL, "no rank is given");
 	REFUSE(rank, 1, -EINVAL, "no nranks is given");
 	REFUSE(root, 1, -EINVAL, "root is 1");

@@ -81,7 +81,7 @@ TEST_F(ranks, messages_keep_their_order_and_their_senders_apart)
 static void all_cross(struct rank *rank, uint64_t seed, char *memory)
 {
 	static const size_t sizes[] = { 0, 20, 5000, 200000, LARGE / 2 };
-	int nlanes = 2 * rank->nranks, made[2 * CC_MAX_RANKS] = {};
+	int nlanes = 2 * rank->nranks, made[2 * CC_MAX_HOST_RANKS] = {};
 	struct transfer *ends = calloc(nlanes, PER_PAIR * sizeof(*ends));
 	uint64_t random = mix(seed, rank->rank);
 

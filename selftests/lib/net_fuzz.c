@@ -5,14 +5,14 @@
  */
 #include <poll.h>
 
+#include "bootstrap/note.h"
+#include "health/member.h"
 #include "setup/handle.h"
-#include "bootstrap/rendezvous.h"
 #include "support/garbage.h"
 #include "support/harness.h"
 #include "support/loopback.h"
 #include "support/network.h"
 #include "support/one_sided.h"
-#include "health/member.h"
 
 #define ROUNDS (SCALED_DOWN ? 16 : 40)
 #define VICTIM 0

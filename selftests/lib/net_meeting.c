@@ -8,6 +8,7 @@
 #include <sys/mount.h>
 
 #include "support/calls.h"
+#include "setup/handle.h"
 #include "support/harness.h"
 #include "support/home.h"
 #include "support/loopback.h"
@@ -129,7 +130,13 @@ static void by_table(struct rank *rank)
 	rank->config.rank_table = table;
 	rank->config.timeout_ms = PATIENCE_MS;
 	join_hosts(rank, rank->arg);
+	/* Each of two servers is in a pod of its own. */
+	for (int peer = 0; rank->arg > 1 && peer < rank->nranks; peer++)
+		CHECK_EQ(1 + (peer == 1),
+			 rank->comm->core.context->ranks[peer].locality.id[CC_DOMAIN_POD]);
 }
+
+#define POD "{\"super_pod_id\": %d, \"server_list\": [{\"server_id\": \"%s\"}]}"
 
 /* The first server has ranks 0 and 2. Without a @second it has rank 1 too. */
 static bool meet_by_table(const char *first, const char *second, const char *roots_keys)
@@ -141,7 +148,10 @@ static bool meet_by_table(const char *first, const char *second, const char *roo
 	strcpy(table, "/tmp/collcomm-table-XXXXXX");
 	file = fdopen(mkstemp(table), "w");
 	CHECK(file);
-	fputs("{\"status\": \"completed\", \"version\": \"1.0\", \"server_list\": [", file);
+	fputs("{\"status\": \"completed\", \"version\": \"1.2\", ", file);
+	if (second)
+		fprintf(file, "\"super_pod_list\": [" POD ", " POD "], ", 0, "a", 1, second);
+	fputs("\"server_list\": [", file);
 	fprintf(file, "{\"server_id\": \"a\", \"host_ip\": \"%s\", \"device\": [", first);
 	fprintf(file, "{\"rank_id\": \"0\"%s}, {\"rank_id\": \"2\"}", roots_keys);
 	if (second)

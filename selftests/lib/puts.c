@@ -119,7 +119,7 @@ static void check_counters(const struct rank *rank, const struct collcomm_stats 
 
 static void await_all(struct rank *rank, int signal, int ctx)
 {
-	struct collcomm_wait waits[CC_MAX_RANKS];
+	struct collcomm_wait waits[CC_MAX_HOST_RANKS];
 
 	for (int peer = 0; peer < rank->nranks; peer++)
 		waits[peer] = (struct collcomm_wait){ 1, peer, signal, ctx };

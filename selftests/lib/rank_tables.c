@@ -137,7 +137,7 @@ static const struct {
 	  "3, but 2 are listed" },
 	{ DEVICES("{}"), DEVICE ".rank_id", "missing" },
 	{ DEVICES("{'rank_id':true}"), DEVICE ".rank_id", "true; it must be" },
-	{ DEVICES("{'rank_id':-1}"), DEVICE ".rank_id", "from 0 to 4095" },
+	{ DEVICES("{'rank_id':-1}"), DEVICE ".rank_id", "from 0 to 16383" },
 	{ DEVICES("{'rank_id':0.5}"), DEVICE ".rank_id", "whole number" },
 	{ DEVICES("{'rank_id':'0x0'}"), DEVICE ".rank_id", "whole number" },
 	{ DEVICES("{'rank_id':'4294967296'}"), DEVICE ".rank_id", "whole number" },
@@ -486,13 +486,13 @@ static int read_many_ranks(fixture_t *self, char *text, int nranks)
 
 TEST_F(tables, limits_hold)
 {
-	static char text[2 * ROOM];
+	static char text[8 * ROOM];
 
 	ASSERT_EQ(0, read_many_ranks(self, text, CC_TABLE_MAX_RANKS));
 	EXPECT_EQ(CC_TABLE_MAX_RANKS, self->table.nranks);
 	EXPECT_STREQ("h4032", self->table.hosts[63].id);
 	EXPECT_EQ(-EINVAL, read_many_ranks(self, text, CC_TABLE_MAX_RANKS + 1));
-	EXPECT_TRUE(blames(self->path, "group_list[0].instance_list[64].devices[0]", "4096"));
+	EXPECT_TRUE(blames(self->path, "group_list[0].instance_list[256].devices[0]", "16384"));
 
 	sprintf(text, SERVERS(SERVER("'server_id':'%0*d'", 0)), CC_TABLE_NAME_MAX - 1, 0);
 	EXPECT_EQ(0, read_json(self, text));

@@ -50,17 +50,17 @@ test_pretended_hosts_take_blocks_of_ranks_and_use_the_network() {
 
 # shellcheck disable=SC2016
 test_a_large_job_gets_descriptors_and_is_ended_whole() {
-	local n
+	local n=1024
 
-	n=$(most_ranks)
-	((n <= 2048)) || n=2048
 	(($(ulimit -Hn) >= 2 * n + 512)) || skip "the hard limit on open files is too low"
 	ulimit -Sn 1024
-	exits 0 collcomm run -n "$n" sh -c 'ulimit -n'
+	exits 0 collcomm run -n "$n" --hosts 2 sh -c 'ulimit -n'
 	same "$n $((2 * n + 512))" "$(uniq -c out | xargs)"
-	exits 3 collcomm run -n "$n" sh -c 'exit 3'
+	exits 3 collcomm run -n "$n" --hosts 2 sh -c 'exit 3'
 	same 17 "$(wc -l <err)"
 	has "$((n - 16)) more ranks failed" err
+	exits 2 collcomm run -n 513 true
+	has "at most 512" err
 }
 
 test_the_demo_checks_itself_on_the_fast_paths() {

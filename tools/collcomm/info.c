@@ -6,20 +6,22 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "channel/kmod/kmod_cache.h"
-#include "setup/handle.h"
 #include "api/config.h"
 #include "api/trace.h"
 #include "base/remote.h"
 #include "base/settings.h"
 #include "base/settings_check.h"
+#include "bootstrap/meeting.h"
+#include "bootstrap/params.h"
 #include "bootstrap/rank_table/rank_table.h"
-#include "command.h"
-#include "run/share.h"
 #include "channel/kmod/kmod.h"
+#include "channel/kmod/kmod_cache.h"
 #include "channel/layout.h"
 #include "channel/uring.h"
 #include "channel/verbs/verbs.h"
+#include "command.h"
+#include "run/share.h"
+#include "setup/handle.h"
 
 #define HUGE_PAGES_FILE "/sys/kernel/mm/transparent_hugepage/shmem_enabled"
 #define LEFT_OUT "COLLCOMM_TRANSPORTS leaves it out; add it, or unset that"
@@ -277,11 +279,11 @@ static void print_limit(const char *name, int resource, const char *use)
 
 static void print_limits(const struct cc_config *config)
 {
-	static const unsigned int sizes[] = { 2, 8, 64, CC_MAX_RANKS };
+	static const unsigned int sizes[] = { 2, 8, 64, CC_MAX_HOST_RANKS };
 	const struct cc_host *host = &config->job.host;
 
 	puts("\nLimits");
-	printf(LABEL "%d\n", "ranks", CC_MAX_RANKS);
+	printf(LABEL "%d in a job, and %d on a host\n", "ranks", CC_MAX_RANKS, CC_MAX_HOST_RANKS);
 	printf(LABEL "%d for a communicator\n", "windows", CC_MAX_WINDOWS);
 	printf(LABEL, "shared memory a rank");
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
@@ -324,6 +326,8 @@ static void print_rank(const struct cc_rank_table *table, unsigned int index)
 	printf("rank %u: host %s", index, host->id);
 	if (*address && strcmp(address, host->id) != 0)
 		printf(", address %s", address);
+	if (host->pod)
+		printf(", pod %u", host->pod - 1);
 	if (rank->device >= 0)
 		printf(", device %d", rank->device);
 	if (rank->port)
@@ -344,9 +348,9 @@ static int show_rank_table(const char *path)
 	for (unsigned int i = 0; i < table.nranks; i++)
 		print_rank(&table, i);
 	fflush(stdout);
-	if (table.nranks > CC_MAX_RANKS)
-		complain("the table is valid, but a communicator has at most %d ranks",
-			 CC_MAX_RANKS);
+	if (!table.spread && table.nranks > CC_MAX_HOST_RANKS)
+		complain("the table is valid, but a host takes at most %d ranks",
+			 CC_MAX_HOST_RANKS);
 	if (table.spread && !*cc_table_address(&table, 0))
 		complain("rank 0 has no address, so a job needs COLLCOMM_ADDRESS too");
 	cc_rank_table_free(&table);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "bootstrap/launchers/launcher_channel.h"
+#include "bootstrap/launchers/host_list.h"
 
 #define DIGITS "0123456789"
 

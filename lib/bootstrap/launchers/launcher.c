@@ -7,8 +7,8 @@
 
 #include "base/settings.h"
 #include "base/settings_check.h"
-#include "bootstrap/bootstrap.h"
 #include "bootstrap/endpoint.h"
+#include "bootstrap/launchers/launcher.h"
 #include "bootstrap/launchers/launcher_choice.h"
 
 struct description {

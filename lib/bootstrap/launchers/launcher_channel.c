@@ -6,9 +6,10 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/settings.h"
-#include "bootstrap/bootstrap.h"
+#include "bootstrap/launchers/launcher.h"
 #include "bootstrap/launchers/launcher_channel.h"
-#include "bootstrap/launchers/pmi.h"
+#include "bootstrap/launchers/pmi1.h"
+#include "bootstrap/launchers/pmix.h"
 
 static int exchange(struct cc_launcher_data *data, uint64_t deadline)
 {
@@ -25,9 +26,6 @@ int cc_launcher_exchange(struct cc_launcher_data *data, int timeout_ms)
 	static bool spent;
 	int err;
 
-	if (!data->size || data->size > CC_LAUNCHER_BYTES)
-		return cc_error(-EINVAL, "a launcher passes 1 to %d bytes, not %zu",
-				CC_LAUNCHER_BYTES, data->size);
 	pthread_mutex_lock(&lock);
 	if (spent)
 		err = cc_error(-EALREADY, "this process has already let go of its launcher");

@@ -5,6 +5,7 @@
  */
 #include "base/settings.h"
 #include "bootstrap/launchers/launcher_choice.h"
+#include "bootstrap/launchers/launcher_table.h"
 
 static bool may_be_equal(int a, int b)
 {

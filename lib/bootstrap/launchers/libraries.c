@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "bootstrap/launchers/pmi.h"
+#include "bootstrap/launchers/libraries.h"
 
 /* Scripts, profilers and container runtimes may stand between a launcher and its rank. */
 #define MAX_GENERATIONS 8

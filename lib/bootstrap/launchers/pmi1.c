@@ -13,8 +13,8 @@
 #include "base/error.h"
 #include "base/settings.h"
 #include "base/settings_check.h"
-#include "bootstrap/launchers/launcher_channel.h"
-#include "bootstrap/launchers/pmi.h"
+#include "bootstrap/launchers/libraries.h"
+#include "bootstrap/launchers/pmi1.h"
 
 #define MAX_STORE_NAME 256
 #define MAX_LINE 2048
@@ -24,6 +24,8 @@
 static const char hex_digits[] = "0123456789abcdef";
 
 struct channel {
+	struct cc_launcher_store calls;
+	int err; /* of the last of those */
 	int fd;
 	uint64_t deadline;
 	const char *command; /* the one under way */
@@ -187,16 +189,18 @@ static int find_store(struct channel *channel)
 	return 0;
 }
 
-static int put(struct channel *channel, int rank, const void *data, size_t size)
+static int put(struct cc_launcher_store *store, int round, const void *data, size_t size)
 {
+	struct channel *channel = container_of(store, struct channel, calls);
 	char text[2 * PIECE_BYTES + 1];
 	int err = 0;
 
 	for (size_t done = 0; !err && done < size; done += PIECE_BYTES) {
 		cc_hex(text, (const uint8_t *)data + done, min_size(size - done, PIECE_BYTES));
-		err = ask(channel, "put", "put_result", " kvsname=%s key=%s-%d-%zu value=%s\n",
-			  channel->store, CC_PMI_KEY, rank, done, text);
+		err = ask(channel, "put", "put_result", " kvsname=%s key=%s-%d-%d-%zu value=%s\n",
+			  channel->store, CC_PMI_KEY, store->rank, round, done, text);
 	}
+	channel->err = err;
 	return err;
 }
 
@@ -216,33 +220,28 @@ static int decode(const struct channel *channel, uint8_t *data, size_t size)
 	return 0;
 }
 
-static int get(struct channel *channel, int rank, void *data, size_t size)
+static int get(struct cc_launcher_store *store, int rank, int round, void *data, size_t size)
 {
+	struct channel *channel = container_of(store, struct channel, calls);
 	int err = 0;
 
 	for (size_t done = 0; !err && done < size; done += PIECE_BYTES) {
-		err = ask(channel, "get", "get_result", " kvsname=%s key=%s-%d-%zu\n",
-			  channel->store, CC_PMI_KEY, rank, done);
+		err = ask(channel, "get", "get_result", " kvsname=%s key=%s-%d-%d-%zu\n",
+			  channel->store, CC_PMI_KEY, rank, round, done);
 		err = err   ?:
 			      decode(channel, (uint8_t *)data + done,
 				     min_size(size - done, PIECE_BYTES));
 	}
+	channel->err = err;
 	return err;
 }
 
-static int exchange(struct channel *channel, int rank, struct cc_launcher_data *data)
+static int fence(struct cc_launcher_store *store)
 {
-	int err = check_room(channel, PIECE_BYTES) ?: find_store(channel);
+	struct channel *channel = container_of(store, struct channel, calls);
 
-	if (!err)
-		err = rank ? put(channel, rank, &data->own, sizeof(data->own)) :
-			     put(channel, rank, data->invitation, data->size);
-	err = err ?: ask(channel, "barrier_in", "barrier_out", "\n");
-	if (rank)
-		return err ?: get(channel, 0, data->invitation, data->size);
-	for (int peer = 1; !err && peer < data->nranks; peer++)
-		err = get(channel, peer, &data->gathered[peer], sizeof(data->own));
-	return err;
+	channel->err = ask(channel, "barrier_in", "barrier_out", "\n");
+	return channel->err;
 }
 
 /* The socket stays open, so that PMI_FD never names something else. */
@@ -280,13 +279,15 @@ int cc_pmi1_exchange(struct cc_launcher_data *data, uint64_t deadline)
 	err = ask(&channel, "init", "response_to_init", " pmi_version=1 pmi_subversion=1\n");
 	if (err)
 		return err;
-	err = exchange(&channel, rank, data);
+	channel.calls = (struct cc_launcher_store){ rank, put, fence, get };
+	channel.err = check_room(&channel, PIECE_BYTES) ?: find_store(&channel);
+	err = channel.err ?: data->talk(&channel.calls, data);
 	if (!err)
 		return finalize(&channel);
 
 	/* Hydra kills the job of a rank that exits without this, so say it if we still can. */
 	saved = cc_save_error();
-	if (err == -EREMOTEIO || err == -EMSGSIZE)
+	if (!channel.err || err == -EREMOTEIO || err == -EMSGSIZE)
 		finalize(&channel);
 	cc_restore_error(&saved);
 	return err;

@@ -3,18 +3,19 @@
 #include <errno.h>
 
 #include "base/error.h"
-#include "bootstrap/launchers/pmi.h"
+#include "bootstrap/launchers/libraries.h"
+#include "bootstrap/launchers/pmix.h"
 
 #ifdef CC_HAVE_PMIX
 #include <dlfcn.h>
 #include <pmix.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/barrier.h"
 #include "base/clock.h"
 #include "base/thread.h"
-#include "bootstrap/launchers/launcher_channel.h"
 
 #define LIBRARY_PREFIX "libpmix.so"
 #define SYSTEM_LIBRARY "libpmix.so.2"
@@ -84,15 +85,21 @@ static int check(pmix_status_t status, const char *call)
 			"the launcher's PMIx_%s failed: %s", call, pmix.error_string(status));
 }
 
-static int put(void *data, size_t size)
-{
-	pmix_value_t value = { .type = PMIX_BYTE_OBJECT, .data.bo = { data, size } };
-	pmix_key_t key = CC_PMI_KEY;
+struct session {
+	struct cc_launcher_store calls;
+	pmix_proc_t self;
+};
 
+static int put(struct cc_launcher_store *store, int round, const void *data, size_t size)
+{
+	pmix_value_t value = { .type = PMIX_BYTE_OBJECT, .data.bo = { (char *)data, size } };
+	pmix_key_t key;
+
+	snprintf(key, sizeof(key), CC_PMI_KEY "-%d", round);
 	return check(pmix.put(PMIX_GLOBAL, key, &value), "Put") ?: check(pmix.commit(), "Commit");
 }
 
-static int fence(void)
+static int fence(struct cc_launcher_store *store)
 {
 	pmix_info_t collect = { .key = PMIX_COLLECT_DATA,
 				.value = { .type = PMIX_BOOL, .data.flag = true } };
@@ -100,12 +107,14 @@ static int fence(void)
 	return check(pmix.fence(NULL, 0, &collect, 1), "Fence");
 }
 
-static int get(pmix_proc_t peer, int rank, void *data, size_t size)
+static int get(struct cc_launcher_store *store, int rank, int round, void *data, size_t size)
 {
-	pmix_key_t key = CC_PMI_KEY;
+	pmix_proc_t peer = container_of(store, struct session, calls)->self;
 	pmix_value_t *value = NULL;
+	pmix_key_t key;
 	int err;
 
+	snprintf(key, sizeof(key), CC_PMI_KEY "-%d", round);
 	peer.rank = rank;
 	err = check(pmix.get(&peer, key, NULL, 0, &value), "Get");
 	if (err)
@@ -123,18 +132,14 @@ static int get(pmix_proc_t peer, int rank, void *data, size_t size)
 static int exchange(struct cc_launcher_data *data)
 {
 	pmix_status_t status;
-	pmix_proc_t self;
+	struct session session;
 	int err;
 
-	err = check(pmix.init(&self, NULL, 0), "Init");
+	err = check(pmix.init(&session.self, NULL, 0), "Init");
 	if (err)
 		return err;
-	err = self.rank ? put(&data->own, sizeof(data->own)) : put(data->invitation, data->size);
-	err = err ?: fence();
-	if (!err && self.rank)
-		err = get(self, 0, data->invitation, data->size);
-	for (int peer = 1; !err && self.rank == 0 && peer < data->nranks; peer++)
-		err = get(self, peer, &data->gathered[peer], sizeof(data->own));
+	session.calls = (struct cc_launcher_store){ session.self.rank, put, fence, get };
+	err = data->talk(&session.calls, data);
 	status = pmix.finalize(NULL, 0);
 	return err ?: check(status, "Finalize");
 }

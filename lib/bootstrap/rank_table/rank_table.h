@@ -3,38 +3,7 @@
 #ifndef CC_BOOTSTRAP_RANK_TABLE_H
 #define CC_BOOTSTRAP_RANK_TABLE_H
 
-#include <netinet/in.h>
-
-#include "base/digest.h"
-
-#define CC_TABLE_MAX_RANKS 4096
-#define CC_TABLE_NAME_MAX 256
-
-/*
- * Neither has a control character. The address is plausible if the table has several hosts. In
- * version 2.0 it is empty, and a host is the innermost network: a server, a board or a rack.
- */
-struct cc_table_host {
-	char id[CC_TABLE_NAME_MAX];
-	char address[CC_TABLE_NAME_MAX]; /* container_ip, host_ip or else the id; perhaps a name */
-};
-
-struct cc_table_rank {
-	unsigned int host;
-	int device; /* -1: not given */
-	unsigned int port; /* host_port; 0: not given */
-	char address[INET6_ADDRSTRLEN]; /* its host's, if a table of version 2.0 gives that */
-};
-
-/* Hosts are in the order of their first ranks. */
-struct cc_rank_table {
-	unsigned int nranks;
-	unsigned int nhosts;
-	bool spread; /* its ranks may be on several machines */
-	struct cc_table_rank *ranks;
-	struct cc_table_host *hosts;
-	struct cc_digest identity; /* of all the above, however the file was saved */
-};
+#include "bootstrap/rank_table/rank_table_types.h"
 
 /*
  * -EAGAIN if its status says that it is still being written, and -EOPNOTSUPP without Jansson. Any

@@ -11,7 +11,7 @@
 
 #define BYTES_PER_BYTE 17
 /* With this much more, the most ranks fit even when they are written as briefly as can be. */
-#define ALLOWANCE CC_MIB
+#define ALLOWANCE (4 * CC_MIB)
 
 /* What Jansson 2.14 takes from a 64-bit glibc. */
 #define MAX_DEPTH 2048

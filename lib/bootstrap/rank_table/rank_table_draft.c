@@ -45,10 +45,6 @@ static int check_distinct(struct cc_table_draft *draft, const struct cc_draft_ra
 {
 	const struct cc_table_rank *seat = &rank->seat;
 
-	if (rank->id >= 0 && rank->id == earlier->id)
-		return repeated(&rank->id_place, "rank_id", rank->id, &earlier->id_place);
-	if (seat->host != earlier->seat.host)
-		return 0;
 	/* Such a host may be a rack, whose servers each have their own addresses and device 0. */
 	if (draft->has_levels) {
 		draft->spread |= (seat->device >= 0 && seat->device == earlier->seat.device) ||
@@ -65,13 +61,20 @@ static int check_distinct(struct cc_table_draft *draft, const struct cc_draft_ra
 
 int cc_draft_add_rank(struct cc_table_draft *draft, const struct cc_draft_rank *rank)
 {
+	struct cc_draft_host *host = &draft->hosts[rank->seat.host];
 	struct cc_draft_rank *ranks;
 
 	if (draft->nranks == CC_TABLE_MAX_RANKS)
 		return cc_table_fault(&rank->place, NULL, "one rank too many; the limit is %d",
 				      CC_TABLE_MAX_RANKS);
-	for (int i = 0; i < draft->nranks; i++) {
-		int err = check_distinct(draft, rank, &draft->ranks[i]);
+	draft->by_id = draft->by_id ?: calloc(CC_TABLE_MAX_RANKS, sizeof(*draft->by_id));
+	if (!draft->by_id)
+		return cc_system_error("list its ranks");
+	if (rank->id >= 0 && draft->by_id[rank->id])
+		return repeated(&rank->id_place, "rank_id", rank->id,
+				&draft->ranks[draft->by_id[rank->id] - 1].id_place);
+	for (int i = host->last_rank; i; i = draft->ranks[i - 1].previous) {
+		int err = check_distinct(draft, rank, &draft->ranks[i - 1]);
 
 		if (err)
 			return err;
@@ -80,7 +83,11 @@ int cc_draft_add_rank(struct cc_table_draft *draft, const struct cc_draft_rank *
 	if (!ranks)
 		return cc_system_error("list its ranks");
 	draft->ranks = ranks;
-	ranks[draft->nranks++] = *rank;
+	ranks[draft->nranks] = *rank;
+	ranks[draft->nranks++].previous = host->last_rank;
+	host->last_rank = draft->nranks;
+	if (rank->id >= 0)
+		draft->by_id[rank->id] = draft->nranks;
 	return 0;
 }
 
@@ -194,4 +201,5 @@ void cc_draft_free(struct cc_table_draft *draft)
 {
 	free(draft->hosts);
 	free(draft->ranks);
+	free(draft->by_id);
 }

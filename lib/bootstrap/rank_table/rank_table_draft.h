@@ -3,7 +3,7 @@
 #ifndef CC_BOOTSTRAP_RANK_TABLE_DRAFT_H
 #define CC_BOOTSTRAP_RANK_TABLE_DRAFT_H
 
-#include "bootstrap/rank_table/rank_table.h"
+#include "bootstrap/rank_table/rank_table_types.h"
 #include "bootstrap/rank_table/rank_table_fault.h"
 
 struct cc_draft_host {
@@ -11,12 +11,14 @@ struct cc_draft_host {
 	struct cc_table_place place;
 	const char *address_key;
 	int set; /* the last group or super pod that named it, counting from 1 */
+	int last_rank; /* in the draft, counting from 1; 0: it has none yet */
 	int index; /* in the table; -1 until it has one */
 };
 
 struct cc_draft_rank {
 	struct cc_table_rank seat; /* its host is the draft's */
 	int id; /* -1: not given */
+	int previous; /* the one before it on its host, counted as last_rank is */
 	struct cc_table_place place; /* of the device */
 	struct cc_table_place id_place; /* of the object that has, or lacks, rank_id */
 };
@@ -29,6 +31,7 @@ struct cc_table_draft {
 	int nranks;
 	struct cc_draft_host *hosts;
 	struct cc_draft_rank *ranks;
+	int *by_id; /* for each possible rank_id, the rank that has it, counted likewise */
 };
 
 /* Returns the host's index, or -1. */

@@ -121,6 +121,7 @@ static int read_pod_member(struct reader *reader, const struct cc_json *member)
 				      cc_table_excerpt(id).text,
 				      reader->draft->hosts[host].set - 1);
 	reader->draft->hosts[host].set = reader->set;
+	reader->draft->hosts[host].names.pod = reader->set;
 	return 0;
 }
 
@@ -142,8 +143,8 @@ static int read_pod(struct reader *reader, const struct cc_json *pod)
 	return read_list(reader, pod, "server_list", NULL, read_pod_member);
 }
 
-/* Super pods change nothing for CPUs, but a list that disagrees shows a half-edited table. */
-static int check_pods(struct reader *reader, const struct cc_json *top)
+/* A list of super pods that disagrees shows a half-edited table. */
+static int read_pods(struct reader *reader, const struct cc_json *top)
 {
 	const struct cc_table_draft *draft = reader->draft;
 	int err;
@@ -290,7 +291,7 @@ static int read_top(struct cc_table_draft *draft, const struct cc_json *top)
 	if (has_servers && has_version) {
 		reader.needs_rank_ids = true;
 		err = read_list(&reader, top, "server_list", "server_count", read_server);
-		return err ?: has_pods ? check_pods(&reader, top) : 0;
+		return err ?: has_pods ? read_pods(&reader, top) : 0;
 	}
 	if (!has_groups)
 		return explain_no_list(top);

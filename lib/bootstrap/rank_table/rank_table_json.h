@@ -3,7 +3,7 @@
 #ifndef CC_BOOTSTRAP_RANK_TABLE_JSON_H
 #define CC_BOOTSTRAP_RANK_TABLE_JSON_H
 
-#include "bootstrap/rank_table/rank_table.h"
+#include "bootstrap/rank_table/rank_table_types.h"
 #include "bootstrap/rank_table/rank_table_fault.h"
 #include "bootstrap/rank_table/rank_table_text.h"
 

@@ -144,7 +144,7 @@ int *hosts_of(struct collcomm_comm *comm)
 		return NULL;
 	hosts = checked_calloc(nranks, sizeof(*hosts));
 	/* The library names a host by a rank of the whole job, which a part may not have. */
-	numbers = checked_calloc(CC_MAX_RANKS, sizeof(*numbers));
+	numbers = checked_calloc(MOST_TEST_RANKS, sizeof(*numbers));
 	for (int rank = 0; net && rank < nranks; rank++) {
 		int *number = &numbers[cc_net_host(net, rank)];
 
@@ -283,7 +283,7 @@ bool run_ranks(struct job job)
 	struct collcomm_id id;
 	bool passed = true;
 
-	CHECK(job.nranks > 0);
+	CHECK(job.nranks > 0 && job.nranks <= MOST_TEST_RANKS);
 	CHECK_OK(collcomm_id_create(&id, NULL));
 	for (int i = 0; i < job.nranks; i++) {
 		struct rank *rank = &runners[i].rank;

@@ -25,13 +25,15 @@
 /* A hang fails the test, and long before the harness would end it. */
 #define PATIENCE_MS 60000
 
+#define MOST_TEST_RANKS 2048
+
 /* All ranks see it. */
 struct noticeboard {
 	uint32_t arrivals;
 	uint32_t flags[4];
 	uint64_t time;
-	pid_t pids[CC_MAX_RANKS];
-	uint64_t values[CC_MAX_RANKS];
+	pid_t pids[MOST_TEST_RANKS];
+	uint64_t values[MOST_TEST_RANKS];
 	char gathered[4096];
 };
 

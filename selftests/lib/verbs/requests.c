@@ -43,7 +43,7 @@ static void join(struct rank *rank)
 static struct cost spent_so_far(struct rank *rank)
 {
 	struct collcomm_stats stats;
-	struct cost mine, all[CC_MAX_RANKS], sum = {};
+	struct cost mine, all[CC_MAX_HOST_RANKS], sum = {};
 
 	meet_all(rank);
 	stats = stats_of(rank->comm);

@@ -181,7 +181,7 @@ static void take_option(struct perf_options *options, int letter, const char *va
 		options->checks = parse_number(name, value, 0, MAX_REPEATS);
 		break;
 	case 't':
-		options->nthreads = parse_number(name, value, 1, CC_MAX_RANKS);
+		options->nthreads = parse_number(name, value, 1, CC_MAX_HOST_RANKS);
 		break;
 	case 'T':
 		options->timeout_ms = 1000 * (int)parse_number(name, value, 0, INT_MAX / 1000);

@@ -359,14 +359,18 @@ int run_job(const struct job *job)
 	struct collcomm_id id;
 	sigset_t watched;
 
-	if (collcomm_id_create(&id, NULL)) {
+	if (job->nhosts && setenv(cc_settings[CC_SETTING_INTERFACES].name, "lo", 0)) {
+		complain("cannot set the ranks' variables: %s", strerror(errno));
+		return 1;
+	}
+	/* More ranks than a host takes cannot meet in its memory, so they meet at an address. */
+	if (collcomm_id_create(&id, job->nranks > CC_MAX_HOST_RANKS ? "auto" : NULL)) {
 		complain("%s", collcomm_last_error());
 		return 1;
 	}
 	if (setenv(cc_settings[CC_SETTING_ID].name, id.text, 1) ||
 	    setenv(cc_settings[CC_SETTING_RUN].name, name, 1) ||
-	    set_number(CC_SETTING_NRANKS, job->nranks) ||
-	    (job->nhosts && setenv(cc_settings[CC_SETTING_INTERFACES].name, "lo", 0))) {
+	    set_number(CC_SETTING_NRANKS, job->nranks)) {
 		complain("cannot set the ranks' variables: %s", strerror(errno));
 		return 1;
 	}

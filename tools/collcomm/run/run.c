@@ -17,7 +17,8 @@
 static const char help[] =
 	"Usage: collcomm run -n N [OPTION]... PROGRAM [ARGUMENT]...\n"
 	"Start N ranks of PROGRAM on this host, each on an equal share of the cores.\n\n"
-	"  -n, --nranks N  how many ranks: 1 to " TEXT_OF(CC_MAX_RANKS) "\n"
+	"  -n, --nranks N  how many ranks: 1 to " TEXT_OF(CC_MAX_HOST_RANKS) " on each host, and "
+	TEXT_OF(CC_MAX_RANKS) " in all\n"
 	"      --hosts H   pretend that they are on H hosts, in blocks, which talk over loopback\n"
 	"      --no-bind   let every rank use all the CPUs\n"
 	"      --dry-run   print each rank's CPUs, and start nothing\n"
@@ -67,6 +68,10 @@ int run_command(int argc, char **argv)
 		usage_error("say how many ranks to start, with -n");
 	if (job.nhosts > job.nranks)
 		usage_error("--hosts is %u, but there are only %u ranks", job.nhosts, job.nranks);
+	if (job.nranks > max_size(job.nhosts, 1) * CC_MAX_HOST_RANKS)
+		usage_error("a host takes at most %d ranks; %u need --hosts %zu or more",
+			    CC_MAX_HOST_RANKS, job.nranks,
+			    div_round_up(job.nranks, CC_MAX_HOST_RANKS));
 	if (optind == argc && !dry_run)
 		usage_error("say which program to run");
 	job.argv = argv + optind;

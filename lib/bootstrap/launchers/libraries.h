@@ -1,18 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* The two protocols behind cc_launcher_exchange(), and what they must know of the process. */
-#ifndef CC_BOOTSTRAP_PMI_H
-#define CC_BOOTSTRAP_PMI_H
+/* The libraries that this process and its ancestors have loaded. */
+#ifndef CC_BOOTSTRAP_LIBRARIES_H
+#define CC_BOOTSTRAP_LIBRARIES_H
 
 #include <limits.h>
-
-#include "bootstrap/launchers/launcher_channel.h"
-
-/* Our names in the launcher's store begin so. */
-#define CC_PMI_KEY "collcomm"
-
-/* These return -ENOENT only if they have said nothing to the launcher. */
-int cc_pmi1_exchange(struct cc_launcher_data *data, uint64_t deadline);
-int cc_pmix_exchange(struct cc_launcher_data *data, uint64_t deadline);
+#include <stdbool.h>
 
 /* Finds a shared object of this process whose file's name starts with @prefix. */
 bool cc_find_loaded(const char *prefix, char path[PATH_MAX]);
