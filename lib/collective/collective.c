@@ -2,6 +2,7 @@
 #include "collective/collective.h"
 #include "collective/counts.h"
 #include "collective/diagnosis.h"
+#include "collective/padding.h"
 #include "collective/run.h"
 #include "collective/turn.h"
 #include "comm/wait.h"
@@ -225,6 +226,8 @@ static __always_inline int end_run(struct cc_progress *progress)
 	if (unlikely(run->part < CC_TAIL && run->edges.tail))
 		return cc_check_failure(run->comm) ?:
 			       start_staged(progress, run->call, CC_TAIL, run->edges);
+	if (unlikely(progress->call->uneven) && run->call == &progress->aside)
+		cc_unpad(run->executor, progress->call, run->call);
 	if (unlikely(progress->current != progress->call) &&
 	    cc_next_band(run->executor, progress->call, &progress->band))
 		return cc_check_failure(run->comm) ?: start_band(progress);
@@ -277,15 +280,29 @@ void cc_collective_start(struct cc_progress *progress, struct cc_comm *comm, str
 	progress->run.obstacles = obstacles;
 }
 
+static int start_uneven(struct cc_progress *progress)
+{
+	struct cc_executor *executor = progress->run.executor;
+	struct cc_call *call = progress->call;
+	struct cc_choice even = { CC_DIRECT };
+	int err = cc_read_counts(executor, call);
+
+	if (!err && cc_should_pad(executor, call))
+		err = cc_executor_choose(executor, call->shape.pattern, call->arithmetic,
+					 call->count << call->shift[CC_OUT], &even);
+	if (err || even.algorithm == CC_DIRECT)
+		return err ?: start_data(progress);
+	if (!cc_pad(executor, call, &progress->aside))
+		return cc_check_any_failure(progress->run.comm);
+	progress->stage = CC_RUNNING;
+	return start_staged(progress, &progress->aside, CC_MIDDLE, (struct cc_edges){});
+}
+
 static int end_aside(struct cc_progress *progress)
 {
-	int err = 0;
-
 	if (progress->stage >= CC_SURVEYING)
 		return end_survey(progress);
-	if (progress->stage == CC_COUNTING)
-		err = cc_read_counts(progress->run.executor, progress->call);
-	return err ?: start_data(progress);
+	return progress->stage == CC_COUNTING ? start_uneven(progress) : start_data(progress);
 }
 
 int cc_collective_step(struct cc_progress *progress)
