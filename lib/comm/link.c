@@ -19,7 +19,7 @@ static void free_link(struct cc_comm *comm, struct cc_link *link)
 /* Only this process's progress thread rings its signals. */
 static int open_remote_pair(const struct cc_comm *comm, struct cc_pair *pair)
 {
-	pair->in = aligned_alloc(CC_APART, sizeof(*pair->in));
+	pair->in = aligned_alloc(_Alignof(struct cc_direction), sizeof(*pair->in));
 	if (!pair->in)
 		return cc_error(-ENOMEM, "no memory for a peer's signals");
 	memset(pair->in, 0, sizeof(*pair->in));
