@@ -66,7 +66,7 @@ static inline struct cc_range16 cc_item(unsigned int item)
 
 static inline struct cc_operand cc_part(struct cc_operand whole, struct cc_range16 items)
 {
-	if (!cc_is_buffer(&whole))
+	if (!cc_is_buffer(&whole) && cc_length(items))
 		whole.offset += (items.first - whole.item) << whole.width;
 	whole.item = items.first;
 	whole.nitems = cc_length(items);
