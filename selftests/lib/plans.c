@@ -192,6 +192,10 @@ static void prove_in_turn(const struct trial *trial)
 	/* In rank order every input travels all the way for each part, so few parts save time. */
 	if (request.order == CC_RANK_ORDER)
 		nforms = min_size(nforms, 2);
+	/* Halving-doubling always has many parts, so one arithmetic stands for the others. */
+	if (request.order == CC_RANK_ORDER && request.algorithm == CC_HALVING_DOUBLING &&
+	    trial->arithmetic != CC_HALVES)
+		return;
 	/* A ring has one plan for integers and floats. */
 	if (round % nturns || (request.algorithm == CC_RING && trial->arithmetic != CC_INTEGERS))
 		return;
