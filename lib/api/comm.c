@@ -216,6 +216,7 @@ static struct collcomm_stats read_stats(const struct collcomm_comm *comm)
 		.net_requests = counts.requests,
 		.net_bytes = counts.bytes,
 		.sent_bytes = READ_ONCE(core->counters.sent_bytes),
+		.host = transport->locals[0],
 	};
 }
 

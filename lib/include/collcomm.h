@@ -397,6 +397,7 @@ int collcomm_size(const struct collcomm_comm *comm);
  * @net_requests: its sends to sockets, or its work requests, but for those of set-up and control
  * @net_bytes: what those carried, headers included
  * @sent_bytes: data that its puts sent to other hosts
+ * @host: the lowest rank on its host. Which ranks share a host sets the order of a sum.
  *
  * The strings are constants of the library.
  */
@@ -427,6 +428,7 @@ struct collcomm_stats {
 	uint64_t net_requests;
 	uint64_t net_bytes;
 	uint64_t sent_bytes;
+	uint64_t host;
 };
 
 /**
