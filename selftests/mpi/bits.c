@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A floating-point reduction has the bits of a fold in rank order, whatever came before it. */
+/* A floating-point reduction has the bits that the manual gives, whatever came before it. */
 #include <fenv.h>
 #include <float.h>
 #include <math.h>
@@ -53,6 +53,38 @@ static double combine(const struct call *c, double a, double b)
 	return c->op == MPI_MAX ? fmax(a, b) : fmin(a, b);
 }
 
+/* Neighbours are combined in pairs, and one with no partner moves up unchanged. */
+static double fold_tree(const struct call *c, double *values, int count)
+{
+	for (; count > 1; count = (count + 1) / 2)
+		for (int i = 0; i < count; i += 2)
+			values[i / 2] = i + 1 < count ? combine(c, values[i], values[i + 1]) :
+							values[i];
+	return values[0];
+}
+
+/* TEST_HOSTS has a digit for each rank, and numbers the hosts in the order of their lowest. */
+static double fold(const struct call *c, int size, long index)
+{
+	bool strict = number_from("COLLCOMM_DETERMINISTIC", 0) || getenv("COLLCOMM_ALGORITHM");
+	const char *hosts = strict || size < nranks ? NULL : getenv("TEST_HOSTS");
+	double sums[MAX_RANKS] = {}, values[MAX_RANKS] = {};
+	int nhosts = 0;
+
+	for (int done = 0; done < size; nhosts++) {
+		int count = 0;
+
+		for (int from = 0; from < size; from++)
+			if (!hosts || hosts[from] == '0' + nhosts)
+				values[count++] = input(c, from, index);
+		done += count;
+		for (int i = 1; (strict || count <= 16) && i < count; i++)
+			values[0] = combine(c, values[0], values[i]);
+		sums[nhosts] = strict || count <= 16 ? values[0] : fold_tree(c, values, count);
+	}
+	return fold_tree(c, sums, nhosts);
+}
+
 static void store(const struct call *c, void *array, long index, double value)
 {
 	if (c->single)
@@ -99,10 +131,8 @@ static void check_call(const struct call *c, MPI_Comm comm)
 	for (long i = 0; i < total; i++)
 		store(c, in, i, input(c, me, i));
 	for (long i = 0; i < counts[me]; i++) {
-		double value = input(c, 0, first + i);
+		double value = fold(c, size, first + i);
 
-		for (int from = 1; from < size; from++)
-			value = combine(c, value, input(c, from, first + i));
 		store(c, right, i, isnan(value) ? NAN : value);
 	}
 	make(c, c->in_place ? MPI_IN_PLACE : in, out, counts, comm);
@@ -129,26 +159,19 @@ static int check_at_deletion(MPI_Comm comm, int key, void *value, void *extra)
 	return MPI_SUCCESS;
 }
 
-/* Starts fail for a bad setting on one rank, and each failure costs a credit. */
-static void check_failed_starts(void)
+/* The last rank has a bad setting for the start. */
+static void check_failed_start(void (*check)(MPI_Comm comm, const char *state, bool started))
 {
 	MPI_Comm comm;
 
 	if (rank == nranks - 1)
 		setenv("COLLCOMM_ISA", "abacus", 1);
-	for (int i = 0; i < CREDITS; i++) {
-		MPI_Comm_split(MPI_COMM_WORLD, i ? rank : 0, 0, &comm);
-		if (!i)
-			check_calls(comm, "after a failed start", false);
-		else if (rank == nranks - 1)
-			sum_ranks(comm);
-		COUNTED(0, i && rank == nranks - 1);
-		MPI_Comm_free(&comm);
-	}
+	MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+	check(comm, "after a failed start", false);
+	MPI_Comm_free(&comm);
 	unsetenv("COLLCOMM_ISA");
 }
 
-/* It uses up the last rank's credit. */
 void same_bits(void)
 {
 	MPI_Comm comm, alone;
@@ -158,16 +181,27 @@ void same_bits(void)
 	MPI_Comm_split(MPI_COMM_WORLD, rank, 0, &alone);
 	check_calls(alone, "one rank", true);
 	MPI_Comm_free(&alone);
-	check_failed_starts();
+	check_failed_start(check_calls);
 
 	MPI_Comm_dup(MPI_COMM_WORLD, &comm);
 	MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, check_at_deletion, &key, NULL);
 	MPI_Comm_set_attr(comm, key, NULL);
-	check_calls(comm, "without credit", false);
-	for (int i = 8 * COLLECTIVES; i < WORTHWHILE_CALLS; i++)
-		MPI_Barrier(comm);
-	COUNTED(0, WORTHWHILE_CALLS - 8 * COLLECTIVES);
-	check_calls(comm, "after a late start", true);
+	check_calls(comm, "a copy of the world", true);
 	MPI_Comm_free(&comm);
 	MPI_Comm_free_keyval(&key);
+}
+
+static void check_few_calls(MPI_Comm comm, const char *state, bool started)
+{
+	snprintf(context, sizeof(context), "%s", state);
+	for (int i = 0; i < COLLECTIVES; i++)
+		check_call(&(struct call){ i, MPI_SUM, .count = 64 }, comm);
+	COUNTED(started ? COLLECTIVES : 0, started ? 0 : COLLECTIVES);
+}
+
+/* It is short, for jobs with many more ranks than CPUs. */
+void tree_bits(void)
+{
+	check_few_calls(MPI_COMM_WORLD, "the world", true);
+	check_failed_start(check_few_calls);
 }

@@ -10,10 +10,9 @@
 #include <string.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
-#define MAX_RANKS 8
+#define MAX_RANKS 24
 /* As the manual gives them. */
-#define CREDITS 32
-#define WORTHWHILE_CALLS 256
+#define MAX_STARTED 1024
 #define MIN_ROOTED_BYTES (256 << 10)
 
 #define CHECK(condition) ((condition) ? (void)0 : fail(__FILE__, __LINE__, #condition))
@@ -51,11 +50,13 @@ void progress(void);
 void bad_arguments(void);
 void disagreements(void);
 void timeout(void);
+void failures_stay_apart(void);
 void fatal_error(void);
 void in_a_group(void);
 void late_callbacks(void);
-void few_descriptors(void);
+void no_descriptors(void);
 void same_bits(void);
+void tree_bits(void);
 void early_returns(void);
 void early_after_barriers(void);
 void early_after_folded_sums(void);

@@ -4,41 +4,40 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <sys/resource.h>
 
 #include "cases.h"
-
-/* As the manual gives them. */
-#define MAX_STARTED 64
-#define DESCRIPTORS_EACH 3
 
 #define THREADS 3
 
 struct usage {
-	long descriptors, mappings, heap;
+	long descriptors, threads, mappings, heap;
 };
+
+static long count_entries(const char *path)
+{
+	DIR *directory = opendir(path);
+	long count = 0;
+
+	CHECK(directory);
+	while (readdir(directory))
+		count++;
+	closedir(directory);
+	return count;
+}
 
 static struct usage measure(void)
 {
 	struct usage usage = { .heap = mallinfo2().uordblks };
 	FILE *maps = fopen("/proc/self/maps", "r");
-	DIR *descriptors = opendir("/proc/self/fd");
 	char line[1024];
 
-	CHECK(maps && descriptors);
-	while (readdir(descriptors))
-		usage.descriptors++;
+	CHECK(maps);
+	usage.descriptors = count_entries("/proc/self/fd");
+	usage.threads = count_entries("/proc/self/task");
 	while (fgets(line, sizeof(line), maps))
 		usage.mappings += !!strstr(line, "memfd:collcomm");
-	closedir(descriptors);
 	fclose(maps);
 	return usage;
-}
-
-static void sum_often(MPI_Comm comm, int calls)
-{
-	while (calls--)
-		sum_ranks(comm);
 }
 
 void first_calls(void)
@@ -143,96 +142,95 @@ void late_callbacks(void)
 	MPI_Comm_free_keyval(&key);
 }
 
-/* Only the last rank is short of them. */
-void few_descriptors(void)
+/* The world's own first call makes the connections. */
+void no_descriptors(void)
 {
-	struct rlimit old, low;
-	MPI_Comm comms[CREDITS];
-	long taken, passed;
+	struct usage before, after;
+	MPI_Comm comms[100];
 
-	CHECK(!getrlimit(RLIMIT_NOFILE, &old));
-	low = (struct rlimit){ 2 * (measure().descriptors + 8), old.rlim_max };
-	CHECK(rank < nranks - 1 || !setrlimit(RLIMIT_NOFILE, &low));
-	for (int i = 0; i < CREDITS; i++) {
-		MPI_Comm_dup(MPI_COMM_WORLD, &comms[i]);
+	sum_ranks(MPI_COMM_WORLD);
+	for (int i = 0; i < (int)ARRAY_SIZE(comms); i++)
+		MPI_Comm_split(MPI_COMM_WORLD, rank == i % (nranks + 1), i % 2 ? rank : -rank,
+			       &comms[i]);
+	before = measure();
+	for (size_t i = 0; i < ARRAY_SIZE(comms); i++)
 		sum_ranks(comms[i]);
-	}
-	read_counts(&taken, &passed);
-	CHECK(taken && passed);
-	CHECK(rank < nranks - 1 ||
-	      measure().descriptors <= (long)low.rlim_cur / 2 + DESCRIPTORS_EACH);
-	for (int i = 0; i < CREDITS; i++)
+	after = measure();
+	COUNTED(1 + ARRAY_SIZE(comms), 0);
+	/* Some pairs may not have been connected yet. */
+	CHECK(after.descriptors <= before.descriptors + 2L * nranks);
+	CHECK(after.threads == before.threads);
+	for (size_t i = 0; i < ARRAY_SIZE(comms); i++)
 		MPI_Comm_free(&comms[i]);
-	CHECK(!setrlimit(RLIMIT_NOFILE, &old));
 }
 
-static void use_once(int count)
+/* It leaves the world's communicator failed. */
+void failures_stay_apart(void)
+{
+	int values[2] = {};
+	MPI_Comm before, after;
+
+	MPI_Comm_dup(MPI_COMM_WORLD, &before);
+	sum_ranks(before);
+	MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+	CHECK(MPI_Allreduce(MPI_IN_PLACE, values, 1 + !rank, MPI_INT, MPI_SUM, MPI_COMM_WORLD));
+	MPI_Comm_dup(MPI_COMM_WORLD, &after);
+	sum_ranks(after);
+	sum_ranks(before);
+	COUNTED(4, 0);
+	MPI_Comm_free(&before);
+	MPI_Comm_free(&after);
+}
+
+static void use_once(MPI_Comm parent, int count)
 {
 	MPI_Comm comm;
 
 	while (count--) {
-		MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+		MPI_Comm_dup(parent, &comm);
 		sum_ranks(comm);
 		MPI_Comm_free(&comm);
 	}
 }
 
-/* It uses up the process's credit. */
 void made_and_freed(void)
 {
 	struct usage before, after;
-	long taken, passed;
-	MPI_Comm comm;
 
-	/* Rank 0 runs out first, and the others must follow it. */
-	MPI_Comm_split(MPI_COMM_WORLD, rank ? MPI_UNDEFINED : 0, 0, &comm);
-	if (!rank) {
-		sum_ranks(comm);
-		MPI_Comm_free(&comm);
-	}
-	COUNTED(!rank, 0);
+	use_once(MPI_COMM_WORLD, 2);
 	before = measure();
-	use_once(100);
-	read_counts(&taken, &passed);
-	CHECK(taken > 0 && taken < CREDITS && taken + passed == 100);
-	before.heap = measure().heap;
-	use_once(3000);
-	COUNTED(0, 3000);
-
-	MPI_Comm_dup(MPI_COMM_WORLD, &comm);
-	sum_often(comm, WORTHWHILE_CALLS + 10);
-	COUNTED(10, WORTHWHILE_CALLS);
-	MPI_Comm_free(&comm);
+	use_once(MPI_COMM_SELF, MAX_STARTED);
+	use_once(MPI_COMM_WORLD, 20);
+	COUNTED(22 + MAX_STARTED, 0);
 	after = measure();
 	CHECK(after.descriptors == before.descriptors && after.mappings == before.mappings);
 	CHECK(after.heap < before.heap + (64 << 10));
 }
 
+/* Only rank 0 runs out of room, and the others must follow it. The world has one place. */
 void kept_alive(void)
 {
-	/* MPICH has 2048 in all. */
-	static MPI_Comm comms[2000];
-	struct usage before = measure(), after;
-	MPI_Comm *last = &comms[MAX_STARTED];
-	long taken, passed;
+	static MPI_Comm comms[MAX_STARTED - 1];
+	size_t count = rank ? 1 : ARRAY_SIZE(comms);
+	struct usage before, after;
+	MPI_Comm late;
 
-	for (size_t i = 0; i < ARRAY_SIZE(comms); i++) {
-		MPI_Comm_dup(MPI_COMM_WORLD, &comms[i]);
-		sum_often(comms[i], i <= MAX_STARTED ? WORTHWHILE_CALLS + 1 : 1);
-	}
-	read_counts(&taken, &passed);
-	for (size_t i = 0; i < ARRAY_SIZE(comms); i++)
+	sum_ranks(MPI_COMM_WORLD);
+	before = measure();
+	for (size_t i = 0; i < count; i++) {
+		MPI_Comm_dup(MPI_COMM_SELF, &comms[i]);
 		sum_ranks(comms[i]);
-	COUNTED(MAX_STARTED, ARRAY_SIZE(comms) - MAX_STARTED);
-	after = measure();
-	CHECK(after.mappings > before.mappings);
-	CHECK(after.descriptors <= before.descriptors + (long)MAX_STARTED * DESCRIPTORS_EACH);
-
-	/* One that found no room tries again after twice the calls. */
+	}
+	COUNTED(1 + count, 0);
+	MPI_Comm_dup(MPI_COMM_WORLD, &late);
+	sum_ranks(late);
 	MPI_Comm_free(&comms[0]);
-	sum_often(*last, WORTHWHILE_CALLS);
-	COUNTED(2, WORTHWHILE_CALLS - 2);
-	for (size_t i = 1; i < ARRAY_SIZE(comms); i++)
+	sum_ranks(late);
+	COUNTED(0, 2);
+	use_once(MPI_COMM_WORLD, 1);
+	COUNTED(1, 0);
+	MPI_Comm_free(&late);
+	for (size_t i = 1; i < count; i++)
 		MPI_Comm_free(&comms[i]);
 	after = measure();
 	CHECK(after.descriptors == before.descriptors && after.mappings == before.mappings);
@@ -253,7 +251,7 @@ static void *work(void *arg)
 	return NULL;
 }
 
-/* As a launch's first case, its threads also race to start the adapter. */
+/* Its threads start communicators of the same ranks at once. */
 void threads(void)
 {
 	MPI_Comm parents[THREADS];

@@ -92,14 +92,40 @@ each_results_match_the_mpis() {
 	cases 2 first_calls random_calls every_type nan_wins read_only_roots passed_on
 }
 
+# on_hosts HOSTS NAME...: HOSTS has a digit for each rank, which names its pretended host.
+on_hosts() {
+	# shellcheck disable=SC2016
+	TEST_HOSTS=$1 succeeds ${#1} bash -c \
+		'COLLCOMM_HOST_ID=${TEST_HOSTS:${PMI_RANK:-$OMPI_COMM_WORLD_RANK}:1} exec "$@"' bash \
+		"$build/mpi/$mpi/cases" "${@:2}"
+	same $(($# - 1)) "$(grep -c '^passed ' out)"
+}
+
 each_results_match_with_three_ranks_on_two_hosts() {
 	OMPI_MCA_coll+=,tuned
-	# shellcheck disable=SC2016
-	TEST_SEED=2 TEST_ROUNDS=60 succeeds 3 sh -c \
-		'COLLCOMM_HOST_ID=$((${PMI_RANK:-$OMPI_COMM_WORLD_RANK} / 2)) exec "$@"' sh \
-		"$build/mpi/$mpi/cases" first_calls random_calls read_only_roots same_bits
-	has '^passed same_bits' out
+	TEST_SEED=2 TEST_ROUNDS=60 on_hosts 010 first_calls random_calls read_only_roots same_bits
 	has '2 hosts over tcp' err
+}
+
+test_openmpi_communicators_across_hosts_share_one_meeting() {
+	mpi=openmpi on_hosts 010 no_descriptors failures_stay_apart
+}
+
+test_openmpi_sums_follow_the_tree_of_a_large_job() {
+	mpi=openmpi on_hosts 01020300000000000040001 tree_bits
+}
+
+test_openmpi_sums_follow_rank_order_if_it_is_asked_for() {
+	COLLCOMM_DETERMINISTIC=1 mpi=openmpi on_hosts 010 tree_bits
+	COLLCOMM_ALGORITHM=ring mpi=openmpi on_hosts 010 tree_bits
+}
+
+each_a_job_that_cannot_start_is_passed_on() {
+	# shellcheck disable=SC2016
+	succeeds 2 sh -c '[ "${PMI_RANK:-$OMPI_COMM_WORLD_RANK}" = 0 ] || export COLLCOMM_ISA=abacus
+		exec "$0" some_lack_it' "$build/mpi/$mpi/cases"
+	has 'rank 0: collcomm cannot start, so all calls are passed on' err
+	reported 0 8
 }
 
 each_sends_progress_inside_a_collective() {
@@ -108,7 +134,7 @@ each_sends_progress_inside_a_collective() {
 }
 
 each_communicators_cost_bounded_memory() {
-	cases 2 first_calls attribute_callbacks late_callbacks few_descriptors made_and_freed kept_alive
+	cases 2 first_calls attribute_callbacks late_callbacks made_and_freed kept_alive
 }
 
 each_threads_call_at_once() {

@@ -12,7 +12,7 @@ $1/$(MPI_LIB): LIBS = -shared -L$(BUILD)/lib -lcollcomm -ldl -lm -Wl,-rpath,'$$$
 		      $(if $(SANITIZE),,-z defs)
 $1/$(MPI_LIB): $(MPI_SOURCES:lib/adapters/mpi/%.c=$(call mpi_objects,$1)/%.o) $(SHARED_LIB)
 	$$(link)
-	test -e $1/$(SONAME) || ln -sfr $(BUILD)/lib/$(SONAME) $1
+	test $1/$(SONAME) -ef $(BUILD)/lib/$(SONAME) || ln -sfr $(BUILD)/lib/$(SONAME) $1
 
 $(call mpi_objects,$1)/%.o: FILE_FLAGS = -fvisibility=hidden -fno-plt $$(file <$$(@D)/includes)
 $(call mpi_objects,$1)/%.o: lib/adapters/mpi/%.c $(call mpi_objects,$1)/includes $(BUILD)/flags

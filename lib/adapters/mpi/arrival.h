@@ -2,7 +2,7 @@
 #ifndef CC_MPI_ARRIVAL_H
 #define CC_MPI_ARRIVAL_H
 
-#include "comms.h"
+#include "record.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "call.h"
 
@@ -69,4 +70,19 @@ int cc_mpi_raise(struct cc_mpi_call *call)
 	if (!call->raised)
 		pmpi.Comm_call_errhandler(call->comm->handle, call->error);
 	return call->error;
+}
+
+size_t *cc_mpi_open_table(struct cc_mpi_call *call, struct cc_mpi_table *table, size_t count)
+{
+	table->values = count <= ARRAY_SIZE(table->few) ? table->few :
+							  malloc(count * sizeof(size_t));
+	if (!table->values)
+		cc_mpi_fail(call, MPI_ERR_NO_MEM, "no memory for %zu counts", count);
+	return table->values;
+}
+
+void cc_mpi_close_table(struct cc_mpi_table *table)
+{
+	if (table->values != table->few)
+		free(table->values);
 }

@@ -5,11 +5,9 @@
 #include <string.h>
 
 #include "arrival.h"
-#include "budget.h"
 #include "comms.h"
-#include "echo.h"
-#include "presence.h"
-#include "start.h"
+#include "join.h"
+#include "world.h"
 
 #define FREED_NAME "freed (collcomm)"
 
@@ -53,6 +51,7 @@ static struct cc_mpi_comm *get_record(void)
 		comm = aligned_alloc(_Alignof(struct cc_mpi_comm), sizeof(*comm));
 		if (comm) {
 			*comm = (struct cc_mpi_comm){ .handle = pmpi.comm_null, .next = records };
+			comm->number = records ? records->number + 1 : 0;
 			records = comm;
 		}
 	}
@@ -64,16 +63,10 @@ static struct cc_mpi_comm *get_record(void)
 static void stop(struct cc_mpi_comm *comm)
 {
 	cc_mpi_complete_arrivals(comm);
-	comm->next_vote = CC_MPI_NEVER;
+	comm->may_start = false;
 	/* From now on a rank may use a copy of the record, so the ranks could not count alike. */
 	memset(comm->echoes, CC_MPI_ECHOES, sizeof(comm->echoes));
-	if (!comm->ours)
-		return;
-	/* MPI would end the job for an error from a callback, and the peers get their own. */
-	if (collcomm_destroy(comm->ours))
-		cc_mpi_warn("%s", collcomm_last_error());
-	comm->ours = NULL;
-	cc_mpi_unreserve(comm, true);
+	cc_mpi_leave(comm);
 }
 
 static void put_record(struct cc_mpi_comm *comm)
@@ -139,9 +132,7 @@ static struct cc_mpi_comm *attach(MPI_Comm handle)
 		pmpi.Comm_call_errhandler(handle, MPI_ERR_NO_MEM);
 		return NULL;
 	}
-	comm->taken_before = comm->taken;
-	comm->offered = 0;
-	comm->next_vote = CC_MPI_NEVER;
+	comm->may_start = false;
 	comm->suits = false;
 	comm->impatience = 0;
 	memset(comm->echoes, 0, sizeof(comm->echoes));
@@ -163,10 +154,8 @@ static struct cc_mpi_comm *meet(MPI_Comm handle)
 		return NULL;
 	comm->rank = rank;
 	comm->nranks = nranks;
-	comm->suits = !inter && nranks <= CC_MPI_MAX_RANKS &&
-		      cc_mpi_is_within_world(handle, nranks);
-	if (comm->suits && !finalizing)
-		comm->next_vote = 0;
+	comm->suits = !inter && cc_mpi_find_world_ranks(handle, nranks, NULL);
+	comm->may_start = comm->suits && !finalizing;
 	return comm;
 }
 

@@ -3,44 +3,9 @@
 #ifndef CC_MPI_COMMS_H
 #define CC_MPI_COMMS_H
 
-#include <collcomm.h>
+#include "record.h"
 
-#include "pmpi.h"
-
-#define CC_MPI_MAX_RANKS 256
 #define CC_MPI_RECENT_BITS 10
-#define CC_MPI_NEVER UINT64_MAX
-
-/* The kinds of call that echo.h counts. */
-enum cc_mpi_echo {
-	CC_MPI_ECHO_BARRIER,
-	CC_MPI_ECHO_BCAST,
-	CC_MPI_ECHO_REDUCE,
-	CC_MPI_ECHO_ALLREDUCE,
-	CC_MPI_ECHO_KINDS
-};
-
-/*
- * MPI lets one thread at a time make collectives on a communicator, so that thread owns its record.
- * Records are reused but never freed: any thread may read @handle through a stale pointer.
- */
-struct cc_mpi_comm {
-	MPI_Comm handle;
-	struct collcomm_comm *ours; /* or NULL: calls are passed on */
-	uint64_t taken; /* by all communicators that have had this record */
-	uint64_t taken_before; /* by the earlier ones */
-	uint64_t offered; /* calls that we could have taken while @ours was NULL */
-	uint64_t next_vote; /* the value of @offered at which to try a start */
-	bool suits; /* if not, the MPI keeps all of its calls and their arithmetic */
-	bool on_credit;
-	uint8_t echoes[CC_MPI_ECHO_KINDS];
-	int rank;
-	int nranks;
-	int probe_tag;
-	unsigned int impatience; /* how often the wait for late ranks has been halved */
-	struct cc_mpi_arrival *arrivals; /* the waits that were given up, oldest first */
-	struct cc_mpi_comm *next, *next_spare;
-} __attribute__((aligned(64)));
 
 /* Marks a communicator that this thread is inside MPI_Comm_free() of. */
 struct cc_mpi_farewell {

@@ -10,9 +10,6 @@
 
 #include "call.h"
 
-/* The default of MPIR_CVAR_POSIX_NUM_COLLS_THRESHOLD. */
-#define CC_MPI_ECHOES 5
-
 #pragma GCC visibility push(hidden)
 
 __attribute__((cold)) void cc_mpi_make_echo(struct cc_mpi_comm *comm, enum cc_mpi_echo kind);

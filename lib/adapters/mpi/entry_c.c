@@ -4,7 +4,9 @@
  * mpi.h's: MPICH's are ints and Open MPI's are pointers, and those of the MPI that this was not
  * built for must be passed on whole.
  */
-#include "collectives.h"
+#include "join.h"
+#include "moves.h"
+#include "reductions.h"
 
 #ifdef OPEN_MPI
 typedef void *cc_handle;

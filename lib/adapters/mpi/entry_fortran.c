@@ -4,7 +4,9 @@
  * that take no buffer. MPICH's others call the C functions. A handle of mpi_f08 is laid out as an
  * integer, and its error argument may be absent.
  */
-#include "collectives.h"
+#include "join.h"
+#include "moves.h"
+#include "reductions.h"
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define ALIAS(name, symbol) extern __export typeof(name) symbol __attribute__((alias(#name)))

@@ -5,11 +5,9 @@
  */
 #include <dlfcn.h>
 
-#include "call.h"
+#include "offer.h"
 
 typedef int (*group_fn)(void);
-
-__thread unsigned int cc_mpi_group_depth;
 
 static int call_library(group_fn *cache, const char *name)
 {

@@ -2,105 +2,86 @@
 /* Starts collcomm on a communicator, inside a collective that all of its ranks are making. */
 #include <stdlib.h>
 
-#include "budget.h"
 #include "join.h"
-#include "start.h"
+#include "report.h"
+#include "world.h"
 
-/* All ranks have voted by then, so only one that has failed in silence is this late. */
-#define START_TIMEOUT_MS 30000
-/* The least that MPI_TAG_UB may be. */
-#define MAX_TAG 32767
+/* Each holds some shared memory, and a program may keep as many as its MPI allows. */
+#define MAX_STARTED 1024
 
-/* The bits of a vote. */
-#define HAS_ROOM 1
-#define HAS_NO_SESSION 2
+/* The ranks combine theirs by a bitwise and. */
+struct ballot {
+	uint64_t tag;
+	uint8_t has_room;
+	uint8_t has_no_session;
+};
 
-/* It is no AllReduce, which MPICH would count: see echo.h. */
-static uint8_t common_bits(const struct cc_mpi_comm *comm, uint8_t mine)
+static unsigned int started;
+static bool has_sessions;
+
+void cc_mpi_note_session(void)
 {
-	uint8_t all[CC_MPI_MAX_RANKS];
-
-	if (pmpi.Allgather(&mine, 1, pmpi.type_byte, all, 1, pmpi.type_byte, comm->handle))
-		return 0;
-	for (int rank = 0; rank < comm->nranks; rank++)
-		mine &= all[rank];
-	return mine;
-}
-
-static int allgather(const void *mine, void *all, size_t size, void *arg)
-{
-	const struct cc_mpi_comm *comm = arg;
-
-	return !!pmpi.Allgather(mine, size, pmpi.type_byte, all, size, pmpi.type_byte,
-				comm->handle);
-}
-
-/* A probe drives all of the MPI's transfers, but only if it finds no message. */
-static void drive_mpi(void *arg)
-{
-	struct cc_mpi_comm *comm = arg;
-	int found = 0;
-
-	pmpi.Iprobe(MPI_ANY_SOURCE, MAX_TAG - comm->probe_tag, comm->handle, &found,
-		    MPI_STATUS_IGNORE);
-	if (found)
-		comm->probe_tag = (comm->probe_tag + 1) % MAX_TAG;
-}
-
-static struct collcomm_comm *join(struct cc_mpi_comm *comm)
-{
-	const char *timeout = secure_getenv("COLLCOMM_TIMEOUT_MS");
-	struct collcomm_config config = COLLCOMM_CONFIG_INIT;
-	bool patient = !timeout || !*timeout;
-	struct collcomm_comm *ours = NULL;
-	int err;
-
-	config.rank = comm->rank;
-	config.nranks = comm->nranks;
-	config.root = 0;
-	/* The bits must be those of fallback.c, whatever algorithm is forced. */
-	config.deterministic = 1;
-	config.exchange = allgather;
-	config.exchange_arg = comm;
-	if (patient)
-		config.timeout_ms = START_TIMEOUT_MS;
-	err = collcomm_init(&ours, &config);
-	if (!err && patient)
-		err = collcomm_set_timeout(ours, -1);
-	err = err ?: collcomm_set_idle_hook(ours, drive_mpi, comm);
-	if (common_bits(comm, !err))
-		return ours;
-	cc_mpi_debug("a communicator of %d ranks is left to the MPI: %s", comm->nranks,
-		     err ? collcomm_last_error() : "collcomm did not start on another rank");
-	collcomm_destroy(ours);
-	return NULL;
+	__atomic_store_n(&has_sessions, true, __ATOMIC_RELAXED);
 }
 
 /*
  * A session's communicator may be used before MPI_Init() or after MPI_Finalize(), where the MPI
  * must compute its sums, so the MPI must compute them in between too. Nothing shows which
- * communicators are a session's, so the first vote of any is a veto from a process that has one.
+ * communicators are a session's, so a process that has one vetoes them all.
  */
 static bool may_be_of_a_session(const struct cc_mpi_comm *comm)
 {
-	return !comm->offered && comm->handle != pmpi.comm_world &&
-	       __atomic_load_n(&cc_mpi_has_sessions, __ATOMIC_RELAXED);
+	return comm->handle != pmpi.comm_world && __atomic_load_n(&has_sessions, __ATOMIC_RELAXED);
+}
+
+/*
+ * Threads may start communicators of the same ranks at once, so the tag names rank 0's record. That
+ * is not reused before all ranks have left collcomm_subset().
+ */
+static uint64_t propose_tag(const struct cc_mpi_comm *comm)
+{
+	return comm->rank ? UINT64_MAX : (uint64_t)cc_mpi_world_rank << 32 | comm->number;
+}
+
+static void join(struct cc_mpi_comm *comm, const int *ranks, uint64_t tag)
+{
+	int err = cc_mpi_make_subset(comm, ranks, tag);
+	uint8_t joined = !err;
+
+	cc_mpi_and_all(comm->handle, &joined, sizeof(joined));
+	if (joined)
+		return;
+	cc_mpi_debug("a communicator of %d ranks is left to the MPI: %s", comm->nranks,
+		     err ? collcomm_last_error() : "collcomm did not start on another rank");
+	collcomm_destroy(comm->ours);
+	comm->ours = NULL;
 }
 
 void cc_mpi_vote(struct cc_mpi_comm *comm)
 {
-	uint8_t mine = may_be_of_a_session(comm) ? 0 : HAS_NO_SESSION, all;
+	unsigned int others = __atomic_fetch_add(&started, 1, __ATOMIC_RELAXED);
+	int *ranks = malloc(comm->nranks * sizeof(*ranks));
+	struct ballot ballot = { propose_tag(comm), .has_no_session = !may_be_of_a_session(comm) };
 
-	if (cc_mpi_reserve(comm))
-		mine |= HAS_ROOM;
-	all = common_bits(comm, mine);
-	comm->next_vote = CC_MPI_NEVER;
-	if (all == (HAS_ROOM | HAS_NO_SESSION))
-		comm->ours = join(comm);
-	else if (all & HAS_NO_SESSION)
-		comm->next_vote = comm->offered ? 2 * comm->offered : CC_MPI_WORTHWHILE_CALLS;
-	else
-		comm->suits = false;
+	ballot.has_room = (others < MAX_STARTED || comm->handle == pmpi.comm_world) && ranks &&
+			  cc_mpi_find_world_ranks(comm->handle, comm->nranks, ranks);
+	cc_mpi_and_all(comm->handle, &ballot, sizeof(ballot));
+	comm->may_start = false;
+	comm->suits = ballot.has_no_session;
+	if (ballot.has_room && comm->suits)
+		join(comm, ranks, ballot.tag);
 	if (!comm->ours)
-		cc_mpi_unreserve(comm, all == (HAS_ROOM | HAS_NO_SESSION));
+		__atomic_fetch_sub(&started, 1, __ATOMIC_RELAXED);
+	free(ranks);
+}
+
+void cc_mpi_leave(struct cc_mpi_comm *comm)
+{
+	if (!comm->ours)
+		return;
+	/* MPI would end the job for an error from a callback, and the peers get their own. */
+	if (collcomm_destroy(comm->ours))
+		cc_mpi_warn("%s", collcomm_last_error());
+	comm->ours = NULL;
+	__atomic_fetch_sub(&started, 1, __ATOMIC_RELAXED);
 }

@@ -3,7 +3,8 @@
  * The collectives that only move data. It travels as bytes, so we take them with any datatypes. One
  * with an empty block is passed on, since the MPI may not wait for the rank that has nothing.
  */
-#include "collectives.h"
+#include "echo.h"
+#include "moves.h"
 
 static __always_inline bool take(struct cc_mpi_call *call, const char *name, MPI_Count count,
 				 MPI_Datatype type, MPI_Comm comm)
@@ -137,7 +138,7 @@ int cc_mpi_allgatherv(const void *send, MPI_Count send_count, MPI_Datatype send_
 	cc_mpi_open_nothing(&in);
 	cc_mpi_open_uneven(&call, &out, recv, counts, displacements, recv_type, CC_MPI_ANYWHERE);
 	if (call.error)
-		return finish(&call, &in, &out.view);
+		goto close;
 	if (send == MPI_IN_PLACE) {
 		cc_mpi_sync_uneven(&call, CC_MPI_PACK, &out, call.comm->rank, 1);
 		send = out.view.bytes + out.offsets[call.comm->rank];
@@ -150,6 +151,8 @@ int cc_mpi_allgatherv(const void *send, MPI_Count send_count, MPI_Datatype send_
 		cc_mpi_made(&call, collcomm_allgatherv(send, out.view.bytes, out.sizes, out.offsets,
 						       COLLCOMM_UINT8, call.comm->ours, NULL));
 	cc_mpi_sync_uneven(&call, CC_MPI_UNPACK, &out, 0, call.comm->nranks);
+close:
+	cc_mpi_close_table(&out.table);
 	return finish(&call, &in, &out.view);
 }
 
@@ -266,5 +269,7 @@ int cc_mpi_alltoallv(const void *send, struct cc_mpi_array send_counts,
 						      out.view.bytes, out.sizes, out.offsets,
 						      COLLCOMM_UINT8, call.comm->ours, NULL));
 	cc_mpi_sync_uneven(&call, CC_MPI_UNPACK, &out, 0, call.comm->nranks);
+	cc_mpi_close_table(&in.table);
+	cc_mpi_close_table(&out.table);
 	return finish(&call, &in.view, &out.view);
 }

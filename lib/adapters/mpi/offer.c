@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Chooses who makes a call, where that takes more than finding a started communicator. */
 #include "arrival.h"
-#include "collectives.h"
 #include "join.h"
+#include "offer.h"
+
+__thread unsigned int cc_mpi_group_depth;
 
 bool cc_mpi_all_have_blocks(struct cc_mpi_array counts, MPI_Comm handle)
 {
@@ -16,11 +17,10 @@ bool cc_mpi_all_have_blocks(struct cc_mpi_array counts, MPI_Comm handle)
 	return true;
 }
 
-/* Budgets differ between processes, so the ranks vote, at counts of calls that all share. */
+/* For the calls in which the choice takes more than finding a started communicator. */
 bool cc_mpi_offer(struct cc_mpi_call *call, MPI_Comm handle, enum cc_mpi_kind kind)
 {
 	struct cc_mpi_comm *comm = cc_mpi_look_up(handle);
-	bool votes;
 
 	call->comm = comm;
 	if (!comm || !comm->suits)
@@ -30,16 +30,14 @@ bool cc_mpi_offer(struct cc_mpi_call *call, MPI_Comm handle, enum cc_mpi_kind ki
 			    "this cannot be called in a group of collcomm; end the group first");
 		return true;
 	}
-	votes = comm->offered == comm->next_vote;
-	if (kind == CC_MPI_ROOTED && (comm->ours || votes) && !cc_mpi_all_arrive(comm))
+	if (kind == CC_MPI_ROOTED && (comm->ours || comm->may_start) && !cc_mpi_all_arrive(comm))
 		return false;
-	if (votes)
+	if (comm->may_start)
 		cc_mpi_vote(comm);
 	if (comm->ours) {
 		cc_mpi_count_taken(comm);
 		return true;
 	}
-	comm->offered++;
 	if (kind != CC_MPI_FLOATING || !comm->suits)
 		return false;
 	cc_mpi_count_passed();

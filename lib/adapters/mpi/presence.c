@@ -12,13 +12,14 @@
 #include <stdio.h>
 #include <time.h>
 
-#include "comms.h"
+#include <collcomm.h>
+
 #include "job_id.h"
 #include "presence.h"
-#include "start.h"
+#include "report.h"
 
 /* Raise it with any change to which calls are taken, or to what the adapters send each other. */
-#define REVISION 1
+#define REVISION 2
 #define ALL (-1)
 #define VALUE "present"
 
@@ -169,28 +170,4 @@ bool cc_mpi_all_have_adapter(void)
 		pmpi.Errhandler_free(&handlers[i]);
 	}
 	return all;
-}
-
-/* If a communicator joins several jobs, each of its ranks finds a stranger in it. */
-bool cc_mpi_is_within_world(MPI_Comm handle, int nranks)
-{
-	int ranks[CC_MPI_MAX_RANKS], world_ranks[CC_MPI_MAX_RANKS];
-	MPI_Group group, world;
-	bool within;
-
-	if (handle == pmpi.comm_world)
-		return true;
-	for (int rank = 0; rank < nranks; rank++)
-		ranks[rank] = rank;
-	if (pmpi.Comm_group(handle, &group))
-		return false;
-	within = !pmpi.Comm_group(pmpi.comm_world, &world);
-	if (within) {
-		within = !pmpi.Group_translate_ranks(group, nranks, ranks, world, world_ranks);
-		pmpi.Group_free(&world);
-	}
-	pmpi.Group_free(&group);
-	for (int rank = 0; within && rank < nranks; rank++)
-		within = world_ranks[rank] != MPI_UNDEFINED;
-	return within;
 }

@@ -3,8 +3,8 @@
  * Whose arithmetic a reduction gets depends only on the communicator, the collective, the
  * operation, what its elements are, and whether a block is empty.
  */
-#include "collectives.h"
 #include "fallback.h"
+#include "reductions.h"
 
 struct reduction {
 	struct cc_mpi_call call;
@@ -150,12 +150,16 @@ static void open_share(struct reduction *r, const void *send, void *recv, MPI_Co
 
 static void fall_back_on_blocks(struct reduction *r)
 {
-	size_t shares[CC_MPI_MAX_RANKS];
+	struct cc_mpi_table table;
+	size_t *shares = cc_mpi_open_table(&r->call, &table, r->call.comm->nranks);
 
+	if (!shares)
+		return;
 	for (int rank = 0; rank < r->call.comm->nranks; rank++)
 		shares[rank] = units(r, r->out.block);
 	cc_mpi_fallback_reduce_scatter(&r->call, r->in.bytes, r->out.bytes, shares, r->basic->unit,
 				       r->op);
+	cc_mpi_close_table(&table);
 }
 
 int cc_mpi_reduce_scatter_block(const void *send, void *recv, MPI_Count count, MPI_Datatype type,
@@ -201,8 +205,9 @@ static MPI_Count add_up(struct cc_mpi_call *call, struct cc_mpi_array counts)
 int cc_mpi_reduce_scatter(const void *send, void *recv, struct cc_mpi_array counts,
 			  MPI_Datatype type, MPI_Op op, MPI_Comm comm)
 {
-	size_t shares[CC_MPI_MAX_RANKS];
+	struct cc_mpi_table table;
 	struct reduction r;
+	size_t *shares;
 
 	if (!cc_mpi_all_have_blocks(counts, comm) ||
 	    !take(&r, "MPI_Reduce_scatter", type, op, comm, CC_MPI_SYNCHRONIZING))
@@ -210,7 +215,8 @@ int cc_mpi_reduce_scatter(const void *send, void *recv, struct cc_mpi_array coun
 	open_input(&r, send == MPI_IN_PLACE ? recv : send, add_up(&r.call, counts), type, 1);
 	if (!r.call.error)
 		open_share(&r, send, recv, cc_mpi_at(counts, r.call.comm->rank), type);
-	if (r.call.error)
+	shares = r.call.error ? NULL : cc_mpi_open_table(&r.call, &table, r.call.comm->nranks);
+	if (!shares)
 		return finish(&r);
 	for (int rank = 0; rank < r.call.comm->nranks; rank++)
 		shares[rank] = units(&r, cc_mpi_at(counts, rank) * r.type_size);
@@ -221,5 +227,6 @@ int cc_mpi_reduce_scatter(const void *send, void *recv, struct cc_mpi_array coun
 	else
 		cc_mpi_fallback_reduce_scatter(&r.call, r.in.bytes, r.out.bytes, shares,
 					       r.basic->unit, r.op);
+	cc_mpi_close_table(&table);
 	return finish(&r);
 }

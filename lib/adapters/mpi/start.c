@@ -1,47 +1,16 @@
 // SPDX-License-Identifier: MIT
 #include <inttypes.h>
 #include <pthread.h>
-#include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "comms.h"
 #include "presence.h"
+#include "report.h"
 #include "start.h"
 #include "types.h"
+#include "world.h"
 
-bool cc_mpi_started, cc_mpi_has_sessions;
-static int world_rank;
-
-static __attribute__((format(printf, 1, 0))) void say(const char *format, va_list args)
-{
-	char text[1024];
-
-	vsnprintf(text, sizeof(text), format, args);
-	fprintf(stderr, "collcomm-mpi: rank %d: %s\n", world_rank, text);
-}
-
-void cc_mpi_warn(const char *format, ...)
-{
-	va_list args;
-
-	va_start(args, format);
-	say(format, args);
-	va_end(args);
-}
-
-void cc_mpi_debug(const char *format, ...)
-{
-	const char *wanted = secure_getenv("COLLCOMM_DEBUG");
-	va_list args;
-
-	if (!wanted || !*wanted || !strcmp(wanted, "0"))
-		return;
-	va_start(args, format);
-	say(format, args);
-	va_end(args);
-}
+bool cc_mpi_started;
 
 /*
  * MPI_Finalize() begins by deleting MPI_COMM_SELF's attributes, the newest first. Ours is older
@@ -52,6 +21,7 @@ static int finish(MPI_Comm comm, int key, void *value, void *extra)
 	uint64_t taken, passed;
 
 	cc_mpi_comms_finish();
+	cc_mpi_world_finish();
 	collcomm_mpi_calls(&taken, &passed);
 	cc_mpi_debug("took %" PRIu64 " calls, passed on %" PRIu64, taken, passed);
 	return MPI_SUCCESS;
@@ -69,12 +39,14 @@ static void start(void)
 	}
 	if (pmpi.Initialized(&initialized) || !initialized)
 		return;
-	pmpi.Comm_rank(pmpi.comm_world, &world_rank);
+	pmpi.Comm_rank(pmpi.comm_world, &cc_mpi_world_rank);
 	if (!pmpi.Comm_create_keyval(cc_mpi_copy_nothing, finish, &key, NULL))
 		pmpi.Comm_set_attr(pmpi.comm_self, key, NULL);
 	if (!cc_mpi_all_have_adapter())
 		return;
 	cc_mpi_types_init();
+	if (!cc_mpi_world_init())
+		return;
 	cc_mpi_comms_init();
 	/* Pairs with the acquire in cc_mpi_ready(). */
 	__atomic_store_n(&cc_mpi_started, true, __ATOMIC_RELEASE);

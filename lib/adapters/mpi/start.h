@@ -8,15 +8,9 @@
 #pragma GCC visibility push(hidden)
 
 extern bool cc_mpi_started;
-/* Whether this process has ever called MPI_Session_init(). */
-extern bool cc_mpi_has_sessions;
 
 /* It may be called more than once, since one binding's MPI_Init() may call another's. */
 void cc_mpi_start(void);
-/* Prints a line on stderr. */
-__attribute__((format(printf, 1, 2))) void cc_mpi_warn(const char *format, ...);
-/* Prints a line on stderr if COLLCOMM_DEBUG is set. */
-__attribute__((format(printf, 1, 2))) void cc_mpi_debug(const char *format, ...);
 
 #pragma GCC visibility pop
 
@@ -25,11 +19,6 @@ static inline bool cc_mpi_ready(void)
 {
 	/* Pairs with the release in start(). */
 	return likely(__atomic_load_n(&cc_mpi_started, __ATOMIC_ACQUIRE));
-}
-
-static inline void cc_mpi_note_session(void)
-{
-	__atomic_store_n(&cc_mpi_has_sessions, true, __ATOMIC_RELAXED);
 }
 
 #endif

@@ -99,6 +99,10 @@ void cc_mpi_open_uneven(struct cc_mpi_call *call, struct cc_mpi_uneven_view *une
 	size_t total = 0;
 
 	begin(call, view, buffer, type);
+	uneven->sizes = cc_mpi_open_table(call, &uneven->table, 2 * (size_t)nranks);
+	if (!uneven->sizes)
+		return;
+	uneven->offsets = uneven->sizes + nranks;
 	if (!counts.values || !displacements.values) {
 		cc_mpi_fail(call, MPI_ERR_ARG, "the counts or the displacements are NULL");
 		return;

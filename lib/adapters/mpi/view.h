@@ -37,11 +37,14 @@ struct cc_mpi_array {
 	bool large;
 };
 
+#define CC_MPI_ARRAY(values) ((struct cc_mpi_array){ values, sizeof(*(values)) > sizeof(int) })
+
 /* A view with a count for each rank. */
 struct cc_mpi_uneven_view {
 	struct cc_mpi_view view;
 	struct cc_mpi_array counts, displacements;
-	size_t sizes[CC_MPI_MAX_RANKS], offsets[CC_MPI_MAX_RANKS]; /* in @view.bytes */
+	size_t *sizes, *offsets; /* by rank, in @view.bytes */
+	struct cc_mpi_table table; /* holds those two, and must be closed too */
 };
 
 #pragma GCC visibility push(hidden)

@@ -1,19 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * MPI's collectives, made by collcomm. Each returns an error code of MPI, or else CC_MPI_PASS, on
- * all ranks alike and with nothing done. The choice rests on sizes in bytes, which are the same
- * whatever datatypes the ranks use.
- */
-#ifndef CC_MPI_COLLECTIVES_H
-#define CC_MPI_COLLECTIVES_H
+/* The collectives that compute. Each may return CC_MPI_PASS. */
+#ifndef CC_MPI_REDUCTIONS_H
+#define CC_MPI_REDUCTIONS_H
 
 #include "echo.h"
-#include "start.h"
-#include "view.h"
-
-#define CC_MPI_PASS INT_MIN
-
-#define CC_MPI_ARRAY(values) ((struct cc_mpi_array){ values, sizeof(*(values)) > sizeof(int) })
+#include "offer.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -25,27 +16,6 @@ int cc_mpi_reduce_scatter_block(const void *send, void *recv, MPI_Count count, M
 				MPI_Op op, MPI_Comm comm);
 int cc_mpi_reduce_scatter(const void *send, void *recv, struct cc_mpi_array counts,
 			  MPI_Datatype type, MPI_Op op, MPI_Comm comm);
-
-int cc_mpi_barrier(MPI_Comm comm);
-int cc_mpi_bcast(void *buffer, MPI_Count count, MPI_Datatype type, int root, MPI_Comm comm);
-int cc_mpi_allgather(const void *send, MPI_Count send_count, MPI_Datatype send_type, void *recv,
-		     MPI_Count recv_count, MPI_Datatype recv_type, MPI_Comm comm);
-int cc_mpi_allgatherv(const void *send, MPI_Count send_count, MPI_Datatype send_type, void *recv,
-		      struct cc_mpi_array counts, struct cc_mpi_array displacements,
-		      MPI_Datatype recv_type, MPI_Comm comm);
-int cc_mpi_gather(const void *send, MPI_Count send_count, MPI_Datatype send_type, void *recv,
-		  MPI_Count recv_count, MPI_Datatype recv_type, int root, MPI_Comm comm);
-int cc_mpi_scatter(const void *send, MPI_Count send_count, MPI_Datatype send_type, void *recv,
-		   MPI_Count recv_count, MPI_Datatype recv_type, int root, MPI_Comm comm);
-int cc_mpi_alltoall(const void *send, MPI_Count send_count, MPI_Datatype send_type, void *recv,
-		    MPI_Count recv_count, MPI_Datatype recv_type, MPI_Comm comm);
-int cc_mpi_alltoallv(const void *send, struct cc_mpi_array send_counts,
-		     struct cc_mpi_array send_displacements, MPI_Datatype send_type, void *recv,
-		     struct cc_mpi_array recv_counts, struct cc_mpi_array recv_displacements,
-		     MPI_Datatype recv_type, MPI_Comm comm);
-
-/* Whether the communicator suits us, and no rank's count is 0. */
-bool cc_mpi_all_have_blocks(struct cc_mpi_array counts, MPI_Comm handle);
 __attribute__((cold)) int cc_mpi_allreduce_failed(struct cc_mpi_comm *comm, int err);
 
 #pragma GCC visibility pop
