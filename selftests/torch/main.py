@@ -1,14 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0
+import importlib
 import sys
-
-# Imported once here, so that no rank has to.
-import collcomm_torch
-import torch._dynamo
 
 import harness
 
-sys.path.insert(0, str(harness.TOP / "tools/examples/torch"))
-import collectives, reductions, asynchrony, messages, failures, extras, models, launching
-import ordering, standing, lazy_views, restarts, credentials
+# These are imported once here, so that no rank has to.
+LIBRARIES = ["collcomm_torch", "torch._dynamo"]
+# Importing one registers its tests.
+TESTS = ["collectives", "reductions", "asynchrony", "messages", "failures", "extras", "models",
+         "launching", "ordering", "standing", "lazy_views", "restarts", "credentials", "groups"]
 
+sys.path.insert(0, str(harness.TOP / "tools/examples/torch"))
+for name in LIBRARIES + TESTS:
+    importlib.import_module(name)
 harness.run_tests(sys.argv[1:])

@@ -112,7 +112,7 @@ def check_death_at_each_step(hosts, together):
 
         writes = itertools.count()
         os.environ["COLLCOMM_HOST_ID"] = f"host{rank % hosts}"
-        join(store := WatchedStore(die_at_step), rank)
+        join(_kept := WatchedStore(die_at_step), rank)
         check_sum(rank)
 
     for step in itertools.count():
@@ -135,7 +135,7 @@ def one_rank_is_restarted_at_each_step_of_a_meeting(rank, size):
 @ranks(1, join=False)
 def a_rank_is_restarted_between_groups(rank, size):
     def work(rank, restarts):
-        join(store := WatchedStore(), rank)
+        join(_kept := WatchedStore(), rank)
         check_sum(rank, dist.new_group())
         if rank == 1 and not restarts:
             die()

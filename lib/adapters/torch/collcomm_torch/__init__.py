@@ -3,6 +3,7 @@
 
 import atexit
 import contextlib
+import hashlib
 import importlib
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ import torch
 import torch.distributed as dist
 
 from . import operators
-from .rendezvous import RankReplaced, Rendezvous, has_restarted
+from .rendezvous import RankReplaced, Rendezvous
 
 __all__ = ["limit_threads", "register", "stats", "symmetric_zeros"]
 
@@ -25,31 +26,26 @@ def _load_native() -> Any:
 
 
 _native = _load_native()
-# By rank, those of the default group's meeting.
-_default_nonces: list[bytes] = []
 
 
-def _check_member(world_rank: int) -> None:
-    """A member that has restarted waits to join the default group, and will never come here."""
-    store = dist.PrefixStore("cpu/", dist.distributed_c10d._get_default_store())
-    if world_rank < len(_default_nonces) and has_restarted(store, world_rank,
-                                                           _default_nonces[world_rank]):
-        raise dist.DistBackendError(f"collcomm: rank {world_rank} was restarted before it joined "
-                                    "the new group; this rank has to restart too")
-
-
-def _join(group: Any, backend_options: object) -> Any:
-    members = group.global_ranks_in_group
-    rendezvous = Rendezvous(group.store, group.group_rank, group.group_size, group.timeout,
-                            lambda peer: _check_member(members[peer]) if members else None)
+def _meet(group: Any) -> Any:
+    rendezvous = Rendezvous(group.store, group.group_rank, group.group_size, group.timeout)
     while True:
         with contextlib.suppress(RankReplaced):
             rendezvous.begin()
             backend = _native.join(rendezvous, group.group_rank, group.group_size, group.timeout,
-                                   group.group_id, not members)
-            if not members:
-                _default_nonces[:] = rendezvous.nonces
+                                   group.group_id, not group.global_ranks_in_group)
+            rendezvous.clear()
             return backend
+
+
+def _join(group: Any, backend_options: object) -> Any:
+    """Only the default group meets in the store, unless it has another backend."""
+    members = group.global_ranks_in_group
+    if not members or "cpu:collcomm" not in dist.get_backend_config().split(","):
+        return _meet(group)
+    tag = int.from_bytes(hashlib.sha256(group.group_id.encode()).digest()[:8], "little")
+    return _native.subset(members, tag, group.group_rank, group.timeout, group.group_id)
 
 
 def _name(group: dist.ProcessGroup | None) -> str:

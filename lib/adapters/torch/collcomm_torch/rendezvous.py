@@ -9,10 +9,8 @@ a stale one. When a nonce changes, the ranks start again under the new name.
 
 import contextlib
 import hashlib
-import itertools
 import secrets
 import time
-from collections.abc import Callable
 from datetime import timedelta
 
 import torch.distributed as dist
@@ -31,21 +29,13 @@ def _nonce_key(rank: int) -> str:
     return f"collcomm/nonce/{rank}"
 
 
-def has_restarted(store: dist.Store, rank: int, nonce: bytes) -> bool:
-    """Whether the rank has begun another meeting in the store since the one that had its nonce."""
-    return bool(store.check([_nonce_key(rank)]) and store.get(_nonce_key(rank)) != nonce)
-
-
 class Rendezvous:
-    def __init__(self, store: dist.Store, rank: int, size: int, timeout: timedelta,
-                 check_peer: Callable[[int], None]) -> None:
-        """While it waits it passes each rank in turn to check_peer, which may raise."""
-        self.nonces: list[bytes] = []
+    def __init__(self, store: dist.Store, rank: int, size: int, timeout: timedelta) -> None:
+        self._nonces: list[bytes] = []
         self._store = store
         self._rank = rank
         self._size = size
         self._seconds = timeout.total_seconds()
-        self._check_peer = check_peer
         self._nonce_keys = [_nonce_key(peer) for peer in range(size)]
         self._written: list[str] = []
         self._name = ""
@@ -54,10 +44,10 @@ class Rendezvous:
 
     def begin(self) -> None:
         """Waits until all ranks have seen the same nonces."""
-        self.nonces = []
+        self._nonces = []
         self._await_keys(self._nonce_keys)
-        self.nonces = self._store.multi_get(self._nonce_keys)
-        self._name = hashlib.sha256(b"".join(self.nonces)).hexdigest()[:32]
+        self._nonces = self._store.multi_get(self._nonce_keys)
+        self._name = hashlib.sha256(b"".join(self._nonces)).hexdigest()[:32]
         self._round = 0
         self.allgather(b"ready")
 
@@ -86,12 +76,10 @@ class Rendezvous:
         self._written.append(key)
 
     def _await_keys(self, keys: list[str]) -> None:
-        peers = itertools.cycle([*range(self._rank, self._size), *range(self._rank)])
         waited = 0.0
         while not self._store.check(keys):
-            if self.nonces and self._store.multi_get(self._nonce_keys) != self.nonces:
+            if self._nonces and self._store.multi_get(self._nonce_keys) != self._nonces:
                 raise RankReplaced
-            self._check_peer(next(peers))
             if 0 < self._seconds <= waited:
                 self._raise_if_missing(keys)
             pause = min(max(waited / 8, SHORTEST_PAUSE), LONGEST_PAUSE)

@@ -50,6 +50,14 @@ int to_timeout_ms(std::chrono::milliseconds timeout)
 	return timeout.count() <= 0 || timeout.count() > INT_MAX ? -1 : timeout.count();
 }
 
+std::shared_ptr<void> allocate_mappable(size_t bytes)
+{
+	void *memory;
+
+	check(collcomm_mem_alloc(&memory, bytes));
+	return { memory, collcomm_mem_free };
+}
+
 Communicator::Turn::Turn(Communicator &owner) : owner_(owner), guard_(owner.turn_lock_)
 {
 	if (!owner.comm_)
@@ -180,26 +188,21 @@ void Communicator::close_in_background(int timeout_ms)
 	std::thread(hand_over(timeout_ms)).detach();
 }
 
-Communicator::Window Communicator::open_window(size_t bytes)
+Communicator::Window Communicator::open_window(size_t bytes, std::shared_ptr<void> memory)
 {
 	Turn turn(*this);
 	Window window = {};
 
 	free_closed_windows();
-	if (collcomm_mem_alloc(&window.memory, bytes)) {
-		std::string message = collcomm_last_error();
-
+	try {
+		window.memory = memory ? std::move(memory) : allocate_mappable(bytes);
+	} catch (...) {
 		/* A refused registration takes its turn, so the peers do not wait for this one. */
 		collcomm_window_register(comm_, nullptr, 1, &window.handle, 0);
-		C10_THROW_ERROR(DistBackendError, message);
+		throw;
 	}
-	if (collcomm_window_register(comm_, window.memory, bytes, &window.handle,
-				     COLLCOMM_WINDOW_SYMMETRIC)) {
-		std::string message = collcomm_last_error();
-
-		collcomm_mem_free(window.memory);
-		C10_THROW_ERROR(DistBackendError, message);
-	}
+	check(collcomm_window_register(comm_, window.memory.get(), bytes, &window.handle,
+				       COLLCOMM_WINDOW_SYMMETRIC));
 	return window;
 }
 
@@ -223,11 +226,9 @@ void Communicator::free_closed_windows()
 	std::vector<Window> windows = std::exchange(closed_windows_, {});
 
 	brief.unlock();
-	for (const Window &window : windows) {
+	for (const Window &window : windows)
 		if (comm_)
 			collcomm_window_deregister(comm_, window.handle);
-		collcomm_mem_free(window.memory);
-	}
 }
 
 } // namespace collcomm_torch

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <sys/types.h>
@@ -25,6 +26,8 @@ void check(int status);
 /* The message of the exception that is being handled. */
 std::string explain_exception();
 int to_timeout_ms(std::chrono::milliseconds timeout);
+/* Zeroed memory that peers on this host can map. It holds a descriptor. */
+std::shared_ptr<void> allocate_mappable(size_t bytes);
 
 class Communicator
 {
@@ -46,7 +49,7 @@ class Communicator
 	};
 
 	struct Window {
-		void *memory;
+		std::shared_ptr<void> memory;
 		collcomm_window *handle;
 	};
 
@@ -69,8 +72,8 @@ class Communicator
 	/* Aborts nothing: a thread of its own frees the communicator when its work has ended. */
 	void close_in_background(int timeout_ms);
 
-	/* Collective. */
-	Window open_window(size_t bytes);
+	/* Collective. With no @memory, it allocates some. */
+	Window open_window(size_t bytes, std::shared_ptr<void> memory = nullptr);
 	/* It never waits for a peer, as a tensor may die on any thread. */
 	void close_window(Window window);
 

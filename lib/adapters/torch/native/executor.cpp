@@ -4,9 +4,10 @@
 namespace collcomm_torch
 {
 
-Executor::Executor(std::shared_ptr<Communicator> communicator, std::shared_ptr<Mailbox> mailbox)
+Executor::Executor(std::shared_ptr<Communicator> communicator, std::shared_ptr<Mailbox> mailbox,
+		   std::shared_ptr<void> fence_memory)
     : communicator_(communicator), lender_(Communicator::Turn(*communicator).comm()),
-      fence_(communicator, std::move(mailbox))
+      fence_(communicator, std::move(mailbox), std::move(fence_memory))
 {
 }
 

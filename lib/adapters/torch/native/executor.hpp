@@ -21,7 +21,8 @@ class Executor
 	};
 
 	/* Collective. The owner closes @communicator before it destroys this. */
-	Executor(std::shared_ptr<Communicator> communicator, std::shared_ptr<Mailbox> mailbox);
+	Executor(std::shared_ptr<Communicator> communicator, std::shared_ptr<Mailbox> mailbox,
+		 std::shared_ptr<void> fence_memory);
 
 	/* Leaves the staged outputs to be copied back. */
 	void run(const Call &call, int timeout_ms);

@@ -20,16 +20,17 @@ static std::mutex registry_lock;
 /* The latest comes last, and a name may be used again. */
 static std::vector<std::pair<std::string, std::weak_ptr<Group>>> registry;
 
-std::shared_ptr<Group> Group::make(Meeting meeting, std::chrono::milliseconds timeout,
-				   const std::string &name, bool is_default)
+std::shared_ptr<Group> Group::make(GroupParts parts, std::chrono::milliseconds timeout,
+				   const std::string &name, std::shared_ptr<Meeting> meeting)
 {
-	auto group = std::make_shared<Group>(meeting, timeout);
+	auto group = std::make_shared<Group>(std::move(parts), timeout);
 	std::lock_guard guard(registry_lock);
 
 	std::erase_if(registry, [](const auto &entry) { return entry.second.expired(); });
 	registry.emplace_back(name, group);
-	if (is_default)
+	if (meeting)
 		registry.emplace_back("", group);
+	group->meeting_ = std::move(meeting);
 	return group;
 }
 
@@ -45,6 +46,18 @@ std::shared_ptr<Group> Group::find(const std::string &name)
 			  "collcomm: ", name.empty() ? "the default group" : "group '" + name + "'",
 			  " does not exist or has another backend; make it with \"collcomm\"");
 	return group;
+}
+
+std::shared_ptr<Meeting> Group::default_meeting()
+{
+	std::shared_ptr<Group> group = find("");
+
+	group->check_not_inherited();
+
+	std::lock_guard guard(registry_lock);
+
+	TORCH_CHECK_VALUE(group->meeting_, "collcomm: the default group has been destroyed");
+	return group->meeting_;
 }
 
 void Group::finish_all_at_exit()
@@ -77,12 +90,12 @@ bool Group::finish_or_abort(Clock::time_point deadline)
 	return mailbox_->finish(deadline) && collectives_ended;
 }
 
-Group::Group(Meeting meeting, std::chrono::milliseconds timeout)
-    : rank_(collcomm_rank(meeting.for_collectives)), size_(collcomm_size(meeting.for_collectives)),
+Group::Group(GroupParts parts, std::chrono::milliseconds timeout)
+    : rank_(collcomm_rank(parts.for_collectives)), size_(collcomm_size(parts.for_collectives)),
       timeout_ms_(to_timeout_ms(timeout)),
-      collectives_(std::make_shared<Communicator>(meeting.for_collectives)),
-      mailbox_(std::make_shared<Mailbox>(meeting.for_messages, timeout_ms_)),
-      executor_(std::make_shared<Executor>(collectives_, mailbox_)),
+      collectives_(std::make_shared<Communicator>(parts.for_collectives)),
+      mailbox_(std::make_shared<Mailbox>(parts.for_messages, timeout_ms_)),
+      executor_(std::make_shared<Executor>(collectives_, mailbox_, std::move(parts.fence_memory))),
       sequencer_(std::make_shared<Sequencer>(timeout_ms_))
 {
 }
@@ -100,6 +113,12 @@ void Group::close(Clock::time_point deadline)
 	closed_ = true;
 	collectives_->close(deadline, timeout_ms_);
 	mailbox_->close(deadline);
+
+	std::unique_lock guard(registry_lock);
+	std::shared_ptr<Meeting> meeting = std::move(meeting_);
+
+	/* The meeting's end may wait for other hosts. */
+	guard.unlock();
 }
 
 void Group::shut_down()
@@ -241,7 +260,7 @@ at::Tensor Group::allocate(int64_t bytes)
 	Communicator::Window window = collectives_->open_window(std::max<int64_t>(bytes, 1));
 
 	return at::from_blob(
-		window.memory, { bytes },
+		window.memory.get(), { bytes },
 		[owner = collectives_, window](void *) { owner->close_window(window); },
 		at::TensorOptions(at::kByte));
 }

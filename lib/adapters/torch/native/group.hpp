@@ -12,14 +12,17 @@ namespace collcomm_torch
 class Group
 {
       public:
-	/* It can then be found by @name, and the default group also by "". */
-	static std::shared_ptr<Group> make(Meeting meeting, std::chrono::milliseconds timeout,
-					   const std::string &name, bool is_default);
+	/* It can then be found by @name. The default group has a @meeting, and is found by "" too. */
+	static std::shared_ptr<Group> make(GroupParts parts, std::chrono::milliseconds timeout,
+					   const std::string &name,
+					   std::shared_ptr<Meeting> meeting);
+	/* That of the default group, from which the others are made. */
+	static std::shared_ptr<Meeting> default_meeting();
 	static std::shared_ptr<Group> find(const std::string &name);
 	/* Leaves no thread of ours that could take the GIL while the interpreter ends. */
 	static void finish_all_at_exit();
 
-	Group(Meeting meeting, std::chrono::milliseconds timeout);
+	Group(GroupParts parts, std::chrono::milliseconds timeout);
 	~Group();
 
 	/* Unless @async it may return no work, which c10d takes for completed. */
@@ -53,6 +56,8 @@ class Group
 	std::atomic<int> timeout_ms_;
 	std::atomic<uint64_t> calls_ = 0;
 	std::atomic<bool> closed_ = false;
+	/* Under the registry's lock. */
+	std::shared_ptr<Meeting> meeting_;
 	/* Tensors in its windows share it. */
 	const std::shared_ptr<Communicator> collectives_;
 	const std::shared_ptr<Mailbox> mailbox_;

@@ -1,17 +1,21 @@
 // SPDX-License-Identifier: MIT
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 
 #include <c10/util/Exception.h>
 
-#include "communicator.hpp"
 #include "meeting.hpp"
+#include "message_fence.hpp"
 
 namespace collcomm_torch
 {
 
+static constexpr size_t GROUPS_AN_ALLOCATION = 128;
+static constexpr size_t LEAST_ALLOCATION = 64 << 10;
+
 struct Exchange {
-	const Rendezvous &rendezvous;
+	const Allgather &allgather;
 	size_t size;
 	std::exception_ptr failure = nullptr;
 };
@@ -25,7 +29,7 @@ static int exchange_through_store(const void *mine, void *all, size_t bytes, voi
 		return -EIO;
 	try {
 		std::string records =
-			exchange->rendezvous.allgather({ static_cast<const char *>(mine), bytes });
+			exchange->allgather({ static_cast<const char *>(mine), bytes });
 
 		TORCH_INTERNAL_ASSERT(records.size() == exchange->size * bytes);
 		memcpy(all, records.data(), records.size());
@@ -36,11 +40,10 @@ static int exchange_through_store(const void *mine, void *all, size_t bytes, voi
 	}
 }
 
-Meeting meet(const Rendezvous &rendezvous, int rank, int size, std::chrono::milliseconds timeout)
+Meeting::Meeting(const Allgather &allgather, int rank, int size, std::chrono::milliseconds timeout)
 {
-	Exchange exchange = { rendezvous, size_t(size) };
+	Exchange exchange = { allgather, size_t(size) };
 	collcomm_config config = COLLCOMM_CONFIG_INIT;
-	Meeting meeting = {};
 
 	config.rank = rank;
 	config.nranks = size;
@@ -51,21 +54,50 @@ Meeting meet(const Rendezvous &rendezvous, int rank, int size, std::chrono::mill
 	/* Anybody who can reach a store can read it and write to it. */
 	config.flags = COLLCOMM_CONFIG_UNTRUSTED_EXCHANGE;
 
-	int status = collcomm_init(&meeting.for_collectives, &config);
+	int status = collcomm_init(&parent_, &config);
 
 	if (status && exchange.failure)
 		std::rethrow_exception(exchange.failure);
 	check(status);
+}
+
+Meeting::~Meeting()
+{
+	collcomm_destroy(parent_);
+}
+
+/* No byte is handed out twice, so all are zero. An allocation is freed with its last user. */
+std::shared_ptr<void> Meeting::take_memory(size_t bytes)
+{
+	std::lock_guard guard(lock_);
+
+	if (bytes > bytes_left_) {
+		size_t size = std::max(GROUPS_AN_ALLOCATION * bytes, LEAST_ALLOCATION);
+
+		allocation_ = allocate_mappable(size);
+		bytes_left_ = size;
+	}
+	bytes_left_ -= bytes;
+	return { allocation_, static_cast<char *>(allocation_.get()) + bytes_left_ };
+}
+
+GroupParts Meeting::make_parts(const std::vector<int> &members, uint64_t tag,
+			       std::chrono::milliseconds timeout)
+{
+	collcomm_config config = COLLCOMM_CONFIG_INIT;
+	GroupParts parts = {};
+
+	config.timeout_ms = to_timeout_ms(timeout);
+	check(collcomm_subset(parent_, members.data(), members.size(), tag, &parts.for_collectives,
+			      &config));
 	try {
-		check(collcomm_split(meeting.for_collectives, 0, rank, &meeting.for_messages,
-				     nullptr));
-		rendezvous.clear();
+		parts.fence_memory = take_memory(MessageFence::memory_bytes(members.size()));
+		check(collcomm_split(parts.for_collectives, 0, 0, &parts.for_messages, nullptr));
 	} catch (...) {
-		collcomm_destroy(meeting.for_messages);
-		collcomm_destroy(meeting.for_collectives);
+		collcomm_destroy(parts.for_collectives);
 		throw;
 	}
-	return meeting;
+	return parts;
 }
 
 } // namespace collcomm_torch

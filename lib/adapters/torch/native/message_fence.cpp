@@ -6,11 +6,16 @@
 namespace collcomm_torch
 {
 
+size_t MessageFence::memory_bytes(size_t ranks)
+{
+	return ranks * sizeof(Count);
+}
+
 MessageFence::MessageFence(std::shared_ptr<Communicator> collectives,
-			   std::shared_ptr<Mailbox> mailbox)
+			   std::shared_ptr<Mailbox> mailbox, std::shared_ptr<void> memory)
     : collectives_(std::move(collectives)), mailbox_(std::move(mailbox)),
       announced_(mailbox_->size()),
-      window_(collectives_->open_window(announced_.size() * sizeof(Count)))
+      window_(collectives_->open_window(memory_bytes(announced_.size()), std::move(memory)))
 {
 }
 
@@ -45,7 +50,7 @@ std::shared_ptr<const void> MessageFence::announce_sends(collcomm_comm *comm,
 
 uint64_t MessageFence::sent_by(int peer) const
 {
-	Count &count = static_cast<Count *>(window_.memory)[peer];
+	Count &count = static_cast<Count *>(window_.memory.get())[peer];
 	uint64_t sent = std::atomic_ref(count[0]);
 
 	return sent == std::atomic_ref(count[1]) ? sent : UINT64_MAX;

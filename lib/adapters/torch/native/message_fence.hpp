@@ -14,8 +14,12 @@ namespace collcomm_torch
 class MessageFence
 {
       public:
+	/* How much zeroed, mappable memory the constructor needs. */
+	static size_t memory_bytes(size_t ranks);
+
 	/* Collective. */
-	MessageFence(std::shared_ptr<Communicator> collectives, std::shared_ptr<Mailbox> mailbox);
+	MessageFence(std::shared_ptr<Communicator> collectives, std::shared_ptr<Mailbox> mailbox,
+		     std::shared_ptr<void> memory);
 	~MessageFence();
 
 	/* Comes before a collective, in its turn. The result must outlast the collective. */

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* collcomm_torch._native. Whatever may wait for a peer or a lock releases the GIL. */
+#include <numeric>
+
 #include <pybind11/chrono.h>
+#include <pybind11/stl.h>
 #include <torch/csrc/utils/pybind.h>
 
 #include "backend.hpp"
@@ -17,14 +20,23 @@ static c10::intrusive_ptr<c10d::Backend> join(pybind11::handle rendezvous, int r
 
 		return rendezvous.attr("allgather")(pybind11::bytes(record)).cast<std::string>();
 	};
-	auto clear = [rendezvous] {
-		pybind11::gil_scoped_acquire gil;
+	auto meeting = std::make_shared<Meeting>(allgather, rank, size, timeout);
+	std::vector<int> everyone(size);
 
-		rendezvous.attr("clear")();
-	};
-	Meeting meeting = meet({ allgather, clear }, rank, size, timeout);
+	std::iota(everyone.begin(), everyone.end(), 0);
+	return make_backend(Group::make(meeting->make_parts(everyone, 0, timeout), timeout, name,
+					is_default ? meeting : nullptr),
+			    rank, size);
+}
 
-	return make_backend(Group::make(meeting, timeout, name, is_default), rank, size);
+static c10::intrusive_ptr<c10d::Backend> subset(const std::vector<int> &members, uint64_t tag,
+						int rank, std::chrono::milliseconds timeout,
+						const std::string &name)
+{
+	GroupParts parts = Group::default_meeting()->make_parts(members, tag, timeout);
+
+	return make_backend(Group::make(std::move(parts), timeout, name, nullptr), rank,
+			    members.size());
 }
 
 static at::Tensor allocate(const std::string &group, int64_t bytes)
@@ -76,6 +88,7 @@ PYBIND11_MODULE(_native, module)
 
 	pybind11::register_local_exception_translator(translate);
 	module.def("join", join, without_gil);
+	module.def("subset", subset, without_gil);
 	module.def("allocate", allocate, without_gil);
 	module.def("limit_threads", limit_threads, without_gil);
 	module.def("stats", stats, without_gil);
