@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * The guests of each approach fill a tree level by level, in the order in which they come. So a parent
- * is always there before its children, and a rank that is missing keeps no other from its place.
+ * The guests of each approach fill a tree level by level, in the order in which they come. So a
+ * parent is always there before its children, and a missing rank keeps no other from its place.
  */
 #include <stdlib.h>
 

@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "setup/handle.h"
 #include "channel/tcp/net.h"
 #include "ranks.h"
@@ -66,32 +67,37 @@ void *checked_calloc(size_t count, size_t size)
 	return memory;
 }
 
-static void await_count(const struct rank *rank, const uint32_t *counter, uint32_t count)
+/* Thousands of ranks that polled would leave the others no CPU time. */
+static void await_count(uint32_t *counter, uint32_t count)
 {
 	uint64_t deadline = cc_deadline(cc_now(), PATIENCE_MS);
+	uint32_t seen;
 
 	/* Pairs with the additions in meet_all() and raise_flag(). */
-	while (smp_load_acquire(counter) < count) {
+	while ((seen = smp_load_acquire(counter)) < count) {
 		CHECK(cc_now() < deadline);
-		/* Hundreds of ranks that all looked often would leave the others no CPU time. */
-		cc_nap(max_size(200, (size_t)rank->nranks * 20) * CC_USEC);
+		cc_futex_wait(counter, seen, 2 * CC_SEC);
 	}
 }
 
 void meet_all(struct rank *rank)
 {
-	__atomic_fetch_add(&rank->shared->arrivals, 1, __ATOMIC_SEQ_CST);
-	await_count(rank, &rank->shared->arrivals, ++rank->meetings * rank->nranks);
+	uint32_t all = ++rank->meetings * rank->nranks;
+
+	if (__atomic_add_fetch(&rank->shared->arrivals, 1, __ATOMIC_SEQ_CST) >= all)
+		cc_futex_wake_all(&rank->shared->arrivals);
+	await_count(&rank->shared->arrivals, all);
 }
 
 void raise_flag(struct rank *rank, int flag)
 {
 	__atomic_fetch_add(&rank->shared->flags[flag], 1, __ATOMIC_SEQ_CST);
+	cc_futex_wake_all(&rank->shared->flags[flag]);
 }
 
 void await_flag(struct rank *rank, int flag)
 {
-	await_count(rank, &rank->shared->flags[flag], 1);
+	await_count(&rank->shared->flags[flag], 1);
 }
 
 int gather_on_board(const void *mine, void *all, size_t size, void *arg)
