@@ -12,7 +12,7 @@
 /* The root also holds the guests that it has yet to hand on. */
 #define CC_MAX_CHILDREN (3 * CC_FANOUT)
 
-_Static_assert(CC_MAX_RANKS <= CC_FANOUT * CC_FANOUT * CC_FANOUT, "no rank is deeper than 3");
+_Static_assert(CC_MAX_RANKS / CC_FANOUT / CC_FANOUT <= CC_FANOUT, "no rank is deeper than 3");
 
 /* What a guest says in its claim. */
 struct cc_introduction {

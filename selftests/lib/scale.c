@@ -216,11 +216,17 @@ static void do_everything(struct rank *rank)
 static bool run_large_job(int nranks, int hosts)
 {
 	struct noticeboard *shared = shared_alloc(sizeof(*shared));
+	struct job job = { do_everything,
+			   nranks,
+			   .arg = hosts,
+			   .no_init = true,
+			   .killed = 1ULL << VICTIM,
+			   .shared = shared,
+			   .hosts = hosts ?: 1,
+			   .in_blocks = true };
 
 	most = shared_alloc(sizeof(*most));
-	if (!run_ranks((struct job){ do_everything, nranks, .arg = hosts, .no_init = true,
-				     .killed = 1ULL << VICTIM, .shared = shared,
-				     .hosts = hosts ?: 1, .in_blocks = true }))
+	if (!run_ranks(job))
 		return false;
 	printf("# %d ranks: init %" PRIu64 " ms, Pss %" PRIu64 " KiB, %" PRIu64
 	       " descriptors and at last %" PRIu64 ", a death known in %" PRIu64 " ms\n",
@@ -310,7 +316,7 @@ static void lose_a_rank(struct rank *rank, bool comes_first)
 	choose_way(rank);
 	rank->config.nranks++;
 	meet_all(rank);
-	if (rank->rank && (rank->rank == VICTIM) != comes_first)
+	if (rank->rank && (rank->rank == VICTIM ? !comes_first : comes_first))
 		cc_nap(CC_SEC / 2);
 	if (rank->rank == VICTIM)
 		kill_self_after(rank, (comes_first ? 2 : 1) * CC_SEC);
