@@ -167,6 +167,18 @@ static bool is_read_in_place(const struct walk *walk, const struct cc_team *team
 				      team->first_child + child)) == 1;
 }
 
+/* Where peers read a group's one partial sum from its owner's output, it needs no staging. */
+static bool is_kept_in_output(const struct walk *walk, const struct cc_sums *sums)
+{
+	const struct cc_builder *builder = walk->builder;
+
+	return builder->request.reach >= CC_READ_OUTPUTS && builder->topology->hosts.count == 1 &&
+	       walk->shape.pattern == CC_PATTERN_ALLREDUCE && !walk->one_shot && walk->comes_down &&
+	       builder->request.widths == CC_SAME_WIDTHS &&
+	       cc_length(cc_positions(sums->tree, sums->level, sums->group)) > 1 &&
+	       !cc_sums_of(builder, sums->tree, sums->level, sums->group, cc_item(0)).data.lead;
+}
+
 /* Returns the group's terms for this rank's share. With @to_all, even an empty share is sent. */
 static struct cc_sums fold_shares(const struct walk *walk, const struct cc_team *team,
 				  struct cc_sums held, bool to_all)
@@ -183,19 +195,26 @@ static struct cc_sums fold_shares(const struct walk *walk, const struct cc_team 
 		unsigned int other = (team->own + step) % team->size, peer = team->ranks[other];
 		struct cc_sums *child = &children[other];
 
-		if ((to_all || cc_length(team->shares[other])) &&
-		    !is_read_in_place(walk, team, team->own, peer))
+		if (is_kept_in_output(walk, &held) && cc_length(team->shares[other]))
+			cc_send(builder, peer, (struct cc_operand){});
+		else if ((to_all || cc_length(team->shares[other])) &&
+			 !is_read_in_place(walk, team, team->own, peer))
 			cc_send_sums(builder, peer, &held, team->shares[other]);
 		*child = cc_sums_of(builder, tree, team->level - 1, team->first_child + other, own);
-		if (is_read_in_place(walk, team, other, peer))
+		if (is_read_in_place(walk, team, other, peer)) {
 			child->data = cc_input(peer, own);
-		else if (to_all || cc_length(own))
+		} else if (is_kept_in_output(walk, child) && cc_length(own)) {
+			cc_receive(builder, peer, (struct cc_operand){});
+			child->data = cc_output(builder, peer, own);
+		} else if (to_all || cc_length(own)) {
 			child->data = cc_receive(builder, peer, child->data);
+		}
 	}
 	cc_exchange(builder);
 	if (!cc_length(own))
 		return sums;
-	sums.data = team->level == tree->top ? home(walk, builder->rank, own) :
+	sums.data = team->level == tree->top || is_kept_in_output(walk, &sums) ?
+			    home(walk, builder->rank, own) :
 					       cc_scratch(builder, sums.data);
 	cc_add_sums(builder, children, team->size, &sums);
 	return sums;
