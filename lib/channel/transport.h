@@ -271,6 +271,15 @@ static inline void cc_wake_if_waiting(struct cc_transport *transport, unsigned i
 		transport->ops->wake(transport, peer);
 }
 
+/* Whichever peer it waits for. */
+static inline void cc_wake_if_sleeping(struct cc_transport *transport, unsigned int peer)
+{
+	uint32_t *sleeping = &cc_member(transport, peer)->sleeping;
+
+	if (READ_ONCE(*sleeping) && xchg(sleeping, CC_AWAKE))
+		transport->ops->wake(transport, peer);
+}
+
 /* Shows this rank as present, and as gone. */
 void cc_enter_status_page(struct cc_transport *transport, const struct cc_host *host);
 void cc_leave_status_page(struct cc_transport *transport);

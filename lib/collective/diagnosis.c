@@ -114,10 +114,16 @@ static unsigned int find_stalled(const struct cc_transport *transport, unsigned 
 	for (unsigned int hops = 0; hops < transport->nranks; hops++) {
 		uint32_t awaited = READ_ONCE(cc_member(transport, rank)->sleeping) - 1;
 
-		if (awaited >= transport->nranks || awaited == transport->rank)
+		if (awaited >= transport->nranks)
+			return rank;
+		if (awaited == transport->rank)
 			break;
 		rank = awaited;
 	}
+	/* Ranks that meet at cells wait for those that will wake them, which is a circle. */
+	for (unsigned int other = 0; other < transport->nranks; other++)
+		if (other != transport->rank && !READ_ONCE(cc_member(transport, other)->sleeping))
+			return other;
 	return rank;
 }
 

@@ -141,7 +141,7 @@ static __always_inline void fold(const struct cc_run *run, const struct cc_plane
 				 const struct pass *pass)
 {
 	struct cc_executor *executor = run->executor;
-	uint8_t *terms = (uint8_t *)(pass->addresses + executor->most_operands);
+	uint8_t *restrict terms = (uint8_t *)(pass->addresses + executor->most_operands);
 	const struct cc_kernels *kernels = run->comm->kernels;
 	const struct cc_task *task = pass->task;
 	const struct cc_call *call = run->call;
@@ -157,7 +157,7 @@ static __always_inline void fold(const struct cc_run *run, const struct cc_plane
 				.unfinished = !task->final };
 
 	if (task->has_terms) {
-		for (unsigned int i = 0; i < task->nsrc; i++)
+		for (unsigned int i = 0; i < fold.nsrc; i++)
 			terms[i] = pass->operands[i].term;
 		fold.terms = terms;
 		kernel = kernels->fold_terms[call->dtype][call->op];
@@ -213,6 +213,19 @@ static __cold void record(const struct cc_run *run, const struct cc_plane *plane
 }
 
 /* @first is where the run's part of a block begins, and @skipped counts the task's items. */
+static __always_inline void locate(const struct cc_run *run, const struct cc_plane *plane,
+				   const struct cc_operand *operand, unsigned int count,
+				   void **restrict addresses, size_t first, unsigned int skipped)
+{
+	for (const struct cc_operand *end = operand + count; operand < end; operand++)
+		*addresses++ = cc_is_buffer(operand) ?
+				       cc_locate_in_buffer(run, plane, cc_side_of(operand),
+							   operand->peer, operand->item + skipped,
+							   first) :
+				       cc_locate_staged(run, plane, operand) +
+					       (skipped * run->unit << operand->width);
+}
+
 static __always_inline void do_pass(struct cc_run *run, const struct cc_plane *plane,
 				    const struct pass *pass, size_t first, unsigned int skipped)
 {
@@ -220,17 +233,7 @@ static __always_inline void do_pass(struct cc_run *run, const struct cc_plane *p
 	unsigned int count = task->nsrc + task->ndst;
 	size_t bytes = bytes_of(run, pass, 0), input = pass->count << run->call->shift[CC_IN];
 
-	for (unsigned int i = 0; i < count; i++) {
-		const struct cc_operand *operand = &pass->operands[i];
-
-		if (cc_is_buffer(operand))
-			pass->addresses[i] = cc_locate_in_buffer(run, plane, cc_side_of(operand),
-								 operand->peer,
-								 operand->item + skipped, first);
-		else
-			pass->addresses[i] = cc_locate_staged(run, plane, operand) +
-					     (skipped * run->unit << operand->width);
-	}
+	locate(run, plane, pass->operands, count, pass->addresses, first, skipped);
 	if (task->kind == CC_REDUCE_INLINE) {
 		fold(run, plane, pass);
 	} else if (bytes <= CC_INLINE_BYTES) {

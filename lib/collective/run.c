@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "collective/diagnosis.h"
+#include "collective/cells.h"
 #include "collective/move.h"
 #include "collective/run.h"
 #include "collective/streams.h"
@@ -148,6 +149,8 @@ static __always_inline int do_task(struct cc_run *run, struct cc_plane *plane)
 		return notify_record(run, plane);
 	if (plane->task->kind == CC_NOTIFY_WAIT)
 		return notify_wait(run, plane);
+	if (plane->task->kind >= CC_GROUP_ARRIVE)
+		return cc_do_group_task(run, plane);
 	cc_move(run, plane);
 	return 0;
 }
@@ -251,11 +254,19 @@ static __always_inline int start_planes(struct cc_run *run)
 	    (executor->topology.hosts.count > 1 &&
 	     !cc_room(executor, CC_ROOM_STREAMS, cc_streams_bytes(nranks))))
 		return cc_check_any_failure(run->comm);
-	for (unsigned int i = 0; i < run->nplanes; i++)
-		run->planes[i] = (struct cc_plane){ plan->tasks + (i ? plan->first_repeated : 0),
-						    .number = i, .first = i * slice_elements(run),
-						    .slots = &executor->slots.planes[i],
-						    .scratch = scratch + i * scratch_bytes };
+	for (unsigned int i = 0; i < run->nplanes; i++) {
+		struct cc_slot_plane *slots = &executor->slots.planes[i];
+
+		run->planes[i] = (struct cc_plane){
+			plan->tasks + (i ? plan->first_repeated : 0),
+			.number = i,
+			.first = i * slice_elements(run),
+			.slots = slots,
+			.scratch = scratch + i * scratch_bytes,
+			.cell_data = run->inlined ? slots->cells->header.data : slots->cell_data,
+			.cell_stride = run->inlined ? sizeof(struct cc_cell) : CC_CELL_STRIDE,
+		};
+	}
 	while (unlikely(run->call->posted) && run->planes->task->kind != CC_NOTIFY_WAIT)
 		run->planes->task++;
 	return 0;

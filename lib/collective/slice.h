@@ -40,6 +40,8 @@ struct cc_plane {
 	size_t first; /* elements into the run's part of a block */
 	struct cc_slot_plane *slots;
 	char *scratch;
+	char *cell_data;
+	size_t cell_stride;
 	bool receiving; /* its wait has listed its messages from other hosts */
 	unsigned int nmessages; /* to and from other hosts, that are not through */
 };
@@ -147,6 +149,12 @@ static __always_inline char *cc_locate_in_buffer(const struct cc_run *run,
 	return cc_displace(buffer, first << call->shift[side]);
 }
 
+static __always_inline struct cc_cell *cc_cell(const struct cc_plane *plane,
+					       const struct cc_operand *operand)
+{
+	return &plane->slots->cells[cc_cell_number(operand)];
+}
+
 static __always_inline char *cc_locate_staged(const struct cc_run *run, const struct cc_plane *plane,
 					      const struct cc_operand *operand)
 {
@@ -155,6 +163,8 @@ static __always_inline char *cc_locate_staged(const struct cc_run *run, const st
 	if (operand->space == CC_SLOT)
 		base = run->inlined ? plane->slots->inlined[operand->slot] :
 				      plane->slots->held[operand->slot];
+	else if (operand->space == CC_CELL)
+		base = plane->cell_data + cc_cell_number(operand) * plane->cell_stride;
 	return base + operand->offset * run->unit;
 }
 

@@ -78,15 +78,17 @@ static void add_operand(struct cc_builder *builder, struct cc_operand operand, b
 			      sizeof(operand));
 	if (builder->failed)
 		return;
-	if (!source && !cc_is_buffer(&operand))
+	if (!source && !cc_is_buffer(&operand) && operand.space != CC_CELL)
 		operand.peer = builder->rank;
 	plan->operands[plan->noperands++] = operand;
 	task = last_task(builder);
 	task->nsrc += source;
 	task->ndst += !source;
 	task->remote |= operand.remote;
-	task->staged += (!source && operand.space == CC_SLOT) << operand.width;
-	task->crossing += (operand.peer != builder->rank) << operand.width;
+	task->staged += (!source && (operand.space == CC_SLOT || operand.space == CC_CELL))
+ << operand.width;
+	task->crossing += (operand.peer != builder->rank && (source || operand.space != CC_CELL))
+ << operand.width;
 }
 
 struct cc_operand cc_scratch(struct cc_builder *builder, struct cc_operand like)
@@ -103,6 +105,8 @@ static bool same_memory(const struct cc_operand *a, const struct cc_operand *b)
 {
 	if (a->space != b->space)
 		return false;
+	if (a->space == CC_CELL)
+		return a->peer == b->peer && a->slot == b->slot;
 	return cc_is_buffer(a) ? a->peer == b->peer : a->space != CC_SLOT || a->slot == b->slot;
 }
 
@@ -127,6 +131,8 @@ static bool join_last_task(struct cc_builder *builder, struct cc_operand from, s
 	if (builder->failed || builder->plan->ntasks == builder->plan->first_repeated)
 		return false;
 	task = last_task(builder);
+	if (task->kind >= CC_GROUP_ARRIVE)
+		return false;
 	operands = builder->plan->operands + task->first;
 	for (unsigned int i = 0; task->ndst && i < task->nsrc + task->ndst; i++) {
 		if (clashes(&operands[i], &to))
@@ -178,6 +184,16 @@ void cc_add_source(struct cc_builder *builder, struct cc_operand from)
 void cc_end_fold(struct cc_builder *builder, struct cc_operand to)
 {
 	add_operand(builder, to, false);
+}
+
+void cc_add_group_task(struct cc_builder *builder, enum cc_task_kind kind,
+		       const struct cc_operand *children, unsigned int nchildren,
+		       struct cc_operand cell)
+{
+	add_task(builder, kind);
+	for (unsigned int i = 0; i < nchildren; i++)
+		add_operand(builder, children[i], true);
+	add_operand(builder, cell, false);
 }
 
 static struct cc_exchange *find_peer(struct cc_builder *builder, unsigned int peer, bool sends)

@@ -92,6 +92,10 @@ struct cc_operand cc_send_room(struct cc_builder *builder, unsigned int peer,
 struct cc_operand cc_receive(struct cc_builder *builder, unsigned int peer, struct cc_operand to);
 void cc_exchange(struct cc_builder *builder);
 
+void cc_add_group_task(struct cc_builder *builder, enum cc_task_kind kind,
+		       const struct cc_operand *children, unsigned int nchildren,
+		       struct cc_operand cell);
+
 static inline bool cc_is_local(const struct cc_builder *builder, unsigned int peer)
 {
 	return cc_same_host(builder->topology, builder->rank, peer);

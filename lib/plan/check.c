@@ -16,6 +16,7 @@
 #include "base/error.h"
 #include "plan/algorithms.h"
 #include "plan/check.h"
+#include "plan/check_cells.h"
 #include "plan/check_data.h"
 #include "plan/check_knowledge.h"
 
@@ -60,6 +61,7 @@ struct rank {
 	struct cc_memory buffers[2];
 	struct access *accesses[2][2]; /* by side, and by whether they wrote */
 	struct cc_memory scratch;
+	struct cc_operand cell; /* that it may write */
 	struct slot *slots;
 	unsigned int nslots;
 	unsigned int nopen; /* those that are not idle */
@@ -76,6 +78,7 @@ struct checker {
 	unsigned int nqueued;
 	uint64_t *sums;
 	struct cc_view *views;
+	struct cc_checked_cell *cells;
 };
 
 static void wake(struct checker *checker, struct rank *rank)
@@ -157,6 +160,14 @@ static int open_view(struct checker *checker, struct rank *rank, const struct cc
 	if (cc_is_buffer(operand))
 		return view_buffer(checker, rank, of_message ? plan->rank : operand->peer, view,
 				   writes);
+	if (operand->space == CC_CELL) {
+		int err = cc_check_cell_use(checker->cells, plan, operand,
+					    writes ? &rank->cell : NULL, rank->knowledge);
+
+		if (!err)
+			view->memory = &checker->cells[cc_cell_number(operand)].memory;
+		return err;
+	}
 	if (operand->space == CC_SLOT && end <= plan->slot_units) {
 		const struct slot *slot = &rank->slots[operand->slot];
 
@@ -372,6 +383,31 @@ static int await(struct checker *checker, struct rank *rank, const struct cc_tas
 	return 0;
 }
 
+static int do_group_task(struct checker *checker, struct rank *rank, const struct cc_task *task)
+{
+	const struct cc_plan *plan = rank->plan;
+	const struct cc_operand *operand = &plan->operands[task->first + task->nsrc];
+	struct cc_checked_cell *cell = &checker->cells[cc_cell_number(operand) % (2 * checker->nranks)];
+	int last;
+
+	if (task->kind == CC_GROUP_WAIT)
+		return cell->sealed ? cc_learn(&rank->knowledge, cc_share(cell->knowledge)) : BLOCKED;
+	if (task->kind == CC_GROUP_RELEASE) {
+		if (!cell->arrivals || cc_cell_number(operand) != cc_cell_number(&rank->cell))
+			return cc_error(-EPROTO, "it releases a cell that is not its group's");
+		cell->sealed = true;
+		for (unsigned int i = 0; i < checker->nranks; i++)
+			wake(checker, &checker->ranks[i]);
+		return 0;
+	}
+	last = cc_check_arrival(checker->cells, plan, task, &rank->knowledge);
+	if (last > 0)
+		rank->cell = *operand;
+	while (!last && rank->task + 1 < plan->ntasks && plan->tasks[rank->task + 1].kind != CC_GROUP_WAIT)
+		rank->task++;
+	return last < 0 ? last : 0;
+}
+
 static int check_slots_are_back(const struct rank *rank)
 {
 	for (unsigned int i = 0; rank->nopen && i < rank->nslots; i++)
@@ -415,6 +451,8 @@ static int run_rank(struct checker *checker, struct rank *rank)
 
 		if (!err && task->kind == CC_NOTIFY_RECORD)
 			err = record(checker, rank, task);
+		else if (!err && task->kind >= CC_GROUP_ARRIVE)
+			err = do_group_task(checker, rank, task);
 		else if (!err)
 			err = (task->kind == CC_NOTIFY_WAIT ? await : move)(checker, rank, task);
 		if (err == -EPROTO)
@@ -455,6 +493,7 @@ static int set_up_rank(struct checker *checker, struct rank *rank, const struct 
 	for (unsigned int i = 0; i < plan->noperands; i++)
 		rank->nslots = max_size(rank->nslots, plan->operands[i].slot + 1);
 	rank->slots = calloc(rank->nslots ?: 1, sizeof(*rank->slots));
+	rank->cell.peer = plan->rank;
 	rank->time = 1;
 	rank->knowledge = cc_know(checker->position[plan->rank], rank->time);
 	if (!rank->slots || !rank->knowledge)
@@ -500,8 +539,9 @@ int cc_check_plans(const struct cc_plan *plans, bool in_place)
 				   calloc(n, sizeof(*checker.ranks)),
 				   calloc(n, sizeof(*checker.queue)),
 				   .sums = calloc(n, sizeof(*checker.sums)),
-				   calloc(n, sizeof(*checker.views)) };
-	int err = checker.ranks && checker.queue && checker.sums && checker.views ? 0 : -ENOMEM;
+				   calloc(n, sizeof(*checker.views)),
+ calloc(n, 2 * sizeof(*checker.cells)) };
+	int err = checker.ranks && checker.queue && checker.sums && checker.views && checker.cells ? 0 : -ENOMEM;
 
 	for (unsigned int i = 0; checker.ranks && i < n; i++) {
 		checker.ranks[i].plan = &plans[i];
@@ -513,6 +553,7 @@ int cc_check_plans(const struct cc_plan *plans, bool in_place)
 	err = err ?: run(&checker);
 	for (unsigned int i = 0; checker.ranks && i < n; i++)
 		free_rank(&checker.ranks[i]);
+	cc_free_checked_cells(checker.cells, n);
 	free(checker.views);
 	free(checker.sums);
 	free(checker.queue);

@@ -67,6 +67,7 @@ unsigned int cc_count_forms(const struct cc_chooser *chooser, enum cc_algorithm_
 
 	/* In a direct scan of many ranks the first would hear from nobody, and so could not agree. */
 	if (!(cc_algorithms[id].serves >> pattern & 1) ||
+	    (id == CC_COMBINING && !cc_has_cells(chooser->topology)) ||
 	    (id == CC_RING && !ring_may_add(chooser, arithmetic)) ||
 	    (id == CC_DIRECT && pattern >= CC_PATTERN_SCAN && !cc_is_flat(chooser->topology)))
 		return 0;
@@ -158,7 +159,7 @@ static bool one_shot_is_lean(const struct cc_topology *topology, enum cc_arithme
 static bool is_allowed(const struct cc_chooser *chooser, enum cc_pattern pattern,
 		       enum cc_arithmetic arithmetic, struct cc_choice choice, size_t bytes)
 {
-	bool flat = cc_is_flat(chooser->topology), one_shot = choice.algorithm <= CC_HIERARCHICAL_ONE_SHOT;
+	bool flat = cc_is_flat(chooser->topology), one_shot = choice.algorithm <= CC_HIERARCHICAL_ONE_SHOT || choice.algorithm == CC_COMBINING;
 	size_t multi_step = 0;
 
 	if (flat && bytes <= CC_FUSED_BYTES && choice.nplanes > 1)
@@ -172,6 +173,8 @@ static bool is_allowed(const struct cc_chooser *chooser, enum cc_pattern pattern
 	if (pattern == CC_PATTERN_ALLREDUCE)
 		multi_step = tuned_bytes(&chooser->machine, arithmetic, CC_PAST_ONE_SHOT,
 					 CC_LEAST_MULTI_STEP_SHIFT);
+	if (!multi_step && choice.algorithm == CC_COMBINING)
+		return bytes < LEAN_BYTES || chooser->machine.crowded;
 	if (!multi_step && !flat && one_shot && pattern == CC_PATTERN_ALLREDUCE &&
 	    bytes >= LEAN_BYTES)
 		return one_shot_is_lean(chooser->topology, arithmetic, choice);
@@ -256,7 +259,7 @@ struct cc_choice cc_choose_zero_copy(const struct cc_chooser *chooser, enum cc_p
 	/* Other hosts may be staging, and their messages must fit these. */
 	if (chooser->topology->hosts.count > 1)
 		return staged;
-	if (forced && staged.algorithm != CC_HIERARCHICAL_ONE_SHOT &&
+	if (forced && staged.algorithm != CC_HIERARCHICAL_ONE_SHOT && staged.algorithm != CC_COMBINING &&
 	    (chooser->forced != CC_NAME_RING || staged.algorithm == CC_RING))
 		choice.algorithm = staged.algorithm;
 	else if (pattern == CC_PATTERN_ALLREDUCE ||

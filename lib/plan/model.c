@@ -62,11 +62,23 @@ static void count_messages(struct cc_workload *workload, const struct cc_plan *p
 	workload->media[farthest].steps += task->kind == CC_NOTIFY_WAIT && task->nsrc;
 }
 
-void cc_count_workload(struct cc_workload *workload, const struct cc_plan *plan,
-		       enum cc_medium network)
+static void count_workload(struct cc_workload *workload, const struct cc_plan *plan,
+		       const struct cc_machine *machine, bool comes_last)
 {
+	enum cc_medium network = machine->network;
+
 	*workload = (struct cc_workload){};
 	for (const struct cc_task *task = plan->tasks; task < plan->tasks + plan->ntasks; task++) {
+		if (!comes_last && task->kind == CC_GROUP_ARRIVE)
+			while (task->kind != CC_GROUP_WAIT)
+				task++;
+		if (task->kind >= CC_GROUP_ARRIVE) {
+			/* Only the wait gives up the CPU. */
+			workload->media[CC_WITHIN_GROUP].steps +=
+				task->kind == CC_GROUP_WAIT || (task->nsrc && !machine->crowded);
+			workload->operands += task->nsrc;
+			continue;
+		}
 		if (!task->ndst) {
 			count_messages(workload, plan, task, network);
 			continue;
@@ -79,7 +91,8 @@ void cc_count_workload(struct cc_workload *workload, const struct cc_plan *plan,
 			workload->touched += cc_units(operand);
 			if (task->kind == CC_REDUCE_INLINE && i < task->nsrc)
 				workload->folded += cc_units(operand);
-			if (cc_is_buffer(operand) && operand->peer != plan->rank) {
+			if (operand->peer != plan->rank &&
+ (cc_is_buffer(operand) || (operand->space == CC_CELL && i < task->nsrc))) {
 				struct cc_traffic *traffic =
 					&workload->media[medium_to(plan, operand->peer, network)];
 
@@ -111,7 +124,7 @@ int cc_count_cost(struct cc_cost *cost, const struct cc_topology *topology,
 	for (unsigned int i = 0; !err && i < ARRAY_SIZE(cost->samples); i++) {
 		err = cc_plan_build(&plan, topology, ranks[i], request);
 		if (!err)
-			cc_count_workload(&cost->samples[i], &plan, machine->network);
+			count_workload(&cost->samples[i], &plan, machine, !i);
 	}
 	cost->outline = plan;
 	cost->outline.tasks = NULL;

@@ -52,8 +52,6 @@ struct cc_cost {
 	struct cc_workload samples[2];
 };
 
-void cc_count_workload(struct cc_workload *workload, const struct cc_plan *plan,
-		       enum cc_medium network);
 /* Returns 0 or -ENOMEM. */
 int cc_count_cost(struct cc_cost *cost, const struct cc_topology *topology,
 		  const struct cc_machine *machine, struct cc_plan_request request);

@@ -63,6 +63,7 @@ enum cc_space {
 	CC_OUTPUT,
 	CC_SLOT,
 	CC_SCRATCH,
+	CC_CELL, /* memory that a host's ranks share: @peer's, or with a @slot of 1 a group's */
 };
 
 /* Some items, and where they are. */
@@ -85,6 +86,13 @@ enum cc_task_kind {
 	CC_NOTIFY_WAIT, /* receives each source, and ends the sends between hosts */
 	CC_MEMCPY,
 	CC_REDUCE_INLINE,
+	/*
+	 * The sources are the cells of a group's children. The destination is the group's, and its
+	 * term says which child has arrived. All but the last to arrive skip to the next wait.
+	 */
+	CC_GROUP_ARRIVE,
+	CC_GROUP_RELEASE, /* these two name the top cell */
+	CC_GROUP_WAIT,
 };
 
 struct cc_task {
@@ -122,6 +130,11 @@ struct cc_plan {
 static inline bool cc_is_buffer(const struct cc_operand *operand)
 {
 	return operand->space == CC_INPUT || operand->space == CC_OUTPUT;
+}
+
+static inline unsigned int cc_cell_number(const struct cc_operand *operand)
+{
+	return 2U * operand->peer + operand->slot;
 }
 
 static inline size_t cc_units(const struct cc_operand *operand)

@@ -27,6 +27,12 @@ static inline bool cc_is_flat(const struct cc_topology *topology)
 	return topology->hosts.count == 1 && topology->nranks <= CC_CHAIN_RANKS;
 }
 
+/* Several groups on one host can also meet at cells: see algorithms/combining.c. */
+static inline bool cc_has_cells(const struct cc_topology *topology)
+{
+	return topology->hosts.count == 1 && !cc_is_flat(topology);
+}
+
 static inline bool cc_same_host(const struct cc_topology *topology, unsigned int a, unsigned int b)
 {
 	return topology->hosts.of[a] == topology->hosts.of[b];

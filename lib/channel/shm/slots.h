@@ -23,6 +23,12 @@ struct cc_header {
 	char data[CC_INLINE_BYTES];
 } __aligned(CC_APART);
 
+/* A rank's or a group's, which all ranks of the host may read: see collective/cells.c. */
+struct cc_cell {
+	struct cc_header header; /* its slot is the rank that wrote it */
+	uint32_t arrivals __aligned(CC_APART);
+};
+
 /* This rank's end of the channel to one peer, in one plane. */
 struct cc_slot_pair {
 	struct cc_header *out; /* for the next message each way */
@@ -35,9 +41,16 @@ struct cc_slot_pair {
 
 struct cc_slot_plane {
 	struct cc_slot_pair *pairs; /* by the peer's place on the host */
+	struct cc_cell *cells; /* two for each rank */
+	char *cell_data; /* for each, if it does not fit the header */
+	uint32_t releases;
 	char *held[CC_MAX_SLOTS];
 	char inlined[CC_MAX_SLOTS][CC_INLINE_BYTES] __aligned(CC_LINE); /* in their stead */
 };
+
+/* Keeps the slots that one fold reads out of each other's cache sets. */
+#define CC_SLOT_SKEW 256
+#define CC_CELL_STRIDE (CC_USUAL_MESSAGE + CC_SLOT_SKEW)
 
 struct cc_slots {
 	char *base;

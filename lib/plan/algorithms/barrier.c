@@ -4,6 +4,7 @@
  * children of the highest group all tell each other, and the answer goes back down.
  */
 #include "plan/algorithms/barrier.h"
+#include "plan/algorithms/combining.h"
 
 static unsigned int leader(const struct cc_tree *tree, unsigned int level, unsigned int group)
 {
@@ -52,5 +53,8 @@ void cc_add_barrier(struct cc_builder *builder, unsigned int top)
 
 void cc_build_barrier(struct cc_builder *builder)
 {
-	cc_add_barrier(builder, builder->topology->tree.top);
+	if (cc_has_cells(builder->topology))
+		cc_build_combining_barrier(builder);
+	else
+		cc_add_barrier(builder, builder->topology->tree.top);
 }
