@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The doorbell's sleep and wake: lib/exec/wait.[ch], notify_record() and notify_wait() in
- * lib/collective/run.c, and lib/channel/transport.c.
+ * The doorbell's sleep and wake: lib/comm/wait.[ch], notify_record() and notify_wait() in
+ * lib/collective/run.c, and lib/channel/transport.[ch].
  *
  * Rank 0 waits for RINGS rings from rank 1 and one from rank 2, either on one plane, so that its
  * flag names one ringer while the other rings too, or on two, so that it says "any". Rank 2 may
