@@ -238,4 +238,101 @@ TEST(ranks_that_differ_on_sizes)
 	reject(false, "ranks 0 and 1 would cut a call differently");
 }
 
+/* The first task fills the rank's cell. Each level then has an arrival and a fold. */
+#define START_COMBINING() START(1, COMBINED, .algorithm = CC_COMBINING)
+#define COMBINED 18
+
+static struct cc_operand *parent_of(unsigned int rank, int nth)
+{
+	return operands_of(rank, CC_GROUP_ARRIVE, nth) + task_of(rank, CC_GROUP_ARRIVE, nth)->nsrc;
+}
+
+TEST(an_arrival_at_no_group)
+{
+	START_COMBINING();
+	parent_of(1, 0)->term = task_of(1, CC_GROUP_ARRIVE, 0)->nsrc;
+	reject(false, "rank 1, task 1: it arrives at no group");
+
+	START_COMBINING();
+	parent_of(1, 0)->space = CC_SCRATCH;
+	reject(false, "it arrives at no group");
+}
+
+TEST(two_arrivals_for_one_child)
+{
+	START_COMBINING();
+	parent_of(0, 0)->term = parent_of(1, 0)->term;
+	reject(false, "it arrives for a child that has arrived already");
+}
+
+TEST(a_groups_tasks_that_differ_between_its_ranks)
+{
+	struct cc_operand *sources;
+
+	START_COMBINING();
+	sources = operands_of(1, CC_REDUCE_INLINE, 0);
+	swap_operands(&sources[0], &sources[1]);
+	reject(false, "its group's tasks depend on which rank does them");
+
+	/* Only that rank's output would have the result. */
+	START_COMBINING();
+	for (int rank = 0; rank < COMBINED; rank++)
+		operands_of(rank, CC_REDUCE_INLINE, -1)[task_of(rank, CC_REDUCE_INLINE, -1)->nsrc] =
+			operands_of(rank, CC_MEMCPY, -1)[1];
+	reject(false, "its group's tasks depend on which rank does them");
+
+	START_COMBINING();
+	for (int rank = 0; rank < COMBINED; rank++)
+		drop_task(rank, CC_GROUP_RELEASE, 0);
+	reject(false, "its group's tasks depend on which rank does them");
+}
+
+TEST(a_cell_that_there_is_not)
+{
+	START_COMBINING();
+	operands_of(1, CC_MEMCPY, 0)[1].peer = COMBINED;
+	reject(false, "rank 1, task 0: it names a cell that there is not");
+
+	START_COMBINING();
+	operands_of(1, CC_MEMCPY, 0)[1].offset = plans[1].slot_units;
+	reject(false, "rank 1, task 0: it names a cell that there is not");
+
+	/* One group has none. */
+	START(1, 2, .algorithm = CC_DIRECT);
+	operands_of(1, CC_MEMCPY, 0)[1].space = CC_CELL;
+	reject(false, "rank 1, task 0: it names a cell that there is not");
+}
+
+TEST(a_cell_that_is_written_while_others_may_use_it)
+{
+	START_COMBINING();
+	operands_of(1, CC_MEMCPY, 0)[1].peer = 2;
+	reject(false, "rank 1, task 0: it writes a cell that others may be using");
+
+	/* Its own, once it has arrived. */
+	START_COMBINING();
+	operands_of(1, CC_MEMCPY, -1)[1] = operands_of(1, CC_MEMCPY, 0)[1];
+	reject(false, "it writes a cell that others may be using");
+}
+
+TEST(a_cell_that_is_read_too_soon)
+{
+	START_COMBINING();
+	operands_of(1, CC_MEMCPY, 0)[0] = operands_of(1, CC_MEMCPY, -1)[0];
+	reject(false, "rank 1, task 0: it reads a cell that may not be ready");
+
+	/* The checker has run rank 1 by then, but rank 0 cannot know that. */
+	START_COMBINING();
+	operands_of(0, CC_MEMCPY, 0)[0] = operands_of(1, CC_MEMCPY, 0)[1];
+	reject(false, "rank 0, task 0: it reads a cell that may not be ready");
+}
+
+TEST(a_release_of_another_groups_cell)
+{
+	START_COMBINING();
+	for (int rank = 0; rank < COMBINED; rank++)
+		*operands_of(rank, CC_GROUP_RELEASE, 0) = *operands_of(0, CC_GROUP_ARRIVE, -1);
+	reject(false, "it releases a cell that is not its group's");
+}
+
 TEST_HARNESS_MAIN
