@@ -76,7 +76,9 @@ struct cc_member {
 	/* Written in every call, and read only by peers that have waited long. */
 	struct cc_signature entered __aligned(CC_APART);
 	struct cc_signature refused;
-	uint64_t refused_number; /* see cc_call_count() */
+	/* The last calls that it refused in a row, as cc_call_count() numbers them. */
+	uint64_t first_refused;
+	uint64_t last_refused;
 	uint32_t begun; /* the last turn whose record is whole */
 	uint32_t finished; /* the last turn that it completed or refused */
 	uint64_t in_windows; /* not 0 while it may touch peers' buffers: see cc_windows_mark() */

@@ -19,6 +19,8 @@ static int arrive(struct cc_run *run, struct cc_plane *plane, const struct cc_op
 
 	cc_record_call(&own->signature, &call);
 	own->slot = run->plan->rank;
+	/* Only a timeout looks at this. */
+	WRITE_ONCE(own->stamp, cc_stamp(plane->slots->releases + 1));
 	/* Publishes the child's cell, and acquires its siblings'. Pairs with itself in their ranks. */
 	if (__atomic_add_fetch(arrivals, 1, __ATOMIC_ACQ_REL) != count) {
 		while (plane->task[1].kind != CC_GROUP_WAIT)
@@ -53,8 +55,8 @@ static int await(struct cc_run *run, struct cc_plane *plane, const struct cc_hea
 	uint32_t seen = smp_load_acquire(&top->stamp);
 
 	if (seen != cc_stamp(plane->slots->releases + 1))
-		return cc_block_on(run->obstacles, &top->stamp, seen,
-				   me ? (me - 1) / WAKE_RADIX : 1);
+		return cc_block_on_all(run->obstacles, &top->stamp, seen,
+				       me ? (me - 1) / WAKE_RADIX : 1);
 	plane->slots->releases++;
 	run->obstacles->since = 0;
 	if (WAKE_RADIX * me + 1 < n)

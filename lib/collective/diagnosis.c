@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "collective/diagnosis.h"
+#include "collective/executor.h"
 #include "health/closing.h"
 #include "health/facts.h"
 
@@ -45,10 +46,12 @@ static bool has_finished(const struct cc_comm *comm, const struct cc_member *mem
 	return cc_reached(smp_load_acquire(&member->finished), comm->turn);
 }
 
+/* It cannot begin another row of refusals before this rank has made a later call. */
 static bool has_refused(const struct cc_comm *comm, const struct cc_member *member)
 {
 	/* Pairs with the release in cc_refuse_turn(). */
-	return smp_load_acquire(&member->refused_number) == cc_call_count(comm);
+	return smp_load_acquire(&member->last_refused) >= cc_call_count(comm) &&
+	       READ_ONCE(member->first_refused) <= cc_call_count(comm);
 }
 
 /* Ranks that have chosen different plans may wait for different peers, and never meet. */
@@ -127,6 +130,21 @@ static unsigned int find_stalled(const struct cc_transport *transport, unsigned 
 	return rank;
 }
 
+/* A wait at cells is for whichever rank has not arrived. */
+static unsigned int find_awaited(const struct cc_comm *comm, const struct cc_obstacle *obstacle)
+{
+	const struct cc_slot_plane *plane = comm->executor->slots.planes;
+
+	if (!obstacle->awaits_all)
+		return obstacle->peer;
+	if ((const void *)obstacle->bell >= (const void *)plane[1].cells)
+		plane++;
+	for (size_t rank = 0; rank < comm->transport.nranks; rank++)
+		if (READ_ONCE(plane->cells[2 * rank].header.stamp) != cc_stamp(plane->releases + 1))
+			return rank;
+	return obstacle->peer;
+}
+
 static int time_out(struct cc_comm *comm, const struct cc_obstacles *obstacles)
 {
 	const struct cc_transport *transport = &comm->transport;
@@ -145,7 +163,7 @@ static int time_out(struct cc_comm *comm, const struct cc_obstacles *obstacles)
 		return cc_fail(comm, cc_explain_absence(absent, transport->nranks,
 							obstacles->timeout_ms));
 	if (!any_late)
-		late[find_stalled(transport, obstacles->list[0].peer)] = true;
+		late[find_stalled(transport, find_awaited(comm, obstacles->list))] = true;
 	cc_explain_lateness(comm, late, !any_late, obstacles->timeout_ms);
 	for (unsigned int rank = 0, detailed = 0; rank < transport->nranks; rank++)
 		if (late[rank] && detailed++ < CC_LATE_RANKS_DETAILED)

@@ -28,8 +28,10 @@ static inline void cc_end_turn(struct cc_comm *comm)
 static inline void cc_refuse_turn(struct cc_comm *comm, const struct cc_signature *call)
 {
 	cc_record_call(&comm->self->refused, call);
-	/* Follows the record. Pairs with the acquire in has_refused(). */
-	smp_store_release(&comm->self->refused_number, cc_call_count(comm));
+	if (!comm->self->last_refused || comm->self->last_refused + 1 != cc_call_count(comm))
+		WRITE_ONCE(comm->self->first_refused, cc_call_count(comm));
+	/* Follows those. Pairs with the acquire in has_refused(). */
+	smp_store_release(&comm->self->last_refused, cc_call_count(comm));
 	cc_enter_call(comm, call);
 	if (comm->transport.net)
 		cc_net_tell_refusal(comm->transport.net, call, cc_call_count(comm));

@@ -140,7 +140,7 @@ static unsigned int first_awaited(const struct cc_obstacles *obstacles)
 {
 	while (obstacles && !awaits_peer(obstacles))
 		obstacles = obstacles->next;
-	return obstacles ? obstacles->list[0].peer : CC_NO_PEER;
+	return obstacles && !obstacles->list[0].awaits_all ? obstacles->list[0].peer : CC_NO_PEER;
 }
 
 bool cc_is_held_up(const struct cc_obstacles *obstacles, uint64_t now)

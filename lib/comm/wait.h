@@ -40,6 +40,7 @@ struct cc_obstacles {
 		const uint32_t *bell;
 		uint32_t seen;
 		unsigned int peer;
+		bool awaits_all; /* any rank may ring it, and @peer only passes the wake on */
 	} list[CC_LANES];
 	/* The data that the first one announces, if it is few enough lines to fetch with it. */
 	const char *announced;
@@ -64,7 +65,14 @@ static __always_inline void cc_obstacles_init(struct cc_obstacles *obstacles,
 static inline int cc_block_on(struct cc_obstacles *obstacles, const uint32_t *bell, uint32_t seen,
 			      unsigned int peer)
 {
-	obstacles->list[obstacles->count++] = (struct cc_obstacle){ bell, seen, peer };
+	obstacles->list[obstacles->count++] = (struct cc_obstacle){ bell, seen, peer, false };
+	return CC_BLOCKED;
+}
+
+static inline int cc_block_on_all(struct cc_obstacles *obstacles, const uint32_t *bell,
+				  uint32_t seen, unsigned int waker)
+{
+	obstacles->list[obstacles->count++] = (struct cc_obstacle){ bell, seen, waker, true };
 	return CC_BLOCKED;
 }
 

@@ -251,6 +251,29 @@ TEST_F(ranks, different_collectives_follow_each_other_while_counters_wrap)
 	}
 }
 
+static void small_ones_in_turn(struct rank *rank)
+{
+	static const size_t sizes[] = { 8, 0, 40, 5000, 24, 70000 };
+	static const enum transfer_kind kinds[] = { ALLREDUCE, BROADCAST, REDUCE, ALLGATHER,
+						    BROADCAST };
+
+	for (size_t i = 0; i < ARRAY_SIZE(sizes) * ARRAY_SIZE(kinds); i++) {
+		struct transfer transfer = draw_varied(rank->comm, kinds[i % ARRAY_SIZE(kinds)],
+						       sizes[i % ARRAY_SIZE(sizes)], i);
+
+		prepare_transfer(rank->comm, &transfer);
+		CHECK_OK(launch_transfer(rank->comm, &transfer, NULL));
+		verify_transfer(&transfer);
+		release_transfer(&transfer);
+	}
+}
+
+TEST(the_counters_of_several_groups_wrap_too)
+{
+	set_variable("COLLCOMM_WRAP_AFTER", 11);
+	ASSERT_RANKS(small_ones_in_turn, .nranks = 19);
+}
+
 static bool is_zero_copy(struct rank *rank, struct transfer transfer, char *memory)
 {
 	transfer.memory = memory;

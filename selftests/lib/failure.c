@@ -8,6 +8,8 @@
 #include "support/harness.h"
 
 #define LARGE (2 * CC_MIB)
+/* More than one group has. On one host, their small calls meet in a combining tree. */
+#define MANY 18
 
 RANKS_FIXTURE(ranks);
 
@@ -72,6 +74,15 @@ TEST(a_rank_killed_at_any_moment_is_named_within_a_second)
 		ASSERT_RANKS(work_until_a_death, nranks, .arg = trial,
 			     .killed = 1 << trial % nranks);
 	}
+}
+
+TEST(so_is_one_of_many_ranks)
+{
+	/* These make small calls, and lose the first rank, one that wakes others, and the last. */
+	static const int trials[] = { 0, 2, MANY - 1 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(trials); i++)
+		ASSERT_RANKS(work_until_a_death, MANY, .arg = trials[i], .killed = 1 << trials[i]);
 }
 
 static void one_dies_and_one_dawdles(struct rank *rank)
@@ -192,6 +203,8 @@ TEST(ranks_may_exit_without_destroying)
 
 	for (size_t trial = 0; trial < 4 * ARRAY_SIZE(counts); trial++)
 		ASSERT_RANKS(exit_at_once, 5, .arg = counts[trial % ARRAY_SIZE(counts)]);
+	for (size_t trial = 0; trial < 3; trial++)
+		ASSERT_RANKS(exit_at_once, MANY, .arg = counts[trial]);
 }
 
 static void late_ranks(struct rank *rank)
@@ -244,6 +257,41 @@ TEST(a_stalled_rank_returns_no_result_from_a_peer_that_gave_up)
 	ASSERT_RANKS(input_changes_after_a_timeout, .nranks = 2, .hosts = 1);
 }
 
+/* As if the rank had lost its CPU. */
+static void stay_awake(void *arg)
+{
+	await_flag(arg, 1);
+}
+
+/* Rank 2 has done its part, but it does not sleep as the others do. */
+static void one_of_many_stalls(struct rank *rank)
+{
+	int32_t *input, sum;
+
+	CHECK_OK(collcomm_mem_alloc((void **)&input, sizeof(*input)));
+	if (rank->rank == MANY - 1)
+		stall_at(rank, (char *)input);
+	else
+		await_flag(rank, 0);
+	if (rank->rank == 2)
+		CHECK_OK(collcomm_set_idle_hook(rank->comm, stay_awake, rank));
+	if (rank->rank == 9) {
+		cc_nap(200 * CC_MSEC);
+		CHECK_OK(collcomm_set_timeout(rank->comm, 500));
+	}
+	CHECK_EQ(-ETIMEDOUT,
+		 collcomm_allreduce(input, &sum, 1, COLLCOMM_INT32, COLLCOMM_SUM, rank->comm, NULL) ?:
+			 collcomm_status(rank->comm));
+	raise_flag(rank, 1);
+	CHECK_SAYS("rank 17 did not go on with");
+	CHECK_OK(collcomm_mem_free(input));
+}
+
+TEST(a_timeout_names_the_one_of_many_ranks_that_has_stalled)
+{
+	ASSERT_RANKS(one_of_many_stalls, MANY, .hosts = 1);
+}
+
 struct disagreement {
 	struct call calls[2]; /* rank 1's, and the others' */
 	const char *words[2];
@@ -283,6 +331,13 @@ TEST_F(ranks, calls_that_disagree_are_an_error_that_names_both)
 		setenv("COLLCOMM_ALGORITHM", trial % 2 ? "ring" : "auto", 1);
 		ASSERT_RANKS(disagree, 2 + trial % 3, variant->threads, .arg = trial / 2);
 	}
+}
+
+/* Small calls meet at cells, and the others send messages. */
+TEST(so_are_those_of_many_ranks)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(disagreements); i++)
+		ASSERT_RANKS(disagree, MANY, .arg = 2 * i + i / 2 % 2);
 }
 
 static void register_or_reduce(struct rank *rank)
@@ -383,6 +438,33 @@ TEST_F(ranks, a_call_refused_on_one_rank_fails_on_the_others)
 	set_variable("COLLCOMM_WRAP_AFTER", 2);
 	for (int way = 0; way < REFUSALS; way++)
 		ASSERT_RANKS(one_refuses, 3, variant->threads, .arg = way);
+	for (int way = 0; !variant->threads && way < REFUSALS; way++)
+		ASSERT_RANKS(one_refuses, MANY, .arg = way);
+}
+
+/* In a combining tree, no rank waits for the last one in particular. */
+static void the_last_refuses_twice(struct rank *rank)
+{
+	refuse(rank, NULL, NULL, 2, COLLCOMM_FLOAT32, COLLCOMM_SUM, "NULL");
+	CHECK_OK(collcomm_set_timeout(rank->comm, 10000));
+	if (rank->rank == MANY - 1) {
+		refuse(rank, NULL, NULL, 2, COLLCOMM_FLOAT32, COLLCOMM_SUM, "NULL");
+		refuse(rank, NULL, NULL, 2, COLLCOMM_FLOAT32, COLLCOMM_SUM, "NULL");
+		raise_flag(rank, 0);
+		if (rank->arg == REFUSER_LEAVES)
+			return;
+		await_flag(rank, 1);
+	}
+	await_flag(rank, 0);
+	CHECK_EQ(-EPROTO, try_sum(rank->comm, 8, 0));
+	raise_flag(rank, 1);
+	check_ended(rank, -EPROTO, "rank 17 refused its");
+}
+
+TEST(a_refusal_is_found_even_if_more_have_followed)
+{
+	ASSERT_RANKS(the_last_refuses_twice, MANY, .arg = REFUSER_WAITS);
+	ASSERT_RANKS(the_last_refuses_twice, MANY, .arg = REFUSER_LEAVES);
 }
 
 static void *abort_soon(void *arg)
@@ -432,6 +514,7 @@ static void aborted(struct rank *rank)
 
 TEST_F(ranks, abort_from_another_thread_ends_every_ranks_call)
 {
+	ASSERT_RANKS(aborted, MANY, variant->threads, .arg = ABORT_IN_WINDOWS);
 	for (int trial = 0; trial < 3 * ABORTS; trial++)
 		ASSERT_RANKS(aborted, 3, variant->threads, .arg = trial % ABORTS);
 }

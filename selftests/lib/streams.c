@@ -64,6 +64,18 @@ TEST_F(ranks, every_operation_can_be_queued_and_touches_no_buffer_before_its_tur
 	ASSERT_RANKS(every_operation, 3, .threads = variant->threads);
 }
 
+static void small_operations(struct rank *rank)
+{
+	queue_each_kind(rank, 24, NULL, 0);
+	queue_each_kind(rank, 3000, NULL, 0);
+}
+
+TEST(so_it_is_with_several_groups_of_ranks)
+{
+	set_variable("COLLCOMM_WRAP_AFTER", 9);
+	ASSERT_RANKS(small_operations, .nranks = 17);
+}
+
 static void arguments_are_copied(struct rank *rank)
 {
 	struct collcomm_wait *waits = calloc(3, sizeof(*waits));

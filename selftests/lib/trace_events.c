@@ -60,6 +60,29 @@ TEST_F(ranks, in_random_programs_every_wait_has_its_record)
 	}
 }
 
+static void meet_at_cells(struct rank *rank)
+{
+	for (int i = 0; i < CALLS; i++)
+		CHECK_OK(collcomm_barrier(rank->comm, NULL));
+	CHECK_CALL(rank->comm, .count = 1000, COLLCOMM_INT32);
+}
+
+TEST_F(ranks, all_but_the_last_of_many_ranks_record_a_wait_for_its_release)
+{
+	struct traces *traces;
+	size_t waits = 0;
+
+	ASSERT_RANKS(meet_at_cells, .nranks = 17, variant->threads, .hosts = 1);
+	traces = take_traces();
+	for (int i = 0; i < traces->count; i++)
+		for_each_event(event, &traces->of[i])
+			waits += event->kind == CC_TRACE_NOTIFY_WAIT &&
+				 event->task.doorbell == CC_TRACE_BELL_GROUP;
+	EXPECT_EQ(0, waits % 16);
+	EXPECT_LE(16 * CALLS, waits);
+	free_traces(traces);
+}
+
 static void sum_once(struct rank *rank)
 {
 	CHECK_CALL(rank->comm, .count = rank->arg / 4, COLLCOMM_INT32);

@@ -21,17 +21,21 @@ census() {
 	"${PYTHON:-python3}" -B "$top/selftests/tools/trace_support.py" "$1" >census
 }
 
-# start SCENARIO: three ranks, which end with the test.
+# start SCENARIO [RANKS]: three ranks by default, which end with the test.
 start() {
-	timeout -k 5 60 collcomm run --no-bind -n 3 "$job" "$1" >log 2>&1 &
+	local rank
+
+	timeout -k 5 60 collcomm run --no-bind -n "${2:-3}" "$job" "$1" >log 2>&1 &
 	launcher=$!
 	trap 'finish' EXIT
-	eventually test -s ready.0 -a -s ready.1 -a -s ready.2
+	for ((rank = 0; rank < ${2:-3}; rank++)); do
+		eventually test -s "ready.$rank"
+	done
 }
 
 finish() {
 	trap - EXIT
-	kill -KILL "$(<ready.0)" "$(<ready.1)" "$(<ready.2)" 2>/dev/null || true
+	cat ready.* | xargs kill -KILL 2>/dev/null || true
 	wait "$launcher" || true
 }
 
@@ -109,6 +113,22 @@ test_a_rank_that_sleeps_between_calls() {
 	has "^  ranks 0-1 waited for rank 2 in $call; process alive; waiting time" out
 	lacks 'stopped|died' out
 	has 'rank 2 never entered' page.html
+}
+
+test_a_slow_rank_among_several_groups() {
+	exits 0 collcomm run --no-bind -n 18 "$job" slow
+	exits 0 collcomm trace traces -o timeline.json
+	has '^  rank 2 arrived last in (1[0-9]|20) of 20 calls' out
+	lacks Trouble out
+	census timeline.json
+}
+
+# Ranks in a combining tree wait for no rank in particular, whichever one is to wake them.
+test_a_rank_that_sleeps_among_several_groups() {
+	start sleeps 18
+	exits 0 collcomm trace traces
+	has "^  rank 2 never entered $call; last call allreduce #5 .*; process alive" out
+	has "^  ranks 0-1, 3-17 waited in $call; process alive" out
 }
 
 test_a_message_that_is_never_sent() {

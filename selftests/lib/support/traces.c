@@ -222,11 +222,14 @@ static void audit_pair(const struct trace *ringer, const struct trace *waiter)
 		if (event->kind == CC_TRACE_NOTIFY_WAIT && event->peer == ringer->header.rank)
 			waits[event->task.doorbell]++;
 	for (int doorbell = 0; doorbell < CC_TRACE_BELLS; doorbell++) {
+		bool is_release = doorbell >= CC_TRACE_BELL_GROUP &&
+				  doorbell < CC_TRACE_BELL_STREAM;
+
 		if (doorbell == CC_TRACE_BELL_HEADER || doorbell == CC_TRACE_BELL_PARCEL ||
 		    doorbell == CC_TRACE_BELL_MESSAGE ||
-		    (doorbell >= CC_TRACE_BELL_PLANE && doorbell < CC_TRACE_BELL_STREAM))
+		    (doorbell >= CC_TRACE_BELL_PLANE && doorbell < CC_TRACE_BELL_GROUP))
 			CHECK_EQ(records[doorbell], waits[doorbell]);
-		if (waits[doorbell] && doorbell != CC_TRACE_BELL_RELAYED_TAKEN)
+		if (waits[doorbell] && doorbell != CC_TRACE_BELL_RELAYED_TAKEN && !is_release)
 			audit_doorbell(ringer, waiter, doorbell);
 	}
 }

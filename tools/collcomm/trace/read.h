@@ -199,7 +199,8 @@ static inline uint64_t trace_doorbell_id(unsigned int rank, const struct cc_trac
 	uint32_t doorbell = event->task.doorbell;
 
 	if (event->peer == CC_TRACE_NOBODY || doorbell == CC_TRACE_BELL_RELAYED ||
-	    doorbell == CC_TRACE_BELL_RELAYED_TAKEN)
+	    doorbell == CC_TRACE_BELL_RELAYED_TAKEN ||
+	    (doorbell >= CC_TRACE_BELL_GROUP && doorbell < CC_TRACE_BELL_STREAM))
 		return 0;
 	return 1 + (from * TRACE_MAX_RANKS + to) * CC_TRACE_BELLS + doorbell;
 }
