@@ -246,7 +246,7 @@ static __always_inline void do_pass(struct cc_run *run, const struct cc_plane *p
 		copy(run, plane, pass, bytes);
 	}
 	if (unlikely(run->call->aside))
-		input = 0;
+		return;
 	cc_tally(run->comm->counters.staged_bytes, task->staged * input);
 	cc_tally(run->comm->counters.peer_bytes, task->crossing * input);
 	if (cc_is_traced(run->comm->traced))

@@ -93,8 +93,10 @@ static ssize_t account(struct cc_run *run, struct message *message, size_t moved
 	    unlikely(!cc_same_call(&message->signature, &run->call->signature)))
 		return cc_fail_disagreement(run->comm, &run->call->signature, stream->peer,
 					    &message->signature);
+	if (run->call->aside)
+		data = 0;
 	if (message->receives) {
-		cc_tally(run->comm->counters.peer_bytes, run->call->aside ? 0 : data);
+		cc_tally(run->comm->counters.peer_bytes, data);
 	} else if (stream->pair && !stream->unflushed) {
 		stream->unflushed = true;
 		streams_of(run)->unflushed[run->nunflushed++] = stream;
