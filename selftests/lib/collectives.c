@@ -306,6 +306,31 @@ TEST_F(ranks, a_large_collective_in_a_window_stages_nothing)
 		ASSERT_RANKS(in_a_window, nranks, .threads = variant->threads, .hosts = 1);
 }
 
+static void uneven_and_quantized(struct rank *rank)
+{
+	const size_t bytes = 70 * CC_KIB;
+	struct arena arena = open_transfer_arena(rank->comm, bytes);
+
+	for (int kind = 0; kind < COLLECTIVES; kind++) {
+		struct transfer transfer = draw_varied(rank->comm, kind, bytes, kind);
+
+		transfer.memory = arena.memory;
+		if (has_trait(kind, UNEVEN))
+			CHECK_OK(try_transfer(rank->comm, transfer));
+	}
+	for (size_t rows = 1; rows < 1000; rows *= 20)
+		CHECK_CALL(rank->comm, rows * 129, COLLCOMM_BFLOAT16, .channels = 129,
+			   .memory = arena.memory);
+	close_arena(rank->comm, arena);
+}
+
+TEST(uneven_and_quantized_calls_work_in_the_windows_of_several_groups)
+{
+	ASSERT_RANKS(uneven_and_quantized, 7, .hosts = 3);
+	if (!SCALED_DOWN)
+		ASSERT_RANKS(uneven_and_quantized, 17, .hosts = 1);
+}
+
 static void sums_in_a_window(struct rank *rank)
 {
 	struct arena arena = open_arena(rank->comm, 3 * LARGE);

@@ -317,6 +317,9 @@ static void disagree(struct rank *rank)
 	struct call call = about->calls[rank->rank != 1];
 	struct arena arena = open_arena(rank->comm, LARGE);
 
+	/* Only later small sums are fused. */
+	if (rank->nranks != 3)
+		CHECK_OK(try_sum(rank->comm, 8, 0));
 	call.memory = rank->arg % 2 ? arena.memory : NULL;
 	CHECK_EQ(-EPROTO, try_call(rank->comm, call));
 	CHECK_SAYS(about->words[0]);
@@ -447,6 +450,7 @@ static void the_last_refuses_twice(struct rank *rank)
 {
 	refuse(rank, NULL, NULL, 2, COLLCOMM_FLOAT32, COLLCOMM_SUM, "NULL");
 	CHECK_OK(collcomm_set_timeout(rank->comm, 10000));
+	meet_all(rank);
 	if (rank->rank == MANY - 1) {
 		refuse(rank, NULL, NULL, 2, COLLCOMM_FLOAT32, COLLCOMM_SUM, "NULL");
 		refuse(rank, NULL, NULL, 2, COLLCOMM_FLOAT32, COLLCOMM_SUM, "NULL");
