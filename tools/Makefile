@@ -57,7 +57,7 @@ run-lint:
 	$(MAKE) --no-print-directory -s BUILD=$(STRICT_BUILD) WERROR=1 all
 	$(MAKE) --no-print-directory -s BUILD=$(STRICT_BUILD) WERROR=1 \
 		CHECK_FLAGS="C=2 CF=-Wsparse-error" $(KERNELS:%=vm-modules-%)
-	$(MAKE) --no-print-directory lint-sources
+	$(MAKE) --no-print-directory BUILD=$(STRICT_BUILD) lint-sources
 
 lint-sources:
 	KSRC=$(KSRC) BUILD=$(BUILD) PMIX=$(PMIX) LINT_FLAGS="$(ALL_CPPFLAGS)" tools/scripts/lint
