@@ -5,6 +5,7 @@
 
 #define STEP_BYTES ((size_t)UNROLL * VECTOR_BYTES)
 #define PREFETCH_BYTES 1024
+#define KERNELS FOR_ISA(cc_kernels)
 #define __noinline __attribute__((noinline))
 /* Keeps GCC from giving each vector of a step an index register of its own. */
 #define hide(pointer) __asm__("" : "+r"(pointer))

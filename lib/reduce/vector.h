@@ -11,19 +11,19 @@
 #include "base/util.h"
 
 #if defined(CC_ISA_avx512)
-#define KERNELS cc_kernels_avx512
+#define FOR_ISA(name) name##_avx512
 #define ISA_NAME "avx512"
 #define VECTOR_BYTES 64
 #elif defined(CC_ISA_avx2)
-#define KERNELS cc_kernels_avx2
+#define FOR_ISA(name) name##_avx2
 #define ISA_NAME "avx2"
 #define VECTOR_BYTES 32
 #elif defined(CC_ISA_neon)
-#define KERNELS cc_kernels_neon
+#define FOR_ISA(name) name##_neon
 #define ISA_NAME "neon"
 #define VECTOR_BYTES 16
 #else
-#define KERNELS cc_kernels_plain
+#define FOR_ISA(name) name##_plain
 #define ISA_NAME "plain"
 #define VECTOR_BYTES 16
 #endif
