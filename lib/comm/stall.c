@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
-#include <sched.h>
 
+#include "base/yield.h"
 #include "comm/lending.h"
 #include "comm/stall.h"
 #include "comm/wait.h"
@@ -29,10 +29,10 @@ bool cc_stall(struct cc_comm *comm, struct cc_stall *stall, struct cc_obstacles 
 	if (comm->waiting.patience != CC_SLEEP && now - stall->since < AWAKE) {
 		if (now - stall->since >= SPIN && cc_has_idle_hook(comm))
 			cc_run_idle_hook(comm);
-		if (comm->waiting.patience == CC_YIELD || now - stall->since >= SPIN)
-			sched_yield();
-		try_again(obstacles, peer);
-		return false;
+		if ((comm->waiting.patience == CC_SPIN && now - stall->since < SPIN) || cc_yield(now)) {
+			try_again(obstacles, peer);
+			return false;
+		}
 	}
 	/* Before the next try. Pairs with the addition in cc_wake_streams(). */
 	wakes = smp_load_acquire(&comm->self->wakes);

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include <sched.h>
-
 #include "base/clock.h"
 #include "base/thread.h"
+#include "base/yield.h"
 #include "comm/lending.h"
 #include "comm/wait.h"
 #include "health/census.h"
@@ -34,8 +33,8 @@ bool cc_linger(const struct cc_comm *hooked, const struct cc_obstacles *obstacle
 			cc_run_idle_hook(hooked);
 		if (waited < phases[patience].spin)
 			cpu_relax();
-		else
-			sched_yield();
+		else if (!cc_yield(start + waited))
+			break;
 		if (cc_any_cleared(obstacles))
 			return true;
 	}

@@ -144,7 +144,7 @@ typedef int (*collcomm_exchange_fn)(const void *mine, void *all, size_t size, vo
  * @rank: 0 to @nranks - 1
  * @nranks: 1 to 16384, of which at most 512 are on one host
  * @root: the rank that the others meet at [0]
- * @deterministic: 1 for the same bits at any count and placement, whatever algorithm is forced [0]
+ * @deterministic: 1 to fold floats in rank order, on any hosts and whatever algorithm is forced [0]
  * @timeout_ms: how long to wait for a peer that lives but does not come; -1: no limit [600000]
  * @reserved: 0
  * @domain: tells apart communicators that start at the same time; at most 1024 bytes
@@ -578,7 +578,8 @@ int collcomm_group_end(void);
  * @comm: the communicator
  * @stream: to queue it on, or NULL
  *
- * Every rank receives the same bits.
+ * Every rank receives the same bits. They depend only on the number of ranks and on which share a
+ * host. Up to 16 ranks on one host are folded in rank order.
  *
  * Return: 0 or a negative errno.
  */
@@ -832,7 +833,7 @@ int collcomm_alltoallv(const void *send, const size_t *send_counts, const size_t
  * @comm: the communicator
  * @stream: to queue it on, or NULL
  *
- * Rank r gets the bits that collcomm_allreduce() would give ranks 0 to r, in rank order.
+ * Rank r gets the inputs of ranks 0 to r, folded in rank order.
  *
  * Return: 0 or a negative errno.
  */
@@ -929,7 +930,8 @@ int collcomm_mem_free(void *ptr);
  *
  * Registering is collective, and fails on all ranks or none. A large collective stages nothing when
  * the ranks' inputs lie in one window that all map; AllReduce and Reduce also need their
- * outputs to. Only the elements on a page that peers do not map are then staged.
+ * outputs to. Only the elements on a page that peers do not map are then staged, and partial
+ * sums on their way between caches or hosts.
  *
  * Return: 0 or a negative errno.
  */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include <sched.h>
 
 #include "base/clock.h"
+#include "base/yield.h"
 #include "comm/lending.h"
 #include "stream/launch.h"
 #include "stream/proxy.h"
@@ -112,10 +112,8 @@ static void await_any(struct cc_queue *queues)
 		for (struct cc_queue *queue = queues; queue; queue = queue->batch.next)
 			if (cc_has_idle_hook(queue->comm))
 				cc_run_idle_hook(queue->comm);
-		if (waited < YIELDING_TIME) {
-			sched_yield();
+		if (waited < YIELDING_TIME && cc_yield(cc_now()))
 			continue;
-		}
 		for (struct cc_queue *queue = queues; queue; queue = queue->batch.next) {
 			struct cc_scheduler *scheduler = &queue->scheduler;
 			int err = cc_scheduler_is_idle(scheduler) ?

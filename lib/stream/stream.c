@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/exiting.h"
 #include "base/process.h"
+#include "base/yield.h"
 #include "stream/stream.h"
 #include "health/census.h"
 
@@ -279,9 +280,9 @@ void cc_stream_await(struct collcomm_stream *stream, uint64_t ticket)
 		uint64_t now = cc_now();
 
 		start = start ?: now;
-		if (now - start < LINGER)
-			sched_yield();
-		else if (cc_is_exiting)
+		if (now - start < LINGER && cc_yield(now))
+			continue;
+		if (cc_is_exiting)
 			cc_census_nap();
 		else
 			sleep_until(stream, ticket);

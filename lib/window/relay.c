@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* It is apart from the proxies so that a put lands whatever they are busy with. */
 #include <errno.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/process.h"
 #include "base/thread.h"
+#include "base/yield.h"
 #include "comm/message_queue.h"
 #include "window/relay.h"
 #include "window/windows.h"
@@ -107,9 +107,7 @@ static void *serve(void *arg)
 	while (!READ_ONCE(relay->stopping)) {
 		if (land_all(relay))
 			awake_until = cc_now() + relay->linger;
-		else if (cc_now() < awake_until)
-			sched_yield();
-		else
+		else if (cc_now() >= awake_until || !cc_yield(cc_now()))
 			doze(relay);
 	}
 	return NULL;
