@@ -6,6 +6,7 @@
  */
 #include <sched.h>
 
+#include "base/barrier.h"
 #include "base/clock.h"
 #include "base/yield.h"
 
@@ -23,6 +24,14 @@ static __thread struct {
 	unsigned int quick;
 } history;
 
+static unsigned int sharers = 1;
+
+void cc_expect_sharers(unsigned int count)
+{
+	if (count > READ_ONCE(sharers))
+		WRITE_ONCE(sharers, count);
+}
+
 bool cc_yield(uint64_t now)
 {
 	uint64_t end;
@@ -31,7 +40,7 @@ bool cc_yield(uint64_t now)
 		return false;
 	sched_yield();
 	end = cc_now();
-	if (end - now < SLOW_YIELD) {
+	if (end - now < SLOW_YIELD * READ_ONCE(sharers)) {
 		if (++history.quick == QUICK_YIELDS_TO_FORGET)
 			history.strikes = 0;
 		return true;

@@ -5,19 +5,32 @@
 /* Loads are in these parts of a CPU, and rounded down. */
 #define WHOLE_CPU 65536
 
+unsigned int cc_count_sharers(const struct cc_member *members, unsigned int nranks,
+			      unsigned int rank)
+{
+	const struct cc_cpus *mine = &members[rank].host.allowed;
+	uint64_t load = 0;
+
+	/* A rank is taken to spread its time evenly over the CPUs that it may use. */
+	for (unsigned int other = 0; other < nranks; other++) {
+		const struct cc_cpus *its = &members[other].host.allowed;
+
+		load += (uint64_t)WHOLE_CPU * cc_cpus_common(its, mine) /
+			max_size(cc_cpus_count(its), 1);
+	}
+	return div_round_up(load, max_size(cc_cpus_count(mine), 1) * WHOLE_CPU);
+}
+
 enum cc_patience cc_choose_patience(const struct cc_member *members, unsigned int nranks,
 				    unsigned int rank)
 {
 	const struct cc_host *mine = &members[rank].host;
-	uint64_t cpus = cc_cpus_count(&mine->allowed), load = 0, under_quota = 0;
 	struct cc_cpus quota_cpus = {};
+	uint64_t under_quota = 0;
 
 	for (unsigned int other = 0; other < nranks; other++) {
 		const struct cc_host *host = &members[other].host;
 
-		/* A rank is taken to spread its time evenly over the CPUs that it may use. */
-		load += (uint64_t)WHOLE_CPU * cc_cpus_common(&host->allowed, &mine->allowed) /
-			max_size(cc_cpus_count(&host->allowed), 1);
 		if (!host->quota_millicpus || host->quota_group != mine->quota_group)
 			continue;
 		under_quota++;
@@ -26,7 +39,7 @@ enum cc_patience cc_choose_patience(const struct cc_member *members, unsigned in
 	}
 	if (1000 * min_size(under_quota, cc_cpus_count(&quota_cpus)) > mine->quota_millicpus)
 		return CC_SLEEP;
-	return load > cpus * WHOLE_CPU ? CC_YIELD : CC_SPIN;
+	return cc_count_sharers(members, nranks, rank) > 1 ? CC_YIELD : CC_SPIN;
 }
 
 const char *cc_patience_name(enum cc_patience patience)

@@ -12,6 +12,9 @@ enum cc_patience {
 	CC_SLEEP, /* waiting awake would use up a CPU quota that peers share */
 };
 
+/* How many ranks there are for each of @rank's CPUs, rounded up. */
+unsigned int cc_count_sharers(const struct cc_member *members, unsigned int nranks,
+			      unsigned int rank);
 /* How rank @rank should wait, given what every rank found of its host. */
 enum cc_patience cc_choose_patience(const struct cc_member *members, unsigned int nranks,
 				    unsigned int rank);

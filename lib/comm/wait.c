@@ -23,12 +23,19 @@ static const struct {
 	[CC_SLEEP] = { 0, 0 },
 };
 
+/* Among many ranks, one yield outlasts that time. A few more are still cheaper than a sleep. */
+#define LEAST_YIELDS 8
+#define LONGEST_LINGER (50 * CC_MSEC)
+
 bool cc_linger(const struct cc_comm *hooked, const struct cc_obstacles *obstacles,
 	       enum cc_patience patience)
 {
+	unsigned int yields = patience == CC_YIELD ? 0 : LEAST_YIELDS;
 	uint64_t start = cc_now();
 
-	for (uint64_t waited = 0; waited < phases[patience].yield; waited = cc_now() - start) {
+	for (uint64_t waited = 0;
+	     waited < (yields++ < LEAST_YIELDS ? LONGEST_LINGER : phases[patience].yield);
+	     waited = cc_now() - start) {
 		if (hooked)
 			cc_run_idle_hook(hooked);
 		if (waited < phases[patience].spin)
