@@ -21,7 +21,7 @@ static int arrive(struct cc_run *run, struct cc_plane *plane, const struct cc_op
 	own->slot = run->plan->rank;
 	/* Only a timeout looks at this. */
 	WRITE_ONCE(own->stamp, cc_stamp(plane->slots->releases + 1));
-	/* Publishes the child's cell, and acquires its siblings'. Pairs with itself in their ranks. */
+	/* Publishes the child's cell, and acquires its siblings'. Pairs with itself in theirs. */
 	if (__atomic_add_fetch(arrivals, 1, __ATOMIC_ACQ_REL) != count) {
 		while (plane->task[1].kind != CC_GROUP_WAIT)
 			plane->task++;

@@ -267,6 +267,7 @@ static void stay_awake(void *arg)
 static void one_of_many_stalls(struct rank *rank)
 {
 	int32_t *input, sum;
+	int err;
 
 	CHECK_OK(collcomm_mem_alloc((void **)&input, sizeof(*input)));
 	if (rank->rank == MANY - 1)
@@ -279,9 +280,9 @@ static void one_of_many_stalls(struct rank *rank)
 		cc_nap(200 * CC_MSEC);
 		CHECK_OK(collcomm_set_timeout(rank->comm, 500));
 	}
-	CHECK_EQ(-ETIMEDOUT,
-		 collcomm_allreduce(input, &sum, 1, COLLCOMM_INT32, COLLCOMM_SUM, rank->comm, NULL) ?:
-			 collcomm_status(rank->comm));
+	err = collcomm_allreduce(input, &sum, 1, COLLCOMM_INT32, COLLCOMM_SUM, rank->comm, NULL);
+	/* The two that come back may still complete the call. */
+	CHECK_EQ(-ETIMEDOUT, err ?: collcomm_status(rank->comm));
 	raise_flag(rank, 1);
 	CHECK_SAYS("rank 17 did not go on with");
 	CHECK_OK(collcomm_mem_free(input));
@@ -518,7 +519,8 @@ static void aborted(struct rank *rank)
 
 TEST_F(ranks, abort_from_another_thread_ends_every_ranks_call)
 {
-	ASSERT_RANKS(aborted, MANY, variant->threads, .arg = ABORT_IN_WINDOWS);
+	if (!SCALED_DOWN)
+		ASSERT_RANKS(aborted, MANY, variant->threads, .arg = ABORT_IN_WINDOWS);
 	for (int trial = 0; trial < 3 * ABORTS; trial++)
 		ASSERT_RANKS(aborted, 3, variant->threads, .arg = trial % ABORTS);
 }

@@ -2,9 +2,9 @@
 /*
  * The combining tree: lib/collective/cells.c, on the plan of lib/plan/algorithms/combining.c.
  *
- * Ranks 0 and 1 are a group. The top group's children are that one and rank 2. The ranks meet ROUNDS
- * times in the same cells, each time for a sum or for a broadcast from rank 0. Each run follows one
- * cell, as in slots.pml, and a stale or overwritten value violates an assertion.
+ * Ranks 0 and 1 are a group. The top group's children are that one and rank 2. The ranks meet
+ * ROUNDS times in the same cells, each time for a sum or for a broadcast from rank 0. Each run
+ * follows one cell, as in slots.pml, and a stale or overwritten value violates an assertion.
  *
  * With SLEEPS, no cell is followed, and the ranks sleep as in doorbell.pml. The rank that releases
  * wakes rank 0, and each rank wakes the next. No sleep has a timeout, so a lost wake or a lost
@@ -31,7 +31,7 @@
 #define ARRIVALS(cell)	(2 + (cell) - GROUP)
 #define SLEEPING(rank)	(4 + (rank))
 #define LOCATIONS	(4 + CPUS)
-/* Between fences, a rank loads one stamp or flag: to load it early is only to be scheduled early. */
+/* A rank loads one stamp or flag between fences: to load early is only to be scheduled early. */
 #define LOADS_EARLY(rank, location)	((location) == FOLLOWED)
 
 #define CC_AWAKE	0

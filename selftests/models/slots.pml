@@ -3,11 +3,11 @@
  * The exchange of headers and staging slots: lib/channel/shm/slots.h, as lib/collective/run.c and
  * lib/collective/fused.h use it.
  *
- * RANKS ranks make every sequence of STEPS steps on one plane. In a step, all ranks send before they
- * receive; or one leader receives first, and answers in the slots that it was given. The data is in
- * the headers or in slots, and comes from all ranks or from the leader alone. Each store carries its
- * step and its writer, and each load asserts both, so a stale or overwritten value violates an
- * assertion.
+ * RANKS ranks make every sequence of STEPS steps on one plane. In a step, all ranks send before
+ * they receive; or one leader receives first, and answers in the slots that it was given. The data
+ * is in the headers or in slots, and comes from all ranks or from the leader alone. Each store
+ * carries its step and its writer, and each load asserts both, so a stale or overwritten value
+ * violates an assertion.
  *
  * No rank branches on data, so each run follows one slot or header body, chosen at the start, and
  * skips the accesses to the others. That keeps the search small and loses no behaviour.
@@ -63,6 +63,7 @@
 #define OWN		0
 #define BORROWED	RANKS
 
+#define first_header(low, high)	((high) * ((high) - 1) + 2 * (low))
 #define value_of(rank)	(1 + step * RANKS + (rank))
 #define peer		((cpu + 1 + index) % RANKS)
 #define for_each_peer	for (index : 0 .. RANKS - 2)
@@ -185,7 +186,7 @@ proctype run_steps(byte cpu)
 
 	atomic {
 		for_each_peer {
-			given = (cpu > peer -> cpu * (cpu - 1) + 2 * peer : peer * (peer - 1) + 2 * cpu);
+			given = (cpu > peer -> first_header(peer, cpu) : first_header(cpu, peer));
 			out[index] = given + (cpu < peer);
 			next_in[index] = given + (cpu > peer);
 			held[index] = cpu * (RANKS - 1) + index
@@ -194,7 +195,9 @@ proctype run_steps(byte cpu)
 		for (step : 0 .. STEPS - 1) {
 			choose_step();
 			if
-			:: answers && cpu == leader -> notify_wait(BORROWED); notify_record(BORROWED)
+			:: answers && cpu == leader ->
+				notify_wait(BORROWED);
+				notify_record(BORROWED)
 			:: else ->
 				notify_record(OWN);
 #ifdef READS_AFTER_NEXT_POST
