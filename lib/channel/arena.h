@@ -34,6 +34,7 @@ struct cc_seat {
 	uint32_t relay_sleeping __aligned(CC_APART);
 	uint32_t intents_changed; /* a futex */
 	uint32_t nintents; /* the most that it has had at once */
+	uint32_t next_reused; /* of those, if it records a failure */
 	struct cc_intent intents[CC_MAX_INTENTS];
 };
 

@@ -24,20 +24,22 @@ static void announce(struct cc_seat *seat)
 	cc_futex_wake_all(&seat->intents_changed);
 }
 
-/* The records of failures make way only when no other is free. */
+/* The records of failures make way only when no other is free, and in turn, so the latest stay. */
 static struct cc_intent *find_room(struct cc_seat *seat)
 {
-	struct cc_intent *failed = NULL;
-
 	for (unsigned int i = 0; i < CC_MAX_INTENTS; i++) {
 		if (!seat->intents[i].id) {
 			WRITE_ONCE(seat->nintents, max_size(seat->nintents, i + 1));
 			return &seat->intents[i];
 		}
-		if (seat->intents[i].error)
-			failed = &seat->intents[i];
 	}
-	return failed;
+	for (unsigned int i = 0; i < CC_MAX_INTENTS; i++) {
+		struct cc_intent *intent = &seat->intents[seat->next_reused++ % CC_MAX_INTENTS];
+
+		if (intent->error)
+			return intent;
+	}
+	return NULL;
 }
 
 struct cc_intent *cc_intent_post(struct cc_seat *seat, const struct cc_intent *wanted)

@@ -197,6 +197,25 @@ TEST(a_refused_config_takes_its_turn_and_the_others_hear)
 	ASSERT_RANKS(refuse_config, 3, .hosts = 1);
 }
 
+/* A rank keeps word of only 256 failures. */
+static void refuse_often(struct rank *rank)
+{
+	struct collcomm_comm *part;
+
+	for (int tag = 0; !rank->rank && tag < 300; tag++)
+		CHECK_EQ(-EINVAL, collcomm_subset(rank->comm, (int[]){ 0, 1 }, 2, tag, NULL, NULL));
+	meet_all(rank);
+	CHECK_OK(collcomm_set_timeout(rank->comm, 10 * BRIEFLY_MS));
+	for (int tag = 100; rank->rank && tag < 300; tag += 66)
+		CHECK_EQ(-EPROTO, try_subset(rank->comm, "01", tag, &part, NULL));
+	meet_all(rank);
+}
+
+TEST(a_latecomer_hears_of_the_latest_failures_however_many_came_before)
+{
+	ASSERT_RANKS(refuse_often, 2, .hosts = 1);
+}
+
 static void refuse_lists(struct rank *rank)
 {
 	struct collcomm_comm *comm = rank->comm, *part = comm;
