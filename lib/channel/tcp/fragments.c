@@ -280,7 +280,8 @@ static struct cc_net_stream *find_addressee(struct cc_connection *connection)
 	struct cc_net_stream *stream = NULL;
 	int err;
 
-	if (header->bytes > CC_MAX_FRAGMENT || header->kind > CC_PUTS_OUT || has_puts != for_puts) {
+	if (header->bytes > CC_MAX_FRAGMENT || header->kind > CC_PUTS_OUT || has_puts != for_puts ||
+	    (connection->owner && header->id != connection->owner)) {
 		err = cc_error(-EPROTO, "it sent a fragment that makes no sense");
 	} else {
 		stream =
