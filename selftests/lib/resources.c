@@ -388,4 +388,28 @@ TEST(no_thread_handler_binding_or_limit_is_touched)
 	ASSERT_RANKS(leaves_the_process_alone, 2, .no_init = true);
 }
 
+/* The parent's barrier follows the message on their connection, so that has been set aside. */
+static void leave_messages_unread(struct rank *rank)
+{
+	static char message[200 * CC_KIB];
+	size_t heap = heap_in_use();
+
+	for (int round = 0; round < (SCALED_DOWN ? 4 : 100); round++) {
+		struct collcomm_comm *part;
+
+		CHECK_OK(collcomm_split(rank->comm, 0, 0, &part, NULL));
+		if (!rank->rank)
+			CHECK_OK(collcomm_send(message, sizeof(message), COLLCOMM_UINT8, 1, part,
+					       NULL));
+		CHECK_OK(collcomm_barrier(rank->comm, NULL));
+		CHECK_OK(collcomm_destroy(part));
+		CHECK(heap_in_use() < heap + 50 * sizeof(message));
+	}
+}
+
+TEST(messages_from_another_host_that_were_never_received_go_with_their_communicator)
+{
+	ASSERT_RANKS(leave_messages_unread, 2, .hosts = 2);
+}
+
 TEST_HARNESS_MAIN

@@ -72,6 +72,7 @@ void cc_net_quit(struct cc_net *net)
 	}
 	LIST_REMOVE(net, link);
 	network->detached[network->ndetached++ % CC_REMEMBERED_IDS] = net->id;
+	network->next_sweep = 0;
 	pthread_mutex_unlock(&network->lock);
 	cc_progress_resume();
 	free(net->peers);

@@ -43,6 +43,7 @@ struct cc_network {
 	struct cc_listener listener;
 	LIST_HEAD(, cc_connection) connections;
 	LIST_HEAD(, cc_net) nets;
+	uint64_t next_sweep; /* of what has come for communicators that have detached */
 	uint64_t ndetached;
 	uint64_t detached[CC_REMEMBERED_IDS];
 	struct cc_network_peer peers[];

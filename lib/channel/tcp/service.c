@@ -261,11 +261,11 @@ static void serve(struct cc_progress_handler *handler, const struct cc_poller *p
 	for (connection = LIST_FIRST(&network->connections); connection; connection = next) {
 		tend(service, connection, poller);
 		next = LIST_NEXT(connection, link);
-		if (now >= service->next_sweep)
+		if (now >= network->next_sweep)
 			sweep(network, connection);
 	}
-	if (now >= service->next_sweep)
-		service->next_sweep = now + SWEEP_PERIOD;
+	if (now >= network->next_sweep)
+		network->next_sweep = now + SWEEP_PERIOD;
 	pthread_mutex_unlock(&network->lock);
 }
 

@@ -23,7 +23,6 @@ struct cc_service {
 	struct cc_network *network;
 	const struct cc_service_ops *ops;
 	bool is_short; /* of what it needs to accept a connection, in this turn */
-	uint64_t next_sweep;
 };
 
 /* The caller has filled in the network and the operations. Stop does nothing unless it started. */
