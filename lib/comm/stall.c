@@ -46,26 +46,33 @@ bool cc_stall(struct cc_comm *comm, struct cc_stall *stall, struct cc_obstacles 
 	return true;
 }
 
+int cc_fail_if_unexplained(struct cc_comm *comm, const struct cc_net_stream *stream)
+{
+	bool own_fault = cc_is_shortage(stream->error);
+
+	if (!own_fault && cc_run_time() - stream->error_time < EXPLANATION_TIME)
+		return 0;
+	cc_explain("rank %u has no connection to rank %u: %s", comm->transport.rank, stream->peer,
+		   stream->cause ?: "no memory");
+	return cc_fail(comm, own_fault || stream->error == -EPROTO ? stream->error : -ECONNRESET);
+}
+
 int cc_await_explanation(struct cc_comm *comm, const struct cc_net_stream *stream,
 			 struct cc_obstacles *obstacles)
 {
-	unsigned int me = comm->transport.rank;
 	/* A failure that came before it has been heard before it. */
 	bool gone = cc_net_has_gone(comm->transport.net, stream->peer);
-	bool own_fault = cc_is_shortage(stream->error);
 	int err = obstacles->diagnosis->check_across_hosts ?
 			  obstacles->diagnosis->check_across_hosts(comm, false) :
 			  cc_check_any_failure(comm);
 
 	if (err || gone)
 		return err;
-	if (!own_fault && cc_run_time() - stream->error_time < EXPLANATION_TIME) {
-		cc_nap(CC_MSEC);
-		return try_again(obstacles, stream->peer);
-	}
-	cc_explain("rank %u has no connection to rank %u: %s", me, stream->peer,
-		   stream->cause ?: "no memory");
-	return cc_fail(comm, own_fault || stream->error == -EPROTO ? stream->error : -ECONNRESET);
+	err = cc_fail_if_unexplained(comm, stream);
+	if (err)
+		return err;
+	cc_nap(CC_MSEC);
+	return try_again(obstacles, stream->peer);
 }
 
 int cc_stall_on_stream(struct cc_comm *comm, struct cc_stall *stall, struct cc_obstacles *obstacles,

@@ -28,9 +28,11 @@ bool cc_stall(struct cc_comm *comm, struct cc_stall *stall, struct cc_obstacles 
 	      unsigned int peer);
 
 /*
- * For a stream that has an error. Word of its cause may be on the way, so this waits a little for
- * that. Returns CC_BLOCKED, 0 if the peer has gone, or the error that ends the communicator.
+ * These two are for a stream that has an error. Word of its cause may be on the way, so the first
+ * returns 0 for a little while, and then ends the communicator. The second waits for that word, and
+ * returns CC_BLOCKED, 0 if the peer has gone, or the error that ends the communicator.
  */
+int cc_fail_if_unexplained(struct cc_comm *comm, const struct cc_net_stream *stream);
 int cc_await_explanation(struct cc_comm *comm, const struct cc_net_stream *stream,
 			 struct cc_obstacles *obstacles);
 

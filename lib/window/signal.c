@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "channel/tcp/net.h"
+#include "comm/stall.h"
 #include "health/closing.h"
 #include "window/signal.h"
 
@@ -65,6 +66,21 @@ static bool has_gone(struct cc_comm *comm, unsigned int peer)
 	       (!cc_is_remote(transport, peer) || cc_net_has_landed_all(transport->net, peer));
 }
 
+/* The sender of a signal waits for no answer, so it may never notice that the signal was lost. */
+static int check_connection(struct cc_comm *comm, const struct cc_awaiting *awaiting,
+			    unsigned int index)
+{
+	unsigned int peer = awaiting->waits[index].peer;
+	const struct cc_net_stream *broken;
+
+	if (!cc_is_remote(&comm->transport, peer))
+		return 0;
+	broken = cc_net_find_broken_puts(comm->transport.net, peer);
+	if (!broken || !cc_signals_missing(comm, awaiting, index))
+		return 0;
+	return cc_fail_if_unexplained(comm, broken);
+}
+
 /* A slow peer must not hide the death of one that is awaited after it. */
 static int check(struct cc_comm *comm, const struct cc_obstacles *obstacles, bool thorough)
 {
@@ -82,6 +98,8 @@ static int check(struct cc_comm *comm, const struct cc_obstacles *obstacles, boo
 		if (missing)
 			err = cc_fail_departure(comm, wait->peer,
 						describe(text, comm, wait, missing));
+		else if (thorough && !gone)
+			err = check_connection(comm, awaiting, i);
 	}
 	return err;
 }

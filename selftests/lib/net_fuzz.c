@@ -293,6 +293,27 @@ TEST(a_put_just_out_of_bounds_writes_nothing_and_fails_both_ranks)
 	ASSERT_RANKS(with_puts_just_out_of_bounds, 2, .hosts = 2, .no_init = true);
 }
 
+/* As a firewall may. Both ranks live on, and the sender has no further call that would notice. */
+static void with_puts_cut_off(struct rank *rank)
+{
+	open_streams(rank);
+	CHECK_OK(collcomm_set_timeout(rank->comm, PATIENCE_MS / 6));
+	if (rank->rank == LIAR) {
+		CHECK_OK(send_signal(rank->comm, VICTIM, 0, NULL));
+		CHECK_OK(shutdown(socket_for(rank, CC_PUTS_OUT), SHUT_WR));
+	} else {
+		CHECK_OK(await_put(rank));
+	}
+	CHECK_EQ(-ECONNRESET, await_signal(rank->comm, !rank->rank, 0, NULL));
+	CHECK_SAYS("rank 0 has no connection to rank 1");
+}
+
+TEST(a_wait_for_a_signal_fails_when_its_connection_is_cut)
+{
+	prefer_tcp();
+	ASSERT_RANKS(with_puts_cut_off, 2, .hosts = 2, .no_init = true);
+}
+
 static struct port relays_port;
 
 /* Damages one of the pieces that follow the handshake. */

@@ -210,30 +210,49 @@ void cc_net_move(struct cc_net *net, struct cc_transfer *transfers, unsigned int
 		cc_transfer_move(&transfers[i]);
 }
 
-/* The progress thread finds the end of the stream, as any receiver does, and then wakes. */
-bool cc_net_has_landed_all(struct cc_net *net, unsigned int peer)
+/* NULL if no puts can have come from @peer. */
+static struct cc_net_stream *find_puts_from(struct cc_net *net, unsigned int peer)
 {
-	struct cc_connection *connection;
-	struct cc_net_stream *stream;
-	bool landed;
+	const struct cc_connection *connection;
+	bool open;
 
 	pthread_mutex_lock(&net->network->lock);
 	connection = cc_network_find(net->network, net->peers[peer].context_rank, CC_PUTS_ACCEPTED,
 				     owner_for(net, CC_PUTS_IN));
-	landed = !net->land || !connection || cc_connection_state(connection) != CC_OPEN;
+	open = net->land && connection && cc_connection_state(connection) == CC_OPEN;
 	pthread_mutex_unlock(&net->network->lock);
-	stream = landed ? NULL : cc_net_stream_to(net, peer, CC_PUTS_IN);
-	if (!stream)
-		return true;
+	return open ? cc_net_stream_to(net, peer, CC_PUTS_IN) : NULL;
+}
+
+/* The progress thread finds the end of the stream, as any receiver does, and then wakes. */
+static bool has_landed_all(struct cc_net_stream *stream, bool peer_has_gone)
+{
+	struct cc_connection *connection = stream->connection;
+	bool landed;
+
 	cc_connection_lock(connection);
 	landed = stream->has_landed_all;
-	if (!landed && !stream->is_ending) {
+	if (!landed && !stream->is_ending && (peer_has_gone || connection->ended[true])) {
 		stream->is_ending = true;
 		WRITE_ONCE(connection->has_work, true);
 		cc_progress_kick();
 	}
 	cc_connection_unlock(connection);
 	return landed;
+}
+
+bool cc_net_has_landed_all(struct cc_net *net, unsigned int peer)
+{
+	struct cc_net_stream *stream = find_puts_from(net, peer);
+
+	return !stream || has_landed_all(stream, true);
+}
+
+const struct cc_net_stream *cc_net_find_broken_puts(struct cc_net *net, unsigned int peer)
+{
+	struct cc_net_stream *stream = find_puts_from(net, peer);
+
+	return stream && has_landed_all(stream, false) ? stream : NULL;
 }
 
 static bool is_open_socket(const struct cc_connection *connection)

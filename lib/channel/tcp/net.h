@@ -83,6 +83,8 @@ static inline bool cc_net_has_gone(const struct cc_net *net, unsigned int peer)
 
 /* For a peer that has gone. If its last put has yet to land, this rank is woken afterwards. */
 bool cc_net_has_landed_all(struct cc_net *net, unsigned int peer);
+/* The stream of @peer's puts, if it has an error and all before that has landed; or NULL. */
+const struct cc_net_stream *cc_net_find_broken_puts(struct cc_net *net, unsigned int peer);
 
 /* The network's lock is held for the rest. */
 
