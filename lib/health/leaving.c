@@ -10,6 +10,8 @@
 #define LEAST_WAIT CC_SEC
 /* A neighbour that never heard of the departure would take this host for lost. */
 #define FAREWELL_WAIT (3 * CC_SEC)
+/* A peer that has hung up has usually gone, and word of that comes within this time. */
+#define DEPARTURE_WAIT (5 * CC_SEC)
 
 /* An exit holds it throughout, so a thread that destroys a communicator meanwhile waits. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -58,12 +60,18 @@ static struct cc_backlog await_backlog(struct cc_membership *member, uint64_t pa
 		pthread_mutex_lock(networks_lock);
 		backlog = cc_net_measure_backlog(&member->net);
 		member->control->patience = min_size(limit, FAREWELL_WAIT);
+		/* It then tells of its departure itself, or its host refuses the connection. */
+		if (backlog.cut_off >= 0)
+			cc_neighbours_reach(&member->control->all,
+					    member->net.peers[backlog.cut_off].context_rank);
 		pthread_mutex_unlock(networks_lock);
 		if (backlog.bytes < least) {
 			least = backlog.bytes;
 			progressed = now;
 		}
-		if (!backlog.bytes || now - progressed >= limit)
+		if (!backlog.bytes)
+			limit = backlog.cut_off < 0 ? 0 : min_size(limit, DEPARTURE_WAIT);
+		if (now - progressed >= limit)
 			return backlog;
 		cc_nap(nap);
 	}
@@ -97,8 +105,12 @@ int cc_net_drain(struct cc_net *net, int timeout_ms)
 	if (failure && !earlier && backlog.stranded)
 		return member->ops->recall_failure(net->user.arg, failure);
 	/* A receiver that lives hears of the failure, and takes nothing more. */
-	if (failure || !backlog.bytes)
+	if (failure || (!backlog.bytes && backlog.cut_off < 0))
 		return 0;
+	if (!backlog.bytes)
+		return cc_error(-ECONNRESET,
+				"the connection to rank %d broke, so what was sent to it may be lost; check the network",
+				backlog.cut_off);
 	return cc_error(-ETIMEDOUT,
 			"rank %u did not take what was sent to it within %d ms (COLLCOMM_TIMEOUT_MS), so that may be lost",
 			backlog.peer, timeout_ms);

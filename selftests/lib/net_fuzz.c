@@ -314,6 +314,33 @@ TEST(a_wait_for_a_signal_fails_when_its_connection_is_cut)
 	ASSERT_RANKS(with_puts_cut_off, 2, .hosts = 2, .no_init = true);
 }
 
+/* The sender's kernel takes the message, and the receiver's answers with a reset. */
+static void with_messages_cut_off(struct rank *rank)
+{
+	const struct cc_net_stream *stream;
+
+	open_streams(rank);
+	stream = net_of(rank)->peers[!rank->rank].streams[CC_MESSAGE_STREAM];
+	CHECK_OK(collcomm_set_timeout(rank->comm, 1000));
+	meet_all(rank);
+	if (rank->rank == VICTIM)
+		CHECK_OK(shutdown(stream->connection->socket.fd, SHUT_RDWR));
+	meet_all(rank);
+	if (rank->rank == LIAR) {
+		CHECK_OK(pass_message(rank));
+		CHECK_EQ(-ECONNRESET, collcomm_destroy(rank->comm));
+		CHECK_SAYS("connection to rank 0 broke");
+		rank->comm = NULL;
+	}
+	meet_all(rank);
+}
+
+TEST(destroy_says_that_a_connection_was_cut_with_data_in_it)
+{
+	prefer_tcp();
+	ASSERT_RANKS(with_messages_cut_off, 2, .hosts = 2, .no_init = true);
+}
+
 static struct port relays_port;
 
 /* Damages one of the pieces that follow the handshake. */

@@ -286,16 +286,19 @@ static size_t count_unacknowledged(const struct cc_net_stream *stream)
 
 struct cc_backlog cc_net_measure_backlog(const struct cc_net *net)
 {
-	struct cc_backlog backlog = {};
+	struct cc_backlog backlog = { .cut_off = -1 };
 	const struct cc_net_stream *stream;
 
 	LIST_FOREACH(stream, &net->streams, of_user) {
 		size_t bytes = count_unacknowledged(stream);
 
 		backlog.stranded |= bytes && cc_is_suspect(&stream->connection->silence);
-		if (!bytes || cc_net_has_gone(net, stream->peer) ||
-		    cc_has_hung_up(stream->connection->socket.fd))
+		if (!bytes || cc_net_has_gone(net, stream->peer))
 			continue;
+		if (cc_has_hung_up(stream->connection->socket.fd)) {
+			backlog.cut_off = stream->peer;
+			continue;
+		}
 		backlog.bytes += bytes;
 		backlog.peer = stream->peer;
 	}

@@ -96,6 +96,7 @@ void cc_net_adopt(struct cc_net *net, struct cc_net_stream *stream, unsigned int
 struct cc_backlog {
 	size_t bytes;
 	unsigned int peer; /* one that lacks some */
+	int cut_off; /* one that lacks some and has hung up, but is not known to have gone; or -1 */
 	bool stranded; /* some is for a host that is silent */
 };
 
