@@ -106,6 +106,9 @@ static double time_round(struct trial *trial)
 
 static bool prepare(struct trial *trial)
 {
+	/* Many ranks on few CPUs take milliseconds just to leave the barrier that starts a round. */
+	double round_ns = nranks > 8 ? ROUND_NS * nranks / 8 : ROUND_NS;
+
 	trial->send = trial->contender->window ? trial->shared : trial->ordinary;
 	trial->recv = trial->send + trial->room;
 	if (!trial->suite->prepare(trial))
@@ -113,7 +116,7 @@ static bool prepare(struct trial *trial)
 	trial->suite->check(trial);
 	trial->calls = 1;
 	for (int pass = 0; pass < 3; pass++)
-		trial->calls = 1 + ROUND_NS / trial->suite->time_loop(trial, true);
+		trial->calls = 1 + round_ns / trial->suite->time_loop(trial, true);
 	return true;
 }
 
