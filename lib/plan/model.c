@@ -13,11 +13,12 @@ static const struct price {
 	uint32_t sent; /* for a byte */
 	uint32_t received;
 	uint32_t link; /* for a byte on the link that a host's ranks share, each way */
+	uint32_t packet; /* for a message on that link, for each other rank that uses it */
 } prices[CC_MEDIA] = {
-	[CC_WITHIN_GROUP] = { 150000, 8000, 0, 55, 0 },
-	[CC_WITHIN_HOST] = { 300000, 16000, 0, 90, 0 },
-	[CC_SOCKETS] = { 3000000, 4000000, 250, 250, 80 },
-	[CC_RDMA] = { 1500000, 250000, 60, 60, 80 },
+	[CC_WITHIN_GROUP] = { 150000, 8000, 0, 55, 0, 0 },
+	[CC_WITHIN_HOST] = { 300000, 16000, 0, 90, 0, 0 },
+	[CC_SOCKETS] = { 3000000, 4000000, 250, 250, 80, 2000000 },
+	[CC_RDMA] = { 1500000, 250000, 60, 60, 80, 50000 },
 };
 
 #define CROWDED_STEP_PS 4000000
@@ -31,7 +32,8 @@ static const struct price {
 
 static const uint8_t fold_ps[CC_ARITHMETICS] = { 2, 2, 8, 48 };
 
-static enum cc_medium medium_to(const struct cc_plan *plan, unsigned int peer, enum cc_medium network)
+static enum cc_medium medium_to(const struct cc_plan *plan, unsigned int peer,
+				enum cc_medium network)
 {
 	const struct cc_tree *tree = &plan->topology->tree;
 
@@ -63,7 +65,7 @@ static void count_messages(struct cc_workload *workload, const struct cc_plan *p
 }
 
 static void count_workload(struct cc_workload *workload, const struct cc_plan *plan,
-		       const struct cc_machine *machine, bool comes_last)
+			   const struct cc_machine *machine, bool comes_last)
 {
 	enum cc_medium network = machine->network;
 
@@ -74,8 +76,8 @@ static void count_workload(struct cc_workload *workload, const struct cc_plan *p
 				task++;
 		if (task->kind >= CC_GROUP_ARRIVE) {
 			/* Only the wait gives up the CPU. */
-			workload->media[CC_WITHIN_GROUP].steps +=
-				task->kind == CC_GROUP_WAIT || (task->nsrc && !machine->crowded);
+			workload->media[CC_WITHIN_GROUP].steps += task->kind == CC_GROUP_WAIT ||
+								  (task->nsrc && !machine->crowded);
 			workload->operands += task->nsrc;
 			continue;
 		}
@@ -92,7 +94,8 @@ static void count_workload(struct cc_workload *workload, const struct cc_plan *p
 			if (task->kind == CC_REDUCE_INLINE && i < task->nsrc)
 				workload->folded += cc_units(operand);
 			if (operand->peer != plan->rank &&
- (cc_is_buffer(operand) || (operand->space == CC_CELL && i < task->nsrc))) {
+			    (cc_is_buffer(operand) ||
+			     (operand->space == CC_CELL && i < task->nsrc))) {
 				struct cc_traffic *traffic =
 					&workload->media[medium_to(plan, operand->peer, network)];
 
@@ -157,6 +160,8 @@ static uint64_t price_slices(const struct cc_cost *cost, const struct cc_workloa
 			   (local && machine->crowded ? CROWDED_STEP_PS : price->step);
 		wire += max_size(traffic->sent * unit, received) * price->link *
 			cost->outline.network_ranks;
+		busy += (uint64_t)traffic->messages * price->packet *
+			(cost->outline.network_ranks - 1);
 	}
 	/* Planes share a context switch, and once under way one works while another waits. */
 	if (machine->crowded)
@@ -180,7 +185,8 @@ uint64_t cc_predict(const struct cc_cost *cost, const struct cc_machine *machine
 	if (!cc_slice(plan, 1, cc_has(plan->request.shape, CC_FOLDS) ? WIDEST_SHIFT : 0, 1).chunk)
 		return UINT64_MAX;
 	for (int i = 0; i < 2; i++)
-		times[i] = price_slices(cost, &cost->samples[i], machine, arithmetic, slicing, nplanes);
+		times[i] = price_slices(cost, &cost->samples[i], machine, arithmetic, slicing,
+					nplanes);
 	/* Ranks that share CPUs take as long as all of their work, and others as the busiest. */
 	if (machine->crowded)
 		return (times[0] + times[1] * (team - 1)) / team;
