@@ -47,7 +47,8 @@ bool cc_yield(uint64_t now)
 	}
 	/* One alone is usually the kernel's own work. */
 	if (history.strikes)
-		history.paused_until = end + (min_size(end - now, LONGEST_SLICE) << history.strikes);
+		history.paused_until =
+			end + (min_size(end - now, LONGEST_SLICE) << history.strikes);
 	history.strikes = min_size(history.strikes + 1, MOST_STRIKES);
 	history.quick = 0;
 	return true;

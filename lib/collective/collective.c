@@ -64,7 +64,8 @@ static int start_survey(struct cc_progress *progress, int stage)
 					       sizeof(*survey) / sizeof(uint64_t));
 	struct cc_executor *executor = progress->run.executor;
 	struct cc_choice choice = { cc_has_cells(&executor->topology) ? CC_COMBINING :
- cc_is_flat(&executor->topology) ? CC_DIRECT : CC_HIERARCHICAL_ONE_SHOT,
+				    cc_is_flat(&executor->topology)   ? CC_DIRECT :
+									CC_HIERARCHICAL_ONE_SHOT,
 				    .nplanes = 1 };
 
 	aside->fold = progress->run.comm->kernels->fold[COLLCOMM_UINT64][COLLCOMM_MAX];

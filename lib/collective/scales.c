@@ -60,12 +60,13 @@ void *cc_post_scales(struct cc_executor *executor, const struct cc_band *band, s
 	const struct cc_call *call = &band->call;
 	size_t n = executor->topology.nranks, me = executor->comm->transport.rank;
 	bool gathers = executor->topology.hosts.count > 1;
-	struct cc_scales **scales =
-		cc_room(executor, CC_ROOM_SCALES, n * (sizeof(void *) + 2 * sizeof(struct likeness)));
+	struct cc_scales **scales = cc_room(executor, CC_ROOM_SCALES,
+					    n * (sizeof(void *) + 2 * sizeof(struct likeness)));
 	char *tables = NULL;
 	unsigned long mode;
 
-	*bytes = align_up(sizeof(struct cc_scales) + (call->period + CC_SCALE_OVERRUN) * sizeof(float),
+	*bytes = align_up(sizeof(struct cc_scales) +
+				  (call->period + CC_SCALE_OVERRUN) * sizeof(float),
 			  CC_LINE);
 	if (scales && gathers)
 		tables = cc_room(executor, CC_ROOM_ASIDE, n * *bytes);
@@ -108,7 +109,8 @@ void cc_merge_scales(struct cc_executor *executor, const struct cc_call *band)
 		if (known->versions != versions || known->count != count)
 			*known = (struct likeness){ versions, count,
 						    same_bits(&own->offset, &theirs->offset, 1) &&
-							    same_bits(own->scale, theirs->scale, count) };
+							    same_bits(own->scale, theirs->scale,
+								      count) };
 		if (known->equal)
 			scales[rank] = own;
 	}

@@ -132,7 +132,8 @@ static inline struct cc_peer_buffers *cc_buffers_of(const struct cc_executor *ex
 /* @first is where the run's part of the block begins. */
 static __always_inline char *cc_locate_in_buffer(const struct cc_run *run,
 						 const struct cc_plane *plane, enum cc_side side,
-						 unsigned int owner, unsigned int item, size_t first)
+						 unsigned int owner, unsigned int item,
+						 size_t first)
 {
 	const struct cc_call *call = run->call;
 	bool own = owner == run->plan->rank;
@@ -155,7 +156,8 @@ static __always_inline struct cc_cell *cc_cell(const struct cc_plane *plane,
 	return &plane->slots->cells[cc_cell_number(operand)];
 }
 
-static __always_inline char *cc_locate_staged(const struct cc_run *run, const struct cc_plane *plane,
+static __always_inline char *cc_locate_staged(const struct cc_run *run,
+					      const struct cc_plane *plane,
 					      const struct cc_operand *operand)
 {
 	char *base = plane->scratch;

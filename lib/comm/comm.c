@@ -102,7 +102,7 @@ void cc_comm_tune(struct cc_comm *comm)
 	const struct cc_transport *transport = &comm->transport;
 
 	cc_expect_sharers(cc_count_sharers(transport->status->members, transport->nlocal,
- transport->places[transport->rank]));
+					   transport->places[transport->rank]));
 	comm->waiting.patience = cc_choose_patience(transport->status->members, transport->nlocal,
 						    transport->places[transport->rank]);
 	comm->copying.hands_back = comm->self->host.amd;

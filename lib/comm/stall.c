@@ -29,7 +29,8 @@ bool cc_stall(struct cc_comm *comm, struct cc_stall *stall, struct cc_obstacles 
 	if (comm->waiting.patience != CC_SLEEP && now - stall->since < AWAKE) {
 		if (now - stall->since >= SPIN && cc_has_idle_hook(comm))
 			cc_run_idle_hook(comm);
-		if ((comm->waiting.patience == CC_SPIN && now - stall->since < SPIN) || cc_yield(now)) {
+		if ((comm->waiting.patience == CC_SPIN && now - stall->since < SPIN) ||
+		    cc_yield(now)) {
 			try_again(obstacles, peer);
 			return false;
 		}

@@ -28,7 +28,7 @@ const struct cc_algorithm cc_algorithms[CC_ALGORITHMS] = {
 	[CC_HALVING_DOUBLING] = { "halving-doubling", cc_build_halving_doubling,
 				  CC_NAME_HALVING_DOUBLING, FOR(ALLREDUCE), 0, 0 },
 	[CC_COMBINING] = { "hierarchical/combining", cc_build_combining, CC_NAME_HIERARCHICAL,
- ONE_BLOCK, 0, ONE_BLOCK },
+			   ONE_BLOCK, 0, ONE_BLOCK },
 	[CC_RING] = { "ring", cc_build_ring, CC_NAME_RING, FOR(ALLREDUCE), 0, 0 },
 	[CC_BRUCK] = { "bruck", cc_build_bruck, CC_NAME_BRUCK, FOR(ALLTOALL), 0, FOR(ALLTOALL) },
 	[CC_CHAIN] = { "chain", cc_build_chain, CC_NAME_CHAIN, SCANS, 0, SCANS },

@@ -86,9 +86,9 @@ static void add_operand(struct cc_builder *builder, struct cc_operand operand, b
 	task->ndst += !source;
 	task->remote |= operand.remote;
 	task->staged += (!source && (operand.space == CC_SLOT || operand.space == CC_CELL))
- << operand.width;
+			<< operand.width;
 	task->crossing += (operand.peer != builder->rank && (source || operand.space != CC_CELL))
- << operand.width;
+			  << operand.width;
 }
 
 struct cc_operand cc_scratch(struct cc_builder *builder, struct cc_operand like)
@@ -316,8 +316,9 @@ void cc_exchange(struct cc_builder *builder)
 
 		if (cc_is_local(builder, exchange->peer) &&
 		    exchange->half_done + exchange->sends + exchange->receives == 1)
-			builder->peers[kept++] =
-				(struct cc_exchange){ exchange->peer, exchange->slot, .half_done = true };
+			builder->peers[kept++] = (struct cc_exchange){ exchange->peer,
+								       exchange->slot,
+								       .half_done = true };
 	}
 	builder->npeers = kept;
 	builder->nheld = 0;

@@ -387,11 +387,13 @@ static int do_group_task(struct checker *checker, struct rank *rank, const struc
 {
 	const struct cc_plan *plan = rank->plan;
 	const struct cc_operand *operand = &plan->operands[task->first + task->nsrc];
-	struct cc_checked_cell *cell = &checker->cells[cc_cell_number(operand) % (2 * checker->nranks)];
+	struct cc_checked_cell *cell =
+		&checker->cells[cc_cell_number(operand) % (2 * checker->nranks)];
 	int last;
 
 	if (task->kind == CC_GROUP_WAIT)
-		return cell->sealed ? cc_learn(&rank->knowledge, cc_share(cell->knowledge)) : BLOCKED;
+		return cell->sealed ? cc_learn(&rank->knowledge, cc_share(cell->knowledge)) :
+				      BLOCKED;
 	if (task->kind == CC_GROUP_RELEASE) {
 		if (!cell->arrivals || cc_cell_number(operand) != cc_cell_number(&rank->cell))
 			return cc_error(-EPROTO, "it releases a cell that is not its group's");
@@ -403,7 +405,8 @@ static int do_group_task(struct checker *checker, struct rank *rank, const struc
 	last = cc_check_arrival(checker->cells, plan, task, &rank->knowledge);
 	if (last > 0)
 		rank->cell = *operand;
-	while (!last && rank->task + 1 < plan->ntasks && plan->tasks[rank->task + 1].kind != CC_GROUP_WAIT)
+	while (!last && rank->task + 1 < plan->ntasks &&
+	       plan->tasks[rank->task + 1].kind != CC_GROUP_WAIT)
 		rank->task++;
 	return last < 0 ? last : 0;
 }
@@ -540,8 +543,10 @@ int cc_check_plans(const struct cc_plan *plans, bool in_place)
 				   calloc(n, sizeof(*checker.queue)),
 				   .sums = calloc(n, sizeof(*checker.sums)),
 				   calloc(n, sizeof(*checker.views)),
- calloc(n, 2 * sizeof(*checker.cells)) };
-	int err = checker.ranks && checker.queue && checker.sums && checker.views && checker.cells ? 0 : -ENOMEM;
+				   calloc(n, 2 * sizeof(*checker.cells)) };
+	int err = checker.ranks && checker.queue && checker.sums && checker.views && checker.cells ?
+			  0 :
+			  -ENOMEM;
 
 	for (unsigned int i = 0; checker.ranks && i < n; i++) {
 		checker.ranks[i].plan = &plans[i];

@@ -54,8 +54,8 @@ int cc_check_arrival(struct cc_checked_cell *cells, const struct cc_plan *plan,
 		return cc_error(-EPROTO, "it arrives at no group");
 	cell = &cells[cc_cell_number(parent)];
 	if (!cell->arrivals++)
-		*cell = (struct cc_checked_cell){ cell->memory, cell->sealed, 1,
-						  cc_share(*knowledge), plan, task };
+		*cell = (struct cc_checked_cell){ cell->memory,		cell->sealed, 1,
+						  cc_share(*knowledge), plan,	      task };
 	if (!has_the_groups_tasks(cell, plan, task))
 		return cc_error(-EPROTO, "its group's tasks depend on which rank does them");
 	if (cells[cc_cell_number(&children[parent->term])].sealed)

@@ -22,9 +22,10 @@ void cc_chooser_init(struct cc_chooser *chooser, const struct cc_topology *topol
 }
 
 struct cc_plan_request cc_request_for(const struct cc_chooser *chooser, struct cc_shape shape,
-				 enum cc_arithmetic arithmetic, struct cc_choice choice)
+				      enum cc_arithmetic arithmetic, struct cc_choice choice)
 {
-	struct cc_plan_request request = { shape, choice.algorithm, choice.spread, .order = CC_ANY_ORDER };
+	struct cc_plan_request request = { shape, choice.algorithm, choice.spread,
+					   .order = CC_ANY_ORDER };
 
 	if (arithmetic == CC_INTEGERS || choice.algorithm == CC_RING)
 		return request;
@@ -151,15 +152,17 @@ static bool one_shot_is_lean(const struct cc_topology *topology, enum cc_arithme
 	const struct cc_level *below = &tree->levels[tree->top - 1];
 
 	return below->ngroups == 2 && choice.spread == tree->top - 1 &&
-	       (arithmetic == CC_INTEGERS || (!topology->sum_tree.nranks &&
-					      below->most_terms[arithmetic == CC_HALVES] == 1));
+	       (arithmetic == CC_INTEGERS ||
+		(!topology->sum_tree.nranks && below->most_terms[arithmetic == CC_HALVES] == 1));
 }
 
 /* Whether a rule or a tuning file has not ruled it out. */
 static bool is_allowed(const struct cc_chooser *chooser, enum cc_pattern pattern,
 		       enum cc_arithmetic arithmetic, struct cc_choice choice, size_t bytes)
 {
-	bool flat = cc_is_flat(chooser->topology), one_shot = choice.algorithm <= CC_HIERARCHICAL_ONE_SHOT || choice.algorithm == CC_COMBINING;
+	bool flat = cc_is_flat(chooser->topology),
+	     one_shot = choice.algorithm <= CC_HIERARCHICAL_ONE_SHOT ||
+			choice.algorithm == CC_COMBINING;
 	size_t multi_step = 0;
 
 	if (flat && bytes <= CC_FUSED_BYTES && choice.nplanes > 1)
@@ -202,7 +205,8 @@ static int fill_row(struct cc_chooser *chooser, enum cc_pattern pattern,
 
 	/* A scan in place would overwrite input that the higher ranks are reading. */
 	if (chooser->topology->hosts.largest > 1 && pattern < CC_PATTERN_SCAN)
-		zero_copy = cc_zero_copy_bytes(&chooser->machine, cc_tuned_row(pattern, arithmetic));
+		zero_copy =
+			cc_zero_copy_bytes(&chooser->machine, cc_tuned_row(pattern, arithmetic));
 	for (struct cc_choice *choice = candidates; choice < candidates + count; choice++) {
 		struct cc_shape shape = { .pattern = pattern };
 		struct cc_cost cost;
@@ -215,8 +219,10 @@ static int fill_row(struct cc_chooser *chooser, enum cc_pattern pattern,
 			size_t bytes = (size_t)1 << size_class;
 
 			choice->may_skip_staging = bytes >= zero_copy;
-			for (choice->nplanes = 1; choice->nplanes <= CC_MAX_PLANES; choice->nplanes++) {
-				uint64_t time = score(chooser, &cost, arithmetic, bytes, choice->nplanes);
+			for (choice->nplanes = 1; choice->nplanes <= CC_MAX_PLANES;
+			     choice->nplanes++) {
+				uint64_t time =
+					score(chooser, &cost, arithmetic, bytes, choice->nplanes);
 
 				/* One that is ruled out still serves where no other fits. */
 				if (time != UINT64_MAX &&
@@ -259,7 +265,8 @@ struct cc_choice cc_choose_zero_copy(const struct cc_chooser *chooser, enum cc_p
 	/* Other hosts may be staging, and their messages must fit these. */
 	if (chooser->topology->hosts.count > 1)
 		return staged;
-	if (forced && staged.algorithm != CC_HIERARCHICAL_ONE_SHOT && staged.algorithm != CC_COMBINING &&
+	if (forced && staged.algorithm != CC_HIERARCHICAL_ONE_SHOT &&
+	    staged.algorithm != CC_COMBINING &&
 	    (chooser->forced != CC_NAME_RING || staged.algorithm == CC_RING))
 		choice.algorithm = staged.algorithm;
 	else if (pattern == CC_PATTERN_ALLREDUCE ||

@@ -66,7 +66,7 @@ unsigned int cc_list_candidates(const struct cc_chooser *chooser, enum cc_patter
 				struct cc_choice candidates[CC_MAX_CANDIDATES]);
 /* A quantized sum's results are taken to be 16-bit. */
 struct cc_plan_request cc_request_for(const struct cc_chooser *chooser, struct cc_shape shape,
-				 enum cc_arithmetic arithmetic, struct cc_choice choice);
+				      enum cc_arithmetic arithmetic, struct cc_choice choice);
 enum cc_name cc_name_of(const struct cc_chooser *chooser, struct cc_plan_request request);
 
 #endif

@@ -154,7 +154,8 @@ static inline bool cc_has_blocks(struct cc_shape shape)
 
 static inline size_t cc_plan_bytes(const struct cc_plan *plan)
 {
-	return plan->task_room * sizeof(*plan->tasks) + plan->operand_room * sizeof(*plan->operands);
+	return plan->task_room * sizeof(*plan->tasks) +
+	       plan->operand_room * sizeof(*plan->operands);
 }
 
 #endif

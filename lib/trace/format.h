@@ -131,7 +131,8 @@ enum cc_trace_doorbell {
 	CC_TRACE_BELL_RELAYED_TAKEN,
 	CC_TRACE_BELL_MESSAGE, /* the end of a message from another host */
 	CC_TRACE_BELL_PLANE = 16, /* plus the plane */
-	CC_TRACE_BELL_GROUP = 24, /* plus the plane: one ring is for all ranks, and is not recorded */
+	CC_TRACE_BELL_GROUP =
+		24, /* plus the plane: one ring is for all ranks, and is not recorded */
 	CC_TRACE_BELL_STREAM = 32, /* plus the plane: the end of a message from another host */
 	CC_TRACE_BELL_SIGNAL = 128, /* plus 16 times the context, plus the signal */
 	CC_TRACE_BELLS = 256

@@ -38,7 +38,8 @@ static void make(struct rank *rank, int call, int root)
 					    NULL));
 	explicit_bzero(send, sizeof(send));
 	for (size_t i = 0; i < count && (call % 2 == 0 || rank->rank == root); i++)
-		CHECK_EQ(call % 2 ? n * (1000 * call + i) + n * (n - 1) / 2 : 1000 * call + i + root,
+		CHECK_EQ(call % 2 ? n * (1000 * call + i) + n * (n - 1) / 2 :
+				    1000 * call + i + root,
 			 recv[i]);
 }
 
@@ -100,7 +101,8 @@ static void root_waits(struct rank *rank)
 		WRITE_ONCE(rank->shared->flags[0], 1);
 	}
 	for (int i = 0; i < (rank->arg ? 1 : AHEAD + 1); i++)
-		CHECK_OK(collcomm_broadcast(data, data, count, COLLCOMM_INT32, 0, rank->comm, NULL));
+		CHECK_OK(
+			collcomm_broadcast(data, data, count, COLLCOMM_INT32, 0, rank->comm, NULL));
 	CHECK(READ_ONCE(rank->shared->flags[0]));
 }
 

@@ -344,7 +344,7 @@ static void only_waiting_enters_the_kernel(struct rank *rank)
 
 	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
 		prepare_call(rank->comm, &calls[i]);
-	/* A kind of call is planned once. With the module, buffers that come back are pinned once. */
+	/* Plans are made once, and with the module so are the pins of buffers that come back. */
 	for (size_t i = 0; i < 2 * ARRAY_SIZE(calls); i++)
 		CHECK_OK(make_call(rank->comm, &calls[i % ARRAY_SIZE(calls)]));
 	heap = heap_in_use();

@@ -29,7 +29,7 @@ static struct mailbox {
 	_Alignas(2 * LINE) uint32_t stamp;
 	uint32_t awaited;
 	uint32_t values[2][2]; /* by the stamp's lowest bit */
-} *mailboxes;
+} * mailboxes;
 
 static MPI_Win window;
 

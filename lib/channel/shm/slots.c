@@ -21,14 +21,16 @@ static size_t bank_slots(unsigned int nlocal)
 
 static size_t rank_bytes(unsigned int nlocal)
 {
-	return align_up(2 * bank_slots(nlocal) * CC_MAX_PLANES * (cc_slot_bytes(nlocal) + CC_SLOT_SKEW),
+	return align_up(2 * bank_slots(nlocal) * CC_MAX_PLANES *
+				(cc_slot_bytes(nlocal) + CC_SLOT_SKEW),
 			RANK_ALIGN);
 }
 
 static size_t slots_offset(size_t nlocal)
 {
 	return align_up(count_headers(nlocal) * sizeof(struct cc_header) +
- CC_MAX_PLANES * count_cells(nlocal) * (sizeof(struct cc_cell) + CC_CELL_STRIDE) +
+				CC_MAX_PLANES * count_cells(nlocal) *
+					(sizeof(struct cc_cell) + CC_CELL_STRIDE) +
 				nlocal * (CC_PLACEMENT_BYTES + 2 * CC_NOTICE_BYTES),
 			RANK_ALIGN);
 }
@@ -59,11 +61,15 @@ void cc_slots_attach(struct cc_slots *slots, char *base, struct cc_slot_pair *pa
 		for (size_t peer = 0; peer < nlocal; peer++) {
 			size_t low = min_size(place, peer), high = max_size(place, peer);
 			struct cc_header *two =
-				headers + ((high * (high - 1) / 2 + low) * CC_MAX_PLANES + number) * 2;
+				headers +
+				((high * (high - 1) / 2 + low) * CC_MAX_PLANES + number) * 2;
 
 			plane->pairs[peer] = (struct cc_slot_pair){ two + (place < peer),
-								    two + (place > peer), origin,
-								    origin, base, base };
+								    two + (place > peer),
+								    origin,
+								    origin,
+								    base,
+								    base };
 		}
 		for (size_t i = 0; i < 2 * bank_slots(nlocal); i++) {
 			plane->held[i / bank_slots(nlocal) * CC_BANK_SLOTS + i % bank_slots(nlocal)] =

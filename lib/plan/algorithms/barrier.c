@@ -41,7 +41,8 @@ void cc_add_barrier(struct cc_builder *builder, unsigned int top)
 		return;
 	builder->defers = true;
 	builder->bank = 0;
-	while (level < top && leader(tree, level, cc_tree_find(tree, level, position)) == builder->rank)
+	while (level < top &&
+	       leader(tree, level, cc_tree_find(tree, level, position)) == builder->rank)
 		add_step(builder, level++, false, true);
 	add_step(builder, level, true, level == top);
 	if (level < top)

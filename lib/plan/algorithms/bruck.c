@@ -39,8 +39,8 @@ void cc_build_bruck(struct cc_builder *builder)
 		    cc_part(blocks, (struct cc_range16){ n - own, n }));
 	for (unsigned int hop = 1; hop < n; hop *= 2) {
 		struct cc_range16 items = { 0, pack(builder, blocks, hop, NULL, false) };
-		struct cc_operand message =
-			cc_send_room(builder, tree->rank_at[(own + hop) % n], cc_unplaced(items, 0));
+		struct cc_operand message = cc_send_room(builder, tree->rank_at[(own + hop) % n],
+							 cc_unplaced(items, 0));
 
 		pack(builder, blocks, hop, &message, false);
 		message = cc_receive(builder, tree->rank_at[(own + n - hop) % n],

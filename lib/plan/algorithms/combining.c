@@ -14,11 +14,13 @@ static struct cc_sums cell_of(const struct cc_builder *builder, unsigned int lev
 	const struct cc_tree *tree = &builder->topology->tree;
 	struct cc_sums sums = cc_sums_of(builder, tree, level, group, cc_item(0));
 
-	for (; level && level < tree->top && cc_length(cc_children(tree, level, group)) == 1; level--)
+	for (; level && level < tree->top && cc_length(cc_children(tree, level, group)) == 1;
+	     level--)
 		group = cc_children(tree, level, group).first;
 	/* The first rank of its second child names no other group, and the first of all is free. */
 	if (level && level < tree->top)
-		group = cc_positions(tree, level - 1, cc_children(tree, level, group).first + 1).first;
+		group = cc_positions(tree, level - 1, cc_children(tree, level, group).first + 1)
+				.first;
 	sums.data.space = CC_CELL;
 	sums.data.slot = !!level;
 	sums.data.peer = tree->rank_at[group];

@@ -73,7 +73,8 @@ static void meet(struct direct *direct, unsigned int other)
 		return;
 	if (direct->terms) {
 		to = cc_unplaced(cc_item(to.item), 0);
-		direct->terms[other] = cc_receive(builder, peer, flat ? to : cc_scratch(builder, to));
+		direct->terms[other] =
+			cc_receive(builder, peer, flat ? to : cc_scratch(builder, to));
 	} else {
 		cc_receive(builder, peer, to);
 	}
@@ -131,7 +132,7 @@ void cc_build_direct(struct cc_builder *builder)
 	}
 	if (folds && cc_uses(direct.shape, CC_OUT, builder->rank))
 		cc_add_up_inputs(builder, cc_count_terms(direct.shape, builder->rank, tree->nranks),
- find_term, &direct, block_from(&direct, direct.position));
+				 find_term, &direct, block_from(&direct, direct.position));
 	/* The caller may change its input as soon as the call returns. */
 	if (builder->request.reach)
 		cc_add_barrier(builder, tree->host_level);

@@ -159,8 +159,8 @@ static void move_wanted(const struct walk *walk, const struct cc_team *team)
 }
 
 /* A child of one rank has only its input to give, which a peer may read where it is. */
-static bool is_read_in_place(const struct walk *walk, const struct cc_team *team, unsigned int child,
-			     unsigned int peer)
+static bool is_read_in_place(const struct walk *walk, const struct cc_team *team,
+			     unsigned int child, unsigned int peer)
 {
 	return cc_reaches(walk->builder, peer, CC_READ_INPUTS) &&
 	       cc_length(cc_positions(walk->division.tree, team->level - 1,
@@ -187,7 +187,8 @@ static struct cc_sums fold_shares(const struct walk *walk, const struct cc_team 
 	struct cc_builder *builder = walk->builder;
 	struct cc_range16 own = team->shares[team->own];
 	unsigned int group = cc_tree_find(tree, team->level, tree->position[builder->rank]);
-	struct cc_sums children[CC_MAX_TEAM], sums = cc_sums_of(builder, tree, team->level, group, own);
+	struct cc_sums children[CC_MAX_TEAM],
+		sums = cc_sums_of(builder, tree, team->level, group, own);
 
 	children[team->own] = held;
 	held.data.transient = !to_all && !cc_length(own);
@@ -215,7 +216,7 @@ static struct cc_sums fold_shares(const struct walk *walk, const struct cc_team 
 		return sums;
 	sums.data = team->level == tree->top || is_kept_in_output(walk, &sums) ?
 			    home(walk, builder->rank, own) :
-					       cc_scratch(builder, sums.data);
+			    cc_scratch(builder, sums.data);
 	cc_add_sums(builder, children, team->size, &sums);
 	return sums;
 }
@@ -382,8 +383,8 @@ static void build(struct cc_builder *builder, const struct cc_tree *tree, unsign
 		cc_add_copy(builder, cc_input(me, all_items(&walk)),
 			    cc_output(builder, me, all_items(&walk)));
 	/* The caller may change its buffers on return. One group that pushes has just exchanged. */
-	if (builder->request.reach && (builder->request.reach != CC_WRITE_OUTPUTS || tree->top > 1 ||
-				       !cc_has(walk.shape, CC_FOLDS)))
+	if (builder->request.reach && (builder->request.reach != CC_WRITE_OUTPUTS ||
+				       tree->top > 1 || !cc_has(walk.shape, CC_FOLDS)))
 		cc_add_barrier(builder, builder->topology->tree.host_level);
 }
 

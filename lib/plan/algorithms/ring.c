@@ -11,9 +11,11 @@ void cc_build_ring(struct cc_builder *builder)
 {
 	const struct cc_tree *tree = &builder->topology->tree;
 	unsigned int n = tree->nranks, me = builder->rank, own = tree->position[me];
-	unsigned int next = tree->rank_at[(own + 1) % n], previous = tree->rank_at[(own + n - 1) % n];
+	unsigned int next = tree->rank_at[(own + 1) % n],
+		     previous = tree->rank_at[(own + n - 1) % n];
 	/* A message then only says that its sender's buffer is ready to be read. */
-	bool reads = builder->request.reach >= CC_READ_OUTPUTS && builder->topology->hosts.count == 1;
+	bool reads = builder->request.reach >= CC_READ_OUTPUTS &&
+		     builder->topology->hosts.count == 1;
 
 	builder->plan->nitems = n;
 	builder->plan->slot_units = builder->topology->hosts.largest > 1 && !reads;

@@ -7,7 +7,8 @@ static unsigned int count_terms(const struct cc_builder *builder, const struct c
 {
 	const struct cc_group *groups = sums->tree->levels[sums->level].groups;
 
-	if (!sums->level || sums->level == sums->tree->top || builder->request.order == CC_ANY_ORDER)
+	if (!sums->level || sums->level == sums->tree->top ||
+	    builder->request.order == CC_ANY_ORDER)
 		return 1;
 	if (builder->request.order == CC_RANK_ORDER)
 		return cc_length(cc_positions(sums->tree, sums->level, sums->group));
@@ -34,7 +35,8 @@ static unsigned int width_of(const struct cc_builder *builder, const struct cc_s
 {
 	if (sums->level == sums->tree->top)
 		return cc_result_width(builder->request.widths);
-	return builder->request.widths == CC_WIDE_PARTIALS && term_of(builder, sums, nth).nranks > 1;
+	return builder->request.widths == CC_WIDE_PARTIALS &&
+	       term_of(builder, sums, nth).nranks > 1;
 }
 
 struct cc_sums cc_sums_of(const struct cc_builder *builder, const struct cc_tree *tree,
@@ -88,7 +90,8 @@ void cc_send_sums(struct cc_builder *builder, unsigned int peer, const struct cc
 
 static int compare_places(const void *a, const void *b)
 {
-	return ((const struct cc_summand *)a)->term.place - ((const struct cc_summand *)b)->term.place;
+	return ((const struct cc_summand *)a)->term.place -
+	       ((const struct cc_summand *)b)->term.place;
 }
 
 static void order(const struct cc_builder *builder, struct cc_summand *summands, size_t count,
@@ -153,8 +156,8 @@ void cc_add_sums(struct cc_builder *builder, const struct cc_sums *children, uns
 		for (unsigned int nth = 0; nth < count_terms(builder, child); nth++, count++) {
 			sources[count] = next_term(builder, child, nth, &offset, items);
 			sources[count].transient = false;
-			summands[count] =
-				(struct cc_summand){ term_of(builder, child, nth), .source = count };
+			summands[count] = (struct cc_summand){ term_of(builder, child, nth),
+							       .source = count };
 		}
 	}
 	order(builder, summands, count, parent->level == parent->tree->top);
@@ -163,8 +166,8 @@ void cc_add_sums(struct cc_builder *builder, const struct cc_sums *children, uns
 }
 
 void cc_add_up_inputs(struct cc_builder *builder, unsigned int count,
-		      struct cc_operand (*find)(unsigned int rank, const void *arg), const void *arg,
-		      struct cc_operand to)
+		      struct cc_operand (*find)(unsigned int rank, const void *arg),
+		      const void *arg, struct cc_operand to)
 {
 	const struct cc_hosts *hosts = &builder->topology->hosts;
 	struct cc_summand *summands = calloc(count, sizeof(*summands));

@@ -28,7 +28,7 @@ void cc_add_sums(struct cc_builder *builder, const struct cc_sums *children, uns
 		 const struct cc_sums *parent);
 /* Adds up the raw inputs of the first @count ranks. @find says where this rank has each. */
 void cc_add_up_inputs(struct cc_builder *builder, unsigned int count,
-		      struct cc_operand (*find)(unsigned int rank, const void *arg), const void *arg,
-		      struct cc_operand to);
+		      struct cc_operand (*find)(unsigned int rank, const void *arg),
+		      const void *arg, struct cc_operand to);
 
 #endif

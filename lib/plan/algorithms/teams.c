@@ -18,10 +18,9 @@ unsigned int cc_divide(struct cc_division *division, const struct cc_tree *tree,
 
 	division->tree = tree;
 	for (unsigned int level = 1; level <= tree->top; level++) {
-		division->parts[level] =
-			level <= spread ?
-				min_size(tree->levels[level].usual_team, MOST_PARTS / nparts) :
-				1;
+		division->parts[level] = level <= spread ? min_size(tree->levels[level].usual_team,
+								    MOST_PARTS / nparts) :
+							   1;
 		nparts *= division->parts[level];
 	}
 	return nparts;
@@ -56,7 +55,8 @@ static unsigned int find_child(const struct cc_division *division, unsigned int 
 		return tree->levels[level].groups[group].heavy_child - 1;
 	if (cut->nparts < size) {
 		first = cut->turn;
-		if (division->root >= 0 && cc_contains(cc_positions(tree, level, group), division->root))
+		if (division->root >= 0 &&
+		    cc_contains(cc_positions(tree, level, group), division->root))
 			first += cc_tree_find(tree, level - 1, division->root) - children.first;
 	}
 	return (first + part * size / cut->nparts) % size;
@@ -114,6 +114,7 @@ unsigned int cc_largest_share(const struct cc_division *division, unsigned int l
 		items = div_round_up(items, division->parts[below]);
 	if (whole || (division->by_terms && division->tree->levels[level].has_heavy_child))
 		return items;
-	return min_size(items, div_round_up(items, parts) *
-				       div_round_up(parts, division->tree->levels[level].least_team));
+	return min_size(items,
+			div_round_up(items, parts) *
+				div_round_up(parts, division->tree->levels[level].least_team));
 }

@@ -47,7 +47,8 @@ void plan_print_levels(const struct plan_options *options, const struct cc_tree 
 static void print_operand(const struct cc_plan *plan, const struct cc_task *task,
 			  const struct cc_operand *operand)
 {
-	static const char *const spaces[] = { "no data", "input", "output", "slot", "scratch", "cell" };
+	static const char *const spaces[] = { "no data", "input",   "output",
+					      "slot",	 "scratch", "cell" };
 
 	printf("%s", spaces[operand->space]);
 	if (operand->space == CC_SLOT)
@@ -84,14 +85,16 @@ static void print_operands(const struct cc_plan *plan, const struct cc_task *tas
 void plan_print_tasks(const struct cc_plan *plan, bool full)
 {
 	static const char *const kinds[] = { "Notify Record", "Notify Wait", "Memcpy",
-					     "Reduce_Inline", "Arrive", "Release", "Await release" };
+					     "Reduce_Inline", "Arrive",	     "Release",
+					     "Await release" };
 	unsigned int shown = full ? plan->ntasks : min_size(plan->ntasks, BRIEF_TASKS);
 
 	printf("\nTasks of rank %u, for each slice:\n", plan->rank);
 	for (unsigned int i = 0; i < shown; i++) {
 		const struct cc_task *task = &plan->tasks[i];
 
-		printf("%5u  %-15s%s", i, kinds[task->kind], task->nsrc || task->ndst ? "" : "until all is sent");
+		printf("%5u  %-15s%s", i, kinds[task->kind],
+		       task->nsrc || task->ndst ? "" : "until all is sent");
 		print_operands(plan, task, 0, task->nsrc, full);
 		printf("%s", task->nsrc && task->ndst ? " into " : "");
 		print_operands(plan, task, task->nsrc, task->ndst, full);
@@ -132,7 +135,8 @@ static void add_traffic(struct traffic *traffic, const struct plan_options *opti
 			const struct cc_operand *at = &plan->operands[task->first + i];
 			size_t bytes;
 
-			if (at->peer == plan->rank || !at->nitems || task->kind >= CC_GROUP_ARRIVE ||
+			if (at->peer == plan->rank || !at->nitems ||
+			    task->kind >= CC_GROUP_ARRIVE ||
 			    (task->ndst && !cc_is_buffer(at) && at->space != CC_CELL))
 				continue;
 			bytes = count_bytes(options, plan, at, chunk);
