@@ -10,7 +10,9 @@
   <elf-symbol name='collcomm_barrier' version='COLLCOMM_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
   <elf-symbol name='collcomm_broadcast' version='COLLCOMM_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
   <elf-symbol name='collcomm_destroy' version='COLLCOMM_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
+  <elf-symbol name='collcomm_exscan' version='COLLCOMM_0.3' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
   <elf-symbol name='collcomm_gather' version='COLLCOMM_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
+  <elf-symbol name='collcomm_gatherv' version='COLLCOMM_0.3' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
   <elf-symbol name='collcomm_get_stats' version='COLLCOMM_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
   <elf-symbol name='collcomm_group_end' version='COLLCOMM_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
   <elf-symbol name='collcomm_group_start' version='COLLCOMM_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
@@ -27,7 +29,9 @@
   <elf-symbol name='collcomm_reduce' version='COLLCOMM_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
   <elf-symbol name='collcomm_reduce_scatter' version='COLLCOMM_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
   <elf-symbol name='collcomm_reduce_scatterv' version='COLLCOMM_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
+  <elf-symbol name='collcomm_scan' version='COLLCOMM_0.3' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
   <elf-symbol name='collcomm_scatter' version='COLLCOMM_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
+  <elf-symbol name='collcomm_scatterv' version='COLLCOMM_0.3' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
   <elf-symbol name='collcomm_send' version='COLLCOMM_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
   <elf-symbol name='collcomm_set_idle_hook' version='COLLCOMM_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
   <elf-symbol name='collcomm_set_parallel_for' version='COLLCOMM_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
@@ -41,6 +45,7 @@
   <elf-symbol name='collcomm_stream_destroy' version='COLLCOMM_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
   <elf-symbol name='collcomm_stream_query' version='COLLCOMM_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
   <elf-symbol name='collcomm_stream_synchronize' version='COLLCOMM_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
+  <elf-symbol name='collcomm_subset' version='COLLCOMM_0.3' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
   <elf-symbol name='collcomm_trace_start' version='COLLCOMM_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
   <elf-symbol name='collcomm_trace_stop' version='COLLCOMM_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
   <elf-symbol name='collcomm_version' version='COLLCOMM_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes' />
@@ -70,6 +75,7 @@
    </data-member>
   </class-decl>
   <pointer-type-def type-id='9a441737' size-in-bits='64' id='2248ca8f' />
+  <qualified-type-def type-id='95e97e5e' const='yes' id='2448a865' />
   <class-decl name='collcomm_window' is-struct='yes' is-declaration-only='yes' id='24525de0' />
   <enum-decl name='collcomm_dtype' id='2693c2e1'>
    <underlying-type type-id='9cac1fee' />
@@ -108,6 +114,7 @@
   </function-type>
   <pointer-type-def type-id='eaa32e2f' size-in-bits='64' id='63e171df' />
   <class-decl name='collcomm_stream' is-struct='yes' is-declaration-only='yes' id='6d164ce4' />
+  <pointer-type-def type-id='2448a865' size-in-bits='64' id='6d60f45d' />
   <qualified-type-def type-id='ee31ee44' const='yes' id='721c32d4' />
   <pointer-type-def type-id='58043615' size-in-bits='64' id='729ceeb9' />
   <pointer-type-def type-id='6d164ce4' size-in-bits='64' id='73e0c632' />
@@ -139,7 +146,7 @@
   <typedef-decl name='__uint64_t' type-id='f0981eeb' id='8910171f' />
   <type-decl name='int' size-in-bits='32' id='95e97e5e' />
   <typedef-decl name='collcomm_exchange_fn' type-id='9aa9b18f' id='95ec216f' />
-  <class-decl name='collcomm_stats' size-in-bits='1664' is-struct='yes' visibility='default' id='9a441737'>
+  <class-decl name='collcomm_stats' size-in-bits='1728' is-struct='yes' visibility='default' id='9a441737'>
    <data-member access='public' layout-offset-in-bits='0'>
     <var-decl name='size' type-id='b59d7dce' visibility='default' />
    </data-member>
@@ -218,6 +225,9 @@
    <data-member access='public' layout-offset-in-bits='1600'>
     <var-decl name='sent_bytes' type-id='9c313c2d' visibility='default' />
    </data-member>
+   <data-member access='public' layout-offset-in-bits='1664'>
+    <var-decl name='host' type-id='9c313c2d' visibility='default' />
+   </data-member>
   </class-decl>
   <pointer-type-def type-id='60bfa96b' size-in-bits='64' id='9aa9b18f' />
   <qualified-type-def type-id='a84c031d' const='yes' id='9b45d938' />
@@ -259,7 +269,7 @@
   <pointer-type-def type-id='f3f4cdf4' size-in-bits='64' id='edea1da2' />
   <pointer-type-def type-id='d0fa5dde' size-in-bits='64' id='ee21e71c' />
   <typedef-decl name='int8_t' type-id='2171a512' id='ee31ee44' />
-  <class-decl name='collcomm_config' size-in-bits='768' is-struct='yes' visibility='default' id='f069586a'>
+  <class-decl name='collcomm_config' size-in-bits='896' is-struct='yes' visibility='default' id='f069586a'>
    <data-member access='public' layout-offset-in-bits='0'>
     <var-decl name='size' type-id='b59d7dce' visibility='default' />
    </data-member>
@@ -304,6 +314,12 @@
    </data-member>
    <data-member access='public' layout-offset-in-bits='704'>
     <var-decl name='exchange_arg' type-id='eaa32e2f' visibility='default' />
+   </data-member>
+   <data-member access='public' layout-offset-in-bits='768'>
+    <var-decl name='flags' type-id='9c313c2d' visibility='default' />
+   </data-member>
+   <data-member access='public' layout-offset-in-bits='832'>
+    <var-decl name='early_returns' type-id='9c313c2d' visibility='default' />
    </data-member>
   </class-decl>
   <type-decl name='unsigned long int' size-in-bits='64' id='f0981eeb' />
@@ -395,10 +411,32 @@
    <parameter type-id='edea1da2' />
    <return type-id='95e97e5e' />
   </function-decl>
+  <function-decl name='collcomm_exscan' mangled-name='collcomm_exscan' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='collcomm_exscan@@COLLCOMM_0.3'>
+   <parameter type-id='eaa32e2f' />
+   <parameter type-id='eaa32e2f' />
+   <parameter type-id='b59d7dce' />
+   <parameter type-id='2693c2e1' />
+   <parameter type-id='7858f6c8' />
+   <parameter type-id='edea1da2' />
+   <parameter type-id='73e0c632' />
+   <return type-id='95e97e5e' />
+  </function-decl>
   <function-decl name='collcomm_gather' mangled-name='collcomm_gather' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='collcomm_gather@@COLLCOMM_0.2'>
    <parameter type-id='eaa32e2f' />
    <parameter type-id='eaa32e2f' />
    <parameter type-id='b59d7dce' />
+   <parameter type-id='2693c2e1' />
+   <parameter type-id='95e97e5e' />
+   <parameter type-id='edea1da2' />
+   <parameter type-id='73e0c632' />
+   <return type-id='95e97e5e' />
+  </function-decl>
+  <function-decl name='collcomm_gatherv' mangled-name='collcomm_gatherv' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='collcomm_gatherv@@COLLCOMM_0.3'>
+   <parameter type-id='eaa32e2f' />
+   <parameter type-id='b59d7dce' />
+   <parameter type-id='eaa32e2f' />
+   <parameter type-id='ee21e71c' />
+   <parameter type-id='ee21e71c' />
    <parameter type-id='2693c2e1' />
    <parameter type-id='95e97e5e' />
    <parameter type-id='edea1da2' />
@@ -516,8 +554,30 @@
    <parameter type-id='73e0c632' />
    <return type-id='95e97e5e' />
   </function-decl>
+  <function-decl name='collcomm_scan' mangled-name='collcomm_scan' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='collcomm_scan@@COLLCOMM_0.3'>
+   <parameter type-id='eaa32e2f' />
+   <parameter type-id='eaa32e2f' />
+   <parameter type-id='b59d7dce' />
+   <parameter type-id='2693c2e1' />
+   <parameter type-id='7858f6c8' />
+   <parameter type-id='edea1da2' />
+   <parameter type-id='73e0c632' />
+   <return type-id='95e97e5e' />
+  </function-decl>
   <function-decl name='collcomm_scatter' mangled-name='collcomm_scatter' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='collcomm_scatter@@COLLCOMM_0.2'>
    <parameter type-id='eaa32e2f' />
+   <parameter type-id='eaa32e2f' />
+   <parameter type-id='b59d7dce' />
+   <parameter type-id='2693c2e1' />
+   <parameter type-id='95e97e5e' />
+   <parameter type-id='edea1da2' />
+   <parameter type-id='73e0c632' />
+   <return type-id='95e97e5e' />
+  </function-decl>
+  <function-decl name='collcomm_scatterv' mangled-name='collcomm_scatterv' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='collcomm_scatterv@@COLLCOMM_0.3'>
+   <parameter type-id='eaa32e2f' />
+   <parameter type-id='ee21e71c' />
+   <parameter type-id='ee21e71c' />
    <parameter type-id='eaa32e2f' />
    <parameter type-id='b59d7dce' />
    <parameter type-id='2693c2e1' />
@@ -598,6 +658,15 @@
   </function-decl>
   <function-decl name='collcomm_stream_synchronize' mangled-name='collcomm_stream_synchronize' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='collcomm_stream_synchronize@@COLLCOMM_0.2'>
    <parameter type-id='73e0c632' />
+   <return type-id='95e97e5e' />
+  </function-decl>
+  <function-decl name='collcomm_subset' mangled-name='collcomm_subset' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='collcomm_subset@@COLLCOMM_0.3'>
+   <parameter type-id='edea1da2' />
+   <parameter type-id='6d60f45d' />
+   <parameter type-id='95e97e5e' />
+   <parameter type-id='9c313c2d' />
+   <parameter type-id='0f8c7d18' />
+   <parameter type-id='4f30bc31' />
    <return type-id='95e97e5e' />
   </function-decl>
   <function-decl name='collcomm_trace_start' mangled-name='collcomm_trace_start' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='collcomm_trace_start@@COLLCOMM_0.2'>
