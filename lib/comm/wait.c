@@ -5,9 +5,11 @@
 #include "comm/lending.h"
 #include "comm/wait.h"
 #include "health/census.h"
+#include "health/member.h"
 
 /* A sleeper looks for dead peers this often. */
 #define PROBE_PERIOD CC_TICK
+#define LONG_WAIT (500 * CC_MSEC)
 
 /*
  * When each way of waiting ends. Waking costs tens of microseconds, so a rank stays awake several
@@ -159,6 +161,17 @@ bool cc_is_held_up(const struct cc_obstacles *obstacles, uint64_t now)
 	return latest && latest + CC_HELD_UP_TIME <= now;
 }
 
+/* Ranks outside a part must not be able to keep it from hearing of its own failure. */
+static void reach_awaited(struct cc_comm *comm, const struct cc_obstacles *obstacles, uint64_t now)
+{
+	if (!comm->transport.net || comm->transport.nranks == comm->context->nranks)
+		return;
+	for (; obstacles; obstacles = obstacles->next)
+		if (awaits_peer(obstacles) && obstacles->since + LONG_WAIT <= now &&
+		    cc_is_remote(&comm->transport, obstacles->list[0].peer))
+			cc_net_reach(comm->transport.net, obstacles->list[0].peer);
+}
+
 /* Sets *@ns to how long nothing more is due. */
 static int watch(struct cc_comm *comm, struct cc_obstacles *obstacles, uint64_t *ns)
 {
@@ -176,6 +189,7 @@ static int watch(struct cc_comm *comm, struct cc_obstacles *obstacles, uint64_t 
 		/* A proxy answers only while its caller waits too. */
 		if (!cc_in_proxy && cc_is_held_up(obstacles, now))
 			cc_census_answer();
+		reach_awaited(comm, obstacles, now);
 		err = check_all(comm, obstacles, true);
 		if (!err && comm->health.parent)
 			err = check_parent(comm);

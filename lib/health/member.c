@@ -391,6 +391,14 @@ struct cc_closing cc_net_ask_closing(struct cc_net *net, unsigned int peer)
 	return closing;
 }
 
+void cc_net_reach(struct cc_net *net, unsigned int peer)
+{
+	struct cc_membership *member = lock(net);
+
+	cc_neighbours_reach(&member->control->all, net->peers[peer].context_rank);
+	unlock(member);
+}
+
 static uint32_t read_census(const struct cc_membership *member)
 {
 	const struct cc_fact_value *census = known(member, CC_FACT_CENSUS, 0);

@@ -315,6 +315,37 @@ TEST(a_part_of_no_neighbours_finds_its_failure_and_fails_no_other)
 			     .killed = trouble == DEATH ? 1 << 6 : 0);
 }
 
+/* The odd ranks are all the neighbours that the even ones have. */
+static void abort_past_stopped_ranks(struct rank *rank)
+{
+	struct collcomm_comm *part = split(rank, rank->rank % 2, 0);
+
+	CHECK_OK(try_sum(part, 8, 0));
+	rank->shared->pids[rank->rank] = getpid();
+	meet_all(rank);
+	if (!rank->rank) {
+		CHECK_OK(kill(rank->shared->pids[1], SIGSTOP));
+		CHECK_OK(kill(rank->shared->pids[3], SIGSTOP));
+		cc_nap(100 * CC_MSEC);
+		CHECK_OK(collcomm_abort(part));
+		await_flag(rank, 0);
+		CHECK_OK(kill(rank->shared->pids[1], SIGCONT));
+		CHECK_OK(kill(rank->shared->pids[3], SIGCONT));
+	} else if (rank->rank == 2) {
+		int err = collcomm_set_timeout(part, 10000) ?: try_sum(part, 8, 0);
+
+		raise_flag(rank, 0);
+		CHECK_EQ(-ECANCELED, err);
+	}
+	meet_all(rank);
+	CHECK_OK(collcomm_destroy(part));
+}
+
+TEST(stopped_ranks_do_not_keep_another_part_from_hearing_of_its_abort)
+{
+	ASSERT_RANKS(abort_past_stopped_ranks, 4, .hosts = 4);
+}
+
 /* Credit that came after the sender's exit would reset its socket, with data still in that. */
 static void sends_and_vanishes(struct rank *rank)
 {
