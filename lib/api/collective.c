@@ -31,7 +31,7 @@ int cc_dispatch(const char *function, struct collcomm_comm *comm, struct cc_call
 	struct cc_operation *operation;
 	int err;
 
-	call->may_lend = true;
+	call->may_cache = true;
 	call->offloads = stream;
 	call->posted = false;
 	call->aside = false;

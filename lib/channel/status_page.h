@@ -151,10 +151,10 @@ static inline bool cc_is_gone(const struct cc_member *member)
 	return cc_presence(member) >= CC_LEFT;
 }
 
-static inline uint64_t cc_read_failure(const struct cc_status_page *board)
+static inline uint64_t cc_read_failure(const struct cc_status_page *status)
 {
 	/* Pairs with the exchange in cc_post_failure(), which follows the failure's text. */
-	return smp_load_acquire(&board->failure);
+	return smp_load_acquire(&status->failure);
 }
 
 #endif

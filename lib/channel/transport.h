@@ -3,18 +3,17 @@
  * What joins a rank to its peers on its host. Data and doorbells are loads and stores to memory
  * that the transport has mapped; all that enters the kernel is in its table of operations.
  */
-#ifndef CC_TRANSPORT_TRANSPORT_H
-#define CC_TRANSPORT_TRANSPORT_H
+#ifndef CC_CHANNEL_TRANSPORT_H
+#define CC_CHANNEL_TRANSPORT_H
 
 #include <collcomm.h>
 #include <sys/queue.h>
 
 #include "channel/arena.h"
 #include "channel/status_page.h"
+#include "plan/plan.h"
 
 #define CC_LITTLE_BYTES 32
-/* Each rank has doorbells and staging slots for this many planes. */
-#define CC_LANES 2
 #define CC_MAX_WINDOWS 4096
 /* The least that an engine is given: below it, a command and a wake cost more than the copy. */
 #define CC_ENGINE_BYTES (256 * CC_KIB)
@@ -87,11 +86,11 @@ struct cc_window {
 };
 
 /* Whole pages round a buffer that was never registered, which peers may read for now. */
-struct cc_loan {
+struct cc_registration {
 	uint64_t handle; /* 0: none */
-	uintptr_t start; /* in the lender's process */
+	uintptr_t start; /* in the owner's process */
 	uint64_t size;
-	uint64_t slot; /* a later loan in the same slot replaces it */
+	uint64_t slot; /* a later one in the same slot replaces it */
 };
 
 /* Memory that an engine can name. */
@@ -162,17 +161,17 @@ struct cc_transport_ops {
 	/* Whether some rank's pinned memory may have gone with it, leaving zeros in its place. */
 	bool (*pins_lost)(struct cc_transport *transport);
 
-	/* Lends what it can of a call's two buffers. An empty span needs no loan. */
-	void (*lend)(struct cc_transport *transport, const struct cc_span spans[2],
-		     struct cc_loan loans[2]);
+	/* Registers what it can of a call's two buffers. An empty span needs nothing. */
+	void (*cache_register)(struct cc_transport *transport, const struct cc_span spans[2],
+			       struct cc_registration cached[2]);
 	/*
-	 * Returns where @rank's loan starts in this process, or NULL. Sets *@is_new for the first
-	 * sight of it. All ranks borrow all loans, their own too, so they agree on which are new.
+	 * Returns where @rank's registration starts in this process, or NULL. Sets *@is_new for the first
+	 * sight of it. All ranks map all of them, their own too, so they agree on which are new.
 	 */
-	char *(*borrow)(struct cc_transport *transport, unsigned int rank,
-			const struct cc_loan *loan, bool *is_new);
-	/* After some rank could not borrow: forgets all that was, and lends nothing for a while. */
-	void (*forget_loans)(struct cc_transport *transport);
+	char *(*cache_map)(struct cc_transport *transport, unsigned int rank,
+			   const struct cc_registration *cached, bool *is_new);
+	/* After some rank could not map: forgets all that was, and registers nothing for a while. */
+	void (*cache_forget)(struct cc_transport *transport);
 
 	/* These serve engines, and only a communicator's proxy calls them. */
 	bool (*pin)(struct cc_transport *transport, struct cc_pinned *pinned);

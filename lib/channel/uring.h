@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* An io_uring of the module's copy commands, or of sockets' transfers, for one thread at a time. */
-#ifndef CC_TRANSPORT_URING_H
-#define CC_TRANSPORT_URING_H
+#ifndef CC_CHANNEL_URING_H
+#define CC_CHANNEL_URING_H
 
 #include <linux/collcomm.h>
 #include <sys/socket.h>

@@ -26,7 +26,7 @@ struct cc_call {
 	uint8_t dtype;
 	uint8_t op;
 	uint8_t arithmetic;
-	bool may_lend; /* a buffer that is in no window */
+	bool may_cache; /* a buffer that is in no window */
 	bool offloads; /* its large copies go to an engine, if there is one */
 	bool posted; /* cc_post_fused() has sent its messages */
 	bool aside; /* it is what ranks tell each other before a call, and no statistic counts it */

@@ -186,7 +186,7 @@ static int end_survey(struct cc_progress *progress)
 
 	if (survey->unplaced || survey->head >= count || survey->tail >= count - survey->head) {
 		if (progress->stage == CC_CONFIRMING)
-			cc_forget_loans(&progress->run.comm->transport);
+			cc_cache_forget(&progress->run.comm->transport);
 		progress->stage = CC_RUNNING;
 		return start_staged(progress, progress->current, CC_MIDDLE, (struct cc_edges){});
 	}

@@ -11,7 +11,7 @@ struct location {
 	uint64_t size; /* 0: peers do not need it, or cannot have it */
 	uint64_t window; /* 0: none */
 	uint64_t offset; /* into the window; or else the buffer's address in its own process */
-	struct cc_loan loan;
+	struct cc_registration cached;
 };
 
 struct placement {
@@ -27,14 +27,14 @@ static bool spans_hosts(const struct cc_executor *executor)
 }
 
 /* Ranks cannot see what other hosts have, so a job across hosts uses only windows. */
-static bool lends(const struct cc_executor *executor)
+static bool uses_cache(const struct cc_executor *executor)
 {
-	return executor->comm->transport.ops->lend && !spans_hosts(executor);
+	return executor->comm->transport.ops->cache_register && !spans_hosts(executor);
 }
 
 bool cc_may_be_placed(const struct cc_executor *executor)
 {
-	return executor->comm->windows.registrations || lends(executor);
+	return executor->comm->windows.registrations || uses_cache(executor);
 }
 
 static struct placement *placement_of(const struct cc_executor *executor, unsigned int rank)
@@ -69,23 +69,24 @@ static void widen_edges(struct cc_survey *survey, const struct location *locatio
 	survey->tail = max_size(survey->tail, div_round_up(tail, (size_t)1 << shift));
 }
 
-static void lend(struct cc_executor *executor, const struct cc_call *call, struct cc_span spans[2],
-		 struct placement *placement, struct cc_survey *survey)
+static void register_in_cache(struct cc_executor *executor, const struct cc_call *call,
+			      struct cc_span spans[2], struct placement *placement,
+			      struct cc_survey *survey)
 {
 	struct cc_transport *transport = &executor->comm->transport;
 	bool in_place = spans[CC_OUT].size && spans[CC_OUT].start == spans[CC_IN].start;
-	struct cc_loan loans[2] = {};
+	struct cc_registration both[2] = {};
 
 	if (in_place)
 		spans[CC_OUT].size = 0;
-	transport->ops->lend(transport, spans, loans);
+	transport->ops->cache_register(transport, spans, both);
 	for (int side = CC_IN; side <= CC_OUT; side++) {
-		struct cc_loan loan = loans[in_place ? CC_IN : side];
+		struct cc_registration cached = both[in_place ? CC_IN : side];
 
-		placement->side[side].loan = loan;
-		if (loan.handle)
+		placement->side[side].cached = cached;
+		if (cached.handle)
 			widen_edges(survey, &placement->side[side],
-				    (struct cc_range){ loan.start, loan.start + loan.size },
+				    (struct cc_range){ cached.start, cached.start + cached.size },
 				    call->shift[side]);
 	}
 }
@@ -118,18 +119,18 @@ void cc_place(struct cc_executor *executor, const struct cc_call *call,
 			homeless[side] = span;
 		}
 	}
-	if (lends(executor) && call->may_lend)
-		lend(executor, call, homeless, &placement, survey);
+	if (uses_cache(executor) && call->may_cache)
+		register_in_cache(executor, call, homeless, &placement, survey);
 	for (int side = CC_IN; side <= CC_OUT; side++)
 		survey->unplaced |= placement.side[side].size && !placement.side[side].window &&
-				    !placement.side[side].loan.handle;
+				    !placement.side[side].cached.handle;
 	*placement_of(executor, transport->rank) = placement;
 }
 
 /* What all ranks of a host find from its placements. */
 struct summary {
 	bool offered[2]; /* by some rank */
-	uint64_t window[2]; /* 0: they lend */
+	uint64_t window[2]; /* 0: they use the cache */
 	bool omitted[2]; /* by some rank */
 	bool in_place;
 	bool offloads;
@@ -144,7 +145,7 @@ static struct cc_range16 find_local(const struct cc_executor *executor)
 	return cc_positions(tree, tree->host_level, cc_tree_find(tree, tree->host_level, position));
 }
 
-/* On each side, the ranks that offer a buffer must name one window, or else all lend. */
+/* On each side, the ranks that offer a buffer must name one window, or else all use the cache. */
 static bool summarize(const struct cc_executor *executor, struct summary *summary)
 {
 	struct cc_range16 local = find_local(executor);
@@ -189,15 +190,15 @@ static char *find_buffer(struct cc_transport *transport, const struct cc_window 
 			 unsigned int rank, const struct location *location,
 			 struct cc_pinned *pinned, bool *any_new)
 {
-	const struct cc_loan *loan = &location->loan;
+	const struct cc_registration *cached = &location->cached;
 	const struct cc_window_view *view;
 	char *start;
 
 	if (!location->window) {
-		start = transport->ops->borrow(transport, rank, loan, any_new);
-		*pinned = (struct cc_pinned){ loan->handle, .span = { start, loan->size } };
-		/* The buffer may begin before the loan. */
-		return start ? cc_displace(start, location->offset - loan->start) : NULL;
+		start = transport->ops->cache_map(transport, rank, cached, any_new);
+		*pinned = (struct cc_pinned){ cached->handle, .span = { start, cached->size } };
+		/* The buffer may begin before the registration. */
+		return start ? cc_displace(start, location->offset - cached->start) : NULL;
 	}
 	if (!window)
 		return NULL;
@@ -236,10 +237,10 @@ static bool find_buffers(struct cc_executor *executor, const struct cc_call *cal
 	return all_found;
 }
 
-void cc_forget_loans(struct cc_transport *transport)
+void cc_cache_forget(struct cc_transport *transport)
 {
-	if (transport->ops->forget_loans)
-		transport->ops->forget_loans(transport);
+	if (transport->ops->cache_forget)
+		transport->ops->cache_forget(transport);
 }
 
 int cc_read_placements(struct cc_executor *executor, const struct cc_call *call,

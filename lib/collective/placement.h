@@ -36,6 +36,6 @@ void cc_place(struct cc_executor *executor, const struct cc_call *call,
 int cc_read_placements(struct cc_executor *executor, const struct cc_call *call,
 		       struct cc_zero_copy *zero_copy);
 /* After a second survey that has failed. */
-void cc_forget_loans(struct cc_transport *transport);
+void cc_cache_forget(struct cc_transport *transport);
 
 #endif

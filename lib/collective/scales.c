@@ -45,7 +45,7 @@ bool cc_next_band(const struct cc_executor *executor, const struct cc_call *call
 	/* A row of a band is too short to be worth pinning. */
 	if (nbands > 1) {
 		band->call.count = band->call.period;
-		band->call.may_lend = false;
+		band->call.may_cache = false;
 	}
 	band->has_new_scales = !band->row;
 	start = band->row + band->column;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Every collective call takes one turn, and is either run or refused. */
-#ifndef CC_EXEC_TURN_H
-#define CC_EXEC_TURN_H
+#ifndef CC_COLLECTIVE_TURN_H
+#define CC_COLLECTIVE_TURN_H
 
 #include "comm/comm.h"
 #include "health/member.h"

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Copies by the CPU, of any size. */
-#ifndef CC_EXEC_BULK_H
-#define CC_EXEC_BULK_H
+#ifndef CC_COMM_BULK_H
+#define CC_COMM_BULK_H
 
 #include <string.h>
 

@@ -103,7 +103,7 @@ struct cc_comm {
 	struct cc_counters counters;
 
 	struct cc_windows windows;
-	uint32_t (*streamed)[2][CC_LANES + 1]; /* by rank: see comm/passage.h */
+	uint32_t (*streamed)[2][CC_MAX_PLANES + 1]; /* by rank: see comm/passage.h */
 	struct cc_context *context;
 	uint32_t *context_ranks; /* by rank */
 	uint64_t id; /* the same on all ranks, and no other communicator's in the context */

@@ -4,8 +4,8 @@
  * which between AMD's dies, or between sockets, can cost many times more than going round the
  * caches. A guest is not told where its CPUs are, and they move, so the copies are timed.
  */
-#ifndef CC_EXEC_HANDOVER_H
-#define CC_EXEC_HANDOVER_H
+#ifndef CC_COMM_HANDOVER_H
+#define CC_COMM_HANDOVER_H
 
 #include "comm/bulk.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The idle time that a caller lends to the calls that run in it. */
-#ifndef CC_EXEC_LENDING_H
-#define CC_EXEC_LENDING_H
+#ifndef CC_COMM_LENDING_H
+#define CC_COMM_LENDING_H
 
 #include "base/thread.h"
 #include "comm/comm.h"

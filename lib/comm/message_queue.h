@@ -54,7 +54,7 @@ static inline int cc_await_taken(struct cc_comm *comm, enum cc_queue_kind kind, 
 		return cc_block_anew(obstacles, taken, seen, peer);
 	if (cc_is_traced(comm->traced))
 		cc_record_wait(comm, peer,
-			       kind == CC_MESSAGES ? CC_TRACE_BELL_PARCEL_TAKEN :
+			       kind == CC_MESSAGES ? CC_TRACE_BELL_FRAGMENT_TAKEN :
 						     CC_TRACE_BELL_RELAYED_TAKEN,
 			       *known);
 	return 0;

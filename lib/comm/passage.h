@@ -3,8 +3,8 @@
  * Streams of bytes, as a trace sees them. A message's last byte is its doorbell, so both ends count
  * messages, traced or not.
  */
-#ifndef CC_EXEC_PASSAGE_H
-#define CC_EXEC_PASSAGE_H
+#ifndef CC_COMM_PASSAGE_H
+#define CC_COMM_PASSAGE_H
 
 #include "comm/tracing.h"
 #include "channel/tcp/net.h"

@@ -3,8 +3,8 @@
  * Waiting for streams between hosts. They have no doorbell that a step could name, so a step that
  * is stalled is simply taken again. Only after a while does it arm them, and sleep.
  */
-#ifndef CC_EXEC_STALL_H
-#define CC_EXEC_STALL_H
+#ifndef CC_COMM_STALL_H
+#define CC_COMM_STALL_H
 
 #include "comm/wait.h"
 #include "channel/tcp/net.h"

@@ -4,13 +4,13 @@
  * cc_comm.traced is set. A traced call always goes through the scheduler, which sets that, so the
  * inlined paths of direct calls need no tests for it.
  */
-#ifndef CC_EXEC_TRACING_H
-#define CC_EXEC_TRACING_H
+#ifndef CC_COMM_TRACING_H
+#define CC_COMM_TRACING_H
 
 #include "comm/comm.h"
 #include "trace/events.h"
 
-_Static_assert(CC_TRACE_PLANES == CC_LANES, "a trace has all planes");
+_Static_assert(CC_TRACE_PLANES == CC_MAX_PLANES, "a trace has all planes");
 
 struct cc_net_stream;
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Doorbells, and waiting for them. selftests/models/doorbell.pml models the sleep and the wake. */
-#ifndef CC_EXEC_WAIT_H
-#define CC_EXEC_WAIT_H
+#ifndef CC_COMM_WAIT_H
+#define CC_COMM_WAIT_H
 
 #include "comm/failure.h"
 #include "comm/tracing.h"
@@ -41,7 +41,7 @@ struct cc_obstacles {
 		uint32_t seen;
 		unsigned int peer;
 		bool awaits_all; /* any rank may ring it, and @peer only passes the wake on */
-	} list[CC_LANES];
+	} list[CC_MAX_PLANES];
 	/* The data that the first one announces, if it is few enough lines to fetch with it. */
 	const char *announced;
 	size_t announced_bytes;

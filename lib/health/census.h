@@ -4,8 +4,8 @@
  * to communicate afterwards. So its process closes them only when no peer can get on by itself. A
  * census finds that out: each process that is held up, on whichever communicator, answers on all.
  */
-#ifndef CC_TRANSPORT_CENSUS_H
-#define CC_TRANSPORT_CENSUS_H
+#ifndef CC_HEALTH_CENSUS_H
+#define CC_HEALTH_CENSUS_H
 
 #include <sys/queue.h>
 

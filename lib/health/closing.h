@@ -5,8 +5,8 @@
  * A failure drops all queued work, so peers give up only in a thorough check, a tick into a wait:
  * by then the closing rank has finished what it could.
  */
-#ifndef CC_TRANSPORT_CLOSING_H
-#define CC_TRANSPORT_CLOSING_H
+#ifndef CC_HEALTH_CLOSING_H
+#define CC_HEALTH_CLOSING_H
 
 #include "channel/closing_record.h"
 

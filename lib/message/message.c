@@ -63,7 +63,7 @@ static size_t post(struct cc_comm *comm, const struct cc_message *message,
 	cc_ring_peer(comm, message->peer, &fragment->stamp, comm->origin + number);
 	cc_tally(comm->counters.staged_bytes, bytes);
 	if (cc_is_traced(comm->traced))
-		cc_record_ring(comm, message->peer, CC_TRACE_BELL_PARCEL, number);
+		cc_record_ring(comm, message->peer, CC_TRACE_BELL_FRAGMENT, number);
 	return bytes;
 }
 
@@ -116,7 +116,7 @@ static void take(struct cc_comm *comm, const struct cc_message *message)
 	cc_ring_peer(comm, message->peer, &queue_of(comm, message).queue->taken,
 		     comm->origin + number);
 	if (cc_is_traced(comm->traced))
-		cc_record_ring(comm, message->peer, CC_TRACE_BELL_PARCEL_TAKEN, number);
+		cc_record_ring(comm, message->peer, CC_TRACE_BELL_FRAGMENT_TAKEN, number);
 }
 
 static void answer_offer(struct cc_comm *comm, const struct cc_message *message, bool declined)
@@ -257,7 +257,7 @@ static int step_receive(struct cc_comm *comm, const struct cc_message *message,
 			return cc_block_anew(obstacles, &fragment->stamp, seen, message->peer);
 		}
 		if (cc_is_traced(comm->traced))
-			cc_record_wait(comm, message->peer, CC_TRACE_BELL_PARCEL, number);
+			cc_record_wait(comm, message->peer, CC_TRACE_BELL_FRAGMENT, number);
 		if (unlikely(fragment->count != message->count ||
 			     fragment->detail != message->dtype))
 			return cc_fail_mismatch(comm, message, fragment->count, fragment->detail);

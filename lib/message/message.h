@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* A send or a receive. */
-#ifndef CC_EXEC_MESSAGE_H
-#define CC_EXEC_MESSAGE_H
+#ifndef CC_MESSAGE_MESSAGE_H
+#define CC_MESSAGE_MESSAGE_H
 
 #include "message/remote_message.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* A queue's part in the end of its rank: see health/closing.h and health/census.h. */
-#ifndef CC_QUEUE_CLOSING_H
-#define CC_QUEUE_CLOSING_H
+#ifndef CC_STREAM_CLOSING_H
+#define CC_STREAM_CLOSING_H
 
 #include "stream/queue.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* An operation that is not run by the call that makes it: it is in a group, or on a stream. */
-#ifndef CC_QUEUE_OPERATION_H
-#define CC_QUEUE_OPERATION_H
+#ifndef CC_STREAM_OPERATION_H
+#define CC_STREAM_OPERATION_H
 
 #include "collective/collective.h"
 #include "message/message.h"

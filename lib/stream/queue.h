@@ -4,8 +4,8 @@
  * caller while all that it has submitted is retired, and otherwise the proxy.
  * selftests/models/proxy.pml models this.
  */
-#ifndef CC_QUEUE_QUEUE_H
-#define CC_QUEUE_QUEUE_H
+#ifndef CC_STREAM_QUEUE_H
+#define CC_STREAM_QUEUE_H
 
 #include "health/census.h"
 #include "stream/operation.h"

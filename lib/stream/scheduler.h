@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Advances one communicator's operations side by side, in one thread, within their orders. */
-#ifndef CC_QUEUE_SCHEDULER_H
-#define CC_QUEUE_SCHEDULER_H
+#ifndef CC_STREAM_SCHEDULER_H
+#define CC_STREAM_SCHEDULER_H
 
 #include "stream/queue.h"
 

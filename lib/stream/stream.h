@@ -3,8 +3,8 @@
  * A stream holds no operations, only their order. Each takes a ticket, which says how many must
  * have completed before it starts; those of one group share theirs.
  */
-#ifndef CC_QUEUE_STREAM_H
-#define CC_QUEUE_STREAM_H
+#ifndef CC_STREAM_STREAM_H
+#define CC_STREAM_STREAM_H
 
 #include <pthread.h>
 #include <sched.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* How an operation appears in a trace. */
-#ifndef CC_QUEUE_TRACING_H
-#define CC_QUEUE_TRACING_H
+#ifndef CC_STREAM_TRACING_H
+#define CC_STREAM_TRACING_H
 
 #include "stream/operation.h"
 

@@ -125,8 +125,8 @@ enum cc_trace_link {
 /* The doorbells that one rank has at another. Each counts its rings, modulo 2^32. */
 enum cc_trace_doorbell {
 	CC_TRACE_BELL_HEADER,
-	CC_TRACE_BELL_PARCEL, /* of a message */
-	CC_TRACE_BELL_PARCEL_TAKEN,
+	CC_TRACE_BELL_FRAGMENT, /* of a message */
+	CC_TRACE_BELL_FRAGMENT_TAKEN,
 	CC_TRACE_BELL_RELAYED, /* these two have a thread at one end that records nothing */
 	CC_TRACE_BELL_RELAYED_TAKEN,
 	CC_TRACE_BELL_MESSAGE, /* the end of a message from another host */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Copies that go to an engine. Whatever an engine turns down, the CPU does instead. */
-#ifndef CC_EXEC_OFFLOAD_H
-#define CC_EXEC_OFFLOAD_H
+#ifndef CC_WINDOW_OFFLOAD_H
+#define CC_WINDOW_OFFLOAD_H
 
 #include "comm/wait.h"
 

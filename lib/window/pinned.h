@@ -3,8 +3,8 @@
  * Reaching a peer's pinned part of a window. Its mapping has only whole pages, and those may have
  * stopped being the ones that the owner sees. The module copies all that the mapping cannot take.
  */
-#ifndef CC_EXEC_PINNED_H
-#define CC_EXEC_PINNED_H
+#ifndef CC_WINDOW_PINNED_H
+#define CC_WINDOW_PINNED_H
 
 #include "comm/comm.h"
 

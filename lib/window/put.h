@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* A put, a signal, or the one and then the other. */
-#ifndef CC_EXEC_PUT_H
-#define CC_EXEC_PUT_H
+#ifndef CC_WINDOW_PUT_H
+#define CC_WINDOW_PUT_H
 
 #include "comm/handover.h"
 #include "comm/link.h"

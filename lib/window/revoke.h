@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Taking this rank's memory back from its peers, without waiting for one that is stopped. */
-#ifndef CC_EXEC_REVOKE_H
-#define CC_EXEC_REVOKE_H
+#ifndef CC_WINDOW_REVOKE_H
+#define CC_WINDOW_REVOKE_H
 
 #include "comm/wait.h"
 

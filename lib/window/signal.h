@@ -3,8 +3,8 @@
  * Waiting for signals. A rank extends each doorbell to 64 bits as it looks at it, so any number may
  * be awaited, and up to 2^32 - 1 may come between two looks.
  */
-#ifndef CC_EXEC_SIGNAL_H
-#define CC_EXEC_SIGNAL_H
+#ifndef CC_WINDOW_SIGNAL_H
+#define CC_WINDOW_SIGNAL_H
 
 #include "comm/link.h"
 #include "comm/wait.h"

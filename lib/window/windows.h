@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* A communicator's windows: making, finding and visiting them. */
-#ifndef CC_EXEC_WINDOWS_H
-#define CC_EXEC_WINDOWS_H
+#ifndef CC_WINDOW_WINDOWS_H
+#define CC_WINDOW_WINDOWS_H
 
 #include "comm/comm.h"
 

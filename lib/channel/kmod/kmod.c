@@ -199,7 +199,7 @@ static void free_kmod(struct cc_transport *transport, bool inherited)
 	cc_kmod_copier_free(kmod, inherited);
 	if (!inherited) {
 		cc_kmod_cache_flush(transport);
-		cc_kmod_forget_loans(transport);
+		cc_kmod_cache_forget(transport);
 	}
 	/* It still has the engines only if one is stuck, and then no other copy should join it. */
 	try_cmpxchg(&kmod->domain->engine_user, &user, kmod->domain);
@@ -332,9 +332,9 @@ static const struct cc_transport_ops kmod_ops = {
 	.window_access = cc_kmod_access,
 	.engine_holds = cc_kmod_engine_holds,
 	.pins_lost = kmod_pins_lost,
-	.lend = cc_kmod_lend,
-	.borrow = cc_kmod_borrow,
-	.forget_loans = cc_kmod_forget_loans,
+	.cache_register = cc_kmod_cache_register,
+	.cache_map = cc_kmod_cache_map,
+	.cache_forget = cc_kmod_cache_forget,
 	.pin = cc_kmod_pin_for_copies,
 	.unpin = cc_kmod_unpin_after_copies,
 	.copy_start = cc_kmod_copy_start,

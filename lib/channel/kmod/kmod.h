@@ -4,8 +4,8 @@
  * sleeps, hears of deaths and reaches ordinary memory. Ranks that met by socket keep shm's memory,
  * and its windows, which need no pinning. The others have the domain's memory instead.
  */
-#ifndef CC_TRANSPORT_KMOD_H
-#define CC_TRANSPORT_KMOD_H
+#ifndef CC_CHANNEL_KMOD_KMOD_H
+#define CC_CHANNEL_KMOD_KMOD_H
 
 #include "channel/kmod/kmod_device.h"
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Buffers that were never registered. The whole pages of one that comes back are pinned, and lent
+ * Buffers that were never registered. The whole pages of one that comes back are pinned, and shown
  * to peers to read. Pinning and mapping cost several staged calls, so nothing is pinned at first
  * sight, memory that keeps changing is tried ever more rarely, and only idle entries make room for
  * others. Peers can read an entry between calls too, even after free(), so the cache is off unless
@@ -14,7 +14,7 @@
 
 #define RIGHTS (COLLCOMM_RIGHT_MAP_READ | COLLCOMM_RIGHT_COPY_FROM)
 #define MAX_ENTRIES 64
-/* Of peers' loans, for a rank and for a process, which may have about 65000 mappings in all. */
+/* Of peers' entries, for a rank and for a process, which may have about 65000 mappings in all. */
 #define RANK_MAPPINGS 4096
 #define PROCESS_MAPPINGS 16384
 #define LEAST_PAGES 4
@@ -36,7 +36,7 @@ struct entry {
 	unsigned int sightings_left; /* before it is pinned */
 };
 
-struct borrowed {
+struct peer_entry {
 	uint64_t handle;
 	char *start;
 	size_t mapped_bytes;
@@ -48,7 +48,7 @@ struct cc_kmod_cache {
 	uint64_t rests_until;
 	unsigned int nentries;
 	struct entry entries[MAX_ENTRIES];
-	struct borrowed borrowed[]; /* [place][slot] */
+	struct peer_entry peer_entries[]; /* [place][slot] */
 };
 
 /* What all of the process's caches hold. Under the process lock. */
@@ -72,7 +72,7 @@ size_t cc_kmod_cache_budget(const struct collcomm_query *offer, size_t most)
 size_t cc_kmod_cache_bytes(unsigned int nlocal)
 {
 	return sizeof(struct cc_kmod_cache) +
-	       (size_t)nlocal * count_entries(nlocal) * sizeof(struct borrowed);
+	       (size_t)nlocal * count_entries(nlocal) * sizeof(struct peer_entry);
 }
 
 struct cc_kmod_cache *cc_kmod_cache_create(unsigned int nlocal, size_t budget)
@@ -251,8 +251,8 @@ static struct cc_span whole_pages(struct cc_span span)
 	return (struct cc_span){ span.start + lead, (span.size - lead) / page * page };
 }
 
-void cc_kmod_lend(struct cc_transport *transport, const struct cc_span spans[2],
-		  struct cc_loan loans[2])
+void cc_kmod_cache_register(struct cc_transport *transport, const struct cc_span spans[2],
+			    struct cc_registration cached[2])
 {
 	struct cc_kmod_cache *cache = transport->kmod->cache;
 	struct entry *swept = &cache->entries[++cache->clock % cache->nentries];
@@ -262,7 +262,7 @@ void cc_kmod_lend(struct cc_transport *transport, const struct cc_span spans[2],
 	if (cache->clock - swept->last_use > UNPIN_AFTER)
 		unpin(transport, swept);
 	unpin_if_stale(transport, swept);
-	/* One buffer's loan is no use without the other's. */
+	/* One buffer's entry is no use without the other's. */
 	if (cache->clock < cache->rests_until || pages[0].size + pages[1].size > cache->budget)
 		return;
 	for (int i = 0; i < 2; i++) {
@@ -271,59 +271,59 @@ void cc_kmod_lend(struct cc_transport *transport, const struct cc_span spans[2],
 		if (!entry)
 			continue;
 		entry->last_sight = cache->clock;
-		loans[i] = (struct cc_loan){ entry->handle, (uintptr_t)entry->span.start,
-					     entry->span.size, entry - cache->entries };
+		cached[i] = (struct cc_registration){ entry->handle, (uintptr_t)entry->span.start,
+						      entry->span.size, entry - cache->entries };
 	}
 	/* Another thread may have unmapped some other part of it since. */
-	if (cache->entries[loans[0].slot].handle != loans[0].handle)
-		loans[0].handle = 0;
+	if (cache->entries[cached[0].slot].handle != cached[0].handle)
+		cached[0].handle = 0;
 }
 
-static void give_back(struct borrowed *borrowed)
+static void unmap_entry(struct peer_entry *seen)
 {
-	if (borrowed->mapped_bytes) {
-		munmap(borrowed->start, borrowed->mapped_bytes);
+	if (seen->mapped_bytes) {
+		munmap(seen->start, seen->mapped_bytes);
 		uncharge(&totals.mappings, 1);
 	}
-	*borrowed = (struct borrowed){};
+	*seen = (struct peer_entry){};
 }
 
-char *cc_kmod_borrow(struct cc_transport *transport, unsigned int rank, const struct cc_loan *loan,
-		     bool *is_new)
+char *cc_kmod_cache_map(struct cc_transport *transport, unsigned int rank,
+			const struct cc_registration *cached, bool *is_new)
 {
 	struct cc_kmod_cache *cache = transport->kmod->cache;
-	size_t slot = loan->slot % cache->nentries;
-	struct borrowed *borrowed =
-		&cache->borrowed[(size_t)transport->places[rank] * cache->nentries + slot];
+	size_t slot = cached->slot % cache->nentries;
+	struct peer_entry *seen =
+		&cache->peer_entries[(size_t)transport->places[rank] * cache->nentries + slot];
 
 	/* Only now is it known that all ranks can use it. */
 	if (rank == transport->rank) {
 		cache->entries[slot].last_use = cache->clock;
 		cache->entries[slot].uses += cache->entries[slot].uses < PAID_OFF_AFTER;
 	}
-	if (likely(borrowed->handle == loan->handle))
-		return borrowed->start;
+	if (likely(seen->handle == cached->handle))
+		return seen->start;
 	*is_new = true;
-	give_back(borrowed);
-	borrowed->handle = loan->handle;
+	unmap_entry(seen);
+	seen->handle = cached->handle;
 	if (rank == transport->rank) {
-		borrowed->start = (char *)cache->entries[slot].span.start;
+		seen->start = (char *)cache->entries[slot].span.start;
 	} else if (charge(&totals.mappings, 1, PROCESS_MAPPINGS)) {
-		borrowed->start = cc_kmod_map(transport->kmod, loan->handle, loan->size, false);
-		if (borrowed->start)
-			borrowed->mapped_bytes = loan->size;
+		seen->start = cc_kmod_map(transport->kmod, cached->handle, cached->size, false);
+		if (seen->start)
+			seen->mapped_bytes = cached->size;
 		else
 			uncharge(&totals.mappings, 1);
 	}
-	return borrowed->start;
+	return seen->start;
 }
 
-void cc_kmod_forget_loans(struct cc_transport *transport)
+void cc_kmod_cache_forget(struct cc_transport *transport)
 {
 	struct cc_kmod_cache *cache = transport->kmod->cache;
 
 	for (size_t i = 0; i < (size_t)transport->nlocal * cache->nentries; i++)
-		if (cache->borrowed[i].handle)
-			give_back(&cache->borrowed[i]);
+		if (cache->peer_entries[i].handle)
+			unmap_entry(&cache->peer_entries[i]);
 	cache->rests_until = cache->clock + REST_AFTER_FAILURE;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The shm transport: one sealed memfd for a context, and futexes. It needs no module. */
-#ifndef CC_TRANSPORT_SHM_H
-#define CC_TRANSPORT_SHM_H
+#ifndef CC_CHANNEL_SHM_SHM_H
+#define CC_CHANNEL_SHM_SHM_H
 
 #include "base/process.h"
 #include "channel/transport.h"

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* IP addresses, and TCP sockets that never block. */
-#ifndef CC_TRANSPORT_ADDRESS_H
-#define CC_TRANSPORT_ADDRESS_H
+#ifndef CC_CHANNEL_TCP_ADDRESS_H
+#define CC_CHANNEL_TCP_ADDRESS_H
 
 #include <errno.h>
 #include <netinet/in.h>

@@ -3,8 +3,8 @@
  * TCP keep-alives stop a firewall from forgetting an idle connection. They also tell a dead host
  * from a late rank, since a kernel sends and answers them for a process that is stopped or slow.
  */
-#ifndef CC_TRANSPORT_KEEPALIVE_H
-#define CC_TRANSPORT_KEEPALIVE_H
+#ifndef CC_CHANNEL_TCP_KEEPALIVE_H
+#define CC_CHANNEL_TCP_KEEPALIVE_H
 
 #include "base/clock.h"
 #include "base/util.h"

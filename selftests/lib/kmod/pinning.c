@@ -130,7 +130,7 @@ TEST(any_part_of_a_pinned_buffer_is_warm)
 	ASSERT_RANKS(part_of_a_buffer, .nranks = 2);
 }
 
-static void window_and_loan(struct rank *rank)
+static void window_and_cache(struct rank *rank)
 {
 	struct collcomm_window *window;
 	char *memory = map_room(LARGE);
@@ -141,7 +141,7 @@ static void window_and_loan(struct rank *rank)
 	CHECK(!sum_goes_direct(rank, memory, LARGE));
 	CHECK(sum_goes_direct(rank, memory, LARGE));
 	CHECK_EQ(2, module_counter(rank->comm, "windows"));
-	/* A rank that has nothing to lend makes all stage. */
+	/* A rank that has nothing in the cache makes all stage. */
 	CHECK(!sum_goes_direct(rank, rank->rank ? memory : map_room(LARGE), LARGE));
 	CHECK(sum_goes_direct(rank, memory, LARGE));
 }
@@ -150,7 +150,7 @@ TEST(one_buffer_may_be_registered_and_the_other_reused)
 {
 	SKIP_WITHOUT_MODULE();
 	for (int input_registered = 0; input_registered < 2; input_registered++)
-		ASSERT_RANKS(window_and_loan, 3, .arg = input_registered);
+		ASSERT_RANKS(window_and_cache, 3, .arg = input_registered);
 }
 
 enum change {

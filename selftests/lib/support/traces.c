@@ -225,7 +225,7 @@ static void audit_pair(const struct trace *ringer, const struct trace *waiter)
 		bool is_release = doorbell >= CC_TRACE_BELL_GROUP &&
 				  doorbell < CC_TRACE_BELL_STREAM;
 
-		if (doorbell == CC_TRACE_BELL_HEADER || doorbell == CC_TRACE_BELL_PARCEL ||
+		if (doorbell == CC_TRACE_BELL_HEADER || doorbell == CC_TRACE_BELL_FRAGMENT ||
 		    doorbell == CC_TRACE_BELL_MESSAGE ||
 		    (doorbell >= CC_TRACE_BELL_PLANE && doorbell < CC_TRACE_BELL_GROUP))
 			CHECK_EQ(records[doorbell], waits[doorbell]);
