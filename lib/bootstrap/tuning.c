@@ -54,9 +54,9 @@ static int read_ranks(struct cc_tunings *tunings, const char *word)
 {
 	uint64_t nranks;
 
-	if (!read_number(word, CC_MAX_RANKS, &nranks))
+	if (!read_number(word, CC_MAX_HOST_RANKS, &nranks))
 		return cc_error(-EINVAL, "ranks is \"%.32s\"; it must be 1 to %d", word,
-				CC_MAX_RANKS);
+				CC_MAX_HOST_RANKS);
 	if (cc_tunings_find(tunings, nranks).nranks)
 		return cc_error(-EINVAL, "there is a section for %s ranks already", word);
 	return cc_tunings_add(tunings, &(struct cc_crossovers){ .nranks = nranks });

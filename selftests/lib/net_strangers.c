@@ -156,6 +156,11 @@ enum forgery {
 	GENUINE = FORGERIES
 };
 
+static struct cc_digest given_key(const void *key, uint32_t peer)
+{
+	return *(const struct cc_digest *)key;
+}
+
 /* Rank 1 dials rank 0 by hand, and sends a put right behind its claim. */
 static void put_by_hand(struct rank *rank, enum forgery forgery, uint64_t *seed)
 {
@@ -180,6 +185,7 @@ static void put_by_hand(struct rank *rank, enum forgery forgery, uint64_t *seed)
 	close(visit(net->peers[0].port, &earlier));
 	socket = visit(net->peers[0].port, &greeting);
 	key.bytes[next_random(seed) % sizeof(key)] ^= forgery == OTHER_KEY;
+	identity.key_for = given_key;
 	identity.key_arg = &key;
 	if (forgery != UNSIGNED)
 		said.claim.signature = cc_sign_pledge(&identity,
