@@ -121,7 +121,9 @@ TEST_F(ranks, each_algorithm_shows_the_traffic_that_it_must_have)
 		int receivers;
 
 		setenv("COLLCOMM_ALGORITHM", algorithms[i].name, 1);
-		ASSERT_RANKS(sum_once, .nranks = 4, variant->threads, bytes);
+		/* On uneven hosts some ranks would send more than others. */
+		ASSERT_RANKS(sum_once, .nranks = 4, variant->threads, bytes,
+			     .hosts = getenv("TEST_HOSTS") ? 4 : 1);
 		traces = take_traces();
 		for (int rank = 0; rank < 4; rank++) {
 			const struct trace *trace = &traces->of[rank];
