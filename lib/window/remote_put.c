@@ -109,6 +109,12 @@ static bool post(struct cc_comm *comm, const struct cc_put *put, struct cc_remot
 	return taken;
 }
 
+/* Otherwise the put ends with a completion from the card, which wakes a stream's sender. */
+static bool needs_ack(const struct cc_put *put, const struct cc_remote_put *progress)
+{
+	return put->bytes && !progress->written;
+}
+
 /* Whether the target has acknowledged what was sent, if that had data for its thread. */
 static bool has_landed(struct cc_comm *comm, const struct cc_put *put,
 		       const struct cc_remote_put *progress, struct cc_net_stream *stream)
@@ -117,7 +123,7 @@ static bool has_landed(struct cc_comm *comm, const struct cc_put *put,
 	struct cc_transfer transfer = { stream, .receives = true, .npieces = 1,
 					.pieces = { { &ack, sizeof(ack) } } };
 
-	if (!put->bytes || progress->written)
+	if (!needs_ack(put, progress))
 		return cc_net_stream_flush(stream);
 	cc_net_move(comm->transport.net, &transfer, 1);
 	return transfer.moved;
@@ -155,7 +161,8 @@ int cc_remote_put_step(struct cc_comm *comm, const struct cc_put *put,
 			break;
 		}
 		if (progress->done + progress->written == before) {
-			err = stall_or_drop(comm, progress, obstacles, stream, posted);
+			err = stall_or_drop(comm, progress, obstacles, stream,
+					    posted && needs_ack(put, progress));
 			break;
 		}
 		cc_unstall(&progress->stall, obstacles);
