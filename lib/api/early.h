@@ -17,7 +17,7 @@ static __always_inline bool cc_returns_early(const struct collcomm_comm *comm,
 	       call->count << call->shift[CC_IN] <= COLLCOMM_EARLY_RETURN_BYTES;
 }
 
-/* For a call that has passed its checks. Returns 0, or the error that has ended the communicator. */
+/* For a call that has passed its checks. Returns 0, or what has ended the communicator. */
 int cc_return_early(struct collcomm_comm *comm, struct cc_call *call);
 
 #endif

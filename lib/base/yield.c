@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * A yield to a rank that is also waiting comes back in microseconds. A yield to a thread that
- * computes loses a whole time slice, whereas a sleeper is given the CPU back as soon as it is woken.
+ * computes loses a whole time slice, whereas a sleeper gets the CPU back as soon as it is woken.
  * Nothing tells a thread which kind shares its CPU, so it times its yields.
  */
 #include <sched.h>

@@ -5,7 +5,7 @@
 
 #include "base/util.h"
 
-/* Says that a yield may pass through this many ranks, which makes it slow with no stranger there. */
+/* A yield may pass through this many ranks, and so be slow with no stranger there. */
 void cc_expect_sharers(unsigned int count);
 /* Yields, at the time @now. Returns false instead if the calling thread had better sleep. */
 bool cc_yield(uint64_t now);

@@ -55,7 +55,7 @@ static int allocate(struct cc_rendezvous *rendezvous)
 {
 	size_t nranks = rendezvous->job->params.nranks;
 
-	rendezvous->children = calloc(CC_MAX_CHILDREN, sizeof(*rendezvous->children));
+	rendezvous->children = calloc((size_t)CC_MAX_CHILDREN, sizeof(*rendezvous->children));
 	rendezvous->buffer =
 		malloc(sizeof(struct cc_note) + nranks * (sizeof(uint32_t) + CC_EXCHANGE_BYTES));
 	if (!rendezvous->children || !rendezvous->buffer)

@@ -55,8 +55,7 @@ int cc_rendezvous_claim(struct cc_rendezvous *rendezvous)
 	if (cc_is_shortage(err))
 		return err;
 	/* Even a claim that cannot be right shows the root that the job has several hosts. */
-	memcpy(connector->claim.rider, cc_rendezvous_introduce(rendezvous),
-	       sizeof(rendezvous->own));
+	memcpy(connector->claim.rider, cc_introduction_of(rendezvous), sizeof(rendezvous->own));
 	return cc_connector_claim(connector, 0) ?: err;
 }
 

@@ -42,7 +42,7 @@ int cc_rendezvous_knock_at(struct cc_rendezvous *rendezvous, struct cc_local_soc
 {
 	struct local_hello hello = { .note.protocol = CC_PROTOCOL };
 
-	hello.introduction = *cc_rendezvous_introduce(rendezvous);
+	hello.introduction = *cc_introduction_of(rendezvous);
 	return cc_local_socket_knock(local, &hello, sizeof(hello));
 }
 

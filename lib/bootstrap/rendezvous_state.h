@@ -111,7 +111,7 @@ static inline uint64_t cc_with_roots_grace(uint64_t deadline)
 	return deadline == CC_NEVER ? deadline : deadline + CC_SEC;
 }
 
-static inline const struct cc_introduction *cc_rendezvous_introduce(struct cc_rendezvous *rendezvous)
+static inline const struct cc_introduction *cc_introduction_of(struct cc_rendezvous *rendezvous)
 {
 	uint64_t now = cc_run_time(), deadline = rendezvous->deadline;
 

@@ -14,7 +14,7 @@ static struct cc_fd kick = { .fd = -1 };
 
 /* The thread holds this except while it polls. */
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
-static TAILQ_HEAD(, cc_progress_handler) handlers = TAILQ_HEAD_INITIALIZER(handlers);
+static TAILQ_HEAD(, cc_progress_client) handlers = TAILQ_HEAD_INITIALIZER(handlers);
 static unsigned int pausers;
 
 static void enter_child(void)
@@ -50,7 +50,7 @@ void cc_progress_resume(void)
 
 static void take_turn(struct cc_poller *poller)
 {
-	struct cc_progress_handler *handler;
+	struct cc_progress_client *handler;
 	unsigned int kicked;
 	eventfd_t kicks;
 
@@ -100,7 +100,7 @@ static int start(const struct cc_cpus *cpus)
 	return err;
 }
 
-int cc_progress_register(struct cc_progress_handler *handler, const struct cc_cpus *cpus)
+int cc_progress_register(struct cc_progress_client *handler, const struct cc_cpus *cpus)
 {
 	int err;
 
@@ -115,7 +115,7 @@ int cc_progress_register(struct cc_progress_handler *handler, const struct cc_cp
 	return err;
 }
 
-void cc_progress_unregister(struct cc_progress_handler *handler)
+void cc_progress_unregister(struct cc_progress_client *handler)
 {
 	if (!handler->registered)
 		return;

@@ -11,20 +11,20 @@
 #include "base/host.h"
 #include "base/poller.h"
 
-struct cc_progress_handler {
+struct cc_progress_client {
 	/* Says what the next poll is to wait for. */
-	void (*watch)(struct cc_progress_handler *handler, struct cc_poller *poller);
+	void (*watch)(struct cc_progress_client *handler, struct cc_poller *poller);
 	/* Follows that poll, whatever has ended it. */
-	void (*serve)(struct cc_progress_handler *handler, const struct cc_poller *poller);
+	void (*serve)(struct cc_progress_client *handler, const struct cc_poller *poller);
 	bool registered;
 	bool watched;
-	TAILQ_ENTRY(cc_progress_handler) link;
+	TAILQ_ENTRY(cc_progress_client) link;
 };
 
 /* Handlers run in this order. The thread gets the @cpus of the one for which it is started. */
-int cc_progress_register(struct cc_progress_handler *handler, const struct cc_cpus *cpus);
+int cc_progress_register(struct cc_progress_client *handler, const struct cc_cpus *cpus);
 /* It is not called afterwards. It need not have been registered. */
-void cc_progress_unregister(struct cc_progress_handler *handler);
+void cc_progress_unregister(struct cc_progress_client *handler);
 
 /* The rest is for the owner of a registered handler. */
 

@@ -165,12 +165,12 @@ struct cc_transport_ops {
 	void (*cache_register)(struct cc_transport *transport, const struct cc_span spans[2],
 			       struct cc_registration cached[2]);
 	/*
-	 * Returns where @rank's registration starts in this process, or NULL. Sets *@is_new for the first
+	 * Returns where @rank's registration starts here, or NULL. Sets *@is_new for the first
 	 * sight of it. All ranks map all of them, their own too, so they agree on which are new.
 	 */
 	char *(*cache_map)(struct cc_transport *transport, unsigned int rank,
 			   const struct cc_registration *cached, bool *is_new);
-	/* After some rank could not map: forgets all that was, and registers nothing for a while. */
+	/* After some rank could not map: forgets all that was, and pins nothing for a while. */
 	void (*cache_forget)(struct cc_transport *transport);
 
 	/* These serve engines, and only a communicator's proxy calls them. */

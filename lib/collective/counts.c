@@ -38,7 +38,7 @@ struct cc_counts *cc_list_counts(struct cc_executor *executor, struct cc_call *c
 	for (size_t peer = 0; peer < n; peer++)
 		lists[peer] =
 			(struct cc_counts){ count_for(executor, call, CC_IN, peer),
-					    offsets[2 * cc_block_for(call->shape, CC_IN, peer)],
+					    offsets[2UL * cc_block_for(call->shape, CC_IN, peer)],
 					    largest };
 	return lists;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What a rank keeps for running a communicator's collectives: its tree, plans, slots and scratch. */
+/* What a rank keeps for a communicator's collectives: its tree, plans, slots and scratch. */
 #ifndef CC_COLLECTIVE_EXECUTOR_H
 #define CC_COLLECTIVE_EXECUTOR_H
 
@@ -53,7 +53,8 @@ int cc_executor_make(struct cc_comm *comm);
 void cc_executor_free(struct cc_executor *executor);
 /*
  * Each of these readies it for calls, and an error ends the communicator. The first needs to know
- * only the ranks' hosts, and lets init gather. The second follows once all of this host have entered.
+ * only the ranks' hosts, and lets init gather. The second follows once the ranks
+ * of this host have entered.
  */
 int cc_executor_begin(struct cc_executor *executor);
 int cc_executor_tune(struct cc_executor *executor, enum cc_name forced, bool deterministic);

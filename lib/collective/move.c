@@ -240,9 +240,9 @@ static __always_inline void do_pass(struct cc_run *run, const struct cc_plane *p
 		for (unsigned int i = 1; i < count; i++)
 			if (pass->addresses[i] != pass->addresses[0])
 				cc_copy_few(pass->addresses[i], pass->addresses[0], bytes);
-	} else if (unlikely(run->offloads) && offload(run, pass, bytes)) {
-		return;
 	} else {
+		if (unlikely(run->offloads) && offload(run, pass, bytes))
+			return;
 		copy(run, plane, pass, bytes);
 	}
 	if (unlikely(run->call->aside))
@@ -279,7 +279,7 @@ static __attribute__((noinline)) void move_blocks(struct cc_run *run, const stru
 	struct cc_operand piece = *pass->operands;
 	unsigned int npieces = 1;
 
-	/* Unless its items are whole blocks that follow one another, each is apart from the next. */
+	/* Its items lie apart, unless they are whole blocks that follow one another. */
 	if (piece.nitems > 1 && touches_buffer(pass) &&
 	    (run->slicing.chunk != run->call->count || stretch.count != run->call->count ||
 	     !run->executor->topology.tree.in_rank_order)) {

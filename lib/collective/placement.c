@@ -249,7 +249,7 @@ int cc_read_placements(struct cc_executor *executor, const struct cc_call *call,
 	struct cc_comm *comm = executor->comm;
 	struct summary summary = {};
 
-	/* Hosts cannot tell each other whether they are in doubt, so it goes by the kind of call. */
+	/* Hosts cannot tell each other if they are in doubt, so it goes by the kind of call. */
 	zero_copy->in_doubt = spans_hosts(executor) && !is_allreduce(call);
 	if (!summarize(executor, &summary))
 		return 0;

@@ -63,7 +63,7 @@ struct cc_run {
 	enum cc_distance distance;
 	bool inlined; /* its messages within the host fit their headers */
 	bool offloads;
-	/* Where data flows one way, nobody refills the slot that it has read: see comm/handover.h. */
+	/* Where data flows one way, nobody refills what it has read: see comm/handover.h. */
 	bool hands_over;
 	size_t rounds_handed_back;
 	unsigned int ncopies; /* that an engine has been given */

@@ -72,7 +72,7 @@ static void relay(struct cc_control *control)
 	control->quiet_until = cc_now() + QUIET_TIME;
 }
 
-static void watch(struct cc_progress_handler *handler, struct cc_poller *poller)
+static void watch(struct cc_progress_client *handler, struct cc_poller *poller)
 {
 	struct cc_control *control = container_of(handler, struct cc_control, handler);
 	pthread_mutex_t *lock = &cc_control_network(control)->lock;
@@ -89,7 +89,7 @@ static void watch(struct cc_progress_handler *handler, struct cc_poller *poller)
 	pthread_mutex_unlock(lock);
 }
 
-static void serve(struct cc_progress_handler *handler, const struct cc_poller *poller)
+static void serve(struct cc_progress_client *handler, const struct cc_poller *poller)
 {
 	struct cc_control *control = container_of(handler, struct cc_control, handler);
 	struct cc_network *network = cc_control_network(control);

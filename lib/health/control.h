@@ -21,7 +21,7 @@ struct cc_subscriber {
 
 struct cc_control {
 	struct cc_service service;
-	struct cc_progress_handler handler;
+	struct cc_progress_client handler;
 
 	/* These are under the network's lock. */
 	struct cc_neighbourhood all;

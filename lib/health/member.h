@@ -68,7 +68,7 @@ void cc_net_tell_closing(struct cc_net *net, const struct cc_closing *closings);
 bool cc_net_is_closing(struct cc_net *net, unsigned int peer);
 /* What @peer had told this rank when it last answered. It is asked again if it is closing. */
 struct cc_closing cc_net_ask_closing(struct cc_net *net, unsigned int peer);
-/* Opens a control connection to @peer, since the ranks that would relay its facts may be stopped. */
+/* Opens a control connection to @peer, since those that relay its facts may be stopped. */
 void cc_net_reach(struct cc_net *net, unsigned int peer);
 
 /* See health/census.h. The first gives the number of the latest, or 0. */

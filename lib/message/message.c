@@ -19,7 +19,7 @@
 /* Smaller pieces cost more in doorbells than their overlap gains. */
 #define LEAST_PIECE (4 * CC_KIB)
 /* A receiver fetches this much along with the doorbell. */
-#define FEW_LINES (4 * CC_LINE)
+#define FEW_LINES ((size_t)4 * CC_LINE)
 #define WINDOW_PIECE (4 * CC_MIB)
 
 static size_t piece_bytes(size_t bytes, size_t done)
@@ -100,8 +100,8 @@ static int step_send(struct cc_comm *comm, const struct cc_message *message,
 		progress->stage = CC_FRAGMENTED;
 	}
 	while (progress->done < total) {
-		err = cc_check_any_failure(comm) ?:
-						   cc_await_room(comm, CC_MESSAGES, peer, obstacles);
+		err = cc_check_any_failure(comm);
+		err = err ?: cc_await_room(comm, CC_MESSAGES, peer, obstacles);
 		if (err)
 			return err;
 		progress->done += post(comm, message, NULL, progress->done);

@@ -279,7 +279,7 @@ static bool add_messages(struct cc_builder *builder, enum cc_task_kind kind, boo
 
 	if (needed)
 		add_task(builder, kind);
-	/* Peers are named round the team, so the one that this rank names last sends to it first. */
+	/* Peers are named round the team, so the one that this rank names last sends first. */
 	for (unsigned int i = 0; i < builder->npeers; i++) {
 		struct cc_exchange *exchange = &builder->peers[waits ? builder->npeers - 1 - i : i];
 		struct cc_operand message = waits ? exchange->received : exchange->sent;

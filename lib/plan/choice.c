@@ -66,7 +66,7 @@ unsigned int cc_count_forms(const struct cc_chooser *chooser, enum cc_algorithm_
 {
 	bool one_end = pattern == CC_PATTERN_GATHER || pattern == CC_PATTERN_SCATTER;
 
-	/* In a direct scan of many ranks the first would hear from nobody, and so could not agree. */
+	/* In a direct scan of many ranks the first would hear from nobody, and could not agree. */
 	if (!(cc_algorithms[id].serves >> pattern & 1) ||
 	    (id == CC_COMBINING && !cc_has_cells(chooser->topology)) ||
 	    (id == CC_RING && !ring_may_add(chooser, arithmetic)) ||

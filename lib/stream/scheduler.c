@@ -192,7 +192,7 @@ static bool is_in_use(const struct cc_scheduler *scheduler, const struct cc_wind
 static int cancel(struct cc_comm *comm)
 {
 	cc_explain(
-		"an operation was queued behind one that failed on another communicator; see the error of that stream");
+		"an operation was queued behind one that failed on another communicator; see its stream's error");
 	return cc_fail_here(comm, -ENODATA);
 }
 

@@ -94,15 +94,16 @@ static void root_waits(struct rank *rank)
 {
 	static int32_t data[MOST + 1];
 	size_t count = rank->arg == 1 ? MOST + 1 : 1;
+	struct collcomm_comm *comm;
 
 	join(rank, rank->arg == 2 ? 0 : AHEAD);
+	comm = rank->comm;
 	if (rank->rank) {
 		cc_nap(100 * CC_MSEC);
 		WRITE_ONCE(rank->shared->flags[0], 1);
 	}
 	for (int i = 0; i < (rank->arg ? 1 : AHEAD + 1); i++)
-		CHECK_OK(
-			collcomm_broadcast(data, data, count, COLLCOMM_INT32, 0, rank->comm, NULL));
+		CHECK_OK(collcomm_broadcast(data, data, count, COLLCOMM_INT32, 0, comm, NULL));
 	CHECK(READ_ONCE(rank->shared->flags[0]));
 }
 

@@ -591,7 +591,7 @@ static void meddle(struct rank *rank, struct arena arena, int descriptors)
 	CHECK_CALL(own, LARGE / 4, COLLCOMM_INT32, .memory = arena.memory);
 	close_arena(own, arena);
 	CHECK_OK(collcomm_destroy(own));
-	/* A child cannot free what its parent's progress thread was using, and ASan would say so. */
+	/* A child cannot free what its parent's progress thread was using. ASan would say so. */
 	if (SANITIZED && getenv("TEST_HOSTS"))
 		_exit(0);
 	exit(0);

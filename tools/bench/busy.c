@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * A small AllReduce on CPUs that other processes keep busy. Its rivals are a bare exchange that only
- * spins and one that only sleeps. Before each call, one rank in turn works for the trial's size in
- * nanoseconds, so that the other has to wait.
+ * A small AllReduce on CPUs that other processes keep busy. Its rivals are a bare exchange that
+ * only spins and one that only sleeps. Before each call, one rank in turn works for the trial's
+ * size in nanoseconds, so that the other has to wait.
  */
 #include <linux/futex.h>
 #include <sys/syscall.h>
@@ -25,12 +25,13 @@ static const struct contender contenders[] = {
 	{},
 };
 
-static struct mailbox {
+struct mailbox {
 	_Alignas(2 * LINE) uint32_t stamp;
 	uint32_t awaited;
 	uint32_t values[2][2]; /* by the stamp's lowest bit */
-} * mailboxes;
+};
 
+static struct mailbox *mailboxes;
 static MPI_Win window;
 
 static void open_mailboxes(size_t room)

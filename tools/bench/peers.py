@@ -120,8 +120,9 @@ def _open_mpi_collectives(prefix: Path) -> dict[str, list[str]]:
     """The flags that choose each, by what it adds to the peer's name."""
     listing = subprocess.run([prefix / "bin" / "ompi_info", "--parsable"], check=True, text=True,
                              stdout=subprocess.PIPE).stdout
-    return {"": [], " + UCC": UCC} | {f" + {name}": ["--mca", f"coll_{name}_priority", "100"]
-                                      for name in COMPONENTS if f"mca:coll:{name}:" in listing}
+    usual: dict[str, list[str]] = {"": [], " + UCC": UCC}
+    return usual | {f" + {name}": ["--mca", f"coll_{name}_priority", "100"]
+                    for name in COMPONENTS if f"mca:coll:{name}:" in listing}
 
 
 def _hydra_over_tcp(prefix: Path, flags: list[str]) -> list[str]:

@@ -116,7 +116,7 @@ static double time_round(struct trial *trial)
 
 static bool prepare(struct trial *trial)
 {
-	/* Many ranks on few CPUs take milliseconds just to leave the barrier that starts a round. */
+	/* Many ranks on few CPUs take milliseconds to leave the barrier that starts a round. */
 	double round_ns = nranks > 8 ? ROUND_NS * nranks / 8 : ROUND_NS;
 
 	trial->send = trial->contender->window ? trial->shared : trial->ordinary;

@@ -57,7 +57,7 @@ bool cc_kmod_window_map(struct cc_transport *transport, struct cc_window_view *v
 
 	view->base = cc_displace(mapping, lead);
 	view->size = part->size;
-	view->mapped = mapping;
+	view->mapped = !!mapping;
 	return mapping;
 }
 

@@ -72,8 +72,9 @@ void cc_slots_attach(struct cc_slots *slots, char *base, struct cc_slot_pair *pa
 								    base };
 		}
 		for (size_t i = 0; i < 2 * bank_slots(nlocal); i++) {
-			plane->held[i / bank_slots(nlocal) * CC_BANK_SLOTS + i % bank_slots(nlocal)] =
-				slot;
+			size_t bank = i / bank_slots(nlocal);
+
+			plane->held[bank * CC_BANK_SLOTS + i % bank_slots(nlocal)] = slot;
 			slot += cc_slot_bytes(nlocal) + CC_SLOT_SKEW;
 		}
 	}

@@ -13,7 +13,7 @@
 
 #define CC_INLINE_BYTES 32
 /* Each rank has room for what all its peers may read in a call: its buffers' places, and scales. */
-#define CC_PLACEMENT_BYTES ((size_t)2 * CC_APART)
+#define CC_PLACEMENT_BYTES ((size_t)4 * CC_LINE)
 #define CC_NOTICE_BYTES (65 * CC_KIB)
 
 struct cc_header {

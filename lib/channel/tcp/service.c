@@ -208,7 +208,7 @@ static bool needs_dialing(const struct cc_connection *connection)
 	return cc_connection_state(connection) == CC_UNOPENED && READ_ONCE(connection->is_wanted);
 }
 
-static void watch(struct cc_progress_handler *handler, struct cc_poller *poller)
+static void watch(struct cc_progress_client *handler, struct cc_poller *poller)
 {
 	struct cc_network *network = container_of(handler, struct cc_service, handler)->network;
 	struct cc_connection *connection;
@@ -241,7 +241,7 @@ static void tend(struct cc_service *service, struct cc_connection *connection,
 	}
 }
 
-static void serve(struct cc_progress_handler *handler, const struct cc_poller *poller)
+static void serve(struct cc_progress_client *handler, const struct cc_poller *poller)
 {
 	struct cc_service *service = container_of(handler, struct cc_service, handler);
 	struct cc_network *network = service->network;

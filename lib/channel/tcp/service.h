@@ -19,7 +19,7 @@ struct cc_service_ops {
 };
 
 struct cc_service {
-	struct cc_progress_handler handler;
+	struct cc_progress_client handler;
 	struct cc_network *network;
 	const struct cc_service_ops *ops;
 	bool is_short; /* of what it needs to accept a connection, in this turn */

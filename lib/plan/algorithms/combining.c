@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * A combining tree, for one host. Each rank leaves its input in its cell. Whichever rank arrives last
+ * A combining tree, for one host. Each rank leaves its input in its cell. The last rank to arrive
  * in a group adds up the children's cells into the group's, and goes on to the level above. All
  * then read the result from the top cell. No rank waits for a leader, so each waits only once.
  */

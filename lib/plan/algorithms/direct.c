@@ -110,9 +110,10 @@ void cc_build_direct(struct cc_builder *builder)
 	struct cc_plan *plan = builder->plan;
 
 	direct.terms = folds ? calloc(tree->nranks, sizeof(*direct.terms)) : NULL;
-	builder->failed |= folds && !direct.terms;
-	if (builder->failed)
+	if (folds && !direct.terms) {
+		builder->failed = true;
 		return;
+	}
 	plan->slot_units = topology->hosts.largest > 1 && !(one_host && builder->request.reach);
 	/* A fold's sources wait in scratch memory, which is so kept to a few messages' worth. */
 	if (!cc_is_flat(topology) && (plan->slot_units || !one_host))

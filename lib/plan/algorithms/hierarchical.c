@@ -76,7 +76,7 @@ static bool is_pulled(const struct walk *walk, unsigned int peer, struct cc_oper
 			  from.space == CC_INPUT ? CC_READ_INPUTS : CC_READ_OUTPUTS);
 }
 
-/* What a step moves between this rank's home and each peer's. Unless it is @on, they do not meet. */
+/* What a step moves between this rank's home and each peer's. They meet only if it is @on. */
 struct moves {
 	struct move {
 		uint16_t peer;

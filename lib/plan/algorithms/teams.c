@@ -21,7 +21,7 @@ unsigned int cc_divide(struct cc_division *division, const struct cc_tree *tree,
 		division->parts[level] = level <= spread ? min_size(tree->levels[level].usual_team,
 								    MOST_PARTS / nparts) :
 							   1;
-		nparts *= division->parts[level];
+		nparts *= division->parts[level] ?: 1;
 	}
 	return nparts;
 }
@@ -74,7 +74,7 @@ static unsigned int descend(const struct cc_division *division, unsigned int lev
 unsigned int cc_owner(const struct cc_division *division, unsigned int level, unsigned int group,
 		      unsigned int item)
 {
-	struct cut cuts[CC_MAX_LEVELS + 1];
+	struct cut cuts[CC_MAX_LEVELS + 1] = {};
 
 	trace_cuts(division, level, item, cuts);
 	return descend(division, level, group, cuts);
@@ -86,7 +86,7 @@ void cc_find_team(struct cc_team *team, const struct cc_division *division, unsi
 	const struct cc_tree *tree = division->tree;
 	unsigned int group = cc_tree_find(tree, level, tree->position[rank]);
 	struct cc_range16 children = cc_children(tree, level, group);
-	struct cut cuts[CC_MAX_LEVELS + 1];
+	struct cut cuts[CC_MAX_LEVELS + 1] = {};
 
 	trace_cuts(division, level, items.first, cuts);
 	*team = (struct cc_team){ level, cc_length(children), .first_child = children.first,
