@@ -191,7 +191,7 @@ static bool is_in_use(const struct cc_scheduler *scheduler, const struct cc_wind
 /* Peers could not tell that an operation's input is the output of one that has failed. */
 static int cancel(struct cc_comm *comm)
 {
-	cc_explain("an operation was queued behind a failure of another communicator");
+	cc_explain("an operation was queued behind one that failed on another communicator");
 	return cc_fail_here(comm, -ENODATA);
 }
 

@@ -26,10 +26,11 @@ static void join(struct rank *rank, uint64_t early_returns)
 static void make(struct rank *rank, int call, int root)
 {
 	size_t count = counts[call / 2 % ARRAY_SIZE(counts)];
-	int32_t send[MOST], recv[MOST], n = rank->nranks;
+	int32_t send[MOST], recv[MOST], base = 1000 * call;
+	int64_t n = rank->nranks;
 
 	for (size_t i = 0; i < count; i++)
-		send[i] = 1000 * call + i + rank->rank;
+		send[i] = base + i + rank->rank;
 	if (call % 2)
 		CHECK_OK(collcomm_reduce(send, recv, count, COLLCOMM_INT32, COLLCOMM_SUM, root,
 					 rank->comm, NULL));
@@ -38,9 +39,7 @@ static void make(struct rank *rank, int call, int root)
 					    NULL));
 	explicit_bzero(send, sizeof(send));
 	for (size_t i = 0; i < count && (call % 2 == 0 || rank->rank == root); i++)
-		CHECK_EQ(call % 2 ? n * (1000 * call + i) + n * (n - 1) / 2 :
-				    1000 * call + i + root,
-			 recv[i]);
+		CHECK_EQ(call % 2 ? n * (base + i) + n * (n - 1) / 2 : base + i + root, recv[i]);
 }
 
 /* The argument is 0 for broadcasts, and 1 for reduces. */
@@ -52,7 +51,7 @@ static void run_ahead(struct rank *rank)
 	if (!early)
 		meet_all(rank);
 	for (int i = 0; i < AHEAD; i++)
-		make(rank, 2 * i + rank->arg, 1);
+		make(rank, 2 * i + (int)rank->arg, 1);
 	if (early)
 		meet_all(rank);
 	/* The late ranks get their data while the early ones stay outside the library. */

@@ -150,7 +150,7 @@ static void beside_full_streams(struct rank *rank)
 {
 	static const int errors[FATES] = { 0, -ECANCELED, -ECONNRESET };
 	char *data = map_zeros(LARGE);
-	struct sibling crowd[MAX_CROWD];
+	struct sibling crowd[MAX_CROWD] = {};
 
 	for (int i = 0; i < CROWD; i++)
 		crowd[i].comm = duplicate(rank->comm);

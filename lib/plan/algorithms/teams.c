@@ -59,7 +59,7 @@ static unsigned int find_child(const struct cc_division *division, unsigned int 
 		    cc_contains(cc_positions(tree, level, group), division->root))
 			first += cc_tree_find(tree, level - 1, division->root) - children.first;
 	}
-	return (first + part * size / (cut->nparts ?: 1)) % size;
+	return (first + part * size / cut->nparts) % (size ?: 1);
 }
 
 static unsigned int descend(const struct cc_division *division, unsigned int level,
