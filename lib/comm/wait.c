@@ -218,7 +218,9 @@ int cc_wait_long(struct cc_comm *comm, struct cc_obstacles *obstacles, enum cc_p
 {
 	int err = 0;
 
-	if (cc_linger(cc_has_idle_hook(comm) ? comm : NULL, obstacles, patience))
+	/* A step that polls a socket has yielded already, and asks only to be taken again. */
+	if (cc_any_cleared(obstacles) ||
+	    cc_linger(cc_has_idle_hook(comm) ? comm : NULL, obstacles, patience))
 		return 0;
 	while (!err && !cc_any_cleared(obstacles))
 		err = cc_sleep_once(comm, obstacles);
