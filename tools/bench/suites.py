@@ -4,6 +4,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -17,7 +18,7 @@ from statistics import geometric_mean, mean, median
 
 from figures import (KIB, MIB, Contest, Series, contest_table, ratios, size_text, table,
                      target, times)
-from peers import Peer, Rounds, can_make_hosts
+from peers import INCLUDE, Peer, Rounds, can_make_hosts
 
 FRESH = ["mpi", "ordinary", "window"]
 UNTOUCHED = [name + "-untouched" for name in FRESH]
@@ -36,6 +37,9 @@ QUEUED = {"allreduce": "AllReduce, the proxy on another CPU",
           "allreduce-shared": "AllReduce, the proxy on the caller's CPU",
           "put-shared": "put, the proxy on the caller's CPU"}
 TRACED_SIZES = [8, 4 * KIB, 64 * KIB, MIB]
+# By the number of ranks.
+MOST_INSTRUCTIONS = {4: 1030, 256: 4000}
+COUNTED_CALLS = 4
 ALLREDUCE_ROUNDS = 21
 OTHER_ROUNDS = 11
 
@@ -173,6 +177,31 @@ def busy(bench: Bench) -> Outcome:
          table(["one rank is late by", "spinning", "sleeping", "ours", "ratio"],
                [[f"{delay / 1000:.0f} us", *(f"{median(ns[name]) / 1000:.2f}" for name in names),
                  times(series, delay)] for delay, ns in rounds.items()])])
+
+
+def count_instructions(bench: Bench, nranks: int) -> float:
+    program = bench.build / "bench" / "last-rank"
+    counts = bench.build / "bench" / "callgrind.out"
+    program.parent.mkdir(parents=True, exist_ok=True)
+    subprocess.run([*shlex.split(os.environ.get("CC", "cc")), "-O2", "-D_GNU_SOURCE", f"-I{INCLUDE}",
+                    Path(__file__).parent / "counted" / "last_rank.c", f"-L{bench.build}/lib",
+                    f"-Wl,-rpath,{bench.build}/lib", "-lcollcomm", "-o", program], check=True)
+    script = ('[ "$COLLCOMM_RANK" = 0 ] || exec "$0"; exec valgrind -q --tool=callgrind '
+              '--toggle-collect="counted_call*" --callgrind-out-file="$1" "$0" late')
+    subprocess.run([bench.build / "bin" / "collcomm", "run", "-n", str(nranks), "sh", "-c", script,
+                    program, counts], check=True)
+    totals = re.findall(r"^totals: (\d+)$", counts.read_text(), re.MULTILINE)
+    return int(totals[0]) / COUNTED_CALLS
+
+
+def instructions(bench: Bench) -> Outcome:
+    if not shutil.which("valgrind"):
+        print("instructions is left out: it needs valgrind", file=sys.stderr)
+        return Outcome()
+    counts = {nranks: count_instructions(bench, nranks) for nranks in MOST_INSTRUCTIONS}
+    return Outcome([[f"instructions for 8 bytes at {nranks} ranks", f"{counts[nranks]:.0f}",
+                     f"at most {most}", "met" if counts[nranks] <= most else "MISSED"]
+                    for nranks, most in MOST_INSTRUCTIONS.items()])
 
 
 def types(bench: Bench) -> Outcome:
@@ -356,7 +385,8 @@ Suites = dict[str, Callable[[Bench], Outcome]]
 
 # Each of these has a table of targets, and then its suites' own tables.
 ALLREDUCE_SUITES: Suites = {"allreduce": allreduce, "crowd": crowd, "many-ranks": many_ranks,
-                            "hosts": hosts, "busy": busy, "types": types}
+                            "hosts": hosts, "busy": busy, "instructions": instructions,
+                            "types": types}
 OTHER_SUITES: Suites = {"ping-pong": ping_pong, "put": put,
                         **{name: partial(collective, name) for name in COLLECTIVES}, "queue": queue,
                         "tcp": tcp, "tracing": tracing, "preload": preload, "pytorch": pytorch}
