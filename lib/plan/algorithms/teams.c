@@ -59,7 +59,10 @@ static unsigned int find_child(const struct cc_division *division, unsigned int 
 		    cc_contains(cc_positions(tree, level, group), division->root))
 			first += cc_tree_find(tree, level - 1, division->root) - children.first;
 	}
-	return (first + part * size / cut->nparts) % (size ?: 1);
+	/* Every group has a child, and every cut a part. */
+	if (!size || !cut->nparts)
+		__builtin_unreachable();
+	return (first + part * size / cut->nparts) % size;
 }
 
 static unsigned int descend(const struct cc_division *division, unsigned int level,
